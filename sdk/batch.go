@@ -1,0 +1,143 @@
+package sdk
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/xflow-etl/xflow/sdk/wire"
+)
+
+// A Batch is the unit of work: many small files, or a piece of a large one.
+// Its parts are applied in order.
+type Batch struct {
+	Parts []Part
+}
+
+// A File describes one version of a file.
+type File struct {
+	// ID changes with the content.
+	ID string
+	// Name is relative, with "/" between folders. It need not be UTF-8.
+	Name    string
+	Size    int64
+	ModTime time.Time
+	// Mode holds permission bits, and [fs.ModeDir] for an empty folder.
+	Mode fs.FileMode
+}
+
+// A Part is a range of a file. A file's parts come in order, and end with one
+// that is Last or Abort.
+type Part struct {
+	File   File
+	Offset int64
+	Data   []byte
+	// Last commits the file. Digest is then the SHA-256 of all of it, or nil.
+	Last   bool
+	Digest []byte
+	// Abort withdraws the file's earlier parts, as when it changed while read.
+	Abort bool
+}
+
+// Empty reports whether b holds nothing.
+func (b *Batch) Empty() bool { return b == nil || len(b.Parts) == 0 }
+
+const (
+	batchMagic   = "XFB"
+	batchVersion = 1
+	batchPrefix  = len(batchMagic) + 1 + 4
+)
+
+// WriteTo writes b in the layout that plugin.proto describes.
+func (b *Batch) WriteTo(w io.Writer) (int64, error) {
+	index := &wire.BatchIndex{Parts: make([]*wire.Part, len(b.Parts))}
+	for i := range b.Parts {
+		p := &b.Parts[i]
+		index.Parts[i] = &wire.Part{
+			File: fileToWire(&p.File), Offset: p.Offset, Length: uint64(len(p.Data)),
+			Last: p.Last, Abort: p.Abort, Digest: p.Digest,
+		}
+	}
+	head := append([]byte(batchMagic), batchVersion, 0, 0, 0, 0)
+	head, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(head, index)
+	if err != nil {
+		return 0, fmt.Errorf("batch index: %w", err)
+	}
+	binary.BigEndian.PutUint32(head[batchPrefix-4:], uint32(len(head)-batchPrefix))
+
+	n, err := w.Write(head)
+	total := int64(n)
+	for i := 0; i < len(b.Parts) && err == nil; i++ {
+		n, err = w.Write(b.Parts[i].Data)
+		total += int64(n)
+	}
+	return total, err
+}
+
+// ReadBatch undoes [Batch.WriteTo]. The result points into data. Its errors
+// are marked [Bad].
+func ReadBatch(data []byte) (*Batch, error) {
+	index, data, err := readIndex(data)
+	if err != nil {
+		return nil, Bad(err)
+	}
+	b := &Batch{Parts: make([]Part, len(index.Parts))}
+	for i, p := range index.Parts {
+		if p.Length > uint64(len(data)) {
+			return nil, Bad(fmt.Errorf("batch is cut short in part %d", i+1))
+		}
+		b.Parts[i] = Part{
+			File: fileFromWire(p.File), Offset: p.Offset, Data: data[:p.Length:p.Length],
+			Last: p.Last, Abort: p.Abort, Digest: p.Digest,
+		}
+		data = data[p.Length:]
+	}
+	if len(data) > 0 {
+		return nil, Bad(fmt.Errorf("batch has %d bytes after its end", len(data)))
+	}
+	return b, nil
+}
+
+func readIndex(data []byte) (index *wire.BatchIndex, rest []byte, err error) {
+	if len(data) < batchPrefix || !bytes.HasPrefix(data, []byte(batchMagic)) {
+		return nil, nil, errors.New("not a batch")
+	}
+	if v := data[len(batchMagic)]; v != batchVersion {
+		return nil, nil, fmt.Errorf("batch has format version %d; this build reads version %d", v, batchVersion)
+	}
+	size, data := binary.BigEndian.Uint32(data[batchPrefix-4:]), data[batchPrefix:]
+	if uint64(size) > uint64(len(data)) {
+		return nil, nil, errors.New("batch is cut short in its index")
+	}
+	index = new(wire.BatchIndex)
+	if err := proto.Unmarshal(data[:size], index); err != nil {
+		return nil, nil, fmt.Errorf("batch index: %w", err)
+	}
+	return index, data[size:], nil
+}
+
+func fileToWire(f *File) *wire.File {
+	return &wire.File{
+		Id: f.ID, Name: []byte(f.Name), Size: f.Size,
+		ModSeconds: f.ModTime.Unix(), ModNanos: uint32(f.ModTime.Nanosecond()),
+		Mode: uint32(f.Mode.Perm()), Folder: f.Mode.IsDir(),
+	}
+}
+
+func fileFromWire(w *wire.File) File {
+	f := File{
+		ID: w.GetId(), Name: string(w.GetName()), Size: w.GetSize(),
+		ModTime: time.Unix(w.GetModSeconds(), int64(w.GetModNanos())).UTC(),
+		Mode:    fs.FileMode(w.GetMode()).Perm(),
+	}
+	if w.GetFolder() {
+		f.Mode |= fs.ModeDir
+	}
+	return f
+}
