@@ -1,0 +1,110 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"google.golang.org/grpc"
+
+	"github.com/xflow-etl/xflow/sdk/wire"
+)
+
+const (
+	socketDirPattern = "xflow-sockets-*"
+	// maxTempPath leaves room for the names below it in a socket path of 104 bytes.
+	maxTempPath = 36
+)
+
+// State gives a source one page of its stored entries: those whose keys start
+// with prefix and follow after.
+type State func(ctx context.Context, prefix, after []byte) (*wire.StatePage, error)
+
+// The host answers plugins' calls back to xflow. Its socket and theirs are in
+// a folder that only this user can open.
+type host struct {
+	wire.UnimplementedHostServer
+	dir, socket string
+	lock        *flock.Flock
+	server      *grpc.Server
+
+	mu     sync.Mutex
+	states map[uint64]State
+}
+
+func startHost() (*host, error) {
+	base := os.TempDir()
+	if len(base) > maxTempPath && filepath.Separator == '/' {
+		base = "/tmp"
+	}
+	sweep(base)
+	dir, err := os.MkdirTemp(base, socketDirPattern)
+	if err != nil {
+		return nil, fmt.Errorf("folder for plugin sockets: %w", err)
+	}
+	h := &host{
+		dir: dir, socket: filepath.Join(dir, "host"), lock: flock.New(filepath.Join(dir, "lock")),
+		server: grpc.NewServer(), states: map[uint64]State{},
+	}
+	listener, err := net.Listen("unix", h.socket)
+	if err = errors.Join(err, h.lock.Lock()); err != nil {
+		h.close()
+		return nil, fmt.Errorf("socket for plugins: %w", err)
+	}
+	wire.RegisterHostServer(h.server, h)
+	go func() { _ = h.server.Serve(listener) }()
+	return h, nil
+}
+
+// sweep removes the socket folders of xflow processes that were killed.
+func sweep(base string) {
+	dirs, _ := filepath.Glob(filepath.Join(base, socketDirPattern))
+	for _, dir := range dirs {
+		// A new folder may not have its lock yet.
+		if info, err := os.Lstat(dir); err != nil || !info.IsDir() || time.Since(info.ModTime()) < time.Minute {
+			continue
+		}
+		lock := flock.New(filepath.Join(dir, "lock"), flock.SetFlag(os.O_RDONLY))
+		if free, _ := lock.TryLock(); free {
+			_ = lock.Close()
+			_ = os.RemoveAll(dir)
+		}
+	}
+}
+
+func (h *host) close() {
+	h.server.Stop()
+	_ = h.lock.Close()
+	_ = os.RemoveAll(h.dir)
+}
+
+func (h *host) setState(instance uint64, s State) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if s == nil {
+		delete(h.states, instance)
+	} else {
+		h.states[instance] = s
+	}
+}
+
+func (h *host) State(ctx context.Context, req *wire.StateRequest) (*wire.StatePage, error) {
+	h.mu.Lock()
+	state := h.states[req.Instance]
+	h.mu.Unlock()
+	if state == nil {
+		return nil, errors.New("only an open source has state")
+	}
+	return state(ctx, req.Prefix, req.After)
+}
+
+func (*host) Lifeline(ctx context.Context, _ *wire.Empty) (*wire.Empty, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}

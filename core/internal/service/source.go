@@ -1,0 +1,130 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/xflow-etl/xflow/core/internal/buffer"
+	"github.com/xflow-etl/xflow/core/internal/retry"
+	"github.com/xflow-etl/xflow/sdk/wire"
+)
+
+// pollEvery is the pause between reads of a source that cannot wait.
+const pollEvery = time.Second
+
+// Emitted is one batch from a source, with what is to be stored beside it.
+type Emitted struct {
+	// Batch is in the layout of sdk.Batch.WriteTo, and nil if there is only a
+	// checkpoint. The receiver owns it, and may give it to buffer.Put.
+	Batch       []byte
+	State       []*wire.StateEntry
+	Ack, Finish []byte
+	// Cursor is where a copy goes on.
+	Cursor []byte
+}
+
+// Read passes what is new to emit, until the source has caught up.
+func (in *Instance) Read(ctx context.Context, emit func(Emitted) error) error {
+	return in.read(ctx, &wire.ReadRequest{}, emit)
+}
+
+// Copy passes a fresh copy to emit, starting after the cursor from.
+func (in *Instance) Copy(ctx context.Context, from []byte, emit func(Emitted) error) error {
+	return in.read(ctx, &wire.ReadRequest{Copy: true, Cursor: from}, emit)
+}
+
+// Copies reports whether the source can be read again.
+func (in *Instance) Copies(ctx context.Context) (bool, error) {
+	o, err := in.ensure(ctx)
+	if err != nil {
+		return false, err
+	}
+	return o.abilities.Copies, nil
+}
+
+func (in *Instance) read(ctx context.Context, req *wire.ReadRequest, emit func(Emitted) error) error {
+	o, err := in.ensure(ctx)
+	if err != nil {
+		return err
+	}
+	s := o.arena.take()
+	req.Instance, req.Room = o.id, s.room()
+	abandoned := false
+	err = o.call(ctx, 0, func(ctx context.Context) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		stream, err := o.client.Read(ctx)
+		if err != nil {
+			return err
+		}
+		// A failed Send shows as the error of the next Recv.
+		_ = stream.Send(req)
+		for {
+			reply, err := stream.Recv()
+			if errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			e := Emitted{State: reply.State, Ack: reply.Ack, Finish: reply.Finish, Cursor: reply.Cursor}
+			if reply.Batch != nil {
+				e.Batch, err = s.output(buffer.Get(), reply.Batch)
+			}
+			if err == nil {
+				_ = stream.Send(req)
+				err = emit(e)
+			}
+			if err != nil {
+				abandoned = true
+				return err
+			}
+		}
+	})
+	s.release(abandoned || ctx.Err() != nil)
+	if err != nil && ctx.Err() == nil {
+		// The source may have gone past what was taken from it.
+		in.Close()
+	}
+	return err
+}
+
+// Wait returns when the source may have something new.
+func (in *Instance) Wait(ctx context.Context) error {
+	o, err := in.ensure(ctx)
+	if err != nil {
+		return err
+	}
+	if !o.abilities.Waits {
+		retry.Sleep(ctx, pollEvery)
+		return ctx.Err()
+	}
+	return o.call(ctx, 0, func(ctx context.Context) error {
+		_, err := o.client.Wait(ctx, &wire.InstanceRequest{Instance: o.id})
+		return err
+	})
+}
+
+// Ack tells the source that a batch is durable in the outbox.
+func (in *Instance) Ack(ctx context.Context, token []byte) error { return in.token(ctx, token, false) }
+
+// Finish tells the source that every recipient has signed for a batch.
+func (in *Instance) Finish(ctx context.Context, token []byte) error { return in.token(ctx, token, true) }
+
+func (in *Instance) token(ctx context.Context, token []byte, finish bool) error {
+	in.tokens.RLock()
+	defer in.tokens.RUnlock()
+	o, err := in.ensure(ctx)
+	if err != nil {
+		return err
+	}
+	rpc := o.client.Ack
+	if finish {
+		rpc = o.client.Finish
+	}
+	return o.call(ctx, 0, func(ctx context.Context) error {
+		_, err := rpc(ctx, &wire.TokenRequest{Instance: o.id, Token: token})
+		return err
+	})
+}
