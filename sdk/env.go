@@ -1,10 +1,12 @@
 package sdk
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"iter"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/xflow-etl/xflow/sdk/wire"
@@ -27,6 +29,7 @@ type Env struct {
 
 	instance uint64
 	host     wire.HostClient
+	aside    []*wire.Aside
 }
 
 // Limits says when a batch is full.
@@ -34,6 +37,18 @@ type Limits struct {
 	Bytes, Rows int
 	// Wait is how long a source may linger to fill a batch.
 	Wait time.Duration
+}
+
+// SetAside hands xflow input that a sink can never apply, so that the rest of
+// the batch can go on. It is kept once Write returns nil; call it again if the
+// batch comes again.
+func (e *Env) SetAside(b *Batch, why error) error {
+	var data bytes.Buffer
+	if _, err := b.WriteTo(&data); err != nil {
+		return err
+	}
+	e.aside = append(e.aside, &wire.Aside{Batch: data.Bytes(), Reason: strings.ToValidUTF8(why.Error(), "?")})
+	return nil
 }
 
 // An Entry is one key of a source's state.

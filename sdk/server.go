@@ -25,6 +25,7 @@ type server struct {
 
 type instance struct {
 	kind Kind
+	env  *Env
 	// impl is the interface that belongs to kind.
 	impl any
 	// serial keeps calls apart even when xflow has given up on the earlier one.
@@ -61,19 +62,20 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	if err != nil {
 		return nil, err
 	}
-	impl, err := svc.open(ctx, &Env{
+	env := &Env{
 		Node: req.Node, Pipeline: req.Pipeline, Block: req.Block, DataDir: string(req.DataDir),
 		Once: req.Once, Origins: req.Origins,
 		Batch:    Limits{Bytes: int(req.BatchBytes), Rows: int(req.BatchRows), Wait: time.Duration(req.BatchWaitNanos)},
 		Log:      s.log.With("node", req.Node, "pipeline", req.Pipeline),
 		instance: req.Instance, host: s.host,
-	}, req)
+	}
+	impl, err := svc.open(ctx, env, req)
 	if err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.instances[req.Instance] = &instance{kind: svc.kind, impl: impl}
+	s.instances[req.Instance] = &instance{kind: svc.kind, env: env, impl: impl}
 	_, waits := impl.(Waiter)
 	_, copies := impl.(Copier)
 	return &wire.OpenReply{Waits: waits, Copies: copies}, nil
@@ -159,7 +161,7 @@ func (s *server) code(req *wire.CodeRequest, run func(*instance, io.Writer, Fram
 	return out.payload(), nil
 }
 
-func (s *server) Write(ctx context.Context, req *wire.WriteRequest) (*wire.Empty, error) {
+func (s *server) Write(ctx context.Context, req *wire.WriteRequest) (*wire.WriteReply, error) {
 	in, sink, err := lookup[Sink](s, req.Instance)
 	if err != nil {
 		return nil, err
@@ -175,5 +177,7 @@ func (s *server) Write(ctx context.Context, req *wire.WriteRequest) (*wire.Empty
 	in.serial.Lock()
 	defer in.serial.Unlock()
 	m := Mark{Stream: req.Stream, Origin: req.Origin, Epoch: req.Epoch, Seq: req.Seq, Replay: req.Replay}
-	return &wire.Empty{}, sink.Write(ctx, m, b)
+	in.env.aside = nil
+	err = sink.Write(ctx, m, b)
+	return &wire.WriteReply{Aside: in.env.aside}, err
 }

@@ -1118,6 +1118,104 @@ func (x *WriteRequest) GetReplay() bool {
 	return false
 }
 
+type WriteReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Aside         []*Aside               `protobuf:"bytes,1,rep,name=aside,proto3" json:"aside,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WriteReply) Reset() {
+	*x = WriteReply{}
+	mi := &file_plugin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WriteReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WriteReply) ProtoMessage() {}
+
+func (x *WriteReply) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WriteReply.ProtoReflect.Descriptor instead.
+func (*WriteReply) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *WriteReply) GetAside() []*Aside {
+	if x != nil {
+		return x.Aside
+	}
+	return nil
+}
+
+// Aside is input that can never succeed, for xflow to keep.
+type Aside struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A batch of just that input.
+	Batch         []byte `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Aside) Reset() {
+	*x = Aside{}
+	mi := &file_plugin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Aside) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Aside) ProtoMessage() {}
+
+func (x *Aside) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Aside.ProtoReflect.Descriptor instead.
+func (*Aside) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Aside) GetBatch() []byte {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *Aside) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 type StateRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -1130,7 +1228,7 @@ type StateRequest struct {
 
 func (x *StateRequest) Reset() {
 	*x = StateRequest{}
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +1240,7 @@ func (x *StateRequest) String() string {
 func (*StateRequest) ProtoMessage() {}
 
 func (x *StateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1155,7 +1253,7 @@ func (x *StateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateRequest.ProtoReflect.Descriptor instead.
 func (*StateRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{14}
+	return file_plugin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StateRequest) GetInstance() uint64 {
@@ -1189,7 +1287,7 @@ type StatePage struct {
 
 func (x *StatePage) Reset() {
 	*x = StatePage{}
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1201,7 +1299,7 @@ func (x *StatePage) String() string {
 func (*StatePage) ProtoMessage() {}
 
 func (x *StatePage) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1214,7 +1312,7 @@ func (x *StatePage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatePage.ProtoReflect.Descriptor instead.
 func (*StatePage) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{15}
+	return file_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StatePage) GetEntries() []*StateEntry {
@@ -1242,7 +1340,7 @@ type StateEntry struct {
 
 func (x *StateEntry) Reset() {
 	*x = StateEntry{}
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1254,7 +1352,7 @@ func (x *StateEntry) String() string {
 func (*StateEntry) ProtoMessage() {}
 
 func (x *StateEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1267,7 +1365,7 @@ func (x *StateEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateEntry.ProtoReflect.Descriptor instead.
 func (*StateEntry) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{16}
+	return file_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StateEntry) GetKey() []byte {
@@ -1302,7 +1400,7 @@ type BatchIndex struct {
 
 func (x *BatchIndex) Reset() {
 	*x = BatchIndex{}
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1314,7 +1412,7 @@ func (x *BatchIndex) String() string {
 func (*BatchIndex) ProtoMessage() {}
 
 func (x *BatchIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1327,7 +1425,7 @@ func (x *BatchIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchIndex.ProtoReflect.Descriptor instead.
 func (*BatchIndex) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *BatchIndex) GetParts() []*Part {
@@ -1354,7 +1452,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1464,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1477,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{18}
+	return file_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *File) GetId() string {
@@ -1446,7 +1544,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +1556,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +1569,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{19}
+	return file_plugin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Part) GetFile() *File {
@@ -1611,7 +1709,13 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05epoch\x18\x04 \x01(\x04R\x05epoch\x12\x10\n" +
 	"\x03seq\x18\x05 \x01(\x04R\x03seq\x12\x16\n" +
 	"\x06origin\x18\x06 \x01(\tR\x06origin\x12\x16\n" +
-	"\x06replay\x18\a \x01(\bR\x06replay\"X\n" +
+	"\x06replay\x18\a \x01(\bR\x06replay\":\n" +
+	"\n" +
+	"WriteReply\x12,\n" +
+	"\x05aside\x18\x01 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"5\n" +
+	"\x05Aside\x12\x14\n" +
+	"\x05batch\x18\x01 \x01(\fR\x05batch\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"X\n" +
 	"\fStateRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x12\x14\n" +
@@ -1642,7 +1746,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06length\x18\x03 \x01(\x04R\x06length\x12\x12\n" +
 	"\x04last\x18\x04 \x01(\bR\x04last\x12\x14\n" +
 	"\x05abort\x18\x05 \x01(\bR\x05abort\x12\x16\n" +
-	"\x06digest\x18\x06 \x01(\fR\x06digest2\xdc\x05\n" +
+	"\x06digest\x18\x06 \x01(\fR\x06digest2\xe1\x05\n" +
 	"\x06Plugin\x12@\n" +
 	"\bDescribe\x12\x16.xflow.plugin.v1.Empty\x1a\x1c.xflow.plugin.v1.Description\x12@\n" +
 	"\bValidate\x12\x1c.xflow.plugin.v1.OpenRequest\x1a\x16.xflow.plugin.v1.Empty\x12@\n" +
@@ -1653,8 +1757,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\x04Read\x12\x1c.xflow.plugin.v1.ReadRequest\x1a\x1a.xflow.plugin.v1.ReadReply(\x010\x01\x12@\n" +
 	"\x04Wait\x12 .xflow.plugin.v1.InstanceRequest\x1a\x16.xflow.plugin.v1.Empty\x12<\n" +
 	"\x03Ack\x12\x1d.xflow.plugin.v1.TokenRequest\x1a\x16.xflow.plugin.v1.Empty\x12?\n" +
-	"\x06Finish\x12\x1d.xflow.plugin.v1.TokenRequest\x1a\x16.xflow.plugin.v1.Empty\x12>\n" +
-	"\x05Write\x12\x1d.xflow.plugin.v1.WriteRequest\x1a\x16.xflow.plugin.v1.Empty2\x86\x01\n" +
+	"\x06Finish\x12\x1d.xflow.plugin.v1.TokenRequest\x1a\x16.xflow.plugin.v1.Empty\x12C\n" +
+	"\x05Write\x12\x1d.xflow.plugin.v1.WriteRequest\x1a\x1b.xflow.plugin.v1.WriteReply2\x86\x01\n" +
 	"\x04Host\x12B\n" +
 	"\x05State\x12\x1d.xflow.plugin.v1.StateRequest\x1a\x1a.xflow.plugin.v1.StatePage\x12:\n" +
 	"\bLifeline\x12\x16.xflow.plugin.v1.Empty\x1a\x16.xflow.plugin.v1.EmptyB%Z#github.com/xflow-etl/xflow/sdk/wireb\x06proto3"
@@ -1672,7 +1776,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_plugin_proto_goTypes = []any{
 	(Setting_Type)(0),       // 0: xflow.plugin.v1.Setting.Type
 	(Setting_Shape)(0),      // 1: xflow.plugin.v1.Setting.Shape
@@ -1690,12 +1794,14 @@ var file_plugin_proto_goTypes = []any{
 	(*ReadReply)(nil),       // 13: xflow.plugin.v1.ReadReply
 	(*TokenRequest)(nil),    // 14: xflow.plugin.v1.TokenRequest
 	(*WriteRequest)(nil),    // 15: xflow.plugin.v1.WriteRequest
-	(*StateRequest)(nil),    // 16: xflow.plugin.v1.StateRequest
-	(*StatePage)(nil),       // 17: xflow.plugin.v1.StatePage
-	(*StateEntry)(nil),      // 18: xflow.plugin.v1.StateEntry
-	(*BatchIndex)(nil),      // 19: xflow.plugin.v1.BatchIndex
-	(*File)(nil),            // 20: xflow.plugin.v1.File
-	(*Part)(nil),            // 21: xflow.plugin.v1.Part
+	(*WriteReply)(nil),      // 16: xflow.plugin.v1.WriteReply
+	(*Aside)(nil),           // 17: xflow.plugin.v1.Aside
+	(*StateRequest)(nil),    // 18: xflow.plugin.v1.StateRequest
+	(*StatePage)(nil),       // 19: xflow.plugin.v1.StatePage
+	(*StateEntry)(nil),      // 20: xflow.plugin.v1.StateEntry
+	(*BatchIndex)(nil),      // 21: xflow.plugin.v1.BatchIndex
+	(*File)(nil),            // 22: xflow.plugin.v1.File
+	(*Part)(nil),            // 23: xflow.plugin.v1.Part
 }
 var file_plugin_proto_depIdxs = []int32{
 	4,  // 0: xflow.plugin.v1.Description.services:type_name -> xflow.plugin.v1.Service
@@ -1707,42 +1813,43 @@ var file_plugin_proto_depIdxs = []int32{
 	9,  // 6: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
 	9,  // 7: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
 	10, // 8: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
-	18, // 9: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
+	20, // 9: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
 	10, // 10: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
-	18, // 11: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
-	21, // 12: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
-	20, // 13: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
-	2,  // 14: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
-	6,  // 15: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
-	6,  // 16: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
-	8,  // 17: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
-	11, // 18: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
-	11, // 19: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
-	12, // 20: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
-	8,  // 21: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
-	14, // 22: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
-	14, // 23: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
-	15, // 24: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
-	16, // 25: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
-	2,  // 26: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
-	3,  // 27: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
-	2,  // 28: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
-	7,  // 29: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
-	2,  // 30: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
-	10, // 31: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
-	10, // 32: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
-	13, // 33: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
-	2,  // 34: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
-	2,  // 35: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
-	2,  // 36: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
-	2,  // 37: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.Empty
-	17, // 38: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
-	2,  // 39: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
-	27, // [27:40] is the sub-list for method output_type
-	14, // [14:27] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	17, // 11: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
+	20, // 12: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
+	23, // 13: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
+	22, // 14: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
+	2,  // 15: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
+	6,  // 16: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
+	6,  // 17: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
+	8,  // 18: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
+	11, // 19: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
+	11, // 20: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
+	12, // 21: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
+	8,  // 22: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
+	14, // 23: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
+	14, // 24: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
+	15, // 25: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
+	18, // 26: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
+	2,  // 27: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
+	3,  // 28: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
+	2,  // 29: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
+	7,  // 30: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
+	2,  // 31: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
+	10, // 32: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
+	10, // 33: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
+	13, // 34: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
+	2,  // 35: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
+	2,  // 36: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
+	2,  // 37: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
+	16, // 38: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
+	19, // 39: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
+	2,  // 40: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
+	28, // [28:41] is the sub-list for method output_type
+	15, // [15:28] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -1756,7 +1863,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

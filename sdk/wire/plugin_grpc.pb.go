@@ -66,7 +66,7 @@ type PluginClient interface {
 	Ack(ctx context.Context, in *TokenRequest, opts ...grpc.CallOption) (*Empty, error)
 	Finish(ctx context.Context, in *TokenRequest, opts ...grpc.CallOption) (*Empty, error)
 	// Write gives a batch to a sink. Success means that it is durable.
-	Write(ctx context.Context, in *WriteRequest, opts ...grpc.CallOption) (*Empty, error)
+	Write(ctx context.Context, in *WriteRequest, opts ...grpc.CallOption) (*WriteReply, error)
 }
 
 type pluginClient struct {
@@ -180,9 +180,9 @@ func (c *pluginClient) Finish(ctx context.Context, in *TokenRequest, opts ...grp
 	return out, nil
 }
 
-func (c *pluginClient) Write(ctx context.Context, in *WriteRequest, opts ...grpc.CallOption) (*Empty, error) {
+func (c *pluginClient) Write(ctx context.Context, in *WriteRequest, opts ...grpc.CallOption) (*WriteReply, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(Empty)
+	out := new(WriteReply)
 	err := c.cc.Invoke(ctx, Plugin_Write_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -221,7 +221,7 @@ type PluginServer interface {
 	Ack(context.Context, *TokenRequest) (*Empty, error)
 	Finish(context.Context, *TokenRequest) (*Empty, error)
 	// Write gives a batch to a sink. Success means that it is durable.
-	Write(context.Context, *WriteRequest) (*Empty, error)
+	Write(context.Context, *WriteRequest) (*WriteReply, error)
 	mustEmbedUnimplementedPluginServer()
 }
 
@@ -262,7 +262,7 @@ func (UnimplementedPluginServer) Ack(context.Context, *TokenRequest) (*Empty, er
 func (UnimplementedPluginServer) Finish(context.Context, *TokenRequest) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Finish not implemented")
 }
-func (UnimplementedPluginServer) Write(context.Context, *WriteRequest) (*Empty, error) {
+func (UnimplementedPluginServer) Write(context.Context, *WriteRequest) (*WriteReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Write not implemented")
 }
 func (UnimplementedPluginServer) mustEmbedUnimplementedPluginServer() {}

@@ -151,16 +151,17 @@ func (in *Instance) code(ctx context.Context, dst []byte, f sdk.Frame, decode bo
 	return dst, err
 }
 
-// Write gives a sink one batch, in the layout of [sdk.Batch.WriteTo]. After an
-// error the sink is opened afresh.
-func (in *Instance) Write(ctx context.Context, m sdk.Mark, batch []byte) error {
+// Write gives a sink one batch, in the layout of [sdk.Batch.WriteTo], and
+// returns what the sink set aside. After an error the sink is opened afresh.
+func (in *Instance) Write(ctx context.Context, m sdk.Mark, batch []byte) ([]*wire.Aside, error) {
 	o, err := in.ensure(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	var reply *wire.WriteReply
 	s := o.arena.take()
-	err = o.call(ctx, 0, func(ctx context.Context) error {
-		_, err := o.client.Write(ctx, &wire.WriteRequest{
+	err = o.call(ctx, 0, func(ctx context.Context) (err error) {
+		reply, err = o.client.Write(ctx, &wire.WriteRequest{
 			Instance: o.id, Batch: s.input(batch),
 			Stream: m.Stream, Origin: m.Origin, Epoch: m.Epoch, Seq: m.Seq, Replay: m.Replay,
 		})
@@ -170,5 +171,5 @@ func (in *Instance) Write(ctx context.Context, m sdk.Mark, batch []byte) error {
 	if err != nil && ctx.Err() == nil {
 		in.Close()
 	}
-	return err
+	return reply.GetAside(), err
 }

@@ -110,7 +110,9 @@ func (in *Instance) Wait(ctx context.Context) error {
 func (in *Instance) Ack(ctx context.Context, token []byte) error { return in.token(ctx, token, false) }
 
 // Finish tells the source that every recipient has signed for a batch.
-func (in *Instance) Finish(ctx context.Context, token []byte) error { return in.token(ctx, token, true) }
+func (in *Instance) Finish(ctx context.Context, token []byte) error {
+	return in.token(ctx, token, true)
+}
 
 func (in *Instance) token(ctx context.Context, token []byte, finish bool) error {
 	in.tokens.RLock()

@@ -1,0 +1,146 @@
+package folder
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/xflow-etl/xflow/internal/disk"
+)
+
+const tokenVersion = 1
+
+// A finishToken lists the files that a batch completed.
+type finishToken struct {
+	Version int        `json:"version"`
+	Files   []sentFile `json:"files"`
+}
+
+type sentFile struct {
+	Name  []byte `json:"name"`
+	Stamp stamp  `json:"stamp"`
+}
+
+// Finish deletes or archives files that have arrived everywhere.
+func (s *source) Finish(_ context.Context, data []byte) error {
+	var token finishToken
+	if err := json.Unmarshal(data, &token); err != nil {
+		return fmt.Errorf("finish token: %w", err)
+	}
+	if token.Version != tokenVersion {
+		return fmt.Errorf("finish token has format version %d; this build reads version %d", token.Version, tokenVersion)
+	}
+	var first error
+	dirs := map[string]bool{}
+	for _, f := range token.Files {
+		if err := s.finish(string(f.Name), f.Stamp); err != nil && first == nil {
+			first = err
+		}
+		dirs[filepath.Dir(s.abs(string(f.Name)))] = true
+	}
+	for dir := range dirs {
+		if err := disk.SyncDir(dir); err != nil && !gone(err) {
+			return err
+		}
+	}
+	return first
+}
+
+// finish removes name only if it is still the version that was sent. It claims
+// the file by rename first, so that nothing can open it between the check and
+// the removal. The claim's name follows from the token, so a retry finds it.
+func (s *source) finish(name string, sent stamp) error {
+	file := s.abs(name)
+	claim := filepath.Join(filepath.Dir(file), ownPrefix+"-claimed-"+sent.id(name))
+	if _, err := os.Lstat(claim); gone(err) {
+		info, err := os.Lstat(file)
+		if s.After == "keep" || gone(err) || (err == nil && stampOf(info) != sent) {
+			return nil
+		}
+		if beingWritten(file) {
+			return fmt.Errorf("%s has arrived, but stays while a program has it open for writing", file)
+		}
+		if err := os.Rename(file, claim); err != nil {
+			return err
+		}
+	}
+	busy := beingWritten(claim)
+	info, err := os.Lstat(claim)
+	if err != nil {
+		return err
+	}
+	now := stampOf(info)
+	now.Changed = sent.Changed
+	if now != sent || busy || s.After == "keep" {
+		return moveBeside(claim, file)
+	}
+	if s.Ready != "" {
+		// A marker beside a newer file of this name is that file's.
+		if _, err := os.Lstat(file); gone(err) {
+			if err := os.Remove(file + s.Ready); err != nil && !gone(err) {
+				return err
+			}
+		}
+	}
+	if s.After == "delete" {
+		return os.Remove(claim)
+	}
+	to := filepath.Join(string(s.Archive), filepath.FromSlash(name))
+	if err := disk.MkdirAll(filepath.Dir(to), 0o777); err != nil {
+		return err
+	}
+	return moveBeside(claim, to)
+}
+
+// moveBeside moves a file to the name to, or to a numbered one if that is taken.
+func moveBeside(from, to string) error {
+	dir, base := filepath.Split(to)
+	for n := 1; ; n++ {
+		to = filepath.Join(dir, numbered(base, n))
+		if _, err := os.Lstat(to); errors.Is(err, fs.ErrNotExist) {
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	err := os.Rename(from, to)
+	if !errors.Is(err, syscall.EXDEV) {
+		return err
+	}
+	temporary := filepath.Join(dir, filepath.Base(from))
+	if err := copyFile(from, temporary); err != nil {
+		return err
+	}
+	if err := os.Rename(temporary, to); err != nil {
+		return err
+	}
+	if err := disk.SyncDir(dir); err != nil {
+		return err
+	}
+	return os.Remove(from)
+}
+
+func copyFile(from, to string) error {
+	src, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	info, err := src.Stat()
+	if err != nil {
+		return err
+	}
+	_ = os.Remove(to)
+	dst, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(dst, src)
+	return errors.Join(err, os.Chtimes(to, info.ModTime(), info.ModTime()), dst.Sync(), dst.Close())
+}

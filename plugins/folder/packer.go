@@ -1,0 +1,160 @@
+package folder
+
+import (
+	"crypto/sha256"
+	"encoding"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// maxEntries bounds the files, and the state changes, of one batch.
+const maxEntries = 1000
+
+var errChanged = errors.New("the file changed while it was read")
+
+// A readError is a fault of one file, as opposed to one of emit.
+type readError struct{ error }
+
+// A packer fills batches with small files and pieces of large ones.
+type packer struct {
+	source *source
+	emit   func(*sdk.Batch, sdk.Checkpoint) error
+
+	batch sdk.Batch
+	used  int
+	state map[string][]byte
+	sent  []sentFile
+}
+
+func (s *source) newPacker(emit func(*sdk.Batch, sdk.Checkpoint) error) *packer {
+	return &packer{source: s, emit: emit, state: map[string][]byte{}}
+}
+
+func (p *packer) flush() error {
+	if p.batch.Empty() && len(p.state) == 0 {
+		return nil
+	}
+	c := sdk.Checkpoint{State: p.state}
+	if len(p.sent) > 0 {
+		var err error
+		if c.Finish, err = json.Marshal(finishToken{Version: tokenVersion, Files: p.sent}); err != nil {
+			return err
+		}
+	}
+	err := p.emit(&p.batch, c)
+	p.batch.Parts, p.used, p.state, p.sent = p.batch.Parts[:0], 0, map[string][]byte{}, nil
+	return err
+}
+
+// note changes a name's record, or with nil deletes it. It comes after the
+// part that it describes, so a full batch leaves with both.
+func (p *packer) note(name string, r *record) error {
+	var value []byte
+	if r != nil {
+		var err error
+		if value, err = json.Marshal(r); err != nil {
+			return err
+		}
+	}
+	p.state[recordKey(name)] = value
+	if len(p.state) >= maxEntries || p.used >= p.source.env.Batch.Bytes {
+		return p.flush()
+	}
+	return nil
+}
+
+// add appends a part that has no data.
+func (p *packer) add(part sdk.Part) error {
+	if len(p.batch.Parts) >= maxEntries {
+		if err := p.flush(); err != nil {
+			return err
+		}
+	}
+	p.batch.Parts = append(p.batch.Parts, part)
+	return nil
+}
+
+func (p *packer) abort(name, id string) error {
+	if err := p.add(sdk.Part{File: sdk.File{ID: id, Name: name}, Abort: true}); err != nil {
+		return err
+	}
+	return p.note(name, nil)
+}
+
+// file sends version st of name, from where its record ends up to offset end.
+// If the file turns out to be another version, it aborts what was sent and
+// returns errChanged.
+func (p *packer) file(name string, st stamp, from record, end int64) error {
+	r := record{ID: st.id(name), Offset: from.Offset}
+	err := p.pieces(name, st, &r, from.Hash, end)
+	var unreadable *readError
+	if r.partial() && (errors.Is(err, errChanged) || errors.As(err, &unreadable)) {
+		if err := p.abort(name, r.ID); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (p *packer) pieces(name string, st stamp, r *record, hashState []byte, end int64) error {
+	s := p.source
+	f, err := os.OpenFile(s.abs(name), readFlags, 0)
+	if err != nil {
+		return &readError{err}
+	}
+	defer f.Close()
+	hash := sha256.New()
+	if r.partial() {
+		if err := hash.(encoding.BinaryUnmarshaler).UnmarshalBinary(hashState); err != nil {
+			return &readError{fmt.Errorf("record of %q: %w", name, err)}
+		}
+	}
+	if s.buffer == nil {
+		s.buffer = make([]byte, s.env.Batch.Bytes)
+	}
+	// A file that fits a batch is not split between two.
+	if left := end - r.Offset; left > int64(len(s.buffer)-p.used) && left <= int64(len(s.buffer)) {
+		if err := p.flush(); err != nil {
+			return err
+		}
+	}
+	for {
+		data := s.buffer[p.used:][:min(end-r.Offset, int64(len(s.buffer)-p.used))]
+		_, readErr := f.ReadAt(data, r.Offset)
+		info, err := f.Stat()
+		switch {
+		case err != nil:
+			return &readError{err}
+		case stampOf(info) != st:
+			return errChanged
+		case errors.Is(readErr, io.EOF):
+			return &readError{fmt.Errorf("%s is shorter than its stated size", f.Name())}
+		case readErr != nil:
+			return &readError{readErr}
+		}
+		hash.Write(data)
+		part := sdk.Part{
+			File:   sdk.File{ID: r.ID, Name: name, Size: st.Size, ModTime: info.ModTime(), Mode: info.Mode().Perm()},
+			Offset: r.Offset, Data: data,
+		}
+		p.used += len(data)
+		r.Offset += int64(len(data))
+		if r.Offset == st.Size {
+			part.Last, part.Digest, *r = true, hash.Sum(nil), record{ID: r.ID}
+			if s.After != "keep" {
+				p.sent = append(p.sent, sentFile{Name: []byte(name), Stamp: st})
+			}
+		} else if r.Hash, err = hash.(encoding.BinaryMarshaler).MarshalBinary(); err != nil {
+			return err
+		}
+		p.batch.Parts = append(p.batch.Parts, part)
+		if err := p.note(name, r); err != nil || part.Last || r.Offset == end {
+			return err
+		}
+	}
+}

@@ -1,0 +1,58 @@
+package folder
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// recordSpace starts every state key, and is the version of their format.
+const recordSpace = "1:"
+
+// A record is what has been sent of one name.
+type record struct {
+	Folder bool   `json:"folder,omitempty"`
+	ID     string `json:"id,omitempty"`
+	// Offset and Hash are set while a file is only partly sent: the bytes sent,
+	// and the state of SHA-256 after them.
+	Offset int64  `json:"offset,omitempty"`
+	Hash   []byte `json:"hash,omitempty"`
+}
+
+func (r record) partial() bool { return r.Offset > 0 }
+
+// A key is the name's folder, NUL, then its last element, so that one folder's
+// records can be read without those below it.
+func recordKey(name string) string { return folderPrefix(path.Dir(name)) + path.Base(name) }
+
+func folderPrefix(dir string) string { return recordSpace + dir + "\x00" }
+
+func parseRecord(e sdk.Entry) (name string, r record, err error) {
+	dir, base, _ := strings.Cut(strings.TrimPrefix(e.Key, recordSpace), "\x00")
+	name = path.Join(dir, base)
+	if err := json.Unmarshal(e.Value, &r); err != nil {
+		return "", r, fmt.Errorf("record of %q: %w", name, err)
+	}
+	return name, r, nil
+}
+
+// eachRecord visits the records whose keys start with prefix, in key order.
+func (s *source) eachRecord(ctx context.Context, prefix string, visit func(name string, r record) error) error {
+	for entry, err := range s.env.State(ctx, prefix) {
+		if err != nil {
+			return err
+		}
+		name, r, err := parseRecord(entry)
+		if err == nil {
+			err = visit(name, r)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

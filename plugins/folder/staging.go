@@ -1,0 +1,207 @@
+package folder
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/xflow-etl/xflow/internal/disk"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// A staging is one stream's unfinished files. They are in a hidden folder
+// inside the target, so that the final rename stays on one file system.
+type staging struct {
+	dir         string
+	epoch       uint64
+	journalPath string
+	journal     journal
+	log         *slog.Logger
+
+	mu sync.Mutex
+	// sums holds the running digests of files that span batches.
+	sums map[string]runningSum
+}
+
+type runningSum struct {
+	hash.Hash
+	offset int64
+}
+
+// staging returns the stream's staging, cleared of any earlier epoch.
+func (s *sink) staging(root *os.Root, m sdk.Mark) (*staging, error) {
+	if st := s.streams[m.Stream]; st != nil && st.epoch == m.Epoch {
+		return st, nil
+	}
+	id := shortHash(s.env.Node + "\x00" + s.env.Block + "\x00" + m.Stream)
+	st := &staging{
+		dir: ownPrefix + "-partial-" + id[:12], epoch: m.Epoch, journalPath: filepath.Join(s.env.DataDir, id+".json"),
+		log: s.env.Log, sums: map[string]runningSum{},
+	}
+	var err error
+	if st.journal, err = readJournal(st.journalPath); err != nil {
+		return nil, err
+	}
+	if st.journal.Epoch != m.Epoch {
+		if err := st.journal.complete(root); err != nil {
+			return nil, err
+		}
+	}
+	entries, err := fs.ReadDir(root.FS(), st.dir)
+	if err != nil && !gone(err) {
+		return nil, err
+	}
+	for _, e := range entries {
+		if !strings.HasPrefix(e.Name(), st.prefix()) {
+			if err := root.Remove(path.Join(st.dir, e.Name())); err != nil {
+				return nil, err
+			}
+		}
+	}
+	s.streams[m.Stream] = st
+	return st, nil
+}
+
+func (st *staging) prefix() string { return fmt.Sprintf("%x-", st.epoch) }
+
+// tidy removes the staging folder, which succeeds only if it is empty.
+func (st *staging) tidy(root *os.Root) { _ = root.Remove(st.dir) }
+
+// stage writes the files' parts, and syncs them.
+func (st *staging) stage(root *os.Root, m sdk.Mark, files []*arrival) error {
+	if err := root.Mkdir(st.dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	dir, err := root.OpenRoot(st.dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	var created atomic.Bool
+	var group errgroup.Group
+	group.SetLimit(parallelSyncs)
+	for _, a := range files {
+		name := st.prefix() + shortHash(a.last().File.ID)
+		a.staged = path.Join(st.dir, name)
+		if a.last().Abort || a.last().File.Mode.IsDir() {
+			continue
+		}
+		group.Go(func() error {
+			if a.parts[0].Offset == 0 {
+				created.Store(true)
+			}
+			err := st.write(dir, name, a)
+			if errors.Is(err, sdk.ErrLost) && m.Replay {
+				st.log.Debug("skipped the rest of a file whose start is gone", "file", a.last().File.Name)
+				a.staged, err = "", nil
+			}
+			if err != nil {
+				return fmt.Errorf("file %q: %w", a.last().File.Name, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil || !created.Load() {
+		return err
+	}
+	return errors.Join(disk.SyncDir(filepath.Join(root.Name(), st.dir)), disk.SyncDir(root.Name()))
+}
+
+func (st *staging) write(dir *os.Root, name string, a *arrival) (err error) {
+	offset := a.parts[0].Offset
+	f, err := openStaged(dir, name, offset)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	sum, err := st.resume(f, name, offset)
+	if err != nil {
+		return err
+	}
+	for _, p := range a.parts {
+		if p.Offset != offset {
+			return sdk.Lost(fmt.Errorf("a part starts at byte %d, not %d", p.Offset, offset))
+		}
+		if _, err := f.WriteAt(p.Data, offset); err != nil {
+			return err
+		}
+		sum.Write(p.Data)
+		offset += int64(len(p.Data))
+	}
+	last := a.last()
+	if !last.Last {
+		st.mu.Lock()
+		st.sums[name] = runningSum{Hash: sum, offset: offset}
+		st.mu.Unlock()
+		return f.Sync()
+	}
+	if a.digest = sum.Sum(nil); len(last.Digest) > 0 && !bytes.Equal(a.digest, last.Digest) {
+		return sdk.Lost(errors.New("what was received does not match the sender's digest"))
+	}
+	mode := last.File.Mode.Perm()
+	if mode == 0 {
+		mode = 0o644
+	}
+	// Some file systems, such as FAT and many shares, have no permission bits.
+	if err := f.Chmod(mode); err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	if err := dir.Chtimes(name, time.Time{}, last.File.ModTime); err != nil {
+		return err
+	}
+	return f.Sync()
+}
+
+func openStaged(dir *os.Root, name string, offset int64) (*os.File, error) {
+	flags := os.O_RDWR
+	if offset == 0 {
+		flags |= os.O_CREATE | os.O_TRUNC
+	}
+	f, err := dir.OpenFile(name, flags, 0o600)
+	// An earlier try may have got as far as making it read-only.
+	if errors.Is(err, fs.ErrPermission) && dir.Chmod(name, 0o600) == nil {
+		f, err = dir.OpenFile(name, flags, 0o600)
+	}
+	if gone(err) && offset > 0 {
+		return nil, sdk.Lost(fmt.Errorf("its first %d bytes are no longer here", offset))
+	}
+	return f, err
+}
+
+// resume returns the digest of f's first bytes, reading them after a restart.
+func (st *staging) resume(f *os.File, name string, offset int64) (hash.Hash, error) {
+	st.mu.Lock()
+	known, ok := st.sums[name]
+	delete(st.sums, name)
+	st.mu.Unlock()
+	if offset == 0 {
+		return sha256.New(), nil
+	}
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() < offset {
+		return nil, sdk.Lost(fmt.Errorf("only %d of its first %d bytes are here", info.Size(), offset))
+	}
+	if ok && known.offset == offset {
+		return known.Hash, nil
+	}
+	sum := sha256.New()
+	_, err = io.CopyBuffer(sum, io.NewSectionReader(f, 0, offset), make([]byte, 256<<10))
+	return sum, err
+}

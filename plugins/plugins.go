@@ -1,0 +1,24 @@
+// Package plugins lists the built-in plugins. They use only the public SDK.
+package plugins
+
+import (
+	"github.com/xflow-etl/xflow/plugins/aead"
+	"github.com/xflow-etl/xflow/plugins/base64"
+	"github.com/xflow-etl/xflow/plugins/binary"
+	"github.com/xflow-etl/xflow/plugins/folder"
+	"github.com/xflow-etl/xflow/plugins/gzip"
+	"github.com/xflow-etl/xflow/plugins/lz4"
+	"github.com/xflow-etl/xflow/plugins/zstd"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// All returns every built-in service.
+func All() []sdk.Service {
+	return []sdk.Service{
+		folder.Extract(), folder.Load(),
+		binary.Service(),
+		base64.Service(),
+		lz4.Service(), zstd.Service(), gzip.Service(),
+		aead.XChaCha20(), aead.AESGCM(),
+	}
+}
