@@ -1,0 +1,115 @@
+package delivery
+
+import (
+	"cmp"
+	"fmt"
+)
+
+// A Sender is the sending end of a stream. Its exported fields are durable;
+// Sent may be stored late, at the cost of repeats.
+type Sender struct {
+	Epoch, Round uint64
+	// Last is the newest packet in the outbox, Sent the newest that the broker
+	// has confirmed with all before it, and Signed the newest signed for.
+	Last, Sent, Signed       uint64
+	LastDigest, SignedDigest string
+	// Aside is the receiver's count of what it has set aside.
+	Aside uint64
+	// Held is why the receiver cannot go on, or empty.
+	Held string
+
+	// published is the newest packet given to the broker, confirmed or not.
+	published uint64
+}
+
+// Append numbers a new packet, and returns the digest of the one before.
+func (s *Sender) Append(digest string) (seq uint64, prev string) {
+	s.Last++
+	prev, s.LastDigest = s.LastDigest, digest
+	return s.Last, prev
+}
+
+// Next returns the number to publish next, if there is one.
+func (s *Sender) Next() (seq uint64, ok bool) {
+	seq = max(s.published, s.Sent) + 1
+	return seq, seq <= s.Last && s.Held == ""
+}
+
+// Publish notes that the packet which Next named is being published.
+func (s *Sender) Publish(seq uint64, prev string, replay bool) Entry {
+	s.published = seq
+	return Entry{Epoch: s.Epoch, Seq: seq, Prev: prev, Floor: s.Signed + 1, Round: s.Round, Replay: replay}
+}
+
+// Confirmed notes that the broker has taken a packet. One that follows a
+// failure does not count: it is published again after the one that failed.
+func (s *Sender) Confirmed(e Entry) {
+	if e.Epoch == s.Epoch && e.Round == s.Round && e.Seq == s.Sent+1 {
+		s.Sent = e.Seq
+	}
+}
+
+// Failed notes that a publish failed, or that its fate is unknown.
+func (s *Sender) Failed() { s.published = s.Sent }
+
+// Owed reports whether the receiver has something to answer for.
+func (s *Sender) Owed() bool { return s.Signed < s.Sent || s.Held != "" }
+
+// Probe returns the entry of a probe, which must travel behind the packets.
+func (s *Sender) Probe() Entry {
+	return Entry{Epoch: s.Epoch, Seq: s.Sent, Floor: s.Signed + 1, Round: s.Round}
+}
+
+// An Outcome is what a receipt asks of the sender's surroundings.
+type Outcome struct {
+	// Freed is set if Signed has advanced.
+	Freed bool
+	// Resend is set if the stream has gone back for a gap.
+	Resend bool
+	// Probe asks for a probe now.
+	Probe bool
+	// Resync, if not empty, is why the stream needs [Sender.Restart].
+	Resync string
+}
+
+// Receive takes a receipt. digest is that of the packet which r signs for, if
+// the outbox holds one of that number.
+func (s *Sender) Receive(r Receipt, digest string) Outcome {
+	if r.Seq == s.Signed {
+		digest = s.SignedDigest
+	}
+	switch {
+	case r.Epoch < s.Epoch:
+		return Outcome{Probe: r.Hello}
+	case r.Epoch > s.Epoch:
+		return Outcome{Resync: "the recipient has seen a later epoch, so this node's state is from a backup"}
+	case r.Broken:
+		return Outcome{Resync: cmp.Or(r.Reason, "the recipient has lost its place")}
+	case r.Seq < s.Signed:
+		// Late, or from a restored receiver; a probe's floor tells them apart.
+		return Outcome{Probe: r.Hello}
+	case r.Seq > s.Last || r.Digest != digest:
+		return Outcome{Resync: fmt.Sprintf("the recipient's packet %d is not this node's, so this node's state is from a backup", r.Seq)}
+	}
+
+	out := Outcome{Freed: r.Seq > s.Signed}
+	s.Signed, s.SignedDigest, s.Sent, s.Aside = r.Seq, r.Digest, max(s.Sent, r.Seq), r.Aside
+	wasHeld := s.Held != ""
+	if s.Held = ""; r.Held {
+		s.Held = cmp.Or(r.Reason, "the recipient gave no reason")
+	}
+	s.Round = max(s.Round, r.Round)
+	if r.Want > s.Signed && r.Want <= s.Last && r.Round == s.Round {
+		s.Round++
+		s.Sent, s.published, out.Resend = r.Want-1, r.Want-1, true
+	}
+	out.Probe = s.Owed() && !out.Resend && (r.Hello || (wasHeld && !r.Held))
+	return out
+}
+
+// Restart begins a new epoch, later than both its own and the receiver's. The
+// caller then appends again every packet that was not signed for. now is any
+// clock; it keeps a sender that lost its state from using an epoch twice.
+func (s *Sender) Restart(now, receivers uint64) {
+	*s = Sender{Epoch: max(now, s.Epoch+1, receivers+1), Aside: s.Aside}
+}
