@@ -98,7 +98,9 @@ func (s *Sender) Receive(r Receipt, digest string) Outcome {
 	if s.Held = ""; r.Held {
 		s.Held = cmp.Or(r.Reason, "the recipient gave no reason")
 	}
-	s.Round = max(s.Round, r.Round)
+	if r.Round > s.Round {
+		s.Round, s.published = r.Round, s.Sent
+	}
 	if r.Want > s.Signed && r.Want <= s.Last && r.Round == s.Round {
 		s.Round++
 		s.Sent, s.published, out.Resend = r.Want-1, r.Want-1, true

@@ -13,6 +13,10 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/identity"
@@ -25,8 +29,10 @@ const (
 	HeaderSize = 2048
 	// FragmentSize is the most body that one message carries.
 	FragmentSize = 4 << 20
-	// MaxStages is the most wire stages whose names always fit the header.
-	MaxStages = 6
+	// MaxStages is the most wire stages of a packet.
+	MaxStages = 8
+	// MaxName is the most bytes in the name of a node, domain, pipeline or block.
+	MaxName = 64
 )
 
 // The header's first line is "XFLOW 01 ", the signature in base64, and a newline.
@@ -74,13 +80,10 @@ func (p *Packet) Seal(dst []byte, key *identity.PrivateKey) ([]byte, error) {
 		return nil, err
 	}
 	head := p.Head
-	head.KeyID, head.After, head.List = key.Public.ID(), head.Before.undoing(), Describe(list)
-	text, err := xml.Marshal(head)
+	head.KeyID, head.List = key.Public.ID(), Describe(list)
+	text, err := head.text()
 	if err != nil {
 		return nil, err
-	}
-	if len(text) >= HeaderSize-xmlAt {
-		return nil, fmt.Errorf("the header needs %d bytes of its %d; shorten the names in it", xmlAt+len(text)+1, HeaderSize)
 	}
 	header := bytes.Repeat([]byte{' '}, HeaderSize)
 	copy(header, fmt.Sprintf("%s%02d", magic, Version))
@@ -89,6 +92,29 @@ func (p *Packet) Seal(dst []byte, key *identity.PrivateKey) ([]byte, error) {
 	base64.StdEncoding.Encode(header[signatureAt:], key.Sign(signed(header)))
 	return append(append(append(dst, header...), list...), p.Content...), nil
 }
+
+func (h Head) text() ([]byte, error) {
+	h.After = h.Before.undoing()
+	text, err := xml.Marshal(h)
+	if err == nil && len(text) >= HeaderSize-xmlAt {
+		err = fmt.Errorf("the header needs %d bytes of its %d", xmlAt+len(text)+1, HeaderSize)
+	}
+	return text, err
+}
+
+// Fits checks that any packet of a task with these stages has room for its header.
+func Fits(task string, stages Stages) error {
+	name, largest := strings.Repeat("n", MaxName), Section{Length: sdk.MaxOutput, SHA256: Describe(nil).SHA256}
+	_, err := Head{
+		Kind: Receipt, Event: NewEvent(), Task: task, Created: time.Unix(0, 1).UTC(), Origin: name, Signer: name,
+		KeyID: identity.PublicKey{}.ID(), From: name, To: name, Before: stages,
+		List: largest, Body: largest, Whole: &Whole{Section: largest, Offset: sdk.MaxOutput},
+	}.text()
+	return err
+}
+
+// NewEvent returns a fresh event ID. IDs sort by time.
+func NewEvent() string { return uuid.Must(uuid.NewV7()).String() }
 
 // signed returns the header without its signature.
 func signed(header []byte) []byte {

@@ -1,0 +1,135 @@
+// Package config reads the HCL files that describe nodes and pipelines.
+//
+// [Load] reads the structure, which is the same on every machine.
+// [Config.Plan] then evaluates what one node runs, and nothing else, so a node
+// needs neither the secrets nor the plugins of the others.
+package config
+
+import (
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/xflow-etl/xflow/core/internal/identity"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// LocalNode is the node of pipelines that name none.
+const LocalNode = "local"
+
+// A Config is the structure of a set of files.
+type Config struct {
+	Nodes     []*Node
+	Pipelines []*Pipeline
+
+	files     map[string]*hcl.File
+	variables map[string]*variable
+	locals    map[string]*hclsyntax.Attribute
+	services  map[string]*serviceBlock
+}
+
+// A Node is a site.
+type Node struct {
+	Name, Domain string
+	// Hub is empty if the node is one.
+	Hub        string
+	Trusts     []string
+	PublicKeys []identity.PublicKey
+
+	// attrs is nil for the implicit node.
+	attrs hclsyntax.Attributes
+	where hcl.Range
+}
+
+// A Pipeline is the blocks that move one kind of data.
+type Pipeline struct {
+	Name string
+	// Priority is 0 to 9; 9 goes first.
+	Priority int
+	Batch    sdk.Limits
+	Extracts []*Block
+	// Wire starts with the protocol.
+	Wire  []*Block
+	Loads []*Block
+
+	where hcl.Range
+}
+
+// A Block is one stage of a pipeline.
+type Block struct {
+	Kind sdk.Kind
+	// Code is the label as written, and Plugin what it stands for.
+	Code, Plugin string
+	// Name is the second label, or else Plugin. State is kept under it.
+	Name string
+	// At lists the nodes of an extract or load.
+	At []string
+
+	// attrs holds the plugin's settings, over those of its service block.
+	attrs       hclsyntax.Attributes
+	blocks      hclsyntax.Blocks
+	at          *hclsyntax.Attribute
+	where, code hcl.Range
+}
+
+// Node returns the node of that name, or nil.
+func (c *Config) Node(name string) *Node {
+	for _, n := range c.Nodes {
+		if n.Name == name {
+			return n
+		}
+	}
+	return nil
+}
+
+// NodeNames lists the nodes in the order written.
+func (c *Config) NodeNames() []string {
+	names := make([]string, len(c.Nodes))
+	for i, n := range c.Nodes {
+		names[i] = n.Name
+	}
+	return names
+}
+
+// Centre returns n's hub, or n's own name if it is one.
+func (n *Node) Centre() string {
+	if n.Hub == "" {
+		return n.Name
+	}
+	return n.Hub
+}
+
+// Task names an extract block in headers and state.
+func (p *Pipeline) Task(extract *Block) string { return p.Name + "/" + extract.Name }
+
+// Senders lists the nodes that extract.
+func (p *Pipeline) Senders() []string { return nodesOf(p.Extracts) }
+
+// Recipients lists the nodes that sender sends to. Where two or more nodes are
+// on both sides the pipeline is two-way, and a node does not send to itself.
+func (p *Pipeline) Recipients(sender string) []string {
+	senders, recipients := p.Senders(), nodesOf(p.Loads)
+	both := slices.DeleteFunc(senders, func(n string) bool { return !slices.Contains(recipients, n) })
+	if len(both) > 1 {
+		return slices.DeleteFunc(recipients, func(n string) bool { return n == sender })
+	}
+	return recipients
+}
+
+// Encrypted reports whether the pipeline has an encrypt stage.
+func (p *Pipeline) Encrypted() bool {
+	return slices.ContainsFunc(p.Wire, func(b *Block) bool { return b.Kind == sdk.KindEncrypt })
+}
+
+func nodesOf(blocks []*Block) []string {
+	var nodes []string
+	for _, b := range blocks {
+		for _, n := range b.At {
+			if !slices.Contains(nodes, n) {
+				nodes = append(nodes, n)
+			}
+		}
+	}
+	return nodes
+}

@@ -1,0 +1,199 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/xflow-etl/xflow/core/internal/packet"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+const (
+	defaultPriority   = 5
+	defaultProtocol   = "binary"
+	defaultBatchBytes = 1 << 20
+	defaultBatchRows  = 50_000
+)
+
+var pipelineBlocks = []string{"batch", "extract", "protocol", "encode", "compress", "encrypt", "load"}
+
+func (l *loader) pipeline(b *hclsyntax.Block) {
+	for _, other := range l.Pipelines {
+		if l.duplicate(b, other.Name, other.where) {
+			return
+		}
+	}
+	l.allow(b.Body, []string{"priority"}, pipelineBlocks)
+	p := &Pipeline{
+		Name: b.Labels[0], Priority: defaultPriority, where: b.DefRange(),
+		Batch: sdk.Limits{Bytes: defaultBatchBytes, Rows: defaultBatchRows},
+	}
+	l.Pipelines = append(l.Pipelines, p)
+	if priority, ok := read(l.scope, b.Body.Attributes["priority"], between(asInt, 0, 9, humanize.Comma)); ok {
+		p.Priority = int(priority)
+	}
+
+	batches := 0
+	for _, inner := range b.Body.Blocks {
+		switch kind := sdk.Kind(inner.Type); {
+		case inner.Type == "batch":
+			if batches++; batches > 1 {
+				l.errorf(inner.TypeRange, "Duplicate batch", "A pipeline has one batch block.")
+			}
+			l.batch(p, inner)
+		case kind == sdk.KindExtract && l.labelled(inner, 1, 2):
+			p.Extracts = append(p.Extracts, l.placed(inner))
+		case kind == sdk.KindLoad && l.labelled(inner, 1, 2):
+			p.Loads = append(p.Loads, l.placed(inner))
+		case kind != sdk.KindExtract && kind != sdk.KindLoad && slices.Contains(pipelineBlocks, inner.Type) && l.labelled(inner, 1, 1):
+			p.Wire = append(p.Wire, l.block(inner, inner.Body.Attributes))
+		}
+	}
+	if len(p.Extracts) == 0 {
+		l.errorf(p.where, "Nothing to extract", `A pipeline needs an extract block, such as extract "folder" { path = "inbox" }.`)
+	}
+	if len(p.Loads) == 0 {
+		l.errorf(p.where, "Nowhere to load", `A pipeline needs a load block, such as load "folder" { path = "out" }.`)
+	}
+	l.place(p)
+	l.checkNames(p.Extracts)
+	l.checkNames(p.Loads)
+	l.checkWire(p)
+	l.checkReach(p)
+}
+
+func (l *loader) batch(p *Pipeline, b *hclsyntax.Block) {
+	l.labelled(b, 0, 0)
+	l.allow(b.Body, []string{"rows", "bytes", "wait"}, nil)
+	attrs := b.Body.Attributes
+	if rows, ok := read(l.scope, attrs["rows"], between(asInt, 1, 10_000_000, humanize.Comma)); ok {
+		p.Batch.Rows = int(rows)
+	}
+	if size, ok := read(l.scope, attrs["bytes"], between(asSize, 1<<10, 64<<20, showSize)); ok {
+		p.Batch.Bytes = int(size)
+	}
+	p.Batch.Wait, _ = read(l.scope, attrs["wait"], asDuration)
+}
+
+// block reads a stage whose plugin's settings are attrs.
+func (l *loader) block(b *hclsyntax.Block, attrs hclsyntax.Attributes) *Block {
+	out := &Block{
+		Kind: sdk.Kind(b.Type), Code: b.Labels[0], Plugin: b.Labels[0],
+		attrs: hclsyntax.Attributes{}, blocks: b.Body.Blocks, where: b.DefRange(), code: b.LabelRanges[0],
+	}
+	if s := l.services[out.Code]; s != nil {
+		out.Plugin, out.blocks = s.plugin, slices.Concat(s.blocks, out.blocks)
+		maps.Copy(out.attrs, s.attrs)
+	}
+	maps.Copy(out.attrs, attrs)
+	if out.Name = out.Plugin; len(b.Labels) > 1 {
+		out.Name = b.Labels[1]
+	}
+	return out
+}
+
+// placed reads a stage that may say where it runs.
+func (l *loader) placed(b *hclsyntax.Block) *Block {
+	out := l.block(b, without(b.Body.Attributes, "at"))
+	out.at = b.Body.Attributes["at"]
+	names, ok := l.scope.texts(out.at)
+	if ok && len(names) == 0 {
+		l.errorf(out.at.Expr.Range(), "Invalid value", "at must name at least one node.")
+	}
+	for _, name := range names {
+		if name == LocalNode {
+			l.needLocal()
+		}
+		if l.known(name, out.at) != nil && !slices.Contains(out.At, name) {
+			out.At = append(out.At, name)
+		}
+	}
+	return out
+}
+
+func (l *loader) needLocal() {
+	if l.Node(LocalNode) == nil {
+		l.Nodes = append(l.Nodes, &Node{Name: LocalNode, Domain: LocalNode})
+	}
+}
+
+// place puts a pipeline with no "at" on the local node.
+func (l *loader) place(p *Pipeline) {
+	blocks := slices.Concat(p.Extracts, p.Loads)
+	anywhere := slices.ContainsFunc(blocks, func(b *Block) bool { return b.at != nil })
+	for _, b := range blocks {
+		switch {
+		case !anywhere:
+			l.needLocal()
+			b.At = []string{LocalNode}
+		case b.at == nil:
+			l.errorf(b.where, "Missing setting", `Other blocks of this pipeline name their nodes, so this one needs at = "NODE" too.`)
+		}
+	}
+}
+
+func (l *loader) checkNames(blocks []*Block) {
+	for i, b := range blocks {
+		for _, earlier := range blocks[:i] {
+			shared := slices.IndexFunc(b.At, func(n string) bool { return slices.Contains(earlier.At, n) })
+			if shared >= 0 && strings.EqualFold(b.Name, earlier.Name) {
+				l.errorf(b.where, "Two blocks of one name", `Node %q also runs the %s on line %d. Give each a second label of its own, as in %s %q "NAME".`,
+					b.At[shared], b.Kind, earlier.where.Start.Line, b.Kind, b.Code)
+			}
+		}
+	}
+}
+
+func (l *loader) checkWire(p *Pipeline) {
+	encrypted := false
+	for i, b := range p.Wire {
+		switch {
+		case b.Kind == sdk.KindProtocol && i > 0:
+			l.errorf(b.where, "Misplaced protocol", "A pipeline has one protocol, before its encode, compress and encrypt blocks.")
+			return
+		case b.Kind == sdk.KindCompress && encrypted:
+			l.warn(b.where, "Compression after encryption", "Encrypted data does not compress. Put compress before encrypt.")
+		}
+		encrypted = encrypted || b.Kind == sdk.KindEncrypt
+	}
+	if len(p.Wire) == 0 || p.Wire[0].Kind != sdk.KindProtocol {
+		p.Wire = slices.Insert(p.Wire, 0, &Block{
+			Kind: sdk.KindProtocol, Code: defaultProtocol, Plugin: defaultProtocol, Name: defaultProtocol, where: p.where, code: p.where,
+		})
+	}
+	if len(p.Wire) > packet.MaxStages {
+		l.errorf(p.Wire[packet.MaxStages].where, "Too many stages", "A pipeline has at most %d wire stages, its protocol included.", packet.MaxStages)
+		return
+	}
+	for _, b := range p.Extracts {
+		if err := packet.Fits(p.Task(b), p.Stages()); err != nil {
+			l.errorf(p.where, "Names are too long", "With these stages %s. Shorten the names of the pipeline, its blocks or its services.", err)
+		}
+	}
+}
+
+// Stages returns the wire stages as a header names them.
+func (p *Pipeline) Stages() packet.Stages {
+	stages := make(packet.Stages, len(p.Wire))
+	for i, b := range p.Wire {
+		stages[i] = packet.Stage{Kind: b.Kind, Code: b.Code, Plugin: b.Plugin}
+	}
+	return stages
+}
+
+func (l *loader) checkReach(p *Pipeline) {
+	for _, from := range p.Senders() {
+		for _, load := range p.Loads {
+			for _, to := range load.At {
+				a, b := l.Node(l.Node(from).Centre()), l.Node(l.Node(to).Centre())
+				if a != nil && b != nil && a != b && !slices.Contains(a.Trusts, b.Name) && !slices.Contains(b.Trusts, a.Name) {
+					l.errorf(load.at.Expr.Range(), "No route", "%q cannot reach %q: the hubs %q and %q do not trust each other.", from, to, a.Name, b.Name)
+				}
+			}
+		}
+	}
+}
