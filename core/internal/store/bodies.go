@@ -1,0 +1,51 @@
+package store
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/xflow-etl/xflow/internal/disk"
+)
+
+func (s *Store) bodyPath(event string) string { return filepath.Join(s.dir, "outbox", event) }
+
+// WriteBody writes a packet's body, which must precede its commit.
+func (s *Store) WriteBody(event string, body []byte) error {
+	return disk.Write(s.bodyPath(event), body)
+}
+
+// ReadBody appends a packet's body to dst.
+func (s *Store) ReadBody(dst []byte, p *Packet) ([]byte, error) {
+	f, err := os.Open(s.bodyPath(p.Event))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	start := len(dst)
+	dst = slices.Grow(dst, p.Body.Length)[:start+p.Body.Length]
+	if _, err := io.ReadFull(f, dst[start:]); err != nil {
+		return nil, &os.PathError{Op: "read", Path: f.Name(), Err: err}
+	}
+	return dst, nil
+}
+
+// RemoveBody removes a body that no packet refers to. One that stays behind is
+// swept at the next start.
+func (s *Store) RemoveBody(event string) { _ = os.Remove(s.bodyPath(event)) }
+
+// sweep removes the bodies that a crash left without a packet.
+func (s *Store) sweep() error {
+	kept, err := collect(s.reader, only[string], `SELECT event FROM packets ORDER BY event`)
+	if err != nil {
+		return err
+	}
+	files, err := os.ReadDir(s.bodyPath(""))
+	for _, f := range files {
+		if _, found := slices.BinarySearch(kept, f.Name()); !found {
+			s.RemoveBody(f.Name())
+		}
+	}
+	return err
+}

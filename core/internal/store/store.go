@@ -1,0 +1,164 @@
+// Package store is a node's durable state: an SQLite index with the task log,
+// and a plain file for each body in the outbox.
+package store
+
+import (
+	"context"
+	"database/sql"
+	_ "embed" // for the schema
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/gofrs/flock"
+	_ "modernc.org/sqlite" // the driver
+
+	"github.com/xflow-etl/xflow/internal/disk"
+)
+
+// version is the format of a node's folder, kept as SQLite's user_version.
+const version = 1
+
+//go:embed schema.sql
+var schema string
+
+// A Store is one node's folder, locked against other processes.
+type Store struct {
+	dir  string
+	lock *flock.Flock
+	// reader never waits for a commit.
+	reader *sql.DB
+
+	mu     sync.Mutex
+	writer *sql.DB
+	// synced says whether the writer's commits wait for the disk.
+	synced bool
+
+	logMu   sync.Mutex
+	pending []Event
+}
+
+// Open locks a node's folder, making it if it is new.
+func Open(dir string) (s *Store, err error) {
+	if dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	if err := disk.MkdirAll(filepath.Join(dir, "outbox"), 0o700); err != nil {
+		return nil, err
+	}
+	s = &Store{dir: dir, lock: flock.New(filepath.Join(dir, "lock")), synced: true}
+	if free, err := s.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", dir, err)
+	} else if !free {
+		return nil, fmt.Errorf("%s is in use by another xflow process", dir)
+	}
+	path := filepath.Join(dir, "state.db")
+	if err := s.open(path); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), s.release())
+	}
+	return s, nil
+}
+
+func (s *Store) open(path string) (err error) {
+	file := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
+	dsn := file.String() + "?_pragma=busy_timeout(10000)"
+	if s.writer, err = sql.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate"); err != nil {
+		return err
+	}
+	s.writer.SetMaxOpenConns(1)
+	if s.reader, err = sql.Open("sqlite", dsn+"&_pragma=query_only(1)"); err != nil {
+		return err
+	}
+	s.reader.SetMaxOpenConns(2)
+	err = s.update(durable, func(tx *sql.Tx) error {
+		var found int
+		if err := tx.QueryRow(`PRAGMA user_version`).Scan(&found); err != nil || found == version {
+			return err
+		}
+		if found != 0 {
+			return fmt.Errorf("it has format version %d; this build reads version %d", found, version)
+		}
+		if bodies, _ := os.ReadDir(s.bodyPath("")); len(bodies) > 0 {
+			return fmt.Errorf("it is missing or empty, but the outbox beside it holds %d packets; restore it, or move the whole folder away", len(bodies))
+		}
+		_, err := tx.Exec(schema + fmt.Sprintf("PRAGMA user_version = %d;", version))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return s.sweep()
+}
+
+// Dir returns the node's folder.
+func (s *Store) Dir() string { return s.dir }
+
+// Close writes what is left of the task log, and unlocks the folder.
+func (s *Store) Close() error { return errors.Join(s.FlushLog(), s.release()) }
+
+func (s *Store) release() error {
+	var errs []error
+	for _, db := range []*sql.DB{s.reader, s.writer} {
+		if db != nil {
+			errs = append(errs, db.Close())
+		}
+	}
+	return errors.Join(append(errs, s.lock.Close())...)
+}
+
+// A commit is durable when update returns, or lazy: safe from a crash of the
+// process, but not from a power cut.
+const (
+	durable = true
+	lazy    = false
+)
+
+// update runs a transaction. It takes no context, as a commit is never abandoned.
+func (s *Store) update(synced bool, run func(*sql.Tx) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if synced != s.synced {
+		mode := map[bool]string{durable: "FULL", lazy: "NORMAL"}[synced]
+		if _, err := s.writer.Exec(`PRAGMA synchronous = ` + mode); err != nil {
+			return err
+		}
+		s.synced = synced
+	}
+	tx, err := s.writer.BeginTx(context.Background(), nil)
+	if err != nil {
+		return err
+	}
+	if err := run(tx); err != nil {
+		_ = tx.Rollback()
+		return err
+	}
+	return tx.Commit()
+}
+
+type querier interface {
+	Query(query string, args ...any) (*sql.Rows, error)
+}
+
+// collect runs a query, and scans each row into the fields that dest gives.
+func collect[T any](db querier, dest func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := db.Query(query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var list []T
+	for rows.Next() {
+		var item T
+		if err := rows.Scan(dest(&item)...); err != nil {
+			return nil, err
+		}
+		list = append(list, item)
+	}
+	return list, rows.Err()
+}
+
+func only[T any](v *T) []any { return []any{v} }

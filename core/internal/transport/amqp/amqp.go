@@ -1,0 +1,123 @@
+// Package amqp carries packets through RabbitMQ.
+//
+// Each node has one exchange, "xflow.NODE", bound to its quorum queues, so that
+// the right to publish can be granted node by node.
+package amqp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/url"
+	"sync"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/xflow-etl/xflow/core/internal/transport"
+)
+
+// deliveryLimit is out of reach. RabbitMQ 4 would otherwise drop a message after
+// 20 redeliveries, and 3.10 would requeue at the back; -1 is not safe on both.
+const deliveryLimit = int64(1_000_000_000)
+
+// Transport is a node's two connections. A broker under an alarm stops reading
+// from publishers, so acknowledgements need a connection of their own.
+type Transport struct {
+	out, in *link
+	log     *slog.Logger
+
+	mu         sync.Mutex
+	publishers map[transport.Queue]*publisher
+	// marks holds the flushes that wait for their marker.
+	marks map[string]chan struct{}
+	// faults holds why a queue cannot be consumed.
+	faults map[transport.Queue]error
+}
+
+// New starts to connect, and keeps reconnecting until Close.
+func New(brokerURL, node string, log *slog.Logger) *Transport {
+	log = log.With("broker", Address(brokerURL))
+	return &Transport{
+		out: newLink(brokerURL, "xflow "+node+" publishing", log),
+		in:  newLink(brokerURL, "xflow "+node+" consuming", slog.New(slog.DiscardHandler)),
+		log: log, publishers: map[transport.Queue]*publisher{}, marks: map[string]chan struct{}{},
+		faults: map[transport.Queue]error{},
+	}
+}
+
+// Address returns a broker's URL without its account and options.
+func Address(brokerURL string) string {
+	u, err := url.Parse(brokerURL)
+	if err != nil {
+		return "an invalid URL"
+	}
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+}
+
+// Fault implements [transport.Transport].
+func (t *Transport) Fault() transport.Fault {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, err := range t.faults {
+		return transport.Fault{Err: err, Refusal: true}
+	}
+	return cmp.Or(t.out.state(), t.in.state())
+}
+
+// Close implements [transport.Transport].
+func (t *Transport) Close() {
+	var wg sync.WaitGroup
+	wg.Go(t.out.close)
+	wg.Go(t.in.close)
+	wg.Wait()
+}
+
+func exchangeOf(q transport.Queue) string { return "xflow." + q.Node }
+
+// open returns a channel on which q exists. An account may lack the right to
+// declare it, and then relies on one that has.
+func open(ctx context.Context, l *link, q transport.Queue) (*amqp.Channel, error) {
+	conn, err := l.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ch, err := conn.Channel()
+	if err != nil {
+		return nil, err
+	}
+	if err = declare(ch, q); brokerSaid(err, amqp.AccessRefused) {
+		return conn.Channel()
+	}
+	return ch, err
+}
+
+func declare(ch *amqp.Channel, q transport.Queue) error {
+	if err := ch.ExchangeDeclare(exchangeOf(q), amqp.ExchangeDirect, true, false, false, false, nil); err != nil {
+		return err
+	}
+	args := amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum, "x-delivery-limit": deliveryLimit}
+	if _, err := ch.QueueDeclare(q.String(), true, false, false, false, args); err != nil {
+		return err
+	}
+	return ch.QueueBind(q.String(), q.Key(), exchangeOf(q), false, nil)
+}
+
+// brokerSaid reports whether err is the broker's own reply, with one of codes.
+func brokerSaid(err error, codes ...int) bool {
+	e, ok := errors.AsType[*amqp.Error](err)
+	if !ok || e == nil || !e.Server {
+		return false
+	}
+	for _, code := range codes {
+		if e.Code == code {
+			return true
+		}
+	}
+	return false
+}
+
+// refused reports whether err is the broker's no, which asking again will not change.
+func refused(err error) bool {
+	return brokerSaid(err, amqp.AccessRefused, amqp.PreconditionFailed, amqp.NotAllowed)
+}

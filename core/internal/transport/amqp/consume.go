@@ -1,0 +1,115 @@
+package amqp
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/xflow-etl/xflow/core/internal/retry"
+	"github.com/xflow-etl/xflow/core/internal/transport"
+)
+
+// markType is the AMQP type of the empty message with which a process finds
+// the end of its own queue.
+const markType = "xflow.mark"
+
+// Consume implements [transport.Transport].
+func (t *Transport) Consume(ctx context.Context, q transport.Queue, c transport.Consumer) {
+	backoff := retry.Standard()
+	for ctx.Err() == nil {
+		deliveries, ch, err := t.subscribe(ctx, q)
+		t.noteConsuming(q, err)
+		if err == nil {
+			backoff.Reset()
+			if c.Attached != nil {
+				c.Attached()
+			}
+			t.deliver(ctx, deliveries, c.Handle)
+		}
+		if ch != nil && ctx.Err() == nil {
+			// Closing returns what is unacknowledged to the front of the queue.
+			_ = ch.Close()
+		}
+		retry.Sleep(ctx, backoff.Next())
+	}
+}
+
+func (t *Transport) subscribe(ctx context.Context, q transport.Queue) (<-chan amqp.Delivery, *amqp.Channel, error) {
+	ch, err := open(ctx, t.in, q)
+	if err != nil {
+		return nil, ch, err
+	}
+	if err := ch.Qos(transport.Prefetch, 0, false); err != nil {
+		return nil, ch, err
+	}
+	deliveries, err := ch.Consume(q.String(), "", false, false, false, false, nil)
+	return deliveries, ch, err
+}
+
+func (t *Transport) noteConsuming(q transport.Queue, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !refused(err) && !brokerSaid(err, amqp.NotFound) {
+		delete(t.faults, q)
+		return
+	}
+	if t.faults[q] == nil {
+		t.log.Warn("cannot read a queue", "queue", q.String(), "cause", err)
+	}
+	t.faults[q] = fmt.Errorf("read %s: %w", q, err)
+}
+
+func (t *Transport) deliver(ctx context.Context, deliveries <-chan amqp.Delivery, handle func(transport.Message)) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case d, open := <-deliveries:
+			if !open {
+				return
+			}
+			// An ack fails only on a closed channel, whose messages come again.
+			channel, tag := d.Acknowledger, d.DeliveryTag
+			ack := sync.OnceFunc(func() { _ = channel.Ack(tag, false) })
+			if d.Type != markType {
+				handle(transport.Message{Body: d.Body, Ack: ack})
+				continue
+			}
+			ack()
+			t.endMark(d.MessageId)
+		}
+	}
+}
+
+func (t *Transport) endMark(id string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if reached := t.marks[id]; reached != nil {
+		close(reached)
+		delete(t.marks, id)
+	}
+}
+
+// Flush sends a marker through q. It sends more as it waits, since the broker
+// may lose one, or give it to another process that shares the queue.
+func (t *Transport) Flush(ctx context.Context, q transport.Queue) error {
+	id, reached := rand.Text(), make(chan struct{})
+	t.mu.Lock()
+	t.marks[id] = reached
+	t.mu.Unlock()
+	defer t.endMark(id)
+	for backoff := (retry.Backoff{Min: time.Second, Max: 10 * time.Second}); ; {
+		_ = t.publish(ctx, q, amqp.Publishing{DeliveryMode: amqp.Persistent, Type: markType, MessageId: id})(ctx)
+		select {
+		case <-reached:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(backoff.Next()):
+		}
+	}
+}

@@ -1,0 +1,179 @@
+package amqp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/xflow-etl/xflow/core/internal/retry"
+	"github.com/xflow-etl/xflow/core/internal/transport"
+)
+
+const (
+	dialTimeout = 20 * time.Second
+	closeGrace  = time.Second
+)
+
+// A link is one connection, made again whenever it breaks. The library's own
+// recovery is not used: it keeps delivery tags that mean other messages.
+type link struct {
+	url, name string
+	log       *slog.Logger
+	cancel    context.CancelFunc
+	done      chan struct{}
+
+	mu   sync.Mutex
+	conn *amqp.Connection
+	// up is closed once conn is set.
+	up    chan struct{}
+	fault transport.Fault
+}
+
+func newLink(url, name string, log *slog.Logger) *link {
+	ctx, cancel := context.WithCancel(context.Background())
+	l := &link{url: url, name: name, log: log, cancel: cancel, done: make(chan struct{}), up: make(chan struct{})}
+	go l.run(ctx)
+	return l
+}
+
+func (l *link) run(ctx context.Context) {
+	defer close(l.done)
+	backoff := retry.Backoff{Min: 100 * time.Millisecond, Max: 3 * time.Second}
+	for {
+		started := time.Now()
+		err := l.session(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		l.setFault(transport.Fault{Err: err, Refusal: refused(err) || errors.Is(err, amqp.ErrCredentials) || errors.Is(err, amqp.ErrVhost)})
+		if time.Since(started) > backoff.Max {
+			backoff.Reset()
+		}
+		if !retry.Sleep(ctx, backoff.Next()) {
+			return
+		}
+	}
+}
+
+// session connects, and returns when the connection has ended.
+func (l *link) session(ctx context.Context) error {
+	var socket net.Conn
+	// While dialling there is nothing to say goodbye to.
+	abort := func() bool { return false }
+	conn, err := amqp.DialConfig(l.url, amqp.Config{
+		Heartbeat: 10 * time.Second, Locale: "en_US", Properties: amqp.Table{"connection_name": l.name, "product": "xflow"},
+		Dial: func(network, address string) (net.Conn, error) {
+			c, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			socket, abort = c, context.AfterFunc(ctx, func() { _ = c.Close() })
+			return closingConn{c}, c.SetDeadline(time.Now().Add(dialTimeout))
+		},
+	})
+	abort()
+	if socket != nil {
+		defer socket.Close()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot connect to the broker: %w", err)
+	}
+	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
+	blocked := conn.NotifyBlocked(make(chan amqp.Blocking, 16))
+	l.setConn(conn)
+	defer l.setConn(nil)
+	l.setFault(transport.Fault{})
+	for {
+		select {
+		case err := <-closed:
+			if err == nil {
+				return errors.New("lost the broker")
+			}
+			return fmt.Errorf("lost the broker: %w", err)
+		case b, open := <-blocked:
+			switch {
+			case !open:
+				blocked = nil
+			case b.Active:
+				l.setFault(transport.Fault{Err: fmt.Errorf("the broker has an alarm, and takes no packets: %s", b.Reason)})
+			default:
+				l.setFault(transport.Fault{})
+			}
+		case <-ctx.Done():
+			timer := time.AfterFunc(closeGrace, func() { _ = socket.Close() })
+			_ = conn.Close()
+			timer.Stop()
+			return ctx.Err()
+		}
+	}
+}
+
+func (l *link) setConn(conn *amqp.Connection) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.conn = conn; conn != nil {
+		close(l.up)
+	} else {
+		l.up = make(chan struct{})
+	}
+}
+
+func (l *link) setFault(f transport.Fault) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch old := l.fault.Err; {
+	case f.Err == nil && old != nil:
+		l.log.Info("the broker is back")
+	case f.Err != nil && (old == nil || f.Refusal != l.fault.Refusal):
+		l.log.Warn("waiting for the broker", "cause", f.Err)
+	}
+	l.fault = f
+}
+
+func (l *link) state() transport.Fault {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.fault
+}
+
+// get waits for the connection.
+func (l *link) get(ctx context.Context) (*amqp.Connection, error) {
+	for {
+		l.mu.Lock()
+		conn, up := l.conn, l.up
+		l.mu.Unlock()
+		if conn != nil {
+			return conn, nil
+		}
+		select {
+		case <-up:
+		case <-l.done:
+			return nil, amqp.ErrClosed
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (l *link) close() {
+	l.cancel()
+	<-l.done
+}
+
+// closingConn closes itself when a read fails. After missed heartbeats the
+// library would otherwise wait for ever on a publish stuck in its write.
+type closingConn struct{ net.Conn }
+
+func (c closingConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if err != nil {
+		_ = c.Close()
+	}
+	return n, err
+}
