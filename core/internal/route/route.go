@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/transport"
 )
 
 // A Stream is one extract block from one node to one recipient.
@@ -19,27 +20,44 @@ type Stream struct {
 	From, To string
 	// Path lists the nodes from From to To. It is one node for a stream to itself.
 	Path []string
+	// copied is set if the recipient is a hub that also passes the packets on. It
+	// then takes its own copy as it relays, so that the sender publishes once.
+	copied bool
 }
 
 // Name is unique among streams.
 func (s *Stream) Name() string { return fmt.Sprintf("%s/%s/%s", s.Task, s.From, s.To) }
 
-// Next returns the node after at on the way to the recipient, or with back set
-// on the way to the sender. ok is false if the stream does not go on from at.
-func (s *Stream) Next(at string, back bool) (next string, ok bool) {
-	i, step := slices.Index(s.Path, at), 1
-	if back {
-		step = -1
-	}
+// Lane returns the lane of the stream's packets and probes.
+func (s *Stream) Lane() transport.Lane { return transport.LaneOf(s.Pipeline.Priority) }
+
+// Forward returns the queue to which the node at publishes the stream's packets.
+// ok is false if at is not on the path.
+func (s *Stream) Forward(at string) (q transport.Queue, ok bool) {
+	i := slices.Index(s.Path, at)
 	switch {
 	case i < 0:
-		return "", false
-	case len(s.Path) == 1:
-		return at, true
-	case i+step < 0 || i+step >= len(s.Path):
-		return "", false
+		return q, false
+	case at == s.To:
+		return transport.Queue{Node: at, Lane: s.Lane()}, true
 	}
-	return s.Path[i+step], true
+	next := s.Path[i+1]
+	return transport.Queue{Node: next, Relay: next != s.To || s.copied, Lane: s.Lane()}, true
+}
+
+// Back returns the queue to which the node at publishes the stream's receipts.
+func (s *Stream) Back(at string) (q transport.Queue, ok bool) {
+	i := slices.Index(s.Path, at)
+	if i < 0 {
+		return q, false
+	}
+	next := s.Path[max(i-1, 0)]
+	return transport.Queue{Node: next, Relay: next != s.From, Lane: transport.Control}, true
+}
+
+// Relays reports whether the stream passes through node's relay queues.
+func (s *Stream) Relays(node string) bool {
+	return slices.Index(s.Path, node) > 0 && (node != s.To || s.copied)
 }
 
 // A Table holds every stream of a configuration.
@@ -62,6 +80,13 @@ func New(c *config.Config) *Table {
 					t.Streams = append(t.Streams, s)
 					t.byKey[[3]string{s.Task, from, to}] = s
 				}
+			}
+		}
+	}
+	for _, s := range t.Streams {
+		for _, hub := range s.Path[1:max(len(s.Path)-1, 1)] {
+			if own := t.Find(s.Task, s.From, hub); own != nil {
+				own.copied = true
 			}
 		}
 	}

@@ -40,8 +40,10 @@ type Batch struct {
 	Packet *Packet
 	// To lists the streams that get the packet.
 	To []*OutStream
-	// Copy marks part of a fresh copy.
-	Copy        bool
+	// Copy marks part of a fresh copy, which goes on at Cursor unless it ends here.
+	Copy, EndsCopy bool
+	Cursor         []byte
+
 	State       []*wire.StateEntry
 	Ack, Finish []byte
 }
@@ -59,6 +61,10 @@ func (o Outbox) Commit(batches []Batch, streams []*OutStream) error {
 			}
 			if err := o.checkpoint(tx, b); err != nil {
 				return err
+			}
+			if b.Copy {
+				s := b.To[0]
+				s.Cursor, s.CopyEnd, s.Copying = b.Cursor, s.Last, !b.EndsCopy
 			}
 		}
 		return o.put(tx, streams...)

@@ -1,0 +1,74 @@
+package listener
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/xflow-etl/xflow/core/internal/buffer"
+	"github.com/xflow-etl/xflow/core/internal/packet"
+	"github.com/xflow-etl/xflow/core/internal/service"
+)
+
+// lookahead is how many packets of a stream are decoded at once, so that the
+// stages overlap each other and the sink.
+const lookahead = 3
+
+// parseAhead starts the body parser on the first packets of the queue.
+func (in *incoming) parseAhead(ctx context.Context) {
+	for i, p := range in.state.Queue() {
+		if i == lookahead || (i > 0 && p.Size > packet.FragmentSize) || ctx.Err() != nil {
+			return
+		}
+		if a := p.Value; a.parsed == nil {
+			a.parsed = make(chan struct{})
+			in.parsing.Go(func() {
+				defer close(a.parsed)
+				a.batch, a.err = in.parse(ctx, a)
+			})
+		}
+	}
+}
+
+// parse is the body parser: it undoes the stages that the header lists.
+//
+// A signed packet that cannot be decoded holds its stream. To set it aside would
+// be to sign for data that nobody can read, and let the sender delete it.
+func (in *incoming) parse(ctx context.Context, a *arrival) ([]byte, error) {
+	var dataKey []byte
+	if a.Before.Encrypted() {
+		var err error
+		if dataKey, err = a.OpenSecret(a.secret, in.node.Self); err != nil {
+			return nil, fmt.Errorf("packet %s: %w", a.Event, err)
+		}
+	} else if in.route.Pipeline.Encrypted() {
+		return nil, errors.New("a packet is not encrypted, as the pipeline here requires; to accept it, remove the encrypt block here until it is applied")
+	}
+	data := a.Content
+	for i, stage := range slices.Backward(a.Before) {
+		frame, err := a.Frame(i, data, dataKey)
+		if err == nil {
+			data, err = in.target.decoder(stage).Decode(ctx, buffer.Get(), frame)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("undo %s %q: %w", stage.Kind, stage.Plugin, err)
+		}
+		if i < len(a.Before)-1 {
+			buffer.Put(frame.Data)
+		}
+	}
+	return data, nil
+}
+
+func (t *target) decoder(stage packet.Stage) *service.Instance {
+	stage.Code = ""
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.decoders[stage] == nil {
+		t.decoders[stage] = t.node.instance(service.Spec{
+			Kind: stage.Kind, Code: stage.Plugin, DecodeOnly: true, Pipeline: t.pipeline.Name, Block: stage.Plugin,
+		})
+	}
+	return t.decoders[stage]
+}

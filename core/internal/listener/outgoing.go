@@ -1,0 +1,204 @@
+package listener
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/delivery"
+	"github.com/xflow-etl/xflow/core/internal/retry"
+	"github.com/xflow-etl/xflow/core/internal/route"
+	"github.com/xflow-etl/xflow/core/internal/service"
+	"github.com/xflow-etl/xflow/core/internal/store"
+)
+
+// An outgoing is the sending side of one task: a source, its outbox, and a
+// stream to each recipient.
+type outgoing struct {
+	node     *Node
+	pipeline *config.Pipeline
+	task     string
+	outbox   store.Outbox
+	source   *service.Instance
+	stages   []*service.Instance
+	tokens   *tokens
+
+	// publishable wakes the transport connector, and roomy and copyOwed the
+	// header generator.
+	publishable, roomy, copyOwed signal
+
+	// mu guards the streams, and is held while they are stored.
+	mu      sync.Mutex
+	streams []*outStream
+	// read is set once the source has been read to its end.
+	read bool
+}
+
+type outStream struct {
+	route *route.Stream
+	store.OutStream
+
+	// probeAt is when the next probe is due, and zero if none is.
+	probeAt time.Time
+	probes  retry.Backoff
+	// probing is set from when a probe is asked for until it is confirmed.
+	probing bool
+	// retryAt delays publishing after a failure.
+	retryAt time.Time
+	retries retry.Backoff
+	// local is held by a failure to publish, and remote by the recipient.
+	local, remote *holder
+}
+
+func (n *Node) newOutgoing(routes []*route.Stream) (*outgoing, error) {
+	first := routes[0]
+	o := &outgoing{
+		node: n, pipeline: first.Pipeline, task: first.Task, outbox: n.Store.Outbox(first.Task),
+		publishable: newSignal(), roomy: newSignal(), copyOwed: newSignal(),
+	}
+	spec := n.spec(o.pipeline, first.Extract)
+	spec.DataDir, spec.State = n.dataDir(o.pipeline, first.Extract), o.outbox.State
+	o.source, o.tokens = n.instance(spec), newTokens(o)
+	for _, b := range o.pipeline.Wire {
+		o.stages = append(o.stages, n.instance(n.spec(o.pipeline, b)))
+	}
+
+	stored, err := o.outbox.Streams()
+	if err != nil {
+		return nil, err
+	}
+	var fresh []*store.OutStream
+	for _, r := range routes {
+		at := place{task: o.task, peer: r.To}
+		s := &outStream{
+			route: r, retries: retry.Standard(), probes: retry.Backoff{Min: time.Second, Max: 2 * time.Minute},
+			local: n.holder(at), remote: n.holder(at),
+		}
+		if i := slices.IndexFunc(stored, func(old store.OutStream) bool { return old.Recipient == r.To }); i >= 0 {
+			s.OutStream = stored[i]
+		} else {
+			// A recipient added later starts with a copy of what the others have had.
+			s.OutStream = store.OutStream{Recipient: r.To, Sender: delivery.Sender{Epoch: store.Clock()}, Copying: len(stored) > 0}
+			fresh = append(fresh, &s.OutStream)
+		}
+		s.probeNow()
+		o.streams = append(o.streams, s)
+	}
+	for _, old := range stored {
+		if o.stream(old.Recipient) == nil && old.Signed < old.Last {
+			n.Log.Warn("the outbox keeps packets for a node that is no longer a recipient", "task", o.task, "peer", old.Recipient, "packets", old.Last-old.Signed)
+		}
+	}
+	if len(fresh) > 0 {
+		err = o.outbox.Save(fresh...)
+	}
+	return o, err
+}
+
+func (o *outgoing) run(ctx context.Context) {
+	var wg sync.WaitGroup
+	wg.Go(func() { o.generate(ctx) })
+	wg.Go(func() { o.connect(ctx) })
+	wg.Go(func() { o.tokens.run(ctx) })
+	wg.Wait()
+}
+
+func (o *outgoing) stream(recipient string) *outStream {
+	for _, s := range o.streams {
+		if s.Recipient == recipient {
+			return s
+		}
+	}
+	return nil
+}
+
+func (s *outStream) probeNow() { s.probeAt, s.probing = time.Now(), true }
+
+// reconnected probes every stream, since the broker may have lost anything.
+func (o *outgoing) reconnected() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, s := range o.streams {
+		if s.Owed() {
+			s.probeNow()
+		}
+	}
+	o.publishable.raise()
+}
+
+// receive takes a verified receipt. If it cannot be stored it is as good as
+// lost, and a probe will bring another.
+func (o *outgoing) receive(from string, r delivery.Receipt, raw []byte) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	s := o.stream(from)
+	digest := ""
+	if r.Epoch == s.Epoch && r.Seq > s.Signed && r.Seq <= s.Last {
+		e, err := o.outbox.Entry(from, r.Seq)
+		if err != nil {
+			return err
+		}
+		digest = e.Digest()
+	}
+	next := s.OutStream
+	outcome := next.Receive(r, digest)
+	var err error
+	switch {
+	case outcome.Resync != "":
+		err = o.outbox.Restart(&next, r.Epoch)
+	case outcome.Freed:
+		next.Receipt = raw
+		err = o.outbox.Free(&next)
+	case outcome.Resend:
+		err = o.outbox.Save(&next)
+	}
+	if err != nil {
+		return err
+	}
+	o.note(s, &next, outcome)
+	s.OutStream = next
+	s.remote.set(next.Held)
+	if outcome.Freed {
+		s.probes.Reset()
+		o.roomy.raise()
+		o.tokens.wake()
+	}
+	if (outcome.Freed || outcome.Resend) && !s.probing {
+		s.probeAt = time.Time{}
+	}
+	if outcome.Probe || outcome.Resync != "" {
+		s.probeNow()
+	}
+	if outcome.Resync != "" {
+		o.copyOwed.raise()
+	}
+	o.publishable.raise()
+	return nil
+}
+
+// note logs what a receipt is about to change.
+func (o *outgoing) note(s *outStream, next *store.OutStream, outcome delivery.Outcome) {
+	n, event := o.node, store.Event{Task: o.task, Peer: s.Recipient}
+	log := n.Log.With("task", o.task, "peer", s.Recipient)
+	if outcome.Resync != "" {
+		log.Warn("sending a fresh copy", "reason", outcome.Resync)
+		event.Action, event.Detail = store.Resync, outcome.Resync
+		n.Store.Log(event)
+	}
+	if outcome.Freed {
+		event.Action, event.Seq = store.Signed, next.Signed
+		n.Store.Log(event)
+	}
+	if outcome.Resend {
+		log.Info("resending at the recipient's request", "from_packet", next.Sent+1)
+		event.Action, event.Seq, event.Detail = store.Resent, next.Sent+1, fmt.Sprintf("through %d", s.Sent)
+		n.Store.Log(event)
+	}
+	if next.Aside > s.Aside {
+		log.Warn("the recipient has set items aside", "items", next.Aside-s.Aside)
+		n.progress.aside.Add(int64(next.Aside - s.Aside))
+	}
+}

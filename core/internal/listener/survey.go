@@ -1,0 +1,69 @@
+package listener
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A survey is what a single run has yet to do, and what it has given up on.
+type survey struct {
+	busy, held []error
+}
+
+// note files one place. work says what remains there, or is empty.
+func (r *onceRun) note(s *survey, n *Node, at place, work string) {
+	hold, held := n.holds.oldest(at)
+	switch {
+	case held && time.Since(hold.Since) > r.HoldPatience:
+		s.held = append(s.held, errors.New(hold.String()))
+	case held:
+		s.busy = append(s.busy, errors.New(hold.String()))
+	case work != "":
+		s.busy = append(s.busy, fmt.Errorf("%s at %s: %s", at.task, n.name, work))
+	}
+}
+
+func (r *onceRun) senders(s *survey) {
+	for _, n := range r.nodes {
+		for _, o := range n.outgoing {
+			r.sender(s, o)
+		}
+	}
+}
+
+func (r *onceRun) sender(s *survey, o *outgoing) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	work := ""
+	if !o.read || !o.tokens.idle() || slices.ContainsFunc(o.streams, func(st *outStream) bool { return st.Copying }) {
+		work = "the source is still being read"
+	}
+	r.note(s, o.node, place{task: o.task}, work)
+	for _, st := range o.streams {
+		here := slices.ContainsFunc(r.nodes, func(n *Node) bool { return n.name == st.Recipient })
+		work = ""
+		switch {
+		case st.Sent < st.Last || st.probing:
+			work = fmt.Sprintf("%d packets for %s are not yet with the broker", st.Last-st.Sent, st.Recipient)
+		case st.Signed < st.Last && (here || r.Wait):
+			work = fmt.Sprintf("%s has yet to sign for %d packets", st.Recipient, st.Last-st.Signed)
+		}
+		r.note(s, o.node, place{task: o.task, peer: st.Recipient}, work)
+	}
+}
+
+func (r *onceRun) receivers(s *survey) {
+	for _, n := range r.nodes {
+		for _, in := range n.incoming {
+			in.mu.Lock()
+			work := ""
+			if len(in.state.Queue()) > 0 || in.state.Gap() != 0 || in.state.Broken() != "" || in.answer || in.answering {
+				work = "packets from " + in.at.peer + " are still being applied"
+			}
+			in.mu.Unlock()
+			r.note(s, n, in.at, work)
+		}
+	}
+}
