@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -112,9 +113,18 @@ func (l *loader) labelled(b *hclsyntax.Block, least, most int) bool {
 	return true
 }
 
-func (l *loader) checkName(name string, where hcl.Range) {
+// CheckName checks the name of a node, pipeline or block. Names become those
+// of folders and queues.
+func CheckName(name string) error {
 	if !validName.MatchString(name) || len(name) > packet.MaxName {
-		l.errorf(where, "Invalid name", `%q must be letters, digits, "_" and "-", in at most %d bytes.`, name, packet.MaxName)
+		return fmt.Errorf(`%q must be letters, digits, "_" and "-", in at most %d bytes`, name, packet.MaxName)
+	}
+	return nil
+}
+
+func (l *loader) checkName(name string, where hcl.Range) {
+	if err := CheckName(name); err != nil {
+		l.errorf(where, "Invalid name", "%s.", err)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -50,6 +51,32 @@ func (s *scope) settings(ctx context.Context, b *Block, plugins Plugins) []byte 
 		}
 	}
 	return data
+}
+
+// CheckUnused checks the service blocks that no pipeline uses, which no plan covers.
+func (c *Config) CheckUnused(plugins Plugins, problems *Problems) {
+	unused := maps.Clone(c.services)
+	for _, p := range c.Pipelines {
+		for _, b := range slices.Concat(p.Extracts, p.Wire, p.Loads) {
+			delete(unused, b.Code)
+		}
+	}
+	for _, own := range unused {
+		var codes, names []string
+		for _, d := range plugins.Services() {
+			codes = append(codes, d.Code)
+			for _, setting := range d.Settings {
+				if d.Code == own.plugin {
+					names = append(names, setting.Name)
+				}
+			}
+		}
+		if slices.Contains(codes, own.plugin) {
+			problems.allow(&hclsyntax.Body{Attributes: own.attrs, Blocks: own.blocks}, names, nil)
+		} else if own.plugin != "" {
+			problems.errorf(own.pluginWhere, "Unknown service code", "No plugin serves %q. %s", own.plugin, Suggest(own.plugin, codes))
+		}
+	}
 }
 
 // service finds the plugin of b, or reports that there is none.

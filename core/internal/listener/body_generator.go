@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -91,14 +90,15 @@ func (g *bodyGenerator) make(ctx context.Context, d *draft) error {
 		return fmt.Errorf("extract: %w", err)
 	}
 	n := g.node
-	p := &store.Packet{Event: packet.NewEvent(), Origin: n.name, Created: time.Now(), Stages: g.pipeline.Stages()}
+	head := n.head(packet.Data, g.streams[0].route, nil)
+	head.Before = g.pipeline.Stages()
+	p := &store.Packet{Event: head.Event, Origin: head.Origin, Created: head.Created, Stages: head.Before}
 	if p.Stages.Encrypted() {
 		p.DataKey = make([]byte, packet.DataKeySize)
 		if _, err := rand.Read(p.DataKey); err != nil {
 			return err
 		}
 	}
-	head := packet.Head{Kind: packet.Data, Event: p.Event, Task: g.task, Signer: n.name, Before: p.Stages}
 	body := d.Batch
 	for i, stage := range g.stages {
 		frame, err := head.Frame(i, body, p.DataKey)
@@ -113,8 +113,14 @@ func (g *bodyGenerator) make(ctx context.Context, d *draft) error {
 		}
 	}
 	defer buffer.Put(body)
-	p.Body = packet.Describe(body)
-	if err := n.Store.WriteBody(p.Event, body); err != nil {
+	head.Body = packet.Describe(body)
+	p.Body = head.Body
+	file, err := (&packet.Packet{Head: head, Recipients: []packet.Recipient{}, Content: body}).Seal(buffer.Get(), n.Self.Signing)
+	if err != nil {
+		return err
+	}
+	defer buffer.Put(file)
+	if err := n.Store.WriteBody(p.Event, file); err != nil {
 		n.Store.RemoveBody(p.Event)
 		return fmt.Errorf("outbox: %w", err)
 	}

@@ -156,10 +156,14 @@ func (n *Node) head(kind packet.Kind, s *route.Stream, to []packet.Recipient) pa
 	h := packet.Head{
 		Kind: kind, Event: packet.NewEvent(), Task: s.Task, Priority: s.Pipeline.Priority,
 		Created: time.Now().UTC().Truncate(time.Microsecond), Origin: n.name, Signer: n.name,
-		From: n.Plan.Node.Domain, To: n.Config.Node(to[0].Node).Domain, Body: packet.Describe(nil),
+		From: n.Plan.Node.Domain, Body: packet.Describe(nil),
 	}
-	if slices.ContainsFunc(to, func(r packet.Recipient) bool { return n.Config.Node(r.Node).Domain != h.To }) {
-		h.To = "*"
+	for i, r := range to {
+		if domain := n.Config.Node(r.Node).Domain; i == 0 {
+			h.To = domain
+		} else if domain != h.To {
+			h.To = "*"
+		}
 	}
 	return h
 }

@@ -78,9 +78,8 @@ func (r *relay) hops(p *packet.Packet) []transport.Queue {
 		if p.Kind == packet.Receipt {
 			q, onPath = s.Back(n.name)
 		}
-		// A packet for several domains lists recipients that other hubs serve, and
-		// some that it has already passed.
-		if onPath && s.Relays(n.name) && !slices.Contains(queues, q) {
+		// A packet for several domains also lists recipients that other hubs serve.
+		if onPath && p.Signer != n.name && !slices.Contains(queues, q) {
 			queues = append(queues, q)
 		}
 	}

@@ -140,8 +140,8 @@ func Parse(message []byte) (*Packet, error) {
 		return nil, fmt.Errorf("its header is damaged: %w", err)
 	}
 	rest := message[HeaderSize:]
-	if min(p.List.Length, p.Body.Length) < 0 || max(p.List.Length, p.Body.Length) > FragmentSize {
-		return nil, fmt.Errorf("its header gives a length outside 0 to %d", FragmentSize)
+	if min(p.List.Length, p.Body.Length) < 0 || max(p.List.Length, p.Body.Length) > sdk.MaxOutput {
+		return nil, fmt.Errorf("its header gives a length outside 0 to %d", sdk.MaxOutput)
 	}
 	if want := p.List.Length + p.Body.Length; want > len(rest) {
 		return nil, fmt.Errorf("it is cut short: %d bytes of %d", len(message), HeaderSize+want)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,9 +12,10 @@ import (
 
 func (s *Store) bodyPath(event string) string { return filepath.Join(s.dir, "outbox", event) }
 
-// WriteBody writes a packet's body, which must precede its commit.
-func (s *Store) WriteBody(event string, body []byte) error {
-	return disk.Write(s.bodyPath(event), body)
+// WriteBody writes a packet's file, which must precede its commit. The file is
+// a packet with no recipients, so that it explains itself; it ends in the body.
+func (s *Store) WriteBody(event string, file []byte) error {
+	return disk.Write(s.bodyPath(event), file)
 }
 
 // ReadBody appends a packet's body to dst.
@@ -23,6 +25,9 @@ func (s *Store) ReadBody(dst []byte, p *Packet) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
+	if _, err := f.Seek(-int64(p.Body.Length), io.SeekEnd); err != nil {
+		return nil, fmt.Errorf("%s is cut short", f.Name())
+	}
 	start := len(dst)
 	dst = slices.Grow(dst, p.Body.Length)[:start+p.Body.Length]
 	if _, err := io.ReadFull(f, dst[start:]); err != nil {

@@ -8,8 +8,8 @@ CREATE TABLE source_state (
   PRIMARY KEY (task, key)
 ) STRICT, WITHOUT ROWID;
 
--- The outbox. Each body is the file outbox/EVENT. Headers are made when a
--- packet is published, so that it can be renumbered or sealed to a new key.
+-- The outbox. Each body is in the file outbox/EVENT. Its header is made afresh
+-- for each publish, so that it can be renumbered or sealed to a new key.
 CREATE TABLE packets (
   id       INTEGER PRIMARY KEY AUTOINCREMENT,
   task     TEXT NOT NULL,

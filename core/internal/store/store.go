@@ -20,8 +20,8 @@ import (
 	"github.com/xflow-etl/xflow/internal/disk"
 )
 
-// version is the format of a node's folder, kept as SQLite's user_version.
-const version = 1
+// Version is the format of a node's folder, kept as SQLite's user_version.
+const Version = 1
 
 //go:embed schema.sql
 var schema string
@@ -76,16 +76,16 @@ func (s *Store) open(path string) (err error) {
 	s.reader.SetMaxOpenConns(2)
 	err = s.update(durable, func(tx *sql.Tx) error {
 		var found int
-		if err := tx.QueryRow(`PRAGMA user_version`).Scan(&found); err != nil || found == version {
+		if err := tx.QueryRow(`PRAGMA user_version`).Scan(&found); err != nil || found == Version {
 			return err
 		}
 		if found != 0 {
-			return fmt.Errorf("it has format version %d; this build reads version %d", found, version)
+			return fmt.Errorf("it has format version %d; this build reads version %d", found, Version)
 		}
 		if bodies, _ := os.ReadDir(s.bodyPath("")); len(bodies) > 0 {
 			return fmt.Errorf("it is missing or empty, but the outbox beside it holds %d packets; restore it, or move the whole folder away", len(bodies))
 		}
-		_, err := tx.Exec(schema + fmt.Sprintf("PRAGMA user_version = %d;", version))
+		_, err := tx.Exec(schema + fmt.Sprintf("PRAGMA user_version = %d;", Version))
 		return err
 	})
 	if err != nil {

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/identity"
+	"github.com/xflow-etl/xflow/core/internal/service"
+)
+
+// configFlags are the flags of every command that takes FILES.
+type configFlags struct {
+	vars  []string
+	state string
+}
+
+func (f *configFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.vars, "var", nil, "set a variable, as `NAME=VALUE`")
+	cmd.Flags().StringVar(&f.state, "state", "", "the state `folder` (default: .xflow beside the first file)")
+}
+
+// load reads the structure of the files that args name. The Config is nil if
+// the problems leave nothing to check further.
+func (f *configFlags) load(args []string) (*config.Config, *config.Problems, error) {
+	vars := map[string]string{}
+	for _, v := range f.vars {
+		name, value, ok := strings.Cut(v, "=")
+		if !ok {
+			return nil, nil, usageError("--var takes NAME=VALUE")
+		}
+		vars[name] = value
+	}
+	files, err := config.Files(args)
+	if err != nil {
+		return nil, nil, exitError{exitUsage, err}
+	}
+	if f.state == "" {
+		f.state = filepath.Join(filepath.Dir(files[0]), ".xflow")
+	}
+	c, problems := config.Load(files, vars)
+	return c, problems, nil
+}
+
+// structure is load for commands that need nothing evaluated for a node.
+func (f *configFlags) structure(args []string) (*config.Config, error) {
+	c, problems, err := f.load(args)
+	if err != nil || !problems.Failed() {
+		return c, err
+	}
+	return nil, showProblems(problems)
+}
+
+func (f *configFlags) keys() identity.Folder {
+	if f.state == "" {
+		return identity.Folder(filepath.Join(".xflow", "keys"))
+	}
+	return identity.Folder(filepath.Join(f.state, "keys"))
+}
+
+func (f *configFlags) ring(c *config.Config) *identity.Ring {
+	listed := map[string][]identity.PublicKey{}
+	for _, n := range c.Nodes {
+		listed[n.Name] = n.PublicKeys
+	}
+	return identity.NewRing(f.keys(), listed)
+}
+
+// showProblems prints problems, and returns an error if any is one.
+func showProblems(problems *config.Problems) error {
+	fmt.Fprint(os.Stderr, problems)
+	return verdict(problems)
+}
+
+func verdict(problems *config.Problems) error {
+	errs := slices.DeleteFunc(problems.List(), func(p config.Problem) bool { return p.Severity != "error" })
+	if len(errs) == 0 {
+		return nil
+	}
+	return usageError("the configuration has %s", count(len(errs), "error"))
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// selectNodes returns the nodes that --node names, or all.
+func selectNodes(c *config.Config, names []string) ([]*config.Node, error) {
+	for _, name := range names {
+		if c.Node(name) == nil {
+			return nil, usageError("--node: there is no node %q. %s", name, config.Suggest(name, c.NodeNames()))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *config.Node) bool {
+		return len(names) > 0 && !slices.Contains(names, n.Name)
+	}), nil
+}
+
+// pluginFlags are the flags of every command that starts plugins.
+type pluginFlags struct {
+	dirs     []string
+	deadline time.Duration
+	inline   bool
+}
+
+func (f *pluginFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.dirs, "plugin-dir", nil, "a `folder` of xflow-plugin-* executables, beside those on XFLOW_PLUGIN_PATH")
+	cmd.Flags().DurationVar(&f.deadline, "plugin-deadline", service.DefaultDeadline, "how long a plugin may be silent before it is restarted")
+	cmd.Flags().BoolVar(&f.inline, "plugin-inline", false, "pass payloads through gRPC instead of shared memory")
+}
+
+func (f *pluginFlags) start(ctx context.Context, log *slog.Logger) (*service.Manager, error) {
+	if f.deadline < 100*time.Millisecond {
+		return nil, usageError("--plugin-deadline must be at least 100ms")
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("find this program, to start its plugins: %w", err)
+	}
+	dirs := f.dirs
+	for _, dir := range filepath.SplitList(os.Getenv("XFLOW_PLUGIN_PATH")) {
+		// As on PATH, a folder that is not there is passed over.
+		if _, err := os.Stat(dir); err == nil {
+			dirs = append(dirs, dir)
+		}
+	}
+	m, err := service.Start(ctx, service.Options{
+		Builtin: []string{self, "plugin", "serve"}, Dirs: dirs, Deadline: f.deadline, Inline: f.inline, Log: log,
+	})
+	if err != nil && ctx.Err() == nil {
+		err = exitError{exitUsage, err}
+	}
+	return m, err
+}

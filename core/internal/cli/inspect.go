@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/identity"
+	"github.com/xflow-etl/xflow/core/internal/packet"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+type inspection struct {
+	Version int `json:"version"`
+	packet.Head
+	Recipients []packet.Recipient `json:"recipients"`
+	// Signature is "valid", "unchecked" where the key is not known, or "invalid".
+	Signature string `json:"signature"`
+	Problem   string `json:"problem,omitempty"`
+}
+
+func inspectCommand() *cobra.Command {
+	var f configFlags
+	cmd := &cobra.Command{
+		Use:   "inspect PACKET [FILES]",
+		Short: "Show a packet's header, and check its digests and signature",
+		Long: `Show a packet's header, and check its digests and signature.
+
+PACKET is a message saved from the broker, a file of an outbox, or - for standard
+input. The signer's key comes from FILES or the state folder.`,
+		Args: cobra.MinimumNArgs(1),
+	}
+	f.register(cmd)
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		p, err := readPacket(args[0], cmd.InOrStdin())
+		if err != nil {
+			return err
+		}
+		signers := map[string][]identity.PublicKey{}
+		if config.CheckName(p.Signer) == nil {
+			signers[p.Signer] = nil
+		}
+		ring := identity.NewRing(f.keys(), signers)
+		if len(args) > 1 {
+			c, err := f.structure(args[1:])
+			if err != nil {
+				return err
+			}
+			ring = f.ring(c)
+		}
+		report, problem := inspect(p, ring)
+		if *asJSON {
+			err = printJSON(cmd.OutOrStdout(), report)
+		} else {
+			err = report.print(cmd.OutOrStdout(), p.XML())
+		}
+		if problem != nil {
+			return fmt.Errorf("%s would be refused: %w", args[0], problem)
+		}
+		return err
+	}
+	return cmd
+}
+
+func readPacket(name string, in io.Reader) (*packet.Packet, error) {
+	if name != "-" {
+		f, err := os.Open(name)
+		if err != nil {
+			return nil, exitError{exitUsage, err}
+		}
+		defer f.Close()
+		in = f
+	}
+	message, err := io.ReadAll(io.LimitReader(in, sdk.MaxOutput+packet.FragmentSize))
+	if err != nil {
+		return nil, err
+	}
+	p, err := packet.Parse(message)
+	if err != nil {
+		return nil, fmt.Errorf("%s would be refused: %w", name, err)
+	}
+	return p, nil
+}
+
+func inspect(p *packet.Packet, ring *identity.Ring) (inspection, error) {
+	report := inspection{Version: packet.Version, Head: p.Head, Recipients: p.Recipients, Signature: "unchecked"}
+	problem := p.Check()
+	if key, err := ring.Key(p.Signer, p.KeyID); err == nil {
+		if report.Signature, problem = "valid", p.Verify(key); problem != nil {
+			report.Signature = "invalid"
+		}
+	}
+	if problem != nil {
+		report.Problem = problem.Error()
+	}
+	return report, problem
+}
+
+func (r inspection) print(w io.Writer, header []byte) error {
+	rows := [][]string{
+		{"kind", fmt.Sprintf("%s, format version %d", r.Kind, r.Version)},
+		{"event", r.Event},
+		{"task", r.Task},
+		{"priority", strconv.Itoa(r.Priority)},
+		{"created", r.Created.Format(time.RFC3339)},
+		{"origin", fmt.Sprintf("%s (%s)", r.Origin, r.From)},
+		{"signer", fmt.Sprintf("%s, key %s, signature %s", r.Signer, r.KeyID, r.Signature)},
+		{"stages", stageCodes(r.Before)},
+		{"body", fmt.Sprintf("%d bytes, SHA-256 %s", r.Body.Length, r.Body.SHA256)},
+	}
+	if r.Whole != nil {
+		rows = append(rows, []string{"fragment", fmt.Sprintf("from byte %d of %d", r.Whole.Offset, r.Whole.Length)})
+	}
+	for _, to := range r.Recipients {
+		rows = append(rows, []string{"recipient", fmt.Sprintf("%s: epoch %d, number %d, floor %d", to.Node, to.Epoch, to.Seq, to.Floor)})
+	}
+	rows = append(rows, []string{"header", string(header)})
+	for _, row := range rows {
+		// The packet may be anyone's, and must not drive the terminal.
+		row[1] = strings.Map(func(c rune) rune {
+			if unicode.IsGraphic(c) {
+				return c
+			}
+			return unicode.ReplacementChar
+		}, row[1])
+	}
+	return printTable(w, rows)
+}
