@@ -106,7 +106,8 @@ func (s *source) sendIfEmpty(p *packer, name string) error {
 	}
 	f, err := os.Open(s.abs(name))
 	if err != nil {
-		return nil //nolint:nilerr // Scanning the folder reports it.
+		// Scanning the folder reports it.
+		return nil
 	}
 	defer f.Close()
 	if names, _ := f.Readdirnames(1); len(names) > 0 {

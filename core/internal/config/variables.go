@@ -59,7 +59,7 @@ func (l *loader) localsBlock(b *hclsyntax.Block) {
 
 func (s *scope) variableValue(v *variable) (cty.Value, bool) {
 	var value cty.Value
-	ok := true
+	var ok bool
 	switch {
 	case v.given != nil:
 		value, ok = s.givenValue(v)

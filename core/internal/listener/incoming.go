@@ -8,6 +8,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/packet"
+	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
 )
 
@@ -91,7 +92,8 @@ func (in *incoming) run(ctx context.Context) {
 	wg.Go(func() { in.sendReceipts(ctx) })
 	wg.Go(func() { in.target.warm(ctx) })
 	for in.unsettled.wait(ctx, 0) {
-		for clock := newSignal(); clock.wait(ctx, tick) && in.tick(); {
+		for ticking := true; ticking; {
+			ticking = retry.Sleep(ctx, tick) && in.tick()
 		}
 	}
 	wg.Wait()

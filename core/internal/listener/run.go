@@ -115,7 +115,8 @@ func (r *onceRun) flush(ctx context.Context, chosen func(transport.Queue) bool) 
 	// A flush fails only when ctx ends.
 	_ = group.Wait()
 	for _, n := range r.nodes {
-		for n.relay.busy.Load() > 0 && retry.Sleep(ctx, pollEvery) {
+		for n.relay.busy.Load() > 0 && ctx.Err() == nil {
+			retry.Sleep(ctx, pollEvery)
 		}
 	}
 }

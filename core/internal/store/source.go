@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"slices"
 
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
@@ -57,7 +58,7 @@ func (o Outbox) putState(tx *sql.Tx, entries []*wire.StateEntry) error {
 func (o Outbox) State(_ context.Context, prefix, after []byte) (*wire.StatePage, error) {
 	from := prefix
 	if len(after) > 0 {
-		from = append(after[:len(after):len(after)], 0)
+		from = slices.Concat(after, []byte{0})
 	}
 	query, args := `SELECT key, value FROM source_state WHERE task = ? AND key >= coalesce(?, x'')`, []any{o.task, from}
 	if end := prefixEnd(prefix); end != nil {

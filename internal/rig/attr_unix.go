@@ -1,0 +1,9 @@
+//go:build unix && !linux
+
+package rig
+
+import "syscall"
+
+func ownGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+func diesWithParent() *syscall.SysProcAttr { return nil }

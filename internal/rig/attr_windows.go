@@ -1,0 +1,7 @@
+package rig
+
+import "syscall"
+
+func ownGroup() *syscall.SysProcAttr { return nil }
+
+func diesWithParent() *syscall.SysProcAttr { return nil }
