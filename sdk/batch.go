@@ -38,9 +38,10 @@ type Part struct {
 	File   File
 	Offset int64
 	Data   []byte
-	// Last commits the file. Digest is then the SHA-256 of all of it, or nil.
-	Last   bool
-	Digest []byte
+	// Last commits the file. Checksum is then nil, or the CRC-32C of all of it,
+	// big-endian: it finds parts damaged while they waited for the rest.
+	Last     bool
+	Checksum []byte
 	// Abort withdraws the file's earlier parts, as when it changed while read.
 	Abort bool
 }
@@ -61,7 +62,7 @@ func (b *Batch) WriteTo(w io.Writer) (int64, error) {
 		p := &b.Parts[i]
 		index.Parts[i] = &wire.Part{
 			File: fileToWire(&p.File), Offset: p.Offset, Length: uint64(len(p.Data)),
-			Last: p.Last, Abort: p.Abort, Digest: p.Digest,
+			Last: p.Last, Abort: p.Abort, Checksum: p.Checksum,
 		}
 	}
 	head := append([]byte(batchMagic), batchVersion, 0, 0, 0, 0)
@@ -94,7 +95,7 @@ func ReadBatch(data []byte) (*Batch, error) {
 		}
 		b.Parts[i] = Part{
 			File: fileFromWire(p.File), Offset: p.Offset, Data: data[:p.Length:p.Length],
-			Last: p.Last, Abort: p.Abort, Digest: p.Digest,
+			Last: p.Last, Abort: p.Abort, Checksum: p.Checksum,
 		}
 		data = data[p.Length:]
 	}

@@ -3,8 +3,10 @@ package folder
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"path"
 	"strconv"
@@ -34,6 +36,21 @@ func stampOf(info fs.FileInfo) stamp {
 func (s stamp) id(name string) string {
 	return shortHash(fmt.Sprintf("%d %d %d %d %s", s.Size, s.Modified, s.Inode, s.Changed, name))
 }
+
+// A checksum is a running CRC-32C. It need only catch damage to a staged file:
+// on the way, each packet is signed with its SHA-256.
+type checksum uint32
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func (c *checksum) add(data []byte) { *c = checksum(crc32.Update(uint32(*c), castagnoli, data)) }
+
+func (c *checksum) Write(data []byte) (int, error) {
+	c.add(data)
+	return len(data), nil
+}
+
+func (c *checksum) bytes() []byte { return binary.BigEndian.AppendUint32(nil, uint32(*c)) }
 
 func shortHash(s string) string {
 	sum := sha256.Sum256([]byte(s))

@@ -86,7 +86,6 @@ type arrival struct {
 	parts []sdk.Part
 	// staged is its name in the staging folder, or empty if it was skipped.
 	staged string
-	digest []byte
 }
 
 func (a *arrival) last() *sdk.Part { return &a.parts[len(a.parts)-1] }

@@ -60,14 +60,22 @@ func (a *arrival) sameAs(root *os.Root, name string, info os.FileInfo) bool {
 	if want := a.last().File; info.Mode() != want.Mode || info.Size() != want.Size || !info.ModTime().Equal(want.ModTime) {
 		return false
 	}
+	there, staged := contentOf(root, name), contentOf(root, a.staged)
+	return there != nil && bytes.Equal(there, staged)
+}
+
+// contentOf returns a file's SHA-256, or nil if it cannot be read.
+func contentOf(root *os.Root, name string) []byte {
 	f, err := root.Open(name)
 	if err != nil {
-		return false
+		return nil
 	}
 	defer f.Close()
 	sum := sha256.New()
-	_, err = io.Copy(sum, f)
-	return err == nil && bytes.Equal(sum.Sum(nil), a.digest)
+	if _, err := io.Copy(sum, f); err != nil {
+		return nil
+	}
+	return sum.Sum(nil)
 }
 
 // claim keeps one node's file from replacing another's. Where a name holds a

@@ -1,8 +1,6 @@
 package folder
 
 import (
-	"crypto/sha256"
-	"encoding"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -90,8 +88,8 @@ func (p *packer) abort(name, id string) error {
 // If the file turns out to be another version, it aborts what was sent and
 // returns errChanged.
 func (p *packer) file(name string, st stamp, from record, end int64) error {
-	r := record{ID: st.id(name), Offset: from.Offset}
-	err := p.pieces(name, st, &r, from.Hash, end)
+	r := record{ID: st.id(name), Offset: from.Offset, Sum: from.Sum}
+	err := p.pieces(name, st, &r, end)
 	var unreadable *readError
 	if r.partial() && (errors.Is(err, errChanged) || errors.As(err, &unreadable)) {
 		if err := p.abort(name, r.ID); err != nil {
@@ -101,19 +99,13 @@ func (p *packer) file(name string, st stamp, from record, end int64) error {
 	return err
 }
 
-func (p *packer) pieces(name string, st stamp, r *record, hashState []byte, end int64) error {
+func (p *packer) pieces(name string, st stamp, r *record, end int64) error {
 	s := p.source
 	f, err := os.OpenFile(s.abs(name), readFlags, 0)
 	if err != nil {
 		return &readError{err}
 	}
 	defer f.Close()
-	hash := sha256.New()
-	if r.partial() {
-		if err := hash.(encoding.BinaryUnmarshaler).UnmarshalBinary(hashState); err != nil {
-			return &readError{fmt.Errorf("record of %q: %w", name, err)}
-		}
-	}
 	if s.buffer == nil {
 		s.buffer = make([]byte, s.env.Batch.Bytes)
 	}
@@ -137,7 +129,7 @@ func (p *packer) pieces(name string, st stamp, r *record, hashState []byte, end 
 		case readErr != nil:
 			return &readError{readErr}
 		}
-		hash.Write(data)
+		r.Sum.add(data)
 		part := sdk.Part{
 			File:   sdk.File{ID: r.ID, Name: name, Size: st.Size, ModTime: info.ModTime(), Mode: info.Mode().Perm()},
 			Offset: r.Offset, Data: data,
@@ -145,12 +137,10 @@ func (p *packer) pieces(name string, st stamp, r *record, hashState []byte, end 
 		p.used += len(data)
 		r.Offset += int64(len(data))
 		if r.Offset == st.Size {
-			part.Last, part.Digest, *r = true, hash.Sum(nil), record{ID: r.ID}
+			part.Last, part.Checksum, *r = true, r.Sum.bytes(), record{ID: r.ID}
 			if s.After != "keep" {
 				p.sent = append(p.sent, sentFile{Name: []byte(name), Stamp: st})
 			}
-		} else if r.Hash, err = hash.(encoding.BinaryMarshaler).MarshalBinary(); err != nil {
-			return err
 		}
 		p.batch.Parts = append(p.batch.Parts, part)
 		if err := p.note(name, r); err != nil || part.Last || r.Offset == end {

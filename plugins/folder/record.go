@@ -17,10 +17,10 @@ const recordSpace = "1:"
 type record struct {
 	Folder bool   `json:"folder,omitempty"`
 	ID     string `json:"id,omitempty"`
-	// Offset and Hash are set while a file is only partly sent: the bytes sent,
-	// and the state of SHA-256 after them.
-	Offset int64  `json:"offset,omitempty"`
-	Hash   []byte `json:"hash,omitempty"`
+	// Offset and Sum are set while a file is only partly sent: the bytes sent,
+	// and their checksum.
+	Offset int64    `json:"offset,omitempty"`
+	Sum    checksum `json:"sum,omitempty"`
 }
 
 func (r record) partial() bool { return r.Offset > 0 }

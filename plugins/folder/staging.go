@@ -2,10 +2,8 @@ package folder
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -33,12 +31,12 @@ type staging struct {
 	log         *slog.Logger
 
 	mu sync.Mutex
-	// sums holds the running digests of files that span batches.
+	// sums holds the running checksums of files that span batches.
 	sums map[string]runningSum
 }
 
 type runningSum struct {
-	hash.Hash
+	sum    checksum
 	offset int64
 }
 
@@ -139,18 +137,18 @@ func (st *staging) write(dir *os.Root, name string, a *arrival) (err error) {
 		if _, err := f.WriteAt(p.Data, offset); err != nil {
 			return err
 		}
-		sum.Write(p.Data)
+		sum.add(p.Data)
 		offset += int64(len(p.Data))
 	}
 	last := a.last()
 	if !last.Last {
 		st.mu.Lock()
-		st.sums[name] = runningSum{Hash: sum, offset: offset}
+		st.sums[name] = runningSum{sum: sum, offset: offset}
 		st.mu.Unlock()
 		return f.Sync()
 	}
-	if a.digest = sum.Sum(nil); len(last.Digest) > 0 && !bytes.Equal(a.digest, last.Digest) {
-		return sdk.Lost(errors.New("what was received does not match the sender's digest"))
+	if len(last.Checksum) > 0 && !bytes.Equal(sum.bytes(), last.Checksum) {
+		return sdk.Lost(errors.New("what was received does not match the sender's checksum"))
 	}
 	mode := last.File.Mode.Perm()
 	if mode == 0 {
@@ -182,26 +180,26 @@ func openStaged(dir *os.Root, name string, offset int64) (*os.File, error) {
 	return f, err
 }
 
-// resume returns the digest of f's first bytes, reading them after a restart.
-func (st *staging) resume(f *os.File, name string, offset int64) (hash.Hash, error) {
+// resume returns the checksum of f's first bytes, reading them after a restart.
+func (st *staging) resume(f *os.File, name string, offset int64) (checksum, error) {
 	st.mu.Lock()
 	known, ok := st.sums[name]
 	delete(st.sums, name)
 	st.mu.Unlock()
 	if offset == 0 {
-		return sha256.New(), nil
+		return 0, nil
 	}
 	info, err := f.Stat()
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	if info.Size() < offset {
-		return nil, sdk.Lost(fmt.Errorf("only %d of its first %d bytes are here", info.Size(), offset))
+		return 0, sdk.Lost(fmt.Errorf("only %d of its first %d bytes are here", info.Size(), offset))
 	}
 	if ok && known.offset == offset {
-		return known.Hash, nil
+		return known.sum, nil
 	}
-	sum := sha256.New()
-	_, err = io.CopyBuffer(sum, io.NewSectionReader(f, 0, offset), make([]byte, 256<<10))
+	var sum checksum
+	_, err = io.CopyBuffer(&sum, io.NewSectionReader(f, 0, offset), make([]byte, 256<<10))
 	return sum, err
 }

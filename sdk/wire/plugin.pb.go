@@ -1536,8 +1536,8 @@ type Part struct {
 	Length uint64                 `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"`
 	Last   bool                   `protobuf:"varint,4,opt,name=last,proto3" json:"last,omitempty"`
 	Abort  bool                   `protobuf:"varint,5,opt,name=abort,proto3" json:"abort,omitempty"`
-	// On the last part: SHA-256 of the whole file.
-	Digest        []byte `protobuf:"bytes,6,opt,name=digest,proto3" json:"digest,omitempty"`
+	// On the last part, optionally: CRC-32C of the whole file, big-endian.
+	Checksum      []byte `protobuf:"bytes,6,opt,name=checksum,proto3" json:"checksum,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1607,9 +1607,9 @@ func (x *Part) GetAbort() bool {
 	return false
 }
 
-func (x *Part) GetDigest() []byte {
+func (x *Part) GetChecksum() []byte {
 	if x != nil {
-		return x.Digest
+		return x.Checksum
 	}
 	return nil
 }
@@ -1739,14 +1739,14 @@ const file_plugin_proto_rawDesc = "" +
 	"modSeconds\x12\x1b\n" +
 	"\tmod_nanos\x18\x05 \x01(\rR\bmodNanos\x12\x12\n" +
 	"\x04mode\x18\x06 \x01(\rR\x04mode\x12\x16\n" +
-	"\x06folder\x18\a \x01(\bR\x06folder\"\xa3\x01\n" +
+	"\x06folder\x18\a \x01(\bR\x06folder\"\xa7\x01\n" +
 	"\x04Part\x12)\n" +
 	"\x04file\x18\x01 \x01(\v2\x15.xflow.plugin.v1.FileR\x04file\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x16\n" +
 	"\x06length\x18\x03 \x01(\x04R\x06length\x12\x12\n" +
 	"\x04last\x18\x04 \x01(\bR\x04last\x12\x14\n" +
-	"\x05abort\x18\x05 \x01(\bR\x05abort\x12\x16\n" +
-	"\x06digest\x18\x06 \x01(\fR\x06digest2\xe1\x05\n" +
+	"\x05abort\x18\x05 \x01(\bR\x05abort\x12\x1a\n" +
+	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\xe1\x05\n" +
 	"\x06Plugin\x12@\n" +
 	"\bDescribe\x12\x16.xflow.plugin.v1.Empty\x1a\x1c.xflow.plugin.v1.Description\x12@\n" +
 	"\bValidate\x12\x1c.xflow.plugin.v1.OpenRequest\x1a\x16.xflow.plugin.v1.Empty\x12@\n" +

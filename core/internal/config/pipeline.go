@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	defaultPriority   = 5
-	defaultProtocol   = "binary"
-	defaultBatchBytes = 1 << 20
+	defaultPriority = 5
+	defaultProtocol = "binary"
+	// defaultBatchBytes is as much as fits one message, with a batch's index.
+	defaultBatchBytes = 4_000_000
 	defaultBatchRows  = 50_000
 )
 

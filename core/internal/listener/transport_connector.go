@@ -15,7 +15,7 @@ import (
 )
 
 // unconfirmed is how many publishes of a task may await the broker.
-const unconfirmed = 8
+const unconfirmed = 4
 
 // A shipment is one publish: a packet or a probe, for streams that share their
 // next hop.

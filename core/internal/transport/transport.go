@@ -53,7 +53,7 @@ func (q Queue) Key() string {
 func (q Queue) String() string { return "xflow." + q.Node + "." + q.Key() }
 
 // Prefetch is how many messages of a queue may be unacknowledged at once.
-const Prefetch = 16
+const Prefetch = 8
 
 // A Message is one delivery. Its receiver owns Body.
 type Message struct {
