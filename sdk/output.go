@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 
@@ -13,8 +14,10 @@ const MaxOutput = wire.MaxPayload
 // Buffer returns an empty slice with room for n bytes. Append to it and pass
 // the result to dst.Write: where dst is shared memory, nothing is copied.
 func Buffer(dst io.Writer, n int) []byte {
-	if o, ok := dst.(*output); ok && cap(o.data)-len(o.data) >= n {
-		return o.data[len(o.data):]
+	if o, ok := dst.(*output); ok {
+		if o.diverge(); cap(o.data)-len(o.data) >= n {
+			return o.data[len(o.data):]
+		}
 	}
 	return make([]byte, 0, n)
 }
@@ -25,32 +28,59 @@ type output struct {
 	data   []byte
 	room   *wire.Region
 	shared bool
+
+	// While a stage writes back its shared input, as the binary protocol does,
+	// echoed counts those bytes and nothing is copied.
+	input  []byte
+	from   *wire.Region
+	echoed int
 }
 
-func newOutput(m wire.Memory, room *wire.Region) (*output, error) {
+func newOutput(m wire.Memory, room, input *wire.Region) (*output, error) {
+	o := &output{room: room, shared: room != nil, from: input}
 	data, err := m.Slice(room)
-	return &output{data: data[:0], room: room, shared: room != nil}, err
+	if o.data = data[:0]; err == nil {
+		o.input, err = m.Slice(input)
+	}
+	return o, err
 }
 
 func (o *output) Write(p []byte) (int, error) {
-	used, size := len(o.data), len(o.data)+len(p)
-	switch {
-	case len(p) == 0:
-	case size > MaxOutput:
-		return 0, Bad(fmt.Errorf("output passes the limit of %d MiB", MaxOutput>>20))
-	case size > cap(o.data):
-		o.data, o.shared = append(o.data, p...), false
-	default:
-		o.data = o.data[:size]
-		if &o.data[used] != &p[0] {
-			copy(o.data[used:], p)
-		}
+	if o.input != nil && bytes.HasPrefix(o.input[o.echoed:], p) {
+		o.echoed += len(p)
+		return len(p), nil
 	}
+	o.diverge()
+	if len(o.data)+len(p) > MaxOutput {
+		return 0, Bad(fmt.Errorf("output passes the limit of %d MiB", MaxOutput>>20))
+	}
+	o.append(p)
 	return len(p), nil
 }
 
+func (o *output) diverge() {
+	o.append(o.input[:o.echoed])
+	o.input, o.echoed = nil, 0
+}
+
+func (o *output) append(p []byte) {
+	used, size := len(o.data), len(o.data)+len(p)
+	switch {
+	case len(p) == 0:
+	case size > cap(o.data):
+		o.data, o.shared = append(o.data, p...), false
+	default:
+		if o.data = o.data[:size]; &o.data[used] != &p[0] {
+			copy(o.data[used:], p)
+		}
+	}
+}
+
 func (o *output) payload() *wire.Payload {
-	if o.shared {
+	switch {
+	case o.echoed > 0:
+		return &wire.Payload{Region: &wire.Region{Offset: o.from.Offset, Length: uint64(o.echoed)}}
+	case o.shared:
 		return &wire.Payload{Region: &wire.Region{Offset: o.room.Offset, Length: uint64(len(o.data))}}
 	}
 	return &wire.Payload{Inline: o.data}

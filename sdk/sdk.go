@@ -5,8 +5,8 @@
 // a tagged settings struct and a function that opens an instance.
 //
 // Calls on one instance are serial unless a method says otherwise. Slices and
-// batches passed to a method are borrowed until it returns: they may be shared
-// memory. An instance that implements [io.Closer] is closed after its last call.
+// batches passed to a method are borrowed until it returns, and read-only: they
+// may be shared memory. An instance that implements [io.Closer] is closed after its last call.
 //
 // An error holds the stream and is retried, unless it is marked by [Bad],
 // [Invalid] or [Lost].

@@ -149,7 +149,7 @@ func (s *server) code(req *wire.CodeRequest, run func(*instance, io.Writer, Fram
 	if err != nil {
 		return nil, err
 	}
-	out, err := newOutput(s.memory, req.Room)
+	out, err := newOutput(s.memory, req.Room, req.Input.GetRegion())
 	if err != nil {
 		return nil, err
 	}

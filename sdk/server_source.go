@@ -29,7 +29,7 @@ func (s *server) Read(stream wire.Plugin_ReadServer) error {
 			}
 		}
 		if !b.Empty() {
-			out, err := newOutput(s.memory, next.Room)
+			out, err := newOutput(s.memory, next.Room, nil)
 			if err != nil {
 				return err
 			}

@@ -754,7 +754,7 @@ type CodeRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
 	Input    *Payload               `protobuf:"bytes,2,opt,name=input,proto3" json:"input,omitempty"`
-	// Where the output may go.
+	// Where the output may go. It may also be a part of the input, unchanged.
 	Room *Region `protobuf:"bytes,3,opt,name=room,proto3" json:"room,omitempty"`
 	// Encrypt stages only: a 32-byte key, and data to authenticate.
 	Key           []byte `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
@@ -831,7 +831,8 @@ func (x *CodeRequest) GetAad() []byte {
 type ReadRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
-	Room     *Region                `protobuf:"bytes,2,opt,name=room,proto3" json:"room,omitempty"`
+	// Where the next batch may go.
+	Room *Region `protobuf:"bytes,2,opt,name=room,proto3" json:"room,omitempty"`
 	// Read a fresh copy, from cursor on, in place of what is new.
 	Copy          bool   `protobuf:"varint,3,opt,name=copy,proto3" json:"copy,omitempty"`
 	Cursor        []byte `protobuf:"bytes,4,opt,name=cursor,proto3" json:"cursor,omitempty"`

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/xflow-etl/xflow/core/internal/buffer"
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/packet"
@@ -126,9 +125,9 @@ func (w *writing) try(ctx context.Context) error {
 	if a.err != nil {
 		return a.err
 	}
-	batch, err := sdk.ReadBatch(a.batch)
+	batch, err := sdk.ReadBatch(a.batch.Bytes)
 	if err != nil {
-		return fmt.Errorf("undo %s %q: %w", a.Before[0].Kind, a.Before[0].Plugin, err)
+		return fmt.Errorf("protocol %q: %w", a.Before[0].Code, err)
 	}
 	w.tally = tallyOf(batch)
 	mark := sdk.Mark{Stream: s.Name(), Origin: a.Origin, Epoch: w.Epoch, Seq: w.Seq, Replay: w.Replay}
@@ -138,7 +137,7 @@ func (w *writing) try(ctx context.Context) error {
 		aside, err := sink.Write(ctx, mark, a.batch)
 		sink.mu.Unlock()
 		if errors.Is(err, sdk.ErrBad) {
-			w.aside = append(w.aside, store.Aside{Event: a.Event, Block: sink.block.Name, Reason: err.Error(), Batch: a.batch})
+			w.aside = append(w.aside, store.Aside{Event: a.Event, Block: sink.block.Name, Reason: err.Error(), Batch: a.batch.Bytes})
 		} else if err != nil {
 			return fmt.Errorf("load %q: %w", sink.block.Name, err)
 		}
@@ -156,12 +155,15 @@ func (in *incoming) conclude(w *writing, lost error) {
 	defer in.mu.Unlock()
 	if lost != nil {
 		for _, p := range in.state.Queue() {
-			p.Value.ack()
+			if p.Epoch == w.Epoch {
+				in.discard(p.Value)
+			}
 		}
 		in.state.Lose(lost.Error())
 	} else {
 		in.state.Applied(len(w.aside))
 		a.ack()
+		a.batch.Release()
 		n.progress.add(in.at, w.tally)
 		n.progress.aside.Add(int64(len(w.aside)))
 		n.Store.Log(store.Event{Action: store.Applied, Task: in.at.task, Peer: in.at.peer, Event: a.Event, Seq: w.Seq, Bytes: w.Size})
@@ -169,7 +171,6 @@ func (in *incoming) conclude(w *writing, lost error) {
 			n.Log.Warn("set aside", "task", in.at.task, "from", in.at.peer, "reason", item.Reason)
 		}
 	}
-	buffer.Put(a.batch)
 	in.stuck, in.held, in.stalled = 0, false, false
 	in.measure()
 	in.owe()

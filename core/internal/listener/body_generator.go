@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"iter"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -59,16 +61,16 @@ func (g *bodyGenerator) stop() { g.workers.Wait() }
 
 // add takes a draft. It will be committed unless the node stops first.
 func (g *bodyGenerator) add(ctx context.Context, d *draft) error {
-	d.weight, d.made = int64(min(max(len(d.Batch), draftBytes/draftCount), draftBytes)), make(chan struct{})
+	d.weight, d.made = int64(min(max(len(d.Batch.Bytes), draftBytes/draftCount), draftBytes)), make(chan struct{})
 	if err := g.budget.Acquire(ctx, d.weight); err != nil {
 		return err
 	}
 	g.drafts <- d
 	g.workers.Go(func() {
 		defer close(d.made)
-		if d.Batch != nil {
+		defer d.Batch.Release()
+		if len(d.Batch.Bytes) > 0 {
 			g.node.holder(place{task: g.task}).persist(ctx, func() error { return g.make(ctx, d) })
-			buffer.Put(d.Batch)
 		}
 	})
 	return nil
@@ -85,7 +87,7 @@ func (g *bodyGenerator) flush(ctx context.Context) bool {
 
 // make runs the stages, and writes the body.
 func (g *bodyGenerator) make(ctx context.Context, d *draft) error {
-	batch, err := sdk.ReadBatch(d.Batch)
+	batch, err := sdk.ReadBatch(d.Batch.Bytes)
 	if err != nil {
 		return fmt.Errorf("extract: %w", err)
 	}
@@ -99,23 +101,20 @@ func (g *bodyGenerator) make(ctx context.Context, d *draft) error {
 			return err
 		}
 	}
-	body := d.Batch
-	for i, stage := range g.stages {
-		frame, err := head.Frame(i, body, p.DataKey)
-		if err == nil {
-			body, err = stage.Encode(ctx, buffer.Get(), frame)
-		}
+	body, err := runStages(d.Batch, slices.All(p.Stages), func(i int, input service.Data) (service.Data, error) {
+		key, aad, err := head.StageKey(i, p.DataKey)
 		if err != nil {
-			return fmt.Errorf("%s %q: %w", p.Stages[i].Kind, p.Stages[i].Code, err)
+			return service.Data{}, err
 		}
-		if i > 0 {
-			buffer.Put(frame.Data)
-		}
+		return g.stages[i].Encode(ctx, input, key, aad)
+	})
+	if err != nil {
+		return err
 	}
-	defer buffer.Put(body)
-	head.Body = packet.Describe(body)
+	defer body.Release()
+	head.Body = packet.Describe(body.Bytes)
 	p.Body = head.Body
-	file, err := (&packet.Packet{Head: head, Recipients: []packet.Recipient{}, Content: body}).Seal(buffer.Get(), n.Self.Signing)
+	file, err := (&packet.Packet{Head: head, Recipients: []packet.Recipient{}, Content: body.Bytes}).Seal(buffer.Get(), n.Self.Signing)
 	if err != nil {
 		return err
 	}
@@ -126,6 +125,21 @@ func (g *bodyGenerator) make(ctx context.Context, d *draft) error {
 	}
 	d.packet, d.tally = p, tallyOf(batch)
 	return nil
+}
+
+// runStages passes data through stages, of which there is at least one. It
+// releases what lies between them, but not its input.
+func runStages(data service.Data, stages iter.Seq2[int, packet.Stage], run func(int, service.Data) (service.Data, error)) (service.Data, error) {
+	var between service.Data
+	for i, stage := range stages {
+		var err error
+		data, err = run(i, data)
+		if between.Release(); err != nil {
+			return service.Data{}, fmt.Errorf("%s %q: %w", stage.Kind, stage.Code, err)
+		}
+		between = data
+	}
+	return data, nil
 }
 
 // commitAll commits drafts in order. Those ready together share a transaction.

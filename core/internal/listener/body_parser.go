@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/xflow-etl/xflow/core/internal/buffer"
 	"github.com/xflow-etl/xflow/core/internal/packet"
 	"github.com/xflow-etl/xflow/core/internal/service"
 )
@@ -35,30 +34,23 @@ func (in *incoming) parseAhead(ctx context.Context) {
 //
 // A signed packet that cannot be decoded holds its stream. To set it aside would
 // be to sign for data that nobody can read, and let the sender delete it.
-func (in *incoming) parse(ctx context.Context, a *arrival) ([]byte, error) {
+func (in *incoming) parse(ctx context.Context, a *arrival) (service.Data, error) {
 	var dataKey []byte
 	if a.Before.Encrypted() {
 		var err error
 		if dataKey, err = a.OpenSecret(a.secret, in.node.Self); err != nil {
-			return nil, fmt.Errorf("packet %s: %w", a.Event, err)
+			return service.Data{}, fmt.Errorf("packet %s: %w", a.Event, err)
 		}
 	} else if in.route.Pipeline.Encrypted() {
-		return nil, errors.New("a packet is not encrypted, as the pipeline here requires; to accept it, remove the encrypt block here until it is applied")
+		return service.Data{}, errors.New("a packet is not encrypted, as the pipeline here requires; to accept it, remove the encrypt block here until it is applied")
 	}
-	data := a.Content
-	for i, stage := range slices.Backward(a.Before) {
-		frame, err := a.Frame(i, data, dataKey)
-		if err == nil {
-			data, err = in.target.decoder(stage).Decode(ctx, buffer.Get(), frame)
-		}
+	return runStages(service.Data{Bytes: a.Content}, slices.Backward(a.Before), func(i int, input service.Data) (service.Data, error) {
+		key, aad, err := a.StageKey(i, dataKey)
 		if err != nil {
-			return nil, fmt.Errorf("undo %s %q: %w", stage.Kind, stage.Plugin, err)
+			return service.Data{}, err
 		}
-		if i < len(a.Before)-1 {
-			buffer.Put(frame.Data)
-		}
-	}
-	return data, nil
+		return in.target.decoder(a.Before[i]).Decode(ctx, input, key, aad)
+	})
 }
 
 func (t *target) decoder(stage packet.Stage) *service.Instance {
@@ -71,4 +63,14 @@ func (t *target) decoder(stage packet.Stage) *service.Instance {
 		})
 	}
 	return t.decoders[stage]
+}
+
+// discard lets go of a packet that will not be applied.
+func (in *incoming) discard(a *arrival) {
+	if a.ack(); a.parsed != nil {
+		in.parsing.Go(func() {
+			<-a.parsed
+			a.batch.Release()
+		})
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/packet"
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
+	"github.com/xflow-etl/xflow/core/internal/service"
 )
 
 const (
@@ -61,7 +62,7 @@ type arrival struct {
 	// parsed is nil until the body parser starts on it, and is closed when batch
 	// and err are set.
 	parsed chan struct{}
-	batch  []byte
+	batch  service.Data
 	err    error
 }
 

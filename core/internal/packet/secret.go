@@ -49,12 +49,12 @@ func (h *Head) OpenSecret(sealed []Sealed, self *identity.Self) ([]byte, error) 
 	return nil, errors.New("it is sealed to no key that this node has; the sender's public_keys for this node are out of date")
 }
 
-// Frame returns the input of stage i. Each encrypt stage gets a key of its own,
-// derived from the data key.
-func (h *Head) Frame(i int, data, dataKey []byte) (sdk.Frame, error) {
+// StageKey returns what stage i needs if it encrypts: a key of its own, derived
+// from the data key, and the data to authenticate.
+func (h *Head) StageKey(i int, dataKey []byte) (key, aad []byte, err error) {
 	if h.Before[i].Kind != sdk.KindEncrypt {
-		return sdk.Frame{Data: data}, nil
+		return nil, nil, nil
 	}
-	key, err := hkdf.Key(sha256.New, dataKey, nil, "xflow stage "+strconv.Itoa(i), DataKeySize)
-	return sdk.Frame{Data: data, Key: key, AAD: []byte(h.binding())}, err
+	key, err = hkdf.Key(sha256.New, dataKey, nil, "xflow stage "+strconv.Itoa(i), DataKeySize)
+	return key, []byte(h.binding()), err
 }

@@ -9,11 +9,13 @@ import (
 
 // The arena is sparse: only the pages that calls have touched take memory.
 const (
-	slotCount = 32
-	slotHalf  = 8 << 20
+	blockCount = 128
+	blockSize  = 8 << 20
 )
 
-// An arena is the memory shared with one plugin process. No other plugin maps it.
+// An arena is memory shared with plugin processes. The built-ins are one program
+// and share one, so a stage's output is the next one's input without a copy. A
+// third party's process has its own, and sees no other plugin's data.
 type arena struct {
 	file   *os.File
 	memory wire.Memory
@@ -24,13 +26,13 @@ type arena struct {
 	closed bool
 }
 
-// newArena returns an arena with no slots if inline is set, or if the system
+// newArena returns an arena with no blocks if inline is set, or if the system
 // has no shared memory to give.
 func newArena(inline bool) *arena {
 	if inline {
 		return &arena{}
 	}
-	file, err := sharedFile(slotCount * 2 * slotHalf)
+	file, err := sharedFile(blockCount * blockSize)
 	if err != nil {
 		return &arena{}
 	}
@@ -40,46 +42,69 @@ func newArena(inline bool) *arena {
 		return &arena{}
 	}
 	a := &arena{file: file, memory: memory}
-	for i := range uint64(slotCount) {
-		a.free = append(a.free, i*2*slotHalf)
+	for i := range uint64(blockCount) {
+		a.free = append(a.free, i*blockSize)
 	}
 	return a
 }
 
-// A slot is one call's share of an arena: a half for input and a half for
-// output. The zero slot sends everything inline.
-type slot struct {
+// A block is a lent range of an arena. A nil block stands for inline bytes.
+type block struct {
 	arena  *arena
 	offset uint64
+	// users is guarded by the arena's mutex.
+	users int
+	// abandoned is set if a plugin may still write to it; it is not lent again.
+	abandoned bool
 }
 
-// take never waits. It gives the slot freed last, to keep few pages in use.
-func (a *arena) take() slot {
+// take never waits. It gives the block freed last, to keep few pages in use.
+func (a *arena) take() *block {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.closed || len(a.free) == 0 {
-		return slot{}
+		return nil
 	}
-	offset := a.free[len(a.free)-1]
+	b := &block{arena: a, offset: a.free[len(a.free)-1], users: 1}
 	a.free = a.free[:len(a.free)-1]
 	a.lent++
-	return slot{arena: a, offset: offset}
+	return b
 }
 
-// release gives the slot back. After an abandoned call the plugin may still be
-// writing to it, so it is not lent again.
-func (s slot) release(abandoned bool) {
-	a := s.arena
-	if a == nil {
+func (b *block) retain() {
+	if b != nil {
+		b.arena.mu.Lock()
+		defer b.arena.mu.Unlock()
+		b.users++
+	}
+}
+
+func (b *block) release(abandoned bool) {
+	if b == nil {
 		return
 	}
+	a := b.arena
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.lent--
-	if !abandoned {
-		a.free = append(a.free, s.offset)
+	b.abandoned = b.abandoned || abandoned
+	if b.users--; b.users > 0 {
+		return
+	}
+	if a.lent--; !b.abandoned {
+		a.free = append(a.free, b.offset)
 	}
 	a.unmapIfDone()
+}
+
+func (b *block) room() *wire.Region {
+	if b == nil {
+		return nil
+	}
+	return &wire.Region{Offset: b.offset, Length: blockSize}
+}
+
+func (b *block) holds(r *wire.Region) bool {
+	return b != nil && r.Offset >= b.offset && r.Length <= blockSize && r.Offset-b.offset <= blockSize-r.Length
 }
 
 func (a *arena) close() {
@@ -95,29 +120,4 @@ func (a *arena) unmapIfDone() {
 		_ = a.file.Close()
 		a.memory = nil
 	}
-}
-
-func (s slot) input(data []byte) *wire.Payload {
-	if s.arena == nil || len(data) > slotHalf {
-		return &wire.Payload{Inline: data}
-	}
-	copy(s.arena.memory[s.offset:], data)
-	return &wire.Payload{Region: &wire.Region{Offset: s.offset, Length: uint64(len(data))}}
-}
-
-func (s slot) room() *wire.Region {
-	if s.arena == nil {
-		return nil
-	}
-	return &wire.Region{Offset: s.offset + slotHalf, Length: slotHalf}
-}
-
-// output appends p to dst, out of the plugin's reach.
-func (s slot) output(dst []byte, p *wire.Payload) ([]byte, error) {
-	var memory wire.Memory
-	if s.arena != nil {
-		memory = s.arena.memory
-	}
-	data, err := memory.Bytes(p)
-	return append(dst, data...), err
 }

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
@@ -33,6 +35,7 @@ type Instance struct {
 
 	// tokens is held through Ack and Finish, which Close must not overtake.
 	tokens sync.RWMutex
+	coding sync.Mutex
 
 	mu   sync.Mutex
 	open *opened
@@ -118,56 +121,62 @@ func (in *Instance) Close() {
 	}
 }
 
-// Encode runs a wire stage forwards, and appends its output to dst.
-func (in *Instance) Encode(ctx context.Context, dst []byte, f sdk.Frame) ([]byte, error) {
-	return in.code(ctx, dst, f, false)
+// Encode runs a wire stage forwards. key and aad are for encrypt stages.
+func (in *Instance) Encode(ctx context.Context, input Data, key, aad []byte) (Data, error) {
+	return in.code(ctx, input, &wire.CodeRequest{Key: key, Aad: aad}, wire.PluginClient.Encode)
 }
 
-// Decode runs a wire stage backwards, and appends its output to dst.
-func (in *Instance) Decode(ctx context.Context, dst []byte, f sdk.Frame) ([]byte, error) {
-	return in.code(ctx, dst, f, true)
+// Decode runs a wire stage backwards.
+func (in *Instance) Decode(ctx context.Context, input Data, key, aad []byte) (Data, error) {
+	return in.code(ctx, input, &wire.CodeRequest{Key: key, Aad: aad}, wire.PluginClient.Decode)
 }
 
-func (in *Instance) code(ctx context.Context, dst []byte, f sdk.Frame, decode bool) ([]byte, error) {
+type codeCall func(wire.PluginClient, context.Context, *wire.CodeRequest, ...grpc.CallOption) (*wire.Payload, error)
+
+func (in *Instance) code(ctx context.Context, input Data, req *wire.CodeRequest, rpc codeCall) (output Data, err error) {
+	// Waiting here, not in the plugin, takes no memory and none of the deadline.
+	in.coding.Lock()
+	defer in.coding.Unlock()
 	o, err := in.ensure(ctx)
 	if err != nil {
-		return nil, err
+		return Data{}, err
 	}
-	rpc := o.client.Encode
-	if decode {
-		rpc = o.client.Decode
-	}
-	s := o.arena.take()
-	defer func() { s.release(ctx.Err() != nil) }()
+	input = o.arena.lend(input)
+	room := o.arena.take()
+	defer func() {
+		input.block.release(ctx.Err() != nil)
+		room.release(ctx.Err() != nil)
+	}()
+	req.Instance, req.Input, req.Room = o.id, input.payload(), room.room()
 	// Large inputs get a second more for each MiB.
-	limit := in.manager.opts.Deadline + time.Duration(len(f.Data)>>20)*time.Second
+	limit := in.manager.opts.Deadline + time.Duration(len(input.Bytes)>>20)*time.Second
 	err = o.call(ctx, limit, func(ctx context.Context) error {
-		out, err := rpc(ctx, &wire.CodeRequest{Instance: o.id, Input: s.input(f.Data), Room: s.room(), Key: f.Key, Aad: f.AAD})
+		out, err := rpc(o.client, ctx, req)
 		if err == nil {
-			dst, err = s.output(dst, out)
+			output, err = dataOf(out, room, input.block)
 		}
 		return err
 	})
-	return dst, err
+	return output, err
 }
 
 // Write gives a sink one batch, in the layout of [sdk.Batch.WriteTo], and
 // returns what the sink set aside. After an error the sink is opened afresh.
-func (in *Instance) Write(ctx context.Context, m sdk.Mark, batch []byte) ([]*wire.Aside, error) {
+func (in *Instance) Write(ctx context.Context, m sdk.Mark, batch Data) ([]*wire.Aside, error) {
 	o, err := in.ensure(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var reply *wire.WriteReply
-	s := o.arena.take()
+	batch = o.arena.lend(batch)
 	err = o.call(ctx, 0, func(ctx context.Context) (err error) {
 		reply, err = o.client.Write(ctx, &wire.WriteRequest{
-			Instance: o.id, Batch: s.input(batch),
+			Instance: o.id, Batch: batch.payload(),
 			Stream: m.Stream, Origin: m.Origin, Epoch: m.Epoch, Seq: m.Seq, Replay: m.Replay,
 		})
 		return err
 	})
-	s.release(ctx.Err() != nil)
+	batch.block.release(ctx.Err() != nil)
 	if err != nil && ctx.Err() == nil {
 		in.Close()
 	}

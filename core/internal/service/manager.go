@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
@@ -47,8 +48,10 @@ type serviceKey struct {
 // A Manager owns the plugin processes of one xflow process. Each built-in code
 // and each third-party executable is one process, shared by its instances.
 type Manager struct {
-	opts    Options
-	host    *host
+	opts Options
+	host *host
+	// shared is the arena of the built-ins.
+	shared  *arena
 	catalog map[serviceKey]Description
 	lastID  atomic.Uint64
 
@@ -65,7 +68,7 @@ func Start(ctx context.Context, opts Options) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Manager{opts: opts, host: h, catalog: map[serviceKey]Description{}, programs: map[string]*program{}}
+	m := &Manager{opts: opts, host: h, shared: newArena(opts.Inline), catalog: map[serviceKey]Description{}, programs: map[string]*program{}}
 	if err := m.discover(ctx); err != nil {
 		m.Close()
 		return nil, err
@@ -122,7 +125,7 @@ func (m *Manager) program(path, code string) *program {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.programs[name] == nil {
-		m.programs[name] = newProgram(m, name, argv)
+		m.programs[name] = &program{manager: m, name: name, argv: argv, builtin: path == "", backoff: retry.Standard()}
 	}
 	return m.programs[name]
 }
@@ -145,6 +148,7 @@ func (m *Manager) Close() {
 	m.mu.Unlock()
 	m.Rest()
 	m.host.close()
+	m.shared.close()
 }
 
 func (m *Manager) isClosed() bool {

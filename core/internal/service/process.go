@@ -31,13 +31,18 @@ type process struct {
 	client      wire.PluginClient
 	description *wire.Description
 	arena       *arena
+	ownArena    bool
 	// busy counts calls in progress; an idle process is not pinged.
 	busy atomic.Int32
 }
 
-func startProcess(ctx context.Context, m *Manager, name string, argv []string) (*process, error) {
-	p := &process{name: name, arena: newArena(m.opts.Inline)}
-	p.child = newChild(argv, m.host.socket, p.arena.file)
+func startProcess(ctx context.Context, prog *program) (*process, error) {
+	m, name := prog.manager, prog.name
+	p := &process{name: name, arena: m.shared, ownArena: !prog.builtin}
+	if p.ownArena {
+		p.arena = newArena(m.opts.Inline)
+	}
+	p.child = newChild(prog.argv, m.host.socket, p.arena.file)
 	logs := &pluginLog{log: m.opts.Log.With("plugin", name)}
 	p.plugin = plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig:  wire.Handshake(),
@@ -81,7 +86,8 @@ func (p *process) connect(ctx context.Context, deadline time.Duration) error {
 		return err
 	}
 	if !p.description.SharedMemory {
-		p.arena.close()
+		p.closeArena()
+		p.arena, p.ownArena = &arena{}, true
 	}
 	go p.watch(grpc_health_v1.NewHealthClient(rpc.Conn), deadline)
 	return nil
@@ -163,7 +169,13 @@ func (p *process) stop() {
 	timer := time.AfterFunc(stopGrace, func() { p.child.kill(errors.New("it did not exit when asked")) })
 	defer timer.Stop()
 	p.plugin.Kill()
-	p.arena.close()
+	p.closeArena()
+}
+
+func (p *process) closeArena() {
+	if p.ownArena {
+		p.arena.close()
+	}
 }
 
 // dialled satisfies go-plugin; the connection is taken from its client instead.

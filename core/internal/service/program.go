@@ -17,15 +17,12 @@ type program struct {
 	manager *Manager
 	name    string
 	argv    []string
+	builtin bool
 
 	mu      sync.Mutex
 	current *process
 	started time.Time
 	backoff retry.Backoff
-}
-
-func newProgram(m *Manager, name string, argv []string) *program {
-	return &program{manager: m, name: name, argv: argv, backoff: retry.Standard()}
 }
 
 // process returns the live process, starting one if need be.
@@ -50,7 +47,7 @@ func (p *program) process(ctx context.Context) (*process, error) {
 	}
 	var err error
 	p.started = time.Now()
-	p.current, err = startProcess(ctx, p.manager, p.name, p.argv)
+	p.current, err = startProcess(ctx, p)
 	return p.current, err
 }
 

@@ -6,7 +6,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/xflow-etl/xflow/core/internal/buffer"
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
@@ -16,9 +15,9 @@ const pollEvery = time.Second
 
 // Emitted is one batch from a source, with what is to be stored beside it.
 type Emitted struct {
-	// Batch is in the layout of sdk.Batch.WriteTo, and nil if there is only a
-	// checkpoint. The receiver owns it, and may give it to buffer.Put.
-	Batch       []byte
+	// Batch is in the layout of sdk.Batch.WriteTo, and empty if there is only a
+	// checkpoint. emit releases it, unless it returns an error.
+	Batch       Data
 	State       []*wire.StateEntry
 	Ack, Finish []byte
 	// Cursor is where a copy goes on.
@@ -49,8 +48,8 @@ func (in *Instance) read(ctx context.Context, req *wire.ReadRequest, emit func(E
 	if err != nil {
 		return err
 	}
-	s := o.arena.take()
-	req.Instance, req.Room = o.id, s.room()
+	room := o.arena.take()
+	req.Instance, req.Room = o.id, room.room()
 	abandoned := false
 	err = o.call(ctx, 0, func(ctx context.Context) error {
 		ctx, cancel := context.WithCancel(ctx)
@@ -70,19 +69,22 @@ func (in *Instance) read(ctx context.Context, req *wire.ReadRequest, emit func(E
 			}
 			e := Emitted{State: reply.State, Ack: reply.Ack, Finish: reply.Finish, Cursor: reply.Cursor}
 			if reply.Batch != nil {
-				e.Batch, err = s.output(buffer.Get(), reply.Batch)
+				e.Batch, err = dataOf(reply.Batch, room)
 			}
 			if err == nil {
-				_ = stream.Send(req)
+				room.release(false)
+				room = o.arena.take()
+				_ = stream.Send(&wire.ReadRequest{Instance: o.id, Room: room.room()})
 				err = emit(e)
 			}
 			if err != nil {
+				e.Batch.Release()
 				abandoned = true
 				return err
 			}
 		}
 	})
-	s.release(abandoned || ctx.Err() != nil)
+	room.release(abandoned || ctx.Err() != nil)
 	if err != nil && ctx.Err() == nil {
 		// The source may have gone past what was taken from it.
 		in.Close()
