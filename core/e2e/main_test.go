@@ -1,0 +1,51 @@
+package e2e
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"github.com/xflow-etl/xflow/internal/rig"
+)
+
+var (
+	update = flag.Bool("update", false, "rewrite the expected output in testdata/scripts")
+
+	// xflow is the binary, and pluginDir holds the test plugin.
+	xflow, pluginDir string
+	rabbit           *rig.Rabbit
+)
+
+func TestMain(m *testing.M) {
+	// The tests mostly wait, so more run at once than there are processors.
+	_ = flag.Set("test.parallel", strconv.Itoa(6))
+	flag.Parse()
+	if err := runAll(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func runAll(m *testing.M) error {
+	dir, err := os.MkdirTemp("", "xflow-e2e-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	xflow, pluginDir = filepath.Join(dir, "bin", "xflow"), filepath.Join(dir, "plugins")
+	if err := errors.Join(rig.Build("cmd/xflow", xflow), rig.Build("core/e2e/testplugin", filepath.Join(pluginDir, "xflow-plugin-test"))); err != nil {
+		return err
+	}
+	if rabbit, err = rig.StartRabbit(filepath.Join(dir, "rabbit"), 40); err != nil {
+		return err
+	}
+	defer rabbit.Close()
+	if m.Run() != 0 {
+		return errors.New("tests failed")
+	}
+	return nil
+}
