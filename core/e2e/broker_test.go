@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -259,6 +260,21 @@ func TestBrokerThatIsAwayOrRefuses(t *testing.T) {
 	w.contains(w.once(1, "--broker", wrong, "--patience", "1s"), "password")
 	w.once(0)
 	w.same("in", "out")
+}
+
+func TestQueueThatDoesNotAnswerIsReported(t *testing.T) {
+	t.Parallel()
+	w := onRabbit(t, relayed("", ""))
+	w.once(0)
+	tell := func(what string) {
+		_, err := rabbit.Control("eval", fmt.Sprintf("sys:%s('%s_xflow.bureau.in.normal').", what, path.Base(w.broker)))
+		w.check(err)
+	}
+	tell("suspend")
+	w.write("in/a", "a")
+	w.awaitOutput(w.start(), "the queue does not answer")
+	tell("resume")
+	w.awaitFile("out/a", "a")
 }
 
 // It is not parallel, as the alarm stops every publisher.

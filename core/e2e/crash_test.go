@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/xflow-etl/xflow/internal/rig"
 )
@@ -18,8 +19,13 @@ func limited(config, settings string) string {
 const bigPackets = 160
 
 // bigFile is a world in which one file of bigPackets packets is on its way.
-func bigFile(t *testing.T) (*world, map[string]*rig.Process) {
-	w := onRabbit(t, limited(relayed(smallBatches+sealed, ""), "bandwidth = \"3MB\"\noutbox_limit = \"2MB\""))
+func bigFile(t *testing.T) (*world, map[string]*rig.Process) { return paced(t).sendBigFile() }
+
+func paced(t *testing.T) *world {
+	return onRabbit(t, limited(relayed(smallBatches+sealed, ""), "bandwidth = \"3MB\"\noutbox_limit = \"2MB\""))
+}
+
+func (w *world) sendBigFile() (*world, map[string]*rig.Process) {
 	w.write("in/big", noise(1, bigPackets*64<<10))
 	nodes := map[string]*rig.Process{"centre": w.node("centre"), "bureau": w.node("bureau"), "station": w.node("station")}
 	return w, nodes
@@ -79,8 +85,12 @@ func TestKilledPluginsResume(t *testing.T) {
 
 // It is not parallel, as it takes the broker from everyone.
 func TestBrokerRestartsOnlyDelay(t *testing.T) {
-	w, nodes := bigFile(t)
-	for _, at := range []int{20, 70} {
+	w := paced(t)
+	// RabbitMQ needs a moment to make a new quorum queue safe from a crash.
+	w.once(0)
+	time.Sleep(2 * time.Second)
+	_, nodes := w.sendBigFile()
+	for _, at := range []int{20, 60, 100} {
 		w.midway(at)
 		rabbit.Kill()
 		w.check(rabbit.Start())

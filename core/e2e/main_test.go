@@ -8,12 +8,16 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/xflow-etl/xflow/internal/rig"
 )
 
 var (
 	update = flag.Bool("update", false, "rewrite the expected output in testdata/scripts")
+	// patience is generous, since no test measures speed.
+	patience = flag.Duration("patience", 2*time.Minute, "the bound on every wait")
+	stacks   = flag.Bool("stacks", false, "show the goroutines of a failed test's processes")
 
 	// xflow is the binary, and pluginDir holds the test plugin.
 	xflow, pluginDir string

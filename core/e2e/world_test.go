@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -18,9 +19,6 @@ import (
 
 	"github.com/xflow-etl/xflow/internal/rig"
 )
-
-// patience bounds every wait. It is generous, since no test measures speed.
-const patience = 2 * time.Minute
 
 // A world is a folder with a configuration, and the processes run in it.
 type world struct {
@@ -67,6 +65,10 @@ func newWorld(t *testing.T, config string) *world {
 	w.check(os.Mkdir(w.path("in"), 0o755))
 	t.Cleanup(func() {
 		for _, p := range w.processes {
+			if t.Failed() && *stacks {
+				p.Signal(syscall.SIGQUIT)
+				p.Wait()
+			}
 			p.Kill()
 			if strings.Contains(p.Output(), rig.RabbitPassword) {
 				t.Error("the broker's password was printed")
@@ -120,7 +122,7 @@ func noise(seed byte, size int) string {
 // start starts `xflow run`. A later --broker in args overrides the world's.
 func (w *world) start(args ...string) *rig.Process {
 	w.Helper()
-	p, err := rig.Start(w.dir, w.env, append([]string{xflow, "run", "--plugin-dir", pluginDir, "--broker", w.broker}, args...)...)
+	p, err := rig.Start(w.dir, w.env, append([]string{xflow, "run", "--log-level", "debug", "--plugin-dir", pluginDir, "--broker", w.broker}, args...)...)
 	w.check(err)
 	w.processes = append(w.processes, p)
 	return p
@@ -143,7 +145,7 @@ func (w *world) exits(p *rig.Process, status int) {
 	w.Helper()
 	select {
 	case <-p.Exited:
-	case <-time.After(patience):
+	case <-time.After(*patience):
 		w.Fatal("xflow did not exit")
 	}
 	if got := p.Wait(); got != status {
@@ -153,7 +155,7 @@ func (w *world) exits(p *rig.Process, status int) {
 
 func (w *world) await(what string, ok func() bool) {
 	w.Helper()
-	if !rig.Eventually(patience, ok) {
+	if !rig.Eventually(*patience, ok) {
 		w.Fatalf("gave up waiting until %s", what)
 	}
 }

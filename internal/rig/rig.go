@@ -76,7 +76,7 @@ func startDaemon(logFile string, env []string, argv ...string) (*daemon, error) 
 		return nil, err
 	}
 	defer log.Close()
-	d := &daemon{cmd: exec.Command("sh", append([]string{"-c", `"$@" </dev/null & read -r _; kill -9 0`, "sh"}, argv...)...)}
+	d := &daemon{cmd: exec.Command("sh", append([]string{"-c", `"$@" </dev/null & read -r _; kill -9 -$$`, "sh"}, argv...)...)}
 	d.cmd.Env, d.cmd.Stdout, d.cmd.Stderr, d.cmd.SysProcAttr = env, log, log, ownGroup()
 	if d.lifeline, err = d.cmd.StdinPipe(); err != nil {
 		return nil, err

@@ -77,7 +77,7 @@ func (a *app) run(ctx context.Context, f *runFlags, args []string) error {
 	site := &site{flags: f, log: a.log}
 	defer site.close()
 	err := site.open(ctx, args)
-	var aside int64
+	var aside uint64
 	switch {
 	case err != nil && ctx.Err() != nil:
 		err = context.Cause(ctx)

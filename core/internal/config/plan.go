@@ -81,7 +81,7 @@ func CheckBroker(text string) error {
 		return nil
 	}
 	if u, err := url.Parse(text); err != nil || (u.Scheme != "amqp" && u.Scheme != "amqps") || u.Hostname() == "" {
-		return errors.New("must be empty, or a URL such as amqp://USER:PASSWORD@HOST:5672/VHOST with special characters percent-encoded")
+		return errors.New("must be empty, or a URL such as amqp://HOST:5672/VHOST, with special characters in its password percent-encoded")
 	}
 	return nil
 }

@@ -102,7 +102,11 @@ func (s *scope) service(b *Block, plugins Plugins) *wire.Service {
 		if own != nil {
 			where = own.pluginWhere
 		} else {
-			codes = append(codes, sortedKeys(s.config.services)...)
+			for _, name := range sortedKeys(s.config.services) {
+				if slices.Contains(codes, s.config.services[name].plugin) {
+					codes = append(codes, name)
+				}
+			}
 		}
 		s.errorf(where, "Unknown service code", "No plugin serves %s %q. %s", b.Kind, b.Plugin, Suggest(b.Plugin, codes))
 	}

@@ -165,7 +165,7 @@ func (in *incoming) conclude(w *writing, lost error) {
 		a.ack()
 		a.batch.Release()
 		n.progress.add(in.at, w.tally)
-		n.progress.aside.Add(int64(len(w.aside)))
+		n.progress.setAside(in.route, uint64(len(w.aside)), false)
 		n.Store.Log(store.Event{Action: store.Applied, Task: in.at.task, Peer: in.at.peer, Event: a.Event, Seq: w.Seq, Bytes: w.Size})
 		for _, item := range w.aside {
 			n.Log.Warn("set aside", "task", in.at.task, "from", in.at.peer, "reason", item.Reason)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -128,13 +129,13 @@ func (o *outgoing) copy(ctx context.Context, bodies *bodyGenerator, s store.OutS
 func (o *outgoing) take(ctx context.Context, bodies *bodyGenerator, d *draft) error {
 	hold := o.node.holder(place{task: o.task})
 	defer hold.set("")
-	for patient := true; ; patient = false {
+	for since := time.Now(); ; {
 		full := o.fullStream()
 		if full == "" {
 			return bodies.add(ctx, d)
 		}
 		// Waiting for a recipient that keeps signing is no fault.
-		if !patient {
+		if time.Since(since) >= stallPatience {
 			hold.set(fmt.Sprintf("the outbox for %s has reached its limit of %s", full, humanize.IBytes(uint64(o.node.Plan.OutboxLimit))))
 		}
 		if !o.roomy.wait(ctx, stallPatience) {

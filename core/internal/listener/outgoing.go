@@ -199,6 +199,6 @@ func (o *outgoing) note(s *outStream, next *store.OutStream, outcome delivery.Ou
 	}
 	if next.Aside > s.Aside {
 		log.Warn("the recipient has set items aside", "items", next.Aside-s.Aside)
-		n.progress.aside.Add(int64(next.Aside - s.Aside))
+		n.progress.setAside(s.route, next.Aside-s.Aside, true)
 	}
 }

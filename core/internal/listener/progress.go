@@ -3,10 +3,10 @@ package listener
 import (
 	"log/slog"
 	"sync"
-	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -29,11 +29,39 @@ func tallyOf(b *sdk.Batch) tally {
 // progress gathers what has moved, so that the log has a line a second at most
 // for each stream.
 type progress struct {
-	// aside counts what this run has set aside, or heard of being set aside.
-	aside atomic.Int64
-
 	mu    sync.Mutex
 	moved map[place]tally
+	// aside counts what this run has set aside, or heard of being set aside.
+	aside map[asideKey]uint64
+}
+
+type asideKey struct {
+	stream *route.Stream
+	heard  bool
+}
+
+func (p *progress) setAside(s *route.Stream, items uint64, heard bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.aside == nil {
+		p.aside = map[asideKey]uint64{}
+	}
+	p.aside[asideKey{s, heard}] += items
+}
+
+// countAside totals what stopped nodes have set aside. Both ends of a stream may
+// have counted the same items.
+func countAside(nodes []*Node) (total uint64) {
+	streams := map[*route.Stream]uint64{}
+	for _, n := range nodes {
+		for key, items := range n.progress.aside {
+			streams[key.stream] = max(streams[key.stream], items)
+		}
+	}
+	for _, items := range streams {
+		total += items
+	}
+	return total
 }
 
 func (p *progress) add(at place, t tally) {

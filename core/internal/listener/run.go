@@ -37,7 +37,7 @@ type OnceOptions struct {
 // RunOnce runs nodes until their sources' content is with the broker, and all
 // that waits for them is applied. It returns how many items were set aside, and
 // an error if ctx ended first or a stream stayed held.
-func RunOnce(ctx context.Context, nodes []*Node, opts OnceOptions) (aside int64, err error) {
+func RunOnce(ctx context.Context, nodes []*Node, opts OnceOptions) (aside uint64, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	r := &onceRun{OnceOptions: opts, nodes: nodes}
 	var wg sync.WaitGroup
@@ -48,10 +48,7 @@ func RunOnce(ctx context.Context, nodes []*Node, opts OnceOptions) (aside int64,
 	}
 	stop(nil)
 	wg.Wait()
-	for _, n := range nodes {
-		aside += n.progress.aside.Load()
-	}
-	return aside, err
+	return countAside(nodes), err
 }
 
 type onceRun struct {

@@ -208,12 +208,14 @@ func (o *outgoing) settle(ctx context.Context, sh *shipment, last bool) {
 		case err != nil:
 			// An outage is the transport's to report.
 			s.failed(err, sh.err != nil || errors.Is(err, transport.ErrRefused))
-			s.probeNow()
+			if sh.packet == nil {
+				s.probeNow()
+			}
 		case sh.packet == nil:
 			if s.probeAt.IsZero() || s.probeAt.After(time.Now()) {
 				s.probing = false
 			}
-			if _, more := s.Next(); !more {
+			if s.Sent == s.Last {
 				s.succeeded()
 			}
 		default:

@@ -92,7 +92,15 @@ func open(ctx context.Context, l *link, q transport.Queue) (*amqp.Channel, error
 	return ch, err
 }
 
+// declaring holds a *sync.Mutex for each queue. RabbitMQ 3.10 confirms a second
+// declaration while the first is still starting the queue, and then drops the
+// connection that uses it.
+var declaring sync.Map
+
 func declare(ch *amqp.Channel, q transport.Queue) error {
+	turn, _ := declaring.LoadOrStore(q, new(sync.Mutex))
+	turn.(*sync.Mutex).Lock()
+	defer turn.(*sync.Mutex).Unlock()
 	if err := ch.ExchangeDeclare(exchangeOf(q), amqp.ExchangeDirect, true, false, false, false, nil); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package amqp
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -17,6 +18,13 @@ import (
 // the end of its own queue.
 const markType = "xflow.mark"
 
+// answerPatience is how long a queue may ignore a subscription before that is reported.
+const answerPatience = 10 * time.Second
+
+// errSilent is typical of a quorum queue that has lost its leader, as one does
+// when the broker is killed within a second of making it.
+var errSilent = errors.New("the queue does not answer; if it stays so, delete it: xflow makes it again, and its senders still have its packets")
+
 // Consume implements [transport.Transport].
 func (t *Transport) Consume(ctx context.Context, q transport.Queue, c transport.Consumer) {
 	backoff := retry.Standard()
@@ -28,7 +36,10 @@ func (t *Transport) Consume(ctx context.Context, q transport.Queue, c transport.
 			if c.Attached != nil {
 				c.Attached()
 			}
-			t.deliver(ctx, deliveries, c.Handle)
+			closed := ch.NotifyClose(make(chan *amqp.Error, 1))
+			if t.deliver(ctx, deliveries, c.Handle); len(closed) > 0 {
+				t.log.Debug("consuming again", "queue", q.String(), "cause", <-closed)
+			}
 		}
 		if ch != nil && ctx.Err() == nil {
 			// Closing returns what is unacknowledged to the front of the queue.
@@ -39,6 +50,10 @@ func (t *Transport) Consume(ctx context.Context, q transport.Queue, c transport.
 }
 
 func (t *Transport) subscribe(ctx context.Context, q transport.Queue) (<-chan amqp.Delivery, *amqp.Channel, error) {
+	if _, err := t.in.get(ctx); err != nil {
+		return nil, nil, err
+	}
+	defer time.AfterFunc(answerPatience, func() { t.noteConsuming(q, errSilent) }).Stop()
 	ch, err := open(ctx, t.in, q)
 	if err != nil {
 		return nil, ch, err
@@ -53,7 +68,7 @@ func (t *Transport) subscribe(ctx context.Context, q transport.Queue) (<-chan am
 func (t *Transport) noteConsuming(q transport.Queue, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !refused(err) && !brokerSaid(err, amqp.NotFound) {
+	if !refused(err) && !brokerSaid(err, amqp.NotFound) && !errors.Is(err, errSilent) {
 		delete(t.faults, q)
 		return
 	}
