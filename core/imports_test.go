@@ -9,8 +9,8 @@ import (
 func TestImportRules(t *testing.T) {
 	const module = "github.com/xflow-etl/xflow/"
 	for from, banned := range map[string][]string{
-		"core":        {module + "plugins", "github.com/pierrec/lz4", "github.com/klauspost/compress"},
-		"plugins/...": {module + "core", "github.com/hashicorp/hcl", "github.com/rabbitmq"},
+		"core":        {module + "plugins", "github.com/pierrec/lz4", "github.com/klauspost/compress", "github.com/jackc", "github.com/go-sql-driver", "github.com/xuri"},
+		"plugins/...": {module + "core", "github.com/rabbitmq"},
 		"sdk/...":     {module + "core", module + "plugins", module + "internal", "github.com/hashicorp/hcl", "github.com/zclconf", "github.com/rabbitmq", "modernc.org"},
 		"cmd/xflow":   {module + "internal/rig"},
 	} {

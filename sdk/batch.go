@@ -14,10 +14,14 @@ import (
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
 
-// A Batch is the unit of work: many small files, or a piece of a large one.
-// Its parts are applied in order.
+// A Batch is the unit of work: many small files, a piece of a large one, or
+// runs of records. They are applied in order.
 type Batch struct {
 	Parts []Part
+	Rows  []*Rows
+	// Origin is the node where the data began. xflow sets it for transforms and
+	// sinks from the packet's signed header; it is not part of the layout.
+	Origin string
 }
 
 // A File describes one version of a file.
@@ -47,7 +51,7 @@ type Part struct {
 }
 
 // Empty reports whether b holds nothing.
-func (b *Batch) Empty() bool { return b == nil || len(b.Parts) == 0 }
+func (b *Batch) Empty() bool { return b == nil || len(b.Parts)+len(b.Rows) == 0 }
 
 const (
 	batchMagic   = "XFB"
@@ -57,6 +61,7 @@ const (
 
 // WriteTo writes b in the layout that plugin.proto describes.
 func (b *Batch) WriteTo(w io.Writer) (int64, error) {
+	var sections [][]byte
 	index := &wire.BatchIndex{Parts: make([]*wire.Part, len(b.Parts))}
 	for i := range b.Parts {
 		p := &b.Parts[i]
@@ -64,6 +69,14 @@ func (b *Batch) WriteTo(w io.Writer) (int64, error) {
 			File: fileToWire(&p.File), Offset: p.Offset, Length: uint64(len(p.Data)),
 			Last: p.Last, Abort: p.Abort, Checksum: p.Checksum,
 		}
+		sections = append(sections, p.Data)
+	}
+	for _, rows := range b.Rows {
+		run, data, err := rows.sections()
+		if err != nil {
+			return 0, err
+		}
+		index.Runs, sections = append(index.Runs, run), append(sections, data...)
 	}
 	head := append([]byte(batchMagic), batchVersion, 0, 0, 0, 0)
 	head, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(head, index)
@@ -74,8 +87,8 @@ func (b *Batch) WriteTo(w io.Writer) (int64, error) {
 
 	n, err := w.Write(head)
 	total := int64(n)
-	for i := 0; i < len(b.Parts) && err == nil; i++ {
-		n, err = w.Write(b.Parts[i].Data)
+	for i := 0; i < len(sections) && err == nil; i++ {
+		n, err = w.Write(sections[i])
 		total += int64(n)
 	}
 	return total, err
@@ -98,6 +111,13 @@ func ReadBatch(data []byte) (*Batch, error) {
 			Last: p.Last, Abort: p.Abort, Checksum: p.Checksum,
 		}
 		data = data[p.Length:]
+	}
+	for i, run := range index.Runs {
+		rows, rest, err := readRun(run, data)
+		if err != nil {
+			return nil, Bad(fmt.Errorf("run %d of a batch: %w", i+1, err))
+		}
+		b.Rows, data = append(b.Rows, rows), rest
 	}
 	if len(data) > 0 {
 		return nil, Bad(fmt.Errorf("batch has %d bytes after its end", len(data)))

@@ -1,12 +1,10 @@
 package sdk
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"iter"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/xflow-etl/xflow/sdk/wire"
@@ -21,15 +19,21 @@ type Env struct {
 	// Once is set under `xflow run --once`: Read is called a single time, and
 	// should wait for what is nearly ready.
 	Once bool
-	// Batch bounds what a source emits.
+	// Batch bounds what a source or a parser emits.
 	Batch Limits
 	// Origins names the nodes that feed a sink.
 	Origins []string
 	Log     *slog.Logger
 
-	instance uint64
-	host     wire.HostClient
-	aside    []*wire.Aside
+	// State yields a source's stored entries whose keys start with prefix, in byte
+	// order. It reflects every checkpoint of earlier Read calls; those of the
+	// current call may lag.
+	State func(ctx context.Context, prefix string) iter.Seq2[Entry, error]
+	// SetAside copies input that can never succeed, so that the rest can go on.
+	// xflow keeps it once the call in progress succeeds, or with the next batch that
+	// is emitted. Call it again if the same input comes again. It is not safe for
+	// concurrent use.
+	SetAside func(Aside) error
 }
 
 // Limits says when a batch is full.
@@ -39,32 +43,17 @@ type Limits struct {
 	Wait time.Duration
 }
 
-// SetAside hands xflow input that a sink can never apply, so that the rest of
-// the batch can go on. It is kept once Write returns nil; call it again if the
-// batch comes again.
-func (e *Env) SetAside(b *Batch, why error) error {
-	var data bytes.Buffer
-	if _, err := b.WriteTo(&data); err != nil {
-		return err
-	}
-	e.aside = append(e.aside, &wire.Aside{Batch: data.Bytes(), Reason: strings.ToValidUTF8(why.Error(), "?")})
-	return nil
-}
-
 // An Entry is one key of a source's state.
 type Entry struct {
 	Key   string
 	Value []byte
 }
 
-// State yields the source's stored entries whose keys start with prefix, in
-// byte order. It reflects every checkpoint of earlier Read calls; those of the
-// current call may lag.
-func (e *Env) State(ctx context.Context, prefix string) iter.Seq2[Entry, error] {
+func readState(ctx context.Context, host wire.HostClient, instance uint64, prefix string) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		req := &wire.StateRequest{Instance: e.instance, Prefix: []byte(prefix)}
+		req := &wire.StateRequest{Instance: instance, Prefix: []byte(prefix)}
 		for {
-			page, err := e.host.State(ctx, req)
+			page, err := host.State(ctx, req)
 			if err != nil {
 				yield(Entry{}, fmt.Errorf("read state: %w", err))
 				return

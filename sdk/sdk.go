@@ -1,8 +1,9 @@
 // Package sdk is the API for writing xflow plugins.
 //
 // A plugin is a program whose main calls [Serve] with one or more services.
-// Make a service with [NewCodec], [NewProtocol], [NewSource] or [NewSink], from
-// a tagged settings struct and a function that opens an instance.
+// Make a service with [NewSource], [NewParser], [NewTransform], [NewProtocol],
+// [NewCodec], [NewFormatter] or [NewSink], from a tagged settings struct and a
+// function that opens an instance.
 //
 // Calls on one instance are serial unless a method says otherwise. Slices and
 // batches passed to a method are borrowed until it returns, and read-only: they
@@ -24,12 +25,15 @@ type Kind string
 
 // The kinds of service.
 const (
-	KindExtract  Kind = "extract"
-	KindProtocol Kind = "protocol"
-	KindEncode   Kind = "encode"
-	KindCompress Kind = "compress"
-	KindEncrypt  Kind = "encrypt"
-	KindLoad     Kind = "load"
+	KindExtract   Kind = "extract"
+	KindParse     Kind = "parse"
+	KindTransform Kind = "transform"
+	KindProtocol  Kind = "protocol"
+	KindEncode    Kind = "encode"
+	KindCompress  Kind = "compress"
+	KindEncrypt   Kind = "encrypt"
+	KindFormat    Kind = "format"
+	KindLoad      Kind = "load"
 )
 
 // A Source produces batches for an extract block.
@@ -106,8 +110,8 @@ type Codec interface {
 
 // A Mark is a batch's place in its stream.
 type Mark struct {
-	// Stream is a stable name, and Origin the node where the data began.
-	Stream, Origin string
+	// Stream is a stable name.
+	Stream string
 	// Seq counts from 1 within an Epoch. A greater Epoch starts the stream afresh.
 	Epoch, Seq uint64
 	// Replay marks a batch kept from an earlier epoch. It may continue a file
@@ -119,7 +123,7 @@ type Mark struct {
 type Sink interface {
 	// Write returns nil once the batch is durable. Batches of one stream come in
 	// order; after a crash or an error, the last one may come again with the same
-	// mark, and must not take effect twice.
+	// mark, and must not take effect twice. A batch may be empty.
 	Write(ctx context.Context, m Mark, b *Batch) error
 }
 

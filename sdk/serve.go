@@ -118,5 +118,8 @@ func (s *server) conclude(err *error) {
 	case errors.Is(*err, ErrLost):
 		code = codes.OutOfRange
 	}
-	*err = status.Error(code, strings.ToValidUTF8((*err).Error(), "?"))
+	*err = status.Error(code, validText((*err).Error()))
 }
+
+// validText makes s fit for a protobuf string.
+func validText(s string) string { return strings.ToValidUTF8(s, "?") }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"log/slog"
 	"sync"
 	"time"
@@ -24,8 +25,8 @@ type server struct {
 }
 
 type instance struct {
-	kind Kind
-	env  *Env
+	kind  Kind
+	aside *asides
 	// impl is the interface that belongs to kind.
 	impl any
 	// serial keeps calls apart even when xflow has given up on the earlier one.
@@ -62,12 +63,16 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	if err != nil {
 		return nil, err
 	}
+	aside := &asides{}
 	env := &Env{
 		Node: req.Node, Pipeline: req.Pipeline, Block: req.Block, DataDir: string(req.DataDir),
 		Once: req.Once, Origins: req.Origins,
 		Batch:    Limits{Bytes: int(req.BatchBytes), Rows: int(req.BatchRows), Wait: time.Duration(req.BatchWaitNanos)},
 		Log:      s.log.With("node", req.Node, "pipeline", req.Pipeline),
-		instance: req.Instance, host: s.host,
+		SetAside: aside.add,
+		State: func(ctx context.Context, prefix string) iter.Seq2[Entry, error] {
+			return readState(ctx, s.host, req.Instance, prefix)
+		},
 	}
 	impl, err := svc.open(ctx, env, req)
 	if err != nil {
@@ -75,10 +80,11 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.instances[req.Instance] = &instance{kind: svc.kind, env: env, impl: impl}
+	s.instances[req.Instance] = &instance{kind: svc.kind, aside: aside, impl: impl}
 	_, waits := impl.(Waiter)
 	_, copies := impl.(Copier)
-	return &wire.OpenReply{Waits: waits, Copies: copies}, nil
+	_, applies := impl.(Transform)
+	return &wire.OpenReply{Waits: waits, Copies: copies, Applies: applies}, nil
 }
 
 func (s *server) Close(_ context.Context, req *wire.InstanceRequest) (*wire.Empty, error) {
@@ -166,18 +172,11 @@ func (s *server) Write(ctx context.Context, req *wire.WriteRequest) (*wire.Write
 	if err != nil {
 		return nil, err
 	}
-	data, err := s.memory.Bytes(req.Batch)
+	b, err := s.batchOf(req.Batch, req.Origin)
 	if err != nil {
 		return nil, err
 	}
-	b, err := ReadBatch(data)
-	if err != nil {
-		return nil, err
-	}
-	in.serial.Lock()
-	defer in.serial.Unlock()
-	m := Mark{Stream: req.Stream, Origin: req.Origin, Epoch: req.Epoch, Seq: req.Seq, Replay: req.Replay}
-	in.env.aside = nil
-	err = sink.Write(ctx, m, b)
-	return &wire.WriteReply{Aside: in.env.aside}, err
+	defer in.begin()()
+	err = sink.Write(ctx, Mark{Stream: req.Stream, Epoch: req.Epoch, Seq: req.Seq, Replay: req.Replay}, b)
+	return &wire.WriteReply{Aside: in.aside.take()}, err
 }

@@ -16,8 +16,7 @@ func (s *server) Read(stream wire.Plugin_ReadServer) error {
 	if err != nil {
 		return err
 	}
-	in.serial.Lock()
-	defer in.serial.Unlock()
+	defer in.begin()()
 
 	// The next request is awaited only when its room is needed, so the source
 	// reads ahead while xflow takes the batch before.
@@ -29,15 +28,11 @@ func (s *server) Read(stream wire.Plugin_ReadServer) error {
 			}
 		}
 		if !b.Empty() {
-			out, err := newOutput(s.memory, next.Room, nil)
-			if err != nil {
+			if reply.Batch, err = s.payloadOf(b, next.Room, nil); err != nil {
 				return err
 			}
-			if _, err := b.WriteTo(out); err != nil {
-				return err
-			}
-			reply.Batch = out.payload()
 		}
+		reply.Aside = in.aside.take()
 		next = nil
 		return stream.Send(reply)
 	}

@@ -15,7 +15,21 @@ type Info struct {
 	// Summary is one line for `xflow plugin list`.
 	Summary string
 	Version string
+	// Carries says what a source gives or a sink takes, so that a pipeline that
+	// lacks a parse or format block is refused before it runs.
+	Carries Content
+	// Extension ends the names of a formatter's files. The default is its Code.
+	Extension string
 }
+
+// Content is what batches hold. The zero Content is either.
+type Content string
+
+// The kinds of content.
+const (
+	Files   Content = "files"
+	Records Content = "records"
+)
 
 // A Service is one kind of stage under one code.
 //
@@ -27,7 +41,8 @@ type Info struct {
 //	}
 //
 // A field is a string, bool, int, int64, float64, [time.Duration], [Size],
-// [Path] or [Secret], or a slice or string-keyed map of one of those.
+// [Path], [Secret], [Type] or [Expr], or a slice or string-keyed map of one of
+// those. A map of tagged structs is a block that may repeat, with one label.
 type Service struct {
 	kind   Kind
 	info   Info
@@ -44,6 +59,31 @@ func (s Service) Kind() Kind { return s.kind }
 
 // Info returns what s was made with.
 func (s Service) Info() Info { return s.info }
+
+// Open opens an instance in this process, with settings as a JSON object. It
+// returns the interface that belongs to the service's kind. Tests use it through
+// package sdktest.
+func (s Service) Open(ctx context.Context, env *Env, settings []byte) (any, error) {
+	if s.err != nil {
+		return nil, s.err
+	}
+	return s.open(ctx, env, &wire.OpenRequest{Settings: settings})
+}
+
+// NewParser makes a parse service whose settings struct is C.
+func NewParser[C any](i Info, open func(context.Context, *Env, C) (Parser, error)) Service {
+	return newService(KindParse, i, open)
+}
+
+// NewTransform makes a transform service whose settings struct is C.
+func NewTransform[C any](i Info, open func(context.Context, *Env, C) (Transform, error)) Service {
+	return newService(KindTransform, i, open)
+}
+
+// NewFormatter makes a format service whose settings struct is C.
+func NewFormatter[C any](i Info, open func(context.Context, *Env, C) (Formatter, error)) Service {
+	return newService(KindFormat, i, open)
+}
 
 // NewSource makes an extract service whose settings struct is C.
 func NewSource[C any](i Info, open func(context.Context, *Env, C) (Source, error)) Service {
@@ -98,7 +138,10 @@ func newService[C, T any](k Kind, i Info, open func(context.Context, *Env, C) (T
 }
 
 func (s Service) describe() *wire.Service {
-	d := &wire.Service{Kind: string(s.kind), Code: s.info.Code, Summary: s.info.Summary, Version: s.info.Version}
+	d := &wire.Service{
+		Kind: string(s.kind), Code: s.info.Code, Summary: s.info.Summary, Version: s.info.Version,
+		Carries: string(s.info.Carries), Extension: s.info.Extension,
+	}
 	for _, f := range s.fields {
 		d.Settings = append(d.Settings, f.setting)
 	}

@@ -34,6 +34,8 @@ func (Secret) MarshalText() ([]byte, error) { return []byte("[secret]"), nil }
 type field struct {
 	setting *wire.Setting
 	index   []int
+	// inner holds the fields of a block.
+	inner []field
 }
 
 // fieldsOf reads the tags of a settings struct; see [Service].
@@ -55,19 +57,22 @@ func fieldsOf(t reflect.Type) ([]field, error) {
 		if choices := f.Tag.Get("choices"); choices != "" {
 			s.Choices = strings.Split(choices, ",")
 		}
-		if err := describeType(s, f.Type); err != nil {
+		inner, err := describeType(s, f.Type)
+		if err != nil {
 			return nil, fmt.Errorf("field %s: %w", f.Name, err)
 		}
 		if err := setDefault(s, reflect.New(f.Type).Elem()); err != nil {
 			return nil, fmt.Errorf("field %s: default: %w", f.Name, err)
 		}
-		fields = append(fields, field{setting: s, index: f.Index})
+		fields = append(fields, field{setting: s, index: f.Index, inner: inner})
 	}
 	return fields, nil
 }
 
-func describeType(s *wire.Setting, t reflect.Type) error {
+func describeType(s *wire.Setting, t reflect.Type) (inner []field, err error) {
 	switch {
+	case t == reflect.TypeFor[[]Expr]():
+		s.Shape, t = wire.Setting_SHAPE_MAP, t.Elem()
 	case t.Kind() == reflect.Slice:
 		s.Shape, t = wire.Setting_SHAPE_LIST, t.Elem()
 	case t.Kind() == reflect.Map && t.Key().Kind() == reflect.String:
@@ -82,6 +87,16 @@ func describeType(s *wire.Setting, t reflect.Type) error {
 		s.Type = wire.Setting_TYPE_PATH
 	case t == reflect.TypeFor[Secret]():
 		s.Type = wire.Setting_TYPE_SECRET
+	case t == reflect.TypeFor[Type]():
+		s.Type, s.Choices = wire.Setting_TYPE_STRING, typeNames[TypeBool:]
+	case t == reflect.TypeFor[Expr]():
+		s.Type = wire.Setting_TYPE_EXPRESSION
+	case t.Kind() == reflect.Struct && s.Shape == wire.Setting_SHAPE_MAP:
+		s.Type = wire.Setting_TYPE_BLOCK
+		inner, err = fieldsOf(t)
+		for _, f := range inner {
+			s.Settings = append(s.Settings, f.setting)
+		}
 	case t.Kind() == reflect.String:
 		s.Type = wire.Setting_TYPE_STRING
 	case t.Kind() == reflect.Bool:
@@ -91,9 +106,9 @@ func describeType(s *wire.Setting, t reflect.Type) error {
 	case t.Kind() == reflect.Float64:
 		s.Type = wire.Setting_TYPE_FLOAT
 	default:
-		return fmt.Errorf("%s cannot be a setting", t)
+		err = fmt.Errorf("%s cannot be a setting", t)
 	}
-	return nil
+	return inner, err
 }
 
 func setDefault(s *wire.Setting, v reflect.Value) error {
@@ -122,7 +137,9 @@ func decodeSettings(fields []field, data []byte, v reflect.Value) error {
 	}
 	for _, f := range fields {
 		var err error
-		if raw, ok := given[f.setting.Name]; ok {
+		if raw, ok := given[f.setting.Name]; ok && f.setting.Type == wire.Setting_TYPE_BLOCK {
+			err = decodeBlocks(f.inner, raw, v.FieldByIndex(f.index))
+		} else if ok {
 			err = json.Unmarshal(raw, v.FieldByIndex(f.index).Addr().Interface())
 		} else {
 			err = setDefault(f.setting, v.FieldByIndex(f.index))
@@ -130,6 +147,23 @@ func decodeSettings(fields []field, data []byte, v reflect.Value) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", f.setting.Name, err)
 		}
+	}
+	return nil
+}
+
+// decodeBlocks fills the map v from a JSON object of blocks by label.
+func decodeBlocks(fields []field, data []byte, v reflect.Value) error {
+	var blocks map[string]json.RawMessage
+	if err := json.Unmarshal(data, &blocks); err != nil {
+		return err
+	}
+	v.Set(reflect.MakeMap(v.Type()))
+	for label, raw := range blocks {
+		block := reflect.New(v.Type().Elem()).Elem()
+		if err := decodeSettings(fields, raw, block); err != nil {
+			return err
+		}
+		v.SetMapIndex(reflect.ValueOf(label).Convert(v.Type().Key()), block)
 	}
 	return nil
 }

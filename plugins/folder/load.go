@@ -27,7 +27,7 @@ type loadSettings struct {
 
 // Load returns the sink "folder".
 func Load() sdk.Service {
-	info := sdk.Info{Code: "folder", Summary: "Writes files into a folder; each appears whole or not at all."}
+	info := sdk.Info{Code: "folder", Summary: "Writes files into a folder; each appears whole or not at all.", Carries: sdk.Files}
 	return sdk.NewSink(info, func(_ context.Context, env *sdk.Env, s loadSettings) (sdk.Sink, error) {
 		return &sink{loadSettings: s, env: env, streams: map[string]*staging{}}, disk.MkdirAll(env.DataDir, 0o700)
 	})
@@ -43,6 +43,9 @@ type sink struct {
 // about to take, and only then renames. A batch that comes again finds the
 // journal, and renames just what is still staged.
 func (s *sink) Write(_ context.Context, m sdk.Mark, b *sdk.Batch) error {
+	if len(b.Rows) > 0 {
+		return sdk.Invalid(errors.New(`it was sent records; add a block such as format "csv" {} to write them as files`))
+	}
 	files, err := s.group(b)
 	if err != nil {
 		return err
@@ -71,7 +74,7 @@ func (s *sink) Write(_ context.Context, m sdk.Mark, b *sdk.Batch) error {
 	if err := st.stage(root, m, files); err != nil {
 		return err
 	}
-	j, err := s.plan(root, m, files)
+	j, err := s.plan(root, m, b.Origin, files)
 	if err != nil || len(j.Steps) == 0 {
 		return err
 	}
@@ -104,7 +107,7 @@ func (s *sink) group(b *sdk.Batch) ([]*arrival, error) {
 			err = fmt.Errorf("a part ends at byte %d, but its size is %d", end, p.File.Size)
 		}
 		if err != nil {
-			if err := s.env.SetAside(&sdk.Batch{Parts: b.Parts[i : i+1]}, fmt.Errorf("file %q is refused: %w", p.File.Name, err)); err != nil {
+			if err := s.env.SetAside(sdk.Aside{Parts: b.Parts[i : i+1], Reason: fmt.Errorf("the file is refused: %w", err)}); err != nil {
 				return nil, err
 			}
 			continue

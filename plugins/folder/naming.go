@@ -12,7 +12,7 @@ import (
 )
 
 // plan decides the name of each file that the batch ends.
-func (s *sink) plan(root *os.Root, m sdk.Mark, files []*arrival) (journal, error) {
+func (s *sink) plan(root *os.Root, m sdk.Mark, origin string, files []*arrival) (journal, error) {
 	j := journal{Version: journalVersion, Epoch: m.Epoch, Seq: m.Seq}
 	taken := map[string]bool{}
 	for _, a := range files {
@@ -23,7 +23,7 @@ func (s *sink) plan(root *os.Root, m sdk.Mark, files []*arrival) (journal, error
 		case last.File.Mode.IsDir():
 			j.Steps = append(j.Steps, step{Name: []byte(last.File.Name)})
 		case last.Last:
-			name, err := s.choose(root, m.Origin, a, taken)
+			name, err := s.choose(root, origin, a, taken)
 			if err != nil {
 				return j, err
 			}

@@ -35,6 +35,11 @@ const (
 	Setting_TYPE_SIZE     Setting_Type = 5 // crosses as bytes
 	Setting_TYPE_PATH     Setting_Type = 6 // crosses as an absolute path
 	Setting_TYPE_SECRET   Setting_Type = 7
+	// Crosses as {"source": TEXT, "scope": {"var.NAME": VALUE}}. A map of them
+	// crosses as a list in the order written, each with its "name".
+	Setting_TYPE_EXPRESSION Setting_Type = 8
+	// A block with one label and the settings below; crosses as an object by label.
+	Setting_TYPE_BLOCK Setting_Type = 9
 )
 
 // Enum value maps for Setting_Type.
@@ -48,16 +53,20 @@ var (
 		5: "TYPE_SIZE",
 		6: "TYPE_PATH",
 		7: "TYPE_SECRET",
+		8: "TYPE_EXPRESSION",
+		9: "TYPE_BLOCK",
 	}
 	Setting_Type_value = map[string]int32{
-		"TYPE_STRING":   0,
-		"TYPE_BOOL":     1,
-		"TYPE_INT":      2,
-		"TYPE_FLOAT":    3,
-		"TYPE_DURATION": 4,
-		"TYPE_SIZE":     5,
-		"TYPE_PATH":     6,
-		"TYPE_SECRET":   7,
+		"TYPE_STRING":     0,
+		"TYPE_BOOL":       1,
+		"TYPE_INT":        2,
+		"TYPE_FLOAT":      3,
+		"TYPE_DURATION":   4,
+		"TYPE_SIZE":       5,
+		"TYPE_PATH":       6,
+		"TYPE_SECRET":     7,
+		"TYPE_EXPRESSION": 8,
+		"TYPE_BLOCK":      9,
 	}
 )
 
@@ -228,12 +237,17 @@ func (x *Description) GetSharedMemory() bool {
 
 type Service struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The block that it serves: extract, protocol, encode, compress, encrypt, load.
-	Kind          string     `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	Code          string     `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
-	Summary       string     `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
-	Version       string     `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
-	Settings      []*Setting `protobuf:"bytes,5,rep,name=settings,proto3" json:"settings,omitempty"`
+	// The block that it serves: extract, parse, transform, protocol, encode,
+	// compress, encrypt, format or load.
+	Kind     string     `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Code     string     `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
+	Summary  string     `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
+	Version  string     `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	Settings []*Setting `protobuf:"bytes,5,rep,name=settings,proto3" json:"settings,omitempty"`
+	// What a source gives or a sink takes: "files", "records", or empty for either.
+	Carries string `protobuf:"bytes,6,opt,name=carries,proto3" json:"carries,omitempty"`
+	// What ends the names of a formatter's files, if not its code.
+	Extension     string `protobuf:"bytes,7,opt,name=extension,proto3" json:"extension,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -303,6 +317,20 @@ func (x *Service) GetSettings() []*Setting {
 	return nil
 }
 
+func (x *Service) GetCarries() string {
+	if x != nil {
+		return x.Carries
+	}
+	return ""
+}
+
+func (x *Service) GetExtension() string {
+	if x != nil {
+		return x.Extension
+	}
+	return ""
+}
+
 type Setting struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -311,8 +339,9 @@ type Setting struct {
 	Doc      string                 `protobuf:"bytes,4,opt,name=doc,proto3" json:"doc,omitempty"`
 	Required bool                   `protobuf:"varint,5,opt,name=required,proto3" json:"required,omitempty"`
 	// For people to read; the plugin applies it.
-	Default       string   `protobuf:"bytes,6,opt,name=default,proto3" json:"default,omitempty"`
-	Choices       []string `protobuf:"bytes,7,rep,name=choices,proto3" json:"choices,omitempty"`
+	Default       string     `protobuf:"bytes,6,opt,name=default,proto3" json:"default,omitempty"`
+	Choices       []string   `protobuf:"bytes,7,rep,name=choices,proto3" json:"choices,omitempty"`
+	Settings      []*Setting `protobuf:"bytes,8,rep,name=settings,proto3" json:"settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -392,6 +421,13 @@ func (x *Setting) GetDefault() string {
 func (x *Setting) GetChoices() []string {
 	if x != nil {
 		return x.Choices
+	}
+	return nil
+}
+
+func (x *Setting) GetSettings() []*Setting {
+	if x != nil {
+		return x.Settings
 	}
 	return nil
 }
@@ -551,6 +587,7 @@ type OpenReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Waits         bool                   `protobuf:"varint,1,opt,name=waits,proto3" json:"waits,omitempty"`
 	Copies        bool                   `protobuf:"varint,2,opt,name=copies,proto3" json:"copies,omitempty"`
+	Applies       bool                   `protobuf:"varint,3,opt,name=applies,proto3" json:"applies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -595,6 +632,13 @@ func (x *OpenReply) GetWaits() bool {
 func (x *OpenReply) GetCopies() bool {
 	if x != nil {
 		return x.Copies
+	}
+	return false
+}
+
+func (x *OpenReply) GetApplies() bool {
+	if x != nil {
+		return x.Applies
 	}
 	return false
 }
@@ -905,7 +949,8 @@ type ReadReply struct {
 	Ack    []byte                 `protobuf:"bytes,3,opt,name=ack,proto3" json:"ack,omitempty"`
 	Finish []byte                 `protobuf:"bytes,4,opt,name=finish,proto3" json:"finish,omitempty"`
 	// For a copy: where to go on after this batch.
-	Cursor        []byte `protobuf:"bytes,5,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Cursor        []byte   `protobuf:"bytes,5,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Aside         []*Aside `protobuf:"bytes,6,rep,name=aside,proto3" json:"aside,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -975,6 +1020,392 @@ func (x *ReadReply) GetCursor() []byte {
 	return nil
 }
 
+func (x *ReadReply) GetAside() []*Aside {
+	if x != nil {
+		return x.Aside
+	}
+	return nil
+}
+
+type ParseRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Room     *Region                `protobuf:"bytes,2,opt,name=room,proto3" json:"room,omitempty"`
+	File     *File                  `protobuf:"bytes,3,opt,name=file,proto3" json:"file,omitempty"`
+	// The file is at path if that is set, and otherwise in content.
+	Path          []byte `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
+	Content       []byte `protobuf:"bytes,5,opt,name=content,proto3" json:"content,omitempty"`
+	Cursor        []byte `protobuf:"bytes,6,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ParseRequest) Reset() {
+	*x = ParseRequest{}
+	mi := &file_plugin_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ParseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ParseRequest) ProtoMessage() {}
+
+func (x *ParseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ParseRequest.ProtoReflect.Descriptor instead.
+func (*ParseRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ParseRequest) GetInstance() uint64 {
+	if x != nil {
+		return x.Instance
+	}
+	return 0
+}
+
+func (x *ParseRequest) GetRoom() *Region {
+	if x != nil {
+		return x.Room
+	}
+	return nil
+}
+
+func (x *ParseRequest) GetFile() *File {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+func (x *ParseRequest) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *ParseRequest) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *ParseRequest) GetCursor() []byte {
+	if x != nil {
+		return x.Cursor
+	}
+	return nil
+}
+
+type ParseReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only the last reply may lack a batch.
+	Batch *Payload `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	// Where to go on after this batch.
+	Cursor        []byte   `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Aside         []*Aside `protobuf:"bytes,3,rep,name=aside,proto3" json:"aside,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ParseReply) Reset() {
+	*x = ParseReply{}
+	mi := &file_plugin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ParseReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ParseReply) ProtoMessage() {}
+
+func (x *ParseReply) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ParseReply.ProtoReflect.Descriptor instead.
+func (*ParseReply) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ParseReply) GetBatch() *Payload {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *ParseReply) GetCursor() []byte {
+	if x != nil {
+		return x.Cursor
+	}
+	return nil
+}
+
+func (x *ParseReply) GetAside() []*Aside {
+	if x != nil {
+		return x.Aside
+	}
+	return nil
+}
+
+type ApplyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Instance      uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Batch         *Payload               `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	Room          *Region                `protobuf:"bytes,3,opt,name=room,proto3" json:"room,omitempty"`
+	Origin        string                 `protobuf:"bytes,4,opt,name=origin,proto3" json:"origin,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyRequest) Reset() {
+	*x = ApplyRequest{}
+	mi := &file_plugin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyRequest) ProtoMessage() {}
+
+func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
+func (*ApplyRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ApplyRequest) GetInstance() uint64 {
+	if x != nil {
+		return x.Instance
+	}
+	return 0
+}
+
+func (x *ApplyRequest) GetBatch() *Payload {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *ApplyRequest) GetRoom() *Region {
+	if x != nil {
+		return x.Room
+	}
+	return nil
+}
+
+func (x *ApplyRequest) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
+type ApplyReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Batch         *Payload               `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	Aside         []*Aside               `protobuf:"bytes,2,rep,name=aside,proto3" json:"aside,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyReply) Reset() {
+	*x = ApplyReply{}
+	mi := &file_plugin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyReply) ProtoMessage() {}
+
+func (x *ApplyReply) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyReply.ProtoReflect.Descriptor instead.
+func (*ApplyReply) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ApplyReply) GetBatch() *Payload {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *ApplyReply) GetAside() []*Aside {
+	if x != nil {
+		return x.Aside
+	}
+	return nil
+}
+
+type FormatRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Instance      uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Table         *Table                 `protobuf:"bytes,2,opt,name=table,proto3" json:"table,omitempty"`
+	Batch         []byte                 `protobuf:"bytes,3,opt,name=batch,proto3" json:"batch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FormatRequest) Reset() {
+	*x = FormatRequest{}
+	mi := &file_plugin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FormatRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FormatRequest) ProtoMessage() {}
+
+func (x *FormatRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FormatRequest.ProtoReflect.Descriptor instead.
+func (*FormatRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *FormatRequest) GetInstance() uint64 {
+	if x != nil {
+		return x.Instance
+	}
+	return 0
+}
+
+func (x *FormatRequest) GetTable() *Table {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
+func (x *FormatRequest) GetBatch() []byte {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+type FormatReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	Aside         []*Aside               `protobuf:"bytes,2,rep,name=aside,proto3" json:"aside,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FormatReply) Reset() {
+	*x = FormatReply{}
+	mi := &file_plugin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FormatReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FormatReply) ProtoMessage() {}
+
+func (x *FormatReply) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FormatReply.ProtoReflect.Descriptor instead.
+func (*FormatReply) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *FormatReply) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *FormatReply) GetAside() []*Aside {
+	if x != nil {
+		return x.Aside
+	}
+	return nil
+}
+
 type TokenRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Instance      uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -985,7 +1416,7 @@ type TokenRequest struct {
 
 func (x *TokenRequest) Reset() {
 	*x = TokenRequest{}
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -997,7 +1428,7 @@ func (x *TokenRequest) String() string {
 func (*TokenRequest) ProtoMessage() {}
 
 func (x *TokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1010,7 +1441,7 @@ func (x *TokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRequest.ProtoReflect.Descriptor instead.
 func (*TokenRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{12}
+	return file_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *TokenRequest) GetInstance() uint64 {
@@ -1042,7 +1473,7 @@ type WriteRequest struct {
 
 func (x *WriteRequest) Reset() {
 	*x = WriteRequest{}
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1054,7 +1485,7 @@ func (x *WriteRequest) String() string {
 func (*WriteRequest) ProtoMessage() {}
 
 func (x *WriteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1067,7 +1498,7 @@ func (x *WriteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteRequest.ProtoReflect.Descriptor instead.
 func (*WriteRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{13}
+	return file_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WriteRequest) GetInstance() uint64 {
@@ -1128,7 +1559,7 @@ type WriteReply struct {
 
 func (x *WriteReply) Reset() {
 	*x = WriteReply{}
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1571,7 @@ func (x *WriteReply) String() string {
 func (*WriteReply) ProtoMessage() {}
 
 func (x *WriteReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1584,7 @@ func (x *WriteReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteReply.ProtoReflect.Descriptor instead.
 func (*WriteReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{14}
+	return file_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WriteReply) GetAside() []*Aside {
@@ -1166,16 +1597,19 @@ func (x *WriteReply) GetAside() []*Aside {
 // Aside is input that can never succeed, for xflow to keep.
 type Aside struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A batch of just that input.
-	Batch         []byte `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
-	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// A batch of just that input: one record, or parts of one file.
+	Batch  []byte `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Column string `protobuf:"bytes,3,opt,name=column,proto3" json:"column,omitempty"`
+	// Other data may yet mend it, so xflow retries it by itself.
+	Again         bool `protobuf:"varint,4,opt,name=again,proto3" json:"again,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Aside) Reset() {
 	*x = Aside{}
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1187,7 +1621,7 @@ func (x *Aside) String() string {
 func (*Aside) ProtoMessage() {}
 
 func (x *Aside) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1200,7 +1634,7 @@ func (x *Aside) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aside.ProtoReflect.Descriptor instead.
 func (*Aside) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{15}
+	return file_plugin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Aside) GetBatch() []byte {
@@ -1217,6 +1651,20 @@ func (x *Aside) GetReason() string {
 	return ""
 }
 
+func (x *Aside) GetColumn() string {
+	if x != nil {
+		return x.Column
+	}
+	return ""
+}
+
+func (x *Aside) GetAgain() bool {
+	if x != nil {
+		return x.Again
+	}
+	return false
+}
+
 type StateRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -1229,7 +1677,7 @@ type StateRequest struct {
 
 func (x *StateRequest) Reset() {
 	*x = StateRequest{}
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1241,7 +1689,7 @@ func (x *StateRequest) String() string {
 func (*StateRequest) ProtoMessage() {}
 
 func (x *StateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1254,7 +1702,7 @@ func (x *StateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateRequest.ProtoReflect.Descriptor instead.
 func (*StateRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{16}
+	return file_plugin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StateRequest) GetInstance() uint64 {
@@ -1288,7 +1736,7 @@ type StatePage struct {
 
 func (x *StatePage) Reset() {
 	*x = StatePage{}
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +1748,7 @@ func (x *StatePage) String() string {
 func (*StatePage) ProtoMessage() {}
 
 func (x *StatePage) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1761,7 @@ func (x *StatePage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatePage.ProtoReflect.Descriptor instead.
 func (*StatePage) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StatePage) GetEntries() []*StateEntry {
@@ -1341,7 +1789,7 @@ type StateEntry struct {
 
 func (x *StateEntry) Reset() {
 	*x = StateEntry{}
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1353,7 +1801,7 @@ func (x *StateEntry) String() string {
 func (*StateEntry) ProtoMessage() {}
 
 func (x *StateEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1366,7 +1814,7 @@ func (x *StateEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateEntry.ProtoReflect.Descriptor instead.
 func (*StateEntry) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{18}
+	return file_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *StateEntry) GetKey() []byte {
@@ -1391,17 +1839,18 @@ func (x *StateEntry) GetDeleted() bool {
 }
 
 // A batch crosses as: "XFB", the version byte 1, the length of the index as
-// four big-endian bytes, the BatchIndex, then each part's data in order.
+// four big-endian bytes, the BatchIndex, each part's data, then each run's sections.
 type BatchIndex struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Parts         []*Part                `protobuf:"bytes,1,rep,name=parts,proto3" json:"parts,omitempty"`
+	Runs          []*Run                 `protobuf:"bytes,2,rep,name=runs,proto3" json:"runs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BatchIndex) Reset() {
 	*x = BatchIndex{}
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1413,7 +1862,7 @@ func (x *BatchIndex) String() string {
 func (*BatchIndex) ProtoMessage() {}
 
 func (x *BatchIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1426,12 +1875,286 @@ func (x *BatchIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchIndex.ProtoReflect.Descriptor instead.
 func (*BatchIndex) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{19}
+	return file_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *BatchIndex) GetParts() []*Part {
 	if x != nil {
 		return x.Parts
+	}
+	return nil
+}
+
+func (x *BatchIndex) GetRuns() []*Run {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+// A run is records of one table. Unless it is empty it has these sections: the
+// heads, the values of each column, then the old values of each column.
+//
+// A head is a byte of flags, then the record's line and number as varints. The
+// flags are the operation (0 insert, 1 update, 2 delete, 3 truncate), plus 16 if
+// the record has old values, plus 32 if a version follows: its clock as a varint,
+// and its node as a text value.
+//
+// A value is a varint of its length times 16 plus its type, then its text. The
+// types are 0 absent, 1 null, 2 bool, 3 int, 4 decimal, 5 float, 6 text, 7 bytes,
+// 8 date, 9 time, 10 timestamp, 11 timestamptz and 12 json; docs/records.md gives
+// the form of their text.
+type Run struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Table   *Table                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	Count   uint64                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Lengths []uint64               `protobuf:"varint,3,rep,packed,name=lengths,proto3" json:"lengths,omitempty"`
+	// The file, or whole copy of a table, that the records belong to.
+	File          *File  `protobuf:"bytes,4,opt,name=file,proto3" json:"file,omitempty"`
+	Sheet         []byte `protobuf:"bytes,5,opt,name=sheet,proto3" json:"sheet,omitempty"`
+	First         bool   `protobuf:"varint,6,opt,name=first,proto3" json:"first,omitempty"`
+	Last          bool   `protobuf:"varint,7,opt,name=last,proto3" json:"last,omitempty"`
+	Abort         bool   `protobuf:"varint,8,opt,name=abort,proto3" json:"abort,omitempty"`
+	Retried       bool   `protobuf:"varint,9,opt,name=retried,proto3" json:"retried,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Run) Reset() {
+	*x = Run{}
+	mi := &file_plugin_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Run) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Run) ProtoMessage() {}
+
+func (x *Run) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Run.ProtoReflect.Descriptor instead.
+func (*Run) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Run) GetTable() *Table {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
+func (x *Run) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Run) GetLengths() []uint64 {
+	if x != nil {
+		return x.Lengths
+	}
+	return nil
+}
+
+func (x *Run) GetFile() *File {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+func (x *Run) GetSheet() []byte {
+	if x != nil {
+		return x.Sheet
+	}
+	return nil
+}
+
+func (x *Run) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+func (x *Run) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
+func (x *Run) GetAbort() bool {
+	if x != nil {
+		return x.Abort
+	}
+	return false
+}
+
+func (x *Run) GetRetried() bool {
+	if x != nil {
+		return x.Retried
+	}
+	return false
+}
+
+type Table struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Columns       []*Column              `protobuf:"bytes,2,rep,name=columns,proto3" json:"columns,omitempty"`
+	Key           [][]byte               `protobuf:"bytes,3,rep,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Table) Reset() {
+	*x = Table{}
+	mi := &file_plugin_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Table) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Table) ProtoMessage() {}
+
+func (x *Table) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Table.ProtoReflect.Descriptor instead.
+func (*Table) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *Table) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Table) GetColumns() []*Column {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+func (x *Table) GetKey() [][]byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+type Column struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// 0 if the values may be of any type.
+	Type      uint32 `protobuf:"varint,2,opt,name=type,proto3" json:"type,omitempty"`
+	NotNull   bool   `protobuf:"varint,3,opt,name=not_null,json=notNull,proto3" json:"not_null,omitempty"`
+	Precision int64  `protobuf:"varint,4,opt,name=precision,proto3" json:"precision,omitempty"`
+	Scale     int64  `protobuf:"varint,5,opt,name=scale,proto3" json:"scale,omitempty"`
+	// The source's own type after its service code, as in "postgres:uuid".
+	Native        []byte `protobuf:"bytes,6,opt,name=native,proto3" json:"native,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Column) Reset() {
+	*x = Column{}
+	mi := &file_plugin_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Column) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Column) ProtoMessage() {}
+
+func (x *Column) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Column.ProtoReflect.Descriptor instead.
+func (*Column) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *Column) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Column) GetType() uint32 {
+	if x != nil {
+		return x.Type
+	}
+	return 0
+}
+
+func (x *Column) GetNotNull() bool {
+	if x != nil {
+		return x.NotNull
+	}
+	return false
+}
+
+func (x *Column) GetPrecision() int64 {
+	if x != nil {
+		return x.Precision
+	}
+	return 0
+}
+
+func (x *Column) GetScale() int64 {
+	if x != nil {
+		return x.Scale
+	}
+	return 0
+}
+
+func (x *Column) GetNative() []byte {
+	if x != nil {
+		return x.Native
 	}
 	return nil
 }
@@ -1453,7 +2176,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1465,7 +2188,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1478,7 +2201,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{20}
+	return file_plugin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *File) GetId() string {
@@ -1545,7 +2268,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1557,7 +2280,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1570,7 +2293,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{21}
+	return file_plugin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Part) GetFile() *File {
@@ -1623,13 +2346,15 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05Empty\"h\n" +
 	"\vDescription\x124\n" +
 	"\bservices\x18\x01 \x03(\v2\x18.xflow.plugin.v1.ServiceR\bservices\x12#\n" +
-	"\rshared_memory\x18\x02 \x01(\bR\fsharedMemory\"\x9b\x01\n" +
+	"\rshared_memory\x18\x02 \x01(\bR\fsharedMemory\"\xd3\x01\n" +
 	"\aService\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x18\n" +
 	"\asummary\x18\x03 \x01(\tR\asummary\x12\x18\n" +
 	"\aversion\x18\x04 \x01(\tR\aversion\x124\n" +
-	"\bsettings\x18\x05 \x03(\v2\x18.xflow.plugin.v1.SettingR\bsettings\"\xa8\x03\n" +
+	"\bsettings\x18\x05 \x03(\v2\x18.xflow.plugin.v1.SettingR\bsettings\x12\x18\n" +
+	"\acarries\x18\x06 \x01(\tR\acarries\x12\x1c\n" +
+	"\textension\x18\a \x01(\tR\textension\"\x83\x04\n" +
 	"\aSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x121\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x1d.xflow.plugin.v1.Setting.TypeR\x04type\x124\n" +
@@ -1637,7 +2362,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\x03doc\x18\x04 \x01(\tR\x03doc\x12\x1a\n" +
 	"\brequired\x18\x05 \x01(\bR\brequired\x12\x18\n" +
 	"\adefault\x18\x06 \x01(\tR\adefault\x12\x18\n" +
-	"\achoices\x18\a \x03(\tR\achoices\"\x86\x01\n" +
+	"\achoices\x18\a \x03(\tR\achoices\x124\n" +
+	"\bsettings\x18\b \x03(\v2\x18.xflow.plugin.v1.SettingR\bsettings\"\xab\x01\n" +
 	"\x04Type\x12\x0f\n" +
 	"\vTYPE_STRING\x10\x00\x12\r\n" +
 	"\tTYPE_BOOL\x10\x01\x12\f\n" +
@@ -1647,7 +2373,10 @@ const file_plugin_proto_rawDesc = "" +
 	"\rTYPE_DURATION\x10\x04\x12\r\n" +
 	"\tTYPE_SIZE\x10\x05\x12\r\n" +
 	"\tTYPE_PATH\x10\x06\x12\x0f\n" +
-	"\vTYPE_SECRET\x10\a\"5\n" +
+	"\vTYPE_SECRET\x10\a\x12\x13\n" +
+	"\x0fTYPE_EXPRESSION\x10\b\x12\x0e\n" +
+	"\n" +
+	"TYPE_BLOCK\x10\t\"5\n" +
 	"\x05Shape\x12\r\n" +
 	"\tSHAPE_ONE\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1671,10 +2400,11 @@ const file_plugin_proto_rawDesc = "" +
 	"\n" +
 	"batch_rows\x18\f \x01(\x03R\tbatchRows\x12(\n" +
 	"\x10batch_wait_nanos\x18\r \x01(\x03R\x0ebatchWaitNanos\x12\x18\n" +
-	"\aorigins\x18\x0e \x03(\tR\aorigins\"9\n" +
+	"\aorigins\x18\x0e \x03(\tR\aorigins\"S\n" +
 	"\tOpenReply\x12\x14\n" +
 	"\x05waits\x18\x01 \x01(\bR\x05waits\x12\x16\n" +
-	"\x06copies\x18\x02 \x01(\bR\x06copies\"-\n" +
+	"\x06copies\x18\x02 \x01(\bR\x06copies\x12\x18\n" +
+	"\aapplies\x18\x03 \x01(\bR\aapplies\"-\n" +
 	"\x0fInstanceRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\"8\n" +
 	"\x06Region\x12\x16\n" +
@@ -1693,13 +2423,42 @@ const file_plugin_proto_rawDesc = "" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12+\n" +
 	"\x04room\x18\x02 \x01(\v2\x17.xflow.plugin.v1.RegionR\x04room\x12\x12\n" +
 	"\x04copy\x18\x03 \x01(\bR\x04copy\x12\x16\n" +
-	"\x06cursor\x18\x04 \x01(\fR\x06cursor\"\xb0\x01\n" +
+	"\x06cursor\x18\x04 \x01(\fR\x06cursor\"\xde\x01\n" +
 	"\tReadReply\x12.\n" +
 	"\x05batch\x18\x01 \x01(\v2\x18.xflow.plugin.v1.PayloadR\x05batch\x121\n" +
 	"\x05state\x18\x02 \x03(\v2\x1b.xflow.plugin.v1.StateEntryR\x05state\x12\x10\n" +
 	"\x03ack\x18\x03 \x01(\fR\x03ack\x12\x16\n" +
 	"\x06finish\x18\x04 \x01(\fR\x06finish\x12\x16\n" +
-	"\x06cursor\x18\x05 \x01(\fR\x06cursor\"@\n" +
+	"\x06cursor\x18\x05 \x01(\fR\x06cursor\x12,\n" +
+	"\x05aside\x18\x06 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"\xc8\x01\n" +
+	"\fParseRequest\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\x04R\binstance\x12+\n" +
+	"\x04room\x18\x02 \x01(\v2\x17.xflow.plugin.v1.RegionR\x04room\x12)\n" +
+	"\x04file\x18\x03 \x01(\v2\x15.xflow.plugin.v1.FileR\x04file\x12\x12\n" +
+	"\x04path\x18\x04 \x01(\fR\x04path\x12\x18\n" +
+	"\acontent\x18\x05 \x01(\fR\acontent\x12\x16\n" +
+	"\x06cursor\x18\x06 \x01(\fR\x06cursor\"\x82\x01\n" +
+	"\n" +
+	"ParseReply\x12.\n" +
+	"\x05batch\x18\x01 \x01(\v2\x18.xflow.plugin.v1.PayloadR\x05batch\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\fR\x06cursor\x12,\n" +
+	"\x05aside\x18\x03 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"\x9f\x01\n" +
+	"\fApplyRequest\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\x04R\binstance\x12.\n" +
+	"\x05batch\x18\x02 \x01(\v2\x18.xflow.plugin.v1.PayloadR\x05batch\x12+\n" +
+	"\x04room\x18\x03 \x01(\v2\x17.xflow.plugin.v1.RegionR\x04room\x12\x16\n" +
+	"\x06origin\x18\x04 \x01(\tR\x06origin\"j\n" +
+	"\n" +
+	"ApplyReply\x12.\n" +
+	"\x05batch\x18\x01 \x01(\v2\x18.xflow.plugin.v1.PayloadR\x05batch\x12,\n" +
+	"\x05aside\x18\x02 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"o\n" +
+	"\rFormatRequest\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\x04R\binstance\x12,\n" +
+	"\x05table\x18\x02 \x01(\v2\x16.xflow.plugin.v1.TableR\x05table\x12\x14\n" +
+	"\x05batch\x18\x03 \x01(\fR\x05batch\"O\n" +
+	"\vFormatReply\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12,\n" +
+	"\x05aside\x18\x02 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"@\n" +
 	"\fTokenRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\fR\x05token\"\xca\x01\n" +
@@ -1713,10 +2472,12 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06replay\x18\a \x01(\bR\x06replay\":\n" +
 	"\n" +
 	"WriteReply\x12,\n" +
-	"\x05aside\x18\x01 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"5\n" +
+	"\x05aside\x18\x01 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"c\n" +
 	"\x05Aside\x12\x14\n" +
 	"\x05batch\x18\x01 \x01(\fR\x05batch\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"X\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06column\x18\x03 \x01(\tR\x06column\x12\x14\n" +
+	"\x05again\x18\x04 \x01(\bR\x05again\"X\n" +
 	"\fStateRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x12\x14\n" +
@@ -1728,10 +2489,32 @@ const file_plugin_proto_rawDesc = "" +
 	"StateEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x18\n" +
-	"\adeleted\x18\x03 \x01(\bR\adeleted\"9\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeleted\"c\n" +
 	"\n" +
 	"BatchIndex\x12+\n" +
-	"\x05parts\x18\x01 \x03(\v2\x15.xflow.plugin.v1.PartR\x05parts\"\xa8\x01\n" +
+	"\x05parts\x18\x01 \x03(\v2\x15.xflow.plugin.v1.PartR\x05parts\x12(\n" +
+	"\x04runs\x18\x02 \x03(\v2\x14.xflow.plugin.v1.RunR\x04runs\"\xfe\x01\n" +
+	"\x03Run\x12,\n" +
+	"\x05table\x18\x01 \x01(\v2\x16.xflow.plugin.v1.TableR\x05table\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x04R\x05count\x12\x18\n" +
+	"\alengths\x18\x03 \x03(\x04R\alengths\x12)\n" +
+	"\x04file\x18\x04 \x01(\v2\x15.xflow.plugin.v1.FileR\x04file\x12\x14\n" +
+	"\x05sheet\x18\x05 \x01(\fR\x05sheet\x12\x14\n" +
+	"\x05first\x18\x06 \x01(\bR\x05first\x12\x12\n" +
+	"\x04last\x18\a \x01(\bR\x04last\x12\x14\n" +
+	"\x05abort\x18\b \x01(\bR\x05abort\x12\x18\n" +
+	"\aretried\x18\t \x01(\bR\aretried\"`\n" +
+	"\x05Table\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x121\n" +
+	"\acolumns\x18\x02 \x03(\v2\x17.xflow.plugin.v1.ColumnR\acolumns\x12\x10\n" +
+	"\x03key\x18\x03 \x03(\fR\x03key\"\x97\x01\n" +
+	"\x06Column\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\rR\x04type\x12\x19\n" +
+	"\bnot_null\x18\x03 \x01(\bR\anotNull\x12\x1c\n" +
+	"\tprecision\x18\x04 \x01(\x03R\tprecision\x12\x14\n" +
+	"\x05scale\x18\x05 \x01(\x03R\x05scale\x12\x16\n" +
+	"\x06native\x18\x06 \x01(\fR\x06native\"\xa8\x01\n" +
 	"\x04File\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x12\n" +
@@ -1747,7 +2530,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06length\x18\x03 \x01(\x04R\x06length\x12\x12\n" +
 	"\x04last\x18\x04 \x01(\bR\x04last\x12\x14\n" +
 	"\x05abort\x18\x05 \x01(\bR\x05abort\x12\x1a\n" +
-	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\xe1\x05\n" +
+	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\xbb\a\n" +
 	"\x06Plugin\x12@\n" +
 	"\bDescribe\x12\x16.xflow.plugin.v1.Empty\x1a\x1c.xflow.plugin.v1.Description\x12@\n" +
 	"\bValidate\x12\x1c.xflow.plugin.v1.OpenRequest\x1a\x16.xflow.plugin.v1.Empty\x12@\n" +
@@ -1758,7 +2541,10 @@ const file_plugin_proto_rawDesc = "" +
 	"\x04Read\x12\x1c.xflow.plugin.v1.ReadRequest\x1a\x1a.xflow.plugin.v1.ReadReply(\x010\x01\x12@\n" +
 	"\x04Wait\x12 .xflow.plugin.v1.InstanceRequest\x1a\x16.xflow.plugin.v1.Empty\x12<\n" +
 	"\x03Ack\x12\x1d.xflow.plugin.v1.TokenRequest\x1a\x16.xflow.plugin.v1.Empty\x12?\n" +
-	"\x06Finish\x12\x1d.xflow.plugin.v1.TokenRequest\x1a\x16.xflow.plugin.v1.Empty\x12C\n" +
+	"\x06Finish\x12\x1d.xflow.plugin.v1.TokenRequest\x1a\x16.xflow.plugin.v1.Empty\x12G\n" +
+	"\x05Parse\x12\x1d.xflow.plugin.v1.ParseRequest\x1a\x1b.xflow.plugin.v1.ParseReply(\x010\x01\x12C\n" +
+	"\x05Apply\x12\x1d.xflow.plugin.v1.ApplyRequest\x1a\x1b.xflow.plugin.v1.ApplyReply\x12J\n" +
+	"\x06Format\x12\x1e.xflow.plugin.v1.FormatRequest\x1a\x1c.xflow.plugin.v1.FormatReply(\x010\x01\x12C\n" +
 	"\x05Write\x12\x1d.xflow.plugin.v1.WriteRequest\x1a\x1b.xflow.plugin.v1.WriteReply2\x86\x01\n" +
 	"\x04Host\x12B\n" +
 	"\x05State\x12\x1d.xflow.plugin.v1.StateRequest\x1a\x1a.xflow.plugin.v1.StatePage\x12:\n" +
@@ -1777,7 +2563,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_plugin_proto_goTypes = []any{
 	(Setting_Type)(0),       // 0: xflow.plugin.v1.Setting.Type
 	(Setting_Shape)(0),      // 1: xflow.plugin.v1.Setting.Shape
@@ -1793,64 +2579,95 @@ var file_plugin_proto_goTypes = []any{
 	(*CodeRequest)(nil),     // 11: xflow.plugin.v1.CodeRequest
 	(*ReadRequest)(nil),     // 12: xflow.plugin.v1.ReadRequest
 	(*ReadReply)(nil),       // 13: xflow.plugin.v1.ReadReply
-	(*TokenRequest)(nil),    // 14: xflow.plugin.v1.TokenRequest
-	(*WriteRequest)(nil),    // 15: xflow.plugin.v1.WriteRequest
-	(*WriteReply)(nil),      // 16: xflow.plugin.v1.WriteReply
-	(*Aside)(nil),           // 17: xflow.plugin.v1.Aside
-	(*StateRequest)(nil),    // 18: xflow.plugin.v1.StateRequest
-	(*StatePage)(nil),       // 19: xflow.plugin.v1.StatePage
-	(*StateEntry)(nil),      // 20: xflow.plugin.v1.StateEntry
-	(*BatchIndex)(nil),      // 21: xflow.plugin.v1.BatchIndex
-	(*File)(nil),            // 22: xflow.plugin.v1.File
-	(*Part)(nil),            // 23: xflow.plugin.v1.Part
+	(*ParseRequest)(nil),    // 14: xflow.plugin.v1.ParseRequest
+	(*ParseReply)(nil),      // 15: xflow.plugin.v1.ParseReply
+	(*ApplyRequest)(nil),    // 16: xflow.plugin.v1.ApplyRequest
+	(*ApplyReply)(nil),      // 17: xflow.plugin.v1.ApplyReply
+	(*FormatRequest)(nil),   // 18: xflow.plugin.v1.FormatRequest
+	(*FormatReply)(nil),     // 19: xflow.plugin.v1.FormatReply
+	(*TokenRequest)(nil),    // 20: xflow.plugin.v1.TokenRequest
+	(*WriteRequest)(nil),    // 21: xflow.plugin.v1.WriteRequest
+	(*WriteReply)(nil),      // 22: xflow.plugin.v1.WriteReply
+	(*Aside)(nil),           // 23: xflow.plugin.v1.Aside
+	(*StateRequest)(nil),    // 24: xflow.plugin.v1.StateRequest
+	(*StatePage)(nil),       // 25: xflow.plugin.v1.StatePage
+	(*StateEntry)(nil),      // 26: xflow.plugin.v1.StateEntry
+	(*BatchIndex)(nil),      // 27: xflow.plugin.v1.BatchIndex
+	(*Run)(nil),             // 28: xflow.plugin.v1.Run
+	(*Table)(nil),           // 29: xflow.plugin.v1.Table
+	(*Column)(nil),          // 30: xflow.plugin.v1.Column
+	(*File)(nil),            // 31: xflow.plugin.v1.File
+	(*Part)(nil),            // 32: xflow.plugin.v1.Part
 }
 var file_plugin_proto_depIdxs = []int32{
 	4,  // 0: xflow.plugin.v1.Description.services:type_name -> xflow.plugin.v1.Service
 	5,  // 1: xflow.plugin.v1.Service.settings:type_name -> xflow.plugin.v1.Setting
 	0,  // 2: xflow.plugin.v1.Setting.type:type_name -> xflow.plugin.v1.Setting.Type
 	1,  // 3: xflow.plugin.v1.Setting.shape:type_name -> xflow.plugin.v1.Setting.Shape
-	9,  // 4: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
-	10, // 5: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
-	9,  // 6: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
-	9,  // 7: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
-	10, // 8: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
-	20, // 9: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
-	10, // 10: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
-	17, // 11: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
-	20, // 12: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
-	23, // 13: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
-	22, // 14: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
-	2,  // 15: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
-	6,  // 16: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
-	6,  // 17: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
-	8,  // 18: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
-	11, // 19: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
-	11, // 20: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
-	12, // 21: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
-	8,  // 22: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
-	14, // 23: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
-	14, // 24: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
-	15, // 25: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
-	18, // 26: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
-	2,  // 27: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
-	3,  // 28: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
-	2,  // 29: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
-	7,  // 30: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
-	2,  // 31: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
-	10, // 32: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
-	10, // 33: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
-	13, // 34: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
-	2,  // 35: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
-	2,  // 36: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
-	2,  // 37: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
-	16, // 38: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
-	19, // 39: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
-	2,  // 40: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
-	28, // [28:41] is the sub-list for method output_type
-	15, // [15:28] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	5,  // 4: xflow.plugin.v1.Setting.settings:type_name -> xflow.plugin.v1.Setting
+	9,  // 5: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
+	10, // 6: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
+	9,  // 7: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
+	9,  // 8: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
+	10, // 9: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
+	26, // 10: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
+	23, // 11: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
+	9,  // 12: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
+	31, // 13: xflow.plugin.v1.ParseRequest.file:type_name -> xflow.plugin.v1.File
+	10, // 14: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
+	23, // 15: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
+	10, // 16: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
+	9,  // 17: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
+	10, // 18: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
+	23, // 19: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
+	29, // 20: xflow.plugin.v1.FormatRequest.table:type_name -> xflow.plugin.v1.Table
+	23, // 21: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
+	10, // 22: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
+	23, // 23: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
+	26, // 24: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
+	32, // 25: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
+	28, // 26: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
+	29, // 27: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
+	31, // 28: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
+	30, // 29: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
+	31, // 30: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
+	2,  // 31: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
+	6,  // 32: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
+	6,  // 33: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
+	8,  // 34: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
+	11, // 35: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
+	11, // 36: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
+	12, // 37: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
+	8,  // 38: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
+	20, // 39: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
+	20, // 40: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
+	14, // 41: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
+	16, // 42: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
+	18, // 43: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
+	21, // 44: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
+	24, // 45: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
+	2,  // 46: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
+	3,  // 47: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
+	2,  // 48: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
+	7,  // 49: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
+	2,  // 50: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
+	10, // 51: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
+	10, // 52: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
+	13, // 53: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
+	2,  // 54: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
+	2,  // 55: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
+	2,  // 56: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
+	15, // 57: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
+	17, // 58: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
+	19, // 59: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
+	22, // 60: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
+	25, // 61: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
+	2,  // 62: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
+	47, // [47:63] is the sub-list for method output_type
+	31, // [31:47] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -1864,7 +2681,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   22,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

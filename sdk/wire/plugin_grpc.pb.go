@@ -32,6 +32,9 @@ const (
 	Plugin_Wait_FullMethodName     = "/xflow.plugin.v1.Plugin/Wait"
 	Plugin_Ack_FullMethodName      = "/xflow.plugin.v1.Plugin/Ack"
 	Plugin_Finish_FullMethodName   = "/xflow.plugin.v1.Plugin/Finish"
+	Plugin_Parse_FullMethodName    = "/xflow.plugin.v1.Plugin/Parse"
+	Plugin_Apply_FullMethodName    = "/xflow.plugin.v1.Plugin/Apply"
+	Plugin_Format_FullMethodName   = "/xflow.plugin.v1.Plugin/Format"
 	Plugin_Write_FullMethodName    = "/xflow.plugin.v1.Plugin/Write"
 )
 
@@ -65,6 +68,14 @@ type PluginClient interface {
 	Wait(ctx context.Context, in *InstanceRequest, opts ...grpc.CallOption) (*Empty, error)
 	Ack(ctx context.Context, in *TokenRequest, opts ...grpc.CallOption) (*Empty, error)
 	Finish(ctx context.Context, in *TokenRequest, opts ...grpc.CallOption) (*Empty, error)
+	// Parse reads one file. As in Read, xflow sends a request for each reply that
+	// has a batch; those after the first give only a room.
+	Parse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ParseRequest, ParseReply], error)
+	// Apply runs a transform, or has a parser read again what it set aside.
+	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyReply, error)
+	// Format writes one file. The first request gives the table, and the others
+	// its records, whose columns are matched to the table's by name.
+	Format(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[FormatRequest, FormatReply], error)
 	// Write gives a batch to a sink. Success means that it is durable.
 	Write(ctx context.Context, in *WriteRequest, opts ...grpc.CallOption) (*WriteReply, error)
 }
@@ -180,6 +191,42 @@ func (c *pluginClient) Finish(ctx context.Context, in *TokenRequest, opts ...grp
 	return out, nil
 }
 
+func (c *pluginClient) Parse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ParseRequest, ParseReply], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Plugin_ServiceDesc.Streams[1], Plugin_Parse_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ParseRequest, ParseReply]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Plugin_ParseClient = grpc.BidiStreamingClient[ParseRequest, ParseReply]
+
+func (c *pluginClient) Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ApplyReply)
+	err := c.cc.Invoke(ctx, Plugin_Apply_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *pluginClient) Format(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[FormatRequest, FormatReply], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Plugin_ServiceDesc.Streams[2], Plugin_Format_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[FormatRequest, FormatReply]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Plugin_FormatClient = grpc.BidiStreamingClient[FormatRequest, FormatReply]
+
 func (c *pluginClient) Write(ctx context.Context, in *WriteRequest, opts ...grpc.CallOption) (*WriteReply, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(WriteReply)
@@ -220,6 +267,14 @@ type PluginServer interface {
 	Wait(context.Context, *InstanceRequest) (*Empty, error)
 	Ack(context.Context, *TokenRequest) (*Empty, error)
 	Finish(context.Context, *TokenRequest) (*Empty, error)
+	// Parse reads one file. As in Read, xflow sends a request for each reply that
+	// has a batch; those after the first give only a room.
+	Parse(grpc.BidiStreamingServer[ParseRequest, ParseReply]) error
+	// Apply runs a transform, or has a parser read again what it set aside.
+	Apply(context.Context, *ApplyRequest) (*ApplyReply, error)
+	// Format writes one file. The first request gives the table, and the others
+	// its records, whose columns are matched to the table's by name.
+	Format(grpc.BidiStreamingServer[FormatRequest, FormatReply]) error
 	// Write gives a batch to a sink. Success means that it is durable.
 	Write(context.Context, *WriteRequest) (*WriteReply, error)
 	mustEmbedUnimplementedPluginServer()
@@ -261,6 +316,15 @@ func (UnimplementedPluginServer) Ack(context.Context, *TokenRequest) (*Empty, er
 }
 func (UnimplementedPluginServer) Finish(context.Context, *TokenRequest) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Finish not implemented")
+}
+func (UnimplementedPluginServer) Parse(grpc.BidiStreamingServer[ParseRequest, ParseReply]) error {
+	return status.Error(codes.Unimplemented, "method Parse not implemented")
+}
+func (UnimplementedPluginServer) Apply(context.Context, *ApplyRequest) (*ApplyReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Apply not implemented")
+}
+func (UnimplementedPluginServer) Format(grpc.BidiStreamingServer[FormatRequest, FormatReply]) error {
+	return status.Error(codes.Unimplemented, "method Format not implemented")
 }
 func (UnimplementedPluginServer) Write(context.Context, *WriteRequest) (*WriteReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Write not implemented")
@@ -455,6 +519,38 @@ func _Plugin_Finish_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Plugin_Parse_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(PluginServer).Parse(&grpc.GenericServerStream[ParseRequest, ParseReply]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Plugin_ParseServer = grpc.BidiStreamingServer[ParseRequest, ParseReply]
+
+func _Plugin_Apply_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ApplyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PluginServer).Apply(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Plugin_Apply_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PluginServer).Apply(ctx, req.(*ApplyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Plugin_Format_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(PluginServer).Format(&grpc.GenericServerStream[FormatRequest, FormatReply]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Plugin_FormatServer = grpc.BidiStreamingServer[FormatRequest, FormatReply]
+
 func _Plugin_Write_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(WriteRequest)
 	if err := dec(in); err != nil {
@@ -517,6 +613,10 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Plugin_Finish_Handler,
 		},
 		{
+			MethodName: "Apply",
+			Handler:    _Plugin_Apply_Handler,
+		},
+		{
 			MethodName: "Write",
 			Handler:    _Plugin_Write_Handler,
 		},
@@ -525,6 +625,18 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Read",
 			Handler:       _Plugin_Read_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Parse",
+			Handler:       _Plugin_Parse_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Format",
+			Handler:       _Plugin_Format_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

@@ -111,7 +111,7 @@ func (s ledger) Write(_ context.Context, m sdk.Mark, b *sdk.Batch) error {
 		return err
 	}
 	for _, p := range b.Parts {
-		fmt.Fprintf(f, "%s %d %s\n", m.Origin, m.Seq, p.File.Name)
+		fmt.Fprintf(f, "%s %d %s\n", b.Origin, m.Seq, p.File.Name)
 	}
 	return f.Close()
 }

@@ -130,11 +130,11 @@ func (w *writing) try(ctx context.Context) error {
 		return fmt.Errorf("protocol %q: %w", a.Before[0].Code, err)
 	}
 	w.tally = tallyOf(batch)
-	mark := sdk.Mark{Stream: s.Name(), Origin: a.Origin, Epoch: w.Epoch, Seq: w.Seq, Replay: w.Replay}
+	mark := sdk.Mark{Stream: s.Name(), Epoch: w.Epoch, Seq: w.Seq, Replay: w.Replay}
 	for ; w.written < len(w.target.sinks); w.written++ {
 		sink := w.target.sinks[w.written]
 		sink.mu.Lock()
-		aside, err := sink.Write(ctx, mark, a.batch)
+		aside, err := sink.Write(ctx, mark, a.Origin, a.batch)
 		sink.mu.Unlock()
 		if errors.Is(err, sdk.ErrBad) {
 			w.aside = append(w.aside, store.Aside{Event: a.Event, Block: sink.block.Name, Reason: err.Error(), Batch: a.batch.Bytes})

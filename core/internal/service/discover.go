@@ -17,7 +17,10 @@ import (
 const executablePrefix = "xflow-plugin-"
 
 // kinds is in the order that data passes through them.
-var kinds = []sdk.Kind{sdk.KindExtract, sdk.KindProtocol, sdk.KindEncode, sdk.KindCompress, sdk.KindEncrypt, sdk.KindLoad}
+var kinds = []sdk.Kind{
+	sdk.KindExtract, sdk.KindParse, sdk.KindTransform, sdk.KindProtocol, sdk.KindEncode, sdk.KindCompress, sdk.KindEncrypt,
+	sdk.KindFormat, sdk.KindLoad,
+}
 
 var validCode = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$`)
 

@@ -162,7 +162,7 @@ func (in *Instance) code(ctx context.Context, input Data, req *wire.CodeRequest,
 
 // Write gives a sink one batch, in the layout of [sdk.Batch.WriteTo], and
 // returns what the sink set aside. After an error the sink is opened afresh.
-func (in *Instance) Write(ctx context.Context, m sdk.Mark, batch Data) ([]*wire.Aside, error) {
+func (in *Instance) Write(ctx context.Context, m sdk.Mark, origin string, batch Data) ([]*wire.Aside, error) {
 	o, err := in.ensure(ctx)
 	if err != nil {
 		return nil, err
@@ -172,7 +172,7 @@ func (in *Instance) Write(ctx context.Context, m sdk.Mark, batch Data) ([]*wire.
 	err = o.call(ctx, 0, func(ctx context.Context) (err error) {
 		reply, err = o.client.Write(ctx, &wire.WriteRequest{
 			Instance: o.id, Batch: batch.payload(),
-			Stream: m.Stream, Origin: m.Origin, Epoch: m.Epoch, Seq: m.Seq, Replay: m.Replay,
+			Stream: m.Stream, Origin: origin, Epoch: m.Epoch, Seq: m.Seq, Replay: m.Replay,
 		})
 		return err
 	})

@@ -1,0 +1,222 @@
+package sdk
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/xflow-etl/xflow/sdk/wire"
+)
+
+// formatChunk is how much of a formatted file one message carries.
+const formatChunk = 1 << 20
+
+// asides collects what an instance sets aside during a call.
+type asides struct {
+	list []*wire.Aside
+	// file and rows stand in for what a parser and a formatter leave out.
+	file *File
+	rows *Rows
+}
+
+func (s *asides) add(a Aside) error {
+	b := Batch{Parts: a.Parts}
+	if from := cmp.Or(a.Rows, s.rows); len(a.Parts) == 0 && from == nil {
+		return errors.New("what is set aside needs Rows or Parts")
+	} else if len(a.Parts) == 0 {
+		one := from.Like()
+		one.File, one.First, one.Last = cmp.Or(one.File, s.file), false, false
+		one.Append(a.Row)
+		b.Rows = []*Rows{one}
+	}
+	var data bytes.Buffer
+	if _, err := b.WriteTo(&data); err != nil {
+		return err
+	}
+	s.list = append(s.list, &wire.Aside{Batch: data.Bytes(), Reason: validText(a.Reason.Error()), Column: validText(a.Column), Again: a.Again})
+	return nil
+}
+
+func (s *asides) take() []*wire.Aside {
+	list := s.list
+	s.list = nil
+	return list
+}
+
+// begin starts a call on the instance, and returns the function that ends it.
+func (in *instance) begin() (end func()) {
+	in.serial.Lock()
+	*in.aside = asides{}
+	return in.serial.Unlock
+}
+
+func (s *server) batchOf(p *wire.Payload, origin string) (*Batch, error) {
+	data, err := s.memory.Bytes(p)
+	if err != nil {
+		return nil, err
+	}
+	b, err := ReadBatch(data)
+	if err == nil {
+		b.Origin = origin
+	}
+	return b, err
+}
+
+func (s *server) payloadOf(b *Batch, room, input *wire.Region) (*wire.Payload, error) {
+	out, err := newOutput(s.memory, room, input)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := b.WriteTo(out); err != nil {
+		return nil, err
+	}
+	return out.payload(), nil
+}
+
+func (s *server) Apply(ctx context.Context, req *wire.ApplyRequest) (*wire.ApplyReply, error) {
+	in, transform, err := lookup[Transform](s, req.Instance)
+	if err != nil {
+		return nil, err
+	}
+	b, err := s.batchOf(req.Batch, req.Origin)
+	if err != nil {
+		return nil, err
+	}
+	defer in.begin()()
+	if b, err = transform.Apply(ctx, b); err != nil {
+		return nil, err
+	}
+	out, err := s.payloadOf(cmp.Or(b, &Batch{}), req.Room, req.Batch.GetRegion())
+	return &wire.ApplyReply{Batch: out, Aside: in.aside.take()}, err
+}
+
+func (s *server) Parse(stream wire.Plugin_ParseServer) error {
+	req, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	in, parser, err := lookup[Parser](s, req.Instance)
+	if err != nil {
+		return err
+	}
+	file := fileFromWire(req.File)
+	var content io.ReaderAt = bytes.NewReader(req.Content)
+	if len(req.Path) > 0 {
+		f, err := os.Open(string(req.Path))
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		content = f
+	}
+	defer in.begin()()
+	in.aside.file = &file
+
+	// As in Read, the next request is awaited only when its room is needed.
+	next := req
+	err = parser.Parse(stream.Context(), file, io.NewSectionReader(content, 0, file.Size), req.Cursor, func(rows *Rows, cursor []byte) (err error) {
+		if next == nil {
+			if next, err = stream.Recv(); err != nil {
+				return err
+			}
+		}
+		reply := &wire.ParseReply{Cursor: cursor, Aside: in.aside.take()}
+		if reply.Batch, err = s.payloadOf(&Batch{Rows: []*Rows{rows}}, next.Room, nil); err != nil {
+			return err
+		}
+		next = nil
+		return stream.Send(reply)
+	})
+	if err == nil && len(in.aside.list) > 0 {
+		err = stream.Send(&wire.ParseReply{Aside: in.aside.take()})
+	}
+	return err
+}
+
+func (s *server) Format(stream wire.Plugin_FormatServer) error {
+	req, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	in, formatter, err := lookup[Formatter](s, req.Instance)
+	if err != nil {
+		return err
+	}
+	table, err := tableFromWire(req.Table)
+	if err != nil {
+		return err
+	}
+	defer in.begin()()
+	var failed error
+	w := bufio.NewWriterSize(formatWriter{stream, in.aside}, formatChunk)
+	err = formatter.Format(stream.Context(), w, table, func(yield func(Row, error) bool) {
+		for {
+			more, err := nextRows(stream, table, in.aside, yield)
+			if failed = err; err != nil {
+				yield(Row{}, err)
+			}
+			if !more {
+				return
+			}
+		}
+	})
+	if err = cmp.Or(failed, err); err == nil {
+		err = w.Flush()
+	}
+	if err == nil && len(in.aside.list) > 0 {
+		err = stream.Send(&wire.FormatReply{Aside: in.aside.take()})
+	}
+	return err
+}
+
+// nextRows yields the rows of the stream's next batch, spread over table's columns.
+func nextRows(stream wire.Plugin_FormatServer, table Table, aside *asides, yield func(Row, error) bool) (more bool, err error) {
+	req, err := stream.Recv()
+	if errors.Is(err, io.EOF) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	b, err := ReadBatch(req.Batch)
+	if err != nil {
+		return false, err
+	}
+	values := make([]Value, len(table.Columns))
+	for _, rows := range b.Rows {
+		aside.rows = rows.Like()
+		aside.rows.Table = table
+		from := make([]int, len(values))
+		for i, c := range table.Columns {
+			from[i] = rows.Table.Index(c.Name)
+		}
+		for _, row := range rows.All() {
+			for i, j := range from {
+				if values[i] = (Value{}); j >= 0 {
+					values[i] = row.Values[j]
+				}
+			}
+			if row.Values, row.Old = values, nil; !yield(row, nil) {
+				return false, nil
+			}
+		}
+	}
+	return true, nil
+}
+
+type formatWriter struct {
+	stream wire.Plugin_FormatServer
+	aside  *asides
+}
+
+func (w formatWriter) Write(p []byte) (int, error) {
+	for sent := 0; sent < len(p); sent += formatChunk {
+		if err := w.stream.Send(&wire.FormatReply{Data: p[sent:min(sent+formatChunk, len(p))], Aside: w.aside.take()}); err != nil {
+			return sent, err
+		}
+	}
+	return len(p), nil
+}
