@@ -1,0 +1,160 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// The ordinary account that owns each fresh database.
+const (
+	DatabaseUser     = "xflow"
+	DatabasePassword = "rig-Pa55word"
+)
+
+// A DatabaseOption changes how a database server runs.
+type DatabaseOption int
+
+// Fast gives up surviving a crash of the machine, for tests that do not time the disk.
+const Fast DatabaseOption = 1
+
+// A Postgres is a private PostgreSQL.
+type Postgres struct {
+	// Address is its host and port.
+	Address string
+
+	dir, bin string
+	// as starts a command line that must not run as root.
+	as        []string
+	server    *daemon
+	databases atomic.Int32
+}
+
+// StartPostgres starts a server in dir. XFLOW_TEST_POSTGRES may name the folder
+// of another version's programs.
+func StartPostgres(dir string, options ...DatabaseOption) (*Postgres, error) {
+	dirs, _ := filepath.Glob("/usr/lib/postgresql/*/bin")
+	slices.Reverse(dirs)
+	if other := os.Getenv("XFLOW_TEST_POSTGRES"); other != "" {
+		dirs = []string{other}
+	}
+	initdb, err := program("initdb", dirs...)
+	if err != nil {
+		return nil, err
+	}
+	ports, err := freePorts(1)
+	if err != nil {
+		return nil, err
+	}
+	p := &Postgres{Address: fmt.Sprintf("127.0.0.1:%d", ports[0]), bin: filepath.Dir(initdb)}
+	if p.dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	if p.as, err = unprivileged(p.dir); err != nil {
+		return nil, err
+	}
+	if err := p.initialise(); err != nil {
+		return nil, err
+	}
+	argv := p.command("postgres", "-D", p.path("data"), "-h", "127.0.0.1", "-p", strconv.Itoa(ports[0]),
+		"-c", "unix_socket_directories=")
+	if slices.Contains(options, Fast) {
+		argv = append(argv, "-c", "fsync=off", "-c", "full_page_writes=off")
+	}
+	if p.server, err = startDaemon(p.path("output"), os.Environ(), argv...); err != nil {
+		return nil, err
+	}
+	err = awaitServer("PostgreSQL", p.path("output"), func() error { return p.admin("SELECT 1") })
+	if err == nil {
+		err = p.admin(fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s'", DatabaseUser, DatabasePassword))
+	}
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Postgres) path(name string) string { return filepath.Join(p.dir, name) }
+
+// Program returns the path of one of the server's programs, such as "psql".
+func (p *Postgres) Program(name string) string { return filepath.Join(p.bin, name) }
+
+func (p *Postgres) command(name string, args ...string) []string {
+	return slices.Concat(p.as, []string{p.Program(name)}, args)
+}
+
+func (p *Postgres) initialise() error {
+	if err := os.WriteFile(p.path("password"), []byte(DatabasePassword), 0o644); err != nil {
+		return err
+	}
+	return runIn(p.dir, p.command("initdb", "-D", p.path("data"), "-U", "postgres", "--pwfile", p.path("password"),
+		"-A", "scram-sha-256", "-E", "UTF8", "--locale=C", "--no-sync"))
+}
+
+func (p *Postgres) url(user, database string) string {
+	return fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=disable", user, DatabasePassword, p.Address, database)
+}
+
+// AdminURL is the superuser's way into the database "postgres".
+func (p *Postgres) AdminURL() string { return p.url("postgres", "postgres") }
+
+func (p *Postgres) admin(statement string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	conn, err := pgconn.Connect(ctx, p.AdminURL())
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	return conn.Exec(ctx, statement).Close()
+}
+
+// Database makes an empty database that [DatabaseUser] owns, and returns its URL.
+func (p *Postgres) Database() (string, error) {
+	name := fmt.Sprintf("db%d", p.databases.Add(1))
+	return p.url(DatabaseUser, name), p.admin(fmt.Sprintf("CREATE DATABASE %s OWNER %s", name, DatabaseUser))
+}
+
+// Close ends the server for good.
+func (p *Postgres) Close() {
+	if p.server == nil {
+		return
+	}
+	// A server that is only killed leaves its shared memory behind.
+	_ = runIn(p.dir, p.command("pg_ctl", "stop", "-D", p.path("data"), "-m", "immediate", "-t", "10"))
+	p.server.kill()
+	p.server = nil
+}
+
+func runIn(dir string, argv []string) error {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir = dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%v: %w\n%s", argv, err, output)
+	}
+	return nil
+}
+
+// awaitServer waits until ping succeeds, and otherwise reports the end of the server's log.
+func awaitServer(name, logFile string, ping func() error) error {
+	var err error
+	if Eventually(time.Minute, func() bool {
+		if err = ping(); err != nil {
+			time.Sleep(50 * time.Millisecond)
+		}
+		return err == nil
+	}) {
+		return nil
+	}
+	output, _ := os.ReadFile(logFile)
+	return fmt.Errorf("%s did not start: %w\n%s", name, err, output[max(0, len(output)-4000):])
+}
