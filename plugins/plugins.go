@@ -5,9 +5,12 @@ import (
 	"github.com/xflow-etl/xflow/plugins/aead"
 	"github.com/xflow-etl/xflow/plugins/base64"
 	"github.com/xflow-etl/xflow/plugins/binary"
+	"github.com/xflow-etl/xflow/plugins/charset"
+	"github.com/xflow-etl/xflow/plugins/delimited"
 	"github.com/xflow-etl/xflow/plugins/folder"
 	"github.com/xflow-etl/xflow/plugins/gzip"
 	"github.com/xflow-etl/xflow/plugins/lz4"
+	"github.com/xflow-etl/xflow/plugins/xml"
 	"github.com/xflow-etl/xflow/plugins/zstd"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -16,8 +19,8 @@ import (
 func All() []sdk.Service {
 	return []sdk.Service{
 		folder.Extract(), folder.Load(),
-		binary.Service(),
-		base64.Service(),
+		binary.Service(), xml.Protocol(), delimited.Service(),
+		base64.Service(), charset.Service(),
 		lz4.Service(), zstd.Service(), gzip.Service(),
 		aead.XChaCha20(), aead.AESGCM(),
 	}
