@@ -2,14 +2,10 @@ package sdk
 
 import (
 	"bytes"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
@@ -53,12 +49,6 @@ type Part struct {
 // Empty reports whether b holds nothing.
 func (b *Batch) Empty() bool { return b == nil || len(b.Parts)+len(b.Rows) == 0 }
 
-const (
-	batchMagic   = "XFB"
-	batchVersion = 1
-	batchPrefix  = len(batchMagic) + 1 + 4
-)
-
 // WriteTo writes b in the layout that plugin.proto describes.
 func (b *Batch) WriteTo(w io.Writer) (int64, error) {
 	var sections [][]byte
@@ -78,13 +68,10 @@ func (b *Batch) WriteTo(w io.Writer) (int64, error) {
 		}
 		index.Runs, sections = append(index.Runs, run), append(sections, data...)
 	}
-	head := append([]byte(batchMagic), batchVersion, 0, 0, 0, 0)
-	head, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(head, index)
+	head, err := index.Head()
 	if err != nil {
-		return 0, fmt.Errorf("batch index: %w", err)
+		return 0, err
 	}
-	binary.BigEndian.PutUint32(head[batchPrefix-4:], uint32(len(head)-batchPrefix))
-
 	n, err := w.Write(head)
 	total := int64(n)
 	for i := 0; i < len(sections) && err == nil; i++ {
@@ -94,10 +81,24 @@ func (b *Batch) WriteTo(w io.Writer) (int64, error) {
 	return total, err
 }
 
+// Bytes returns what [Batch.WriteTo] writes.
+func (b *Batch) Bytes() ([]byte, error) {
+	size := 1 << 10
+	for _, p := range b.Parts {
+		size += len(p.Data)
+	}
+	for _, rows := range b.Rows {
+		size += rows.Size()
+	}
+	data := bytes.NewBuffer(make([]byte, 0, size+size/64))
+	_, err := b.WriteTo(data)
+	return data.Bytes(), err
+}
+
 // ReadBatch undoes [Batch.WriteTo]. The result points into data. Its errors
 // are marked [Bad].
 func ReadBatch(data []byte) (*Batch, error) {
-	index, data, err := readIndex(data)
+	index, data, err := wire.ReadIndex(data)
 	if err != nil {
 		return nil, Bad(err)
 	}
@@ -123,24 +124,6 @@ func ReadBatch(data []byte) (*Batch, error) {
 		return nil, Bad(fmt.Errorf("batch has %d bytes after its end", len(data)))
 	}
 	return b, nil
-}
-
-func readIndex(data []byte) (index *wire.BatchIndex, rest []byte, err error) {
-	if len(data) < batchPrefix || !bytes.HasPrefix(data, []byte(batchMagic)) {
-		return nil, nil, errors.New("not a batch")
-	}
-	if v := data[len(batchMagic)]; v != batchVersion {
-		return nil, nil, fmt.Errorf("batch has format version %d; this build reads version %d", v, batchVersion)
-	}
-	size, data := binary.BigEndian.Uint32(data[batchPrefix-4:]), data[batchPrefix:]
-	if uint64(size) > uint64(len(data)) {
-		return nil, nil, errors.New("batch is cut short in its index")
-	}
-	index = new(wire.BatchIndex)
-	if err := proto.Unmarshal(data[:size], index); err != nil {
-		return nil, nil, fmt.Errorf("batch index: %w", err)
-	}
-	return index, data[size:], nil
 }
 
 func fileToWire(f *File) *wire.File {

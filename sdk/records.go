@@ -15,7 +15,8 @@ type Parser interface {
 	// Parse reads a whole file that will not change, from its start or from a
 	// cursor that it emitted. It emits runs within [Env.Batch], each with the cursor
 	// that follows it, and may reuse a run after emit. xflow fills in their File,
-	// First and Last.
+	// First and Last. A parser with no cursors emits nil; after a crash it reads
+	// the file again, and xflow skips as many runs as it had taken.
 	//
 	// It gives a bad record to [Env.SetAside] before it emits a cursor past it. An
 	// error marked [Bad] sets aside the rest of the file.

@@ -33,11 +33,11 @@ func (s *asides) add(a Aside) error {
 		one.Append(a.Row)
 		b.Rows = []*Rows{one}
 	}
-	var data bytes.Buffer
-	if _, err := b.WriteTo(&data); err != nil {
+	data, err := b.Bytes()
+	if err != nil {
 		return err
 	}
-	s.list = append(s.list, &wire.Aside{Batch: data.Bytes(), Reason: validText(a.Reason.Error()), Column: validText(a.Column), Again: a.Again})
+	s.list = append(s.list, &wire.Aside{Batch: bytes.Clone(data), Reason: validText(a.Reason.Error()), Column: validText(a.Column), Again: a.Again})
 	return nil
 }
 
@@ -103,8 +103,12 @@ func (s *server) Parse(stream wire.Plugin_ParseServer) error {
 	if err != nil {
 		return err
 	}
-	file := fileFromWire(req.File)
-	var content io.ReaderAt = bytes.NewReader(req.Content)
+	head, err := ReadBatch(req.Batch)
+	if err != nil || len(head.Parts) != 1 {
+		return cmp.Or(err, errors.New("the first request must give one file"))
+	}
+	file := head.Parts[0].File
+	var content io.ReaderAt = bytes.NewReader(head.Parts[0].Data)
 	if len(req.Path) > 0 {
 		f, err := os.Open(string(req.Path))
 		if err != nil {
@@ -146,10 +150,11 @@ func (s *server) Format(stream wire.Plugin_FormatServer) error {
 	if err != nil {
 		return err
 	}
-	table, err := tableFromWire(req.Table)
-	if err != nil {
-		return err
+	head, err := ReadBatch(req.Batch)
+	if err != nil || len(head.Rows) != 1 {
+		return cmp.Or(err, errors.New("the first request must give one table"))
 	}
+	table := head.Rows[0].Table
 	defer in.begin()()
 	var failed error
 	w := bufio.NewWriterSize(formatWriter{stream, in.aside}, formatChunk)

@@ -1031,11 +1031,10 @@ type ParseRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
 	Room     *Region                `protobuf:"bytes,2,opt,name=room,proto3" json:"room,omitempty"`
-	File     *File                  `protobuf:"bytes,3,opt,name=file,proto3" json:"file,omitempty"`
-	// The file is at path if that is set, and otherwise in content.
+	// A batch of one part. It holds the whole file, unless path does.
+	Batch         []byte `protobuf:"bytes,3,opt,name=batch,proto3" json:"batch,omitempty"`
 	Path          []byte `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
-	Content       []byte `protobuf:"bytes,5,opt,name=content,proto3" json:"content,omitempty"`
-	Cursor        []byte `protobuf:"bytes,6,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Cursor        []byte `protobuf:"bytes,5,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1084,9 +1083,9 @@ func (x *ParseRequest) GetRoom() *Region {
 	return nil
 }
 
-func (x *ParseRequest) GetFile() *File {
+func (x *ParseRequest) GetBatch() []byte {
 	if x != nil {
-		return x.File
+		return x.Batch
 	}
 	return nil
 }
@@ -1094,13 +1093,6 @@ func (x *ParseRequest) GetFile() *File {
 func (x *ParseRequest) GetPath() []byte {
 	if x != nil {
 		return x.Path
-	}
-	return nil
-}
-
-func (x *ParseRequest) GetContent() []byte {
-	if x != nil {
-		return x.Content
 	}
 	return nil
 }
@@ -1297,8 +1289,7 @@ func (x *ApplyReply) GetAside() []*Aside {
 type FormatRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Instance      uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
-	Table         *Table                 `protobuf:"bytes,2,opt,name=table,proto3" json:"table,omitempty"`
-	Batch         []byte                 `protobuf:"bytes,3,opt,name=batch,proto3" json:"batch,omitempty"`
+	Batch         []byte                 `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1338,13 +1329,6 @@ func (x *FormatRequest) GetInstance() uint64 {
 		return x.Instance
 	}
 	return 0
-}
-
-func (x *FormatRequest) GetTable() *Table {
-	if x != nil {
-		return x.Table
-	}
-	return nil
 }
 
 func (x *FormatRequest) GetBatch() []byte {
@@ -2430,14 +2414,13 @@ const file_plugin_proto_rawDesc = "" +
 	"\x03ack\x18\x03 \x01(\fR\x03ack\x12\x16\n" +
 	"\x06finish\x18\x04 \x01(\fR\x06finish\x12\x16\n" +
 	"\x06cursor\x18\x05 \x01(\fR\x06cursor\x12,\n" +
-	"\x05aside\x18\x06 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"\xc8\x01\n" +
+	"\x05aside\x18\x06 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"\x99\x01\n" +
 	"\fParseRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12+\n" +
-	"\x04room\x18\x02 \x01(\v2\x17.xflow.plugin.v1.RegionR\x04room\x12)\n" +
-	"\x04file\x18\x03 \x01(\v2\x15.xflow.plugin.v1.FileR\x04file\x12\x12\n" +
-	"\x04path\x18\x04 \x01(\fR\x04path\x12\x18\n" +
-	"\acontent\x18\x05 \x01(\fR\acontent\x12\x16\n" +
-	"\x06cursor\x18\x06 \x01(\fR\x06cursor\"\x82\x01\n" +
+	"\x04room\x18\x02 \x01(\v2\x17.xflow.plugin.v1.RegionR\x04room\x12\x14\n" +
+	"\x05batch\x18\x03 \x01(\fR\x05batch\x12\x12\n" +
+	"\x04path\x18\x04 \x01(\fR\x04path\x12\x16\n" +
+	"\x06cursor\x18\x05 \x01(\fR\x06cursor\"\x82\x01\n" +
 	"\n" +
 	"ParseReply\x12.\n" +
 	"\x05batch\x18\x01 \x01(\v2\x18.xflow.plugin.v1.PayloadR\x05batch\x12\x16\n" +
@@ -2451,11 +2434,10 @@ const file_plugin_proto_rawDesc = "" +
 	"\n" +
 	"ApplyReply\x12.\n" +
 	"\x05batch\x18\x01 \x01(\v2\x18.xflow.plugin.v1.PayloadR\x05batch\x12,\n" +
-	"\x05aside\x18\x02 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"o\n" +
+	"\x05aside\x18\x02 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"A\n" +
 	"\rFormatRequest\x12\x1a\n" +
-	"\binstance\x18\x01 \x01(\x04R\binstance\x12,\n" +
-	"\x05table\x18\x02 \x01(\v2\x16.xflow.plugin.v1.TableR\x05table\x12\x14\n" +
-	"\x05batch\x18\x03 \x01(\fR\x05batch\"O\n" +
+	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
+	"\x05batch\x18\x02 \x01(\fR\x05batch\"O\n" +
 	"\vFormatReply\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12,\n" +
 	"\x05aside\x18\x02 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"@\n" +
@@ -2613,61 +2595,59 @@ var file_plugin_proto_depIdxs = []int32{
 	26, // 10: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
 	23, // 11: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
 	9,  // 12: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
-	31, // 13: xflow.plugin.v1.ParseRequest.file:type_name -> xflow.plugin.v1.File
-	10, // 14: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
-	23, // 15: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
-	10, // 16: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
-	9,  // 17: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
-	10, // 18: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
-	23, // 19: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
-	29, // 20: xflow.plugin.v1.FormatRequest.table:type_name -> xflow.plugin.v1.Table
-	23, // 21: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
-	10, // 22: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
-	23, // 23: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
-	26, // 24: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
-	32, // 25: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
-	28, // 26: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
-	29, // 27: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
-	31, // 28: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
-	30, // 29: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
-	31, // 30: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
-	2,  // 31: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
-	6,  // 32: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
-	6,  // 33: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
-	8,  // 34: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
-	11, // 35: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
-	11, // 36: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
-	12, // 37: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
-	8,  // 38: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
-	20, // 39: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
-	20, // 40: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
-	14, // 41: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
-	16, // 42: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
-	18, // 43: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
-	21, // 44: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
-	24, // 45: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
-	2,  // 46: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
-	3,  // 47: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
-	2,  // 48: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
-	7,  // 49: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
-	2,  // 50: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
-	10, // 51: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
-	10, // 52: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
-	13, // 53: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
-	2,  // 54: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
-	2,  // 55: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
-	2,  // 56: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
-	15, // 57: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
-	17, // 58: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
-	19, // 59: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
-	22, // 60: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
-	25, // 61: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
-	2,  // 62: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
-	47, // [47:63] is the sub-list for method output_type
-	31, // [31:47] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	10, // 13: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
+	23, // 14: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
+	10, // 15: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
+	9,  // 16: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
+	10, // 17: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
+	23, // 18: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
+	23, // 19: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
+	10, // 20: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
+	23, // 21: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
+	26, // 22: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
+	32, // 23: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
+	28, // 24: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
+	29, // 25: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
+	31, // 26: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
+	30, // 27: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
+	31, // 28: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
+	2,  // 29: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
+	6,  // 30: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
+	6,  // 31: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
+	8,  // 32: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
+	11, // 33: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
+	11, // 34: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
+	12, // 35: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
+	8,  // 36: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
+	20, // 37: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
+	20, // 38: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
+	14, // 39: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
+	16, // 40: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
+	18, // 41: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
+	21, // 42: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
+	24, // 43: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
+	2,  // 44: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
+	3,  // 45: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
+	2,  // 46: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
+	7,  // 47: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
+	2,  // 48: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
+	10, // 49: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
+	10, // 50: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
+	13, // 51: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
+	2,  // 52: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
+	2,  // 53: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
+	2,  // 54: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
+	15, // 55: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
+	17, // 56: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
+	19, // 57: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
+	22, // 58: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
+	25, // 59: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
+	2,  // 60: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
+	45, // [45:61] is the sub-list for method output_type
+	29, // [29:45] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }

@@ -73,8 +73,8 @@ type PluginClient interface {
 	Parse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ParseRequest, ParseReply], error)
 	// Apply runs a transform, or has a parser read again what it set aside.
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyReply, error)
-	// Format writes one file. The first request gives the table, and the others
-	// its records, whose columns are matched to the table's by name.
+	// Format writes one file. The first request has one empty run, which gives
+	// the table. The others have its records, whose columns are matched by name.
 	Format(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[FormatRequest, FormatReply], error)
 	// Write gives a batch to a sink. Success means that it is durable.
 	Write(ctx context.Context, in *WriteRequest, opts ...grpc.CallOption) (*WriteReply, error)
@@ -272,8 +272,8 @@ type PluginServer interface {
 	Parse(grpc.BidiStreamingServer[ParseRequest, ParseReply]) error
 	// Apply runs a transform, or has a parser read again what it set aside.
 	Apply(context.Context, *ApplyRequest) (*ApplyReply, error)
-	// Format writes one file. The first request gives the table, and the others
-	// its records, whose columns are matched to the table's by name.
+	// Format writes one file. The first request has one empty run, which gives
+	// the table. The others have its records, whose columns are matched by name.
 	Format(grpc.BidiStreamingServer[FormatRequest, FormatReply]) error
 	// Write gives a batch to a sink. Success means that it is durable.
 	Write(context.Context, *WriteRequest) (*WriteReply, error)
