@@ -1,0 +1,238 @@
+package records
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/korean"
+	"golang.org/x/text/encoding/simplifiedchinese"
+)
+
+// sampleSize is about how much text beyond ASCII a charset is told from.
+const sampleSize = 16 << 10
+
+// lastAccent is the greatest first byte, in UTF-8, of the accents and accented letters of Latin words.
+const lastAccent = 0xcc
+
+// detect returns the charset of a file with no byte-order mark. It tells UTF-8,
+// UTF-16, Chinese in GB18030 and Western text in Windows-1252, and gives up on
+// anything that might be something else.
+func detect(in *Input, head []byte, given Charset) (Charset, error) {
+	if wide := wideCharset(head); wide != "" {
+		return LookupCharset(wide)
+	} else if given.Wide() || given.Name == utf8Name {
+		return given, nil
+	}
+	words, line, err := sample(in)
+	if err != nil {
+		return given, err
+	}
+	valid := !slices.ContainsFunc(words, func(w word) bool { return !utf8.Valid(w.text) })
+	// A few Chinese characters can be valid UTF-8 by chance: 状态 is U+05F4 U+032C.
+	chance := len(words) > 0 && len(words) < 16 && !slices.ContainsFunc(words, func(w word) bool { return (w.inLatin() && w.text[0] <= lastAccent) || 2*utf8.RuneCount(w.text) != len(w.text) })
+	name := ""
+	switch {
+	case given.Name != "" && (!valid || chance):
+		return given, nil
+	case valid && (!chance || !slices.ContainsFunc(words, word.outlandish) || !isChinese(words)):
+		return LookupCharset(utf8Name)
+	case valid:
+	case isChinese(words) && !isWestern(words):
+		name = "gb18030"
+	case isWestern(words) && !isChinese(words):
+		name = "windows-1252"
+	}
+	if name == "" {
+		return given, AtLine(line, fmt.Errorf(`the charset is uncertain: set charset, such as "gbk", "big5", "shift_jis", "windows-1252" or %q`, utf8Name))
+	}
+	in.Log.Info("the file names no charset; set charset if this is not it", "charset", name)
+	return LookupCharset(name)
+}
+
+// wideCharset tells UTF-16 by the zero half of its ASCII characters.
+func wideCharset(head []byte) string {
+	var zeros [2]int
+	for i, c := range head {
+		if c == 0 {
+			zeros[i%2]++
+		}
+	}
+	// Bytes of another charset may hold NULs too, but not beside every line end.
+	lines := bytes.Count(head[:max(len(head)-1, 0)], []byte("\n"))
+	for half, name := range []string{"utf-16be", "utf-16le"} {
+		ends := bytes.Count(head, []byte([]string{"\x00\n", "\n\x00"}[half]))
+		if zeros[half] > max(len(head)/10, 1) && zeros[1-half] <= zeros[half]/8 && ends*4 >= lines*3 && (ends > 0 || zeros[half] > len(head)/4) {
+			return name
+		}
+	}
+	return ""
+}
+
+// A word is a run of bytes beyond ASCII, and the bytes on either side.
+type word struct {
+	text          []byte
+	before, after byte
+}
+
+func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
+
+func (w word) inLatin() bool { return isLetter(w.before) || isLetter(w.after) }
+
+// outlandish reports whether w, as UTF-8, has phonetic signs, stray marks or dead letters.
+func (w word) outlandish() bool {
+	return bytes.ContainsFunc(w.text, func(r rune) bool {
+		return (r >= 0x180 && r < 0x370) || (r >= 0x460 && r < 0x490) || (r >= 0x4fa && r <= 0x530) || (r >= 0x590 && r < 0x5b0) || (r > 0x5f4 && r < 0x600)
+	})
+}
+
+// sample returns the first words of a file, and the line of the first that is not
+// UTF-8, or else of the first of all.
+func sample(in *Input) (words []word, line int64, err error) {
+	w := Window{Source: io.NewSectionReader(in, 0, in.Size())}
+	size, pos, lines, invalid := 0, 0, int64(1), false
+	for !w.Whole && size < sampleSize {
+		// One byte stays, as what comes before a word.
+		drop := max(pos-1, 0)
+		lines += int64(bytes.Count(w.Data[:drop], []byte("\n")))
+		if err := w.Slide(drop); err != nil {
+			return nil, 0, err
+		}
+		for pos -= drop; size < sampleSize; {
+			pos = skipASCII(w.Data, pos)
+			found, whole := wordAt(w.Data, pos)
+			if len(found.text) == 0 || (!whole && !w.Whole) {
+				break
+			}
+			if bad := !utf8.Valid(found.text); line == 0 || (bad && !invalid) {
+				line, invalid = lines+int64(bytes.Count(w.Data[:pos], []byte("\n"))), bad
+			}
+			words, size, pos = append(words, found), size+len(found.text), pos+len(found.text)
+		}
+	}
+	return words, line, nil
+}
+
+func skipASCII(data []byte, i int) int {
+	for i+8 <= len(data) && binary.LittleEndian.Uint64(data[i:])&0x8080808080808080 == 0 {
+		i += 8
+	}
+	for i < len(data) && data[i] < utf8.RuneSelf {
+		i++
+	}
+	return i
+}
+
+// wordAt copies the word at pos. whole is false if it may go on past data.
+func wordAt(data []byte, pos int) (w word, whole bool) {
+	end := pos
+	for end < len(data) && data[end] >= utf8.RuneSelf && (end-pos < sampleSize || (!utf8.RuneStart(data[end]) && end-pos < sampleSize+3)) {
+		end++
+	}
+	if w.text = bytes.Clone(data[pos:end]); pos > 0 {
+		w.before = data[pos-1]
+	}
+	if end < len(data) {
+		w.after = data[end]
+	}
+	return w, end < len(data)
+}
+
+// Frequent characters, which settle what the ranges of bytes leave open. Most
+// Chinese ones here have the bytes of Korean syllables or of Cyrillic letters too.
+const (
+	usualChinese = "安按案八把白百班般办板版半包保报北备被本比笔币必边编变便标表别并病波博不部步布才材财采参仓草测层曾查差产常长厂场超车陈成城程承持出初处川传创春此次从村存错" +
+		"达打大代带待单但当党导到道得德的等低地第点电店调定订东动都度读段短对队多额儿而二发法反范方房放访非飞费分份丰风否夫服福府复付负富改该干感刚港高告格个各给根更工公功供共购古股固故关观官管光广规贵国果过" +
+		"还海含汉行好号合和河何黑很红后湖户花华化划话坏环换黄回会汇活火或货机基积及级极集几己记计技际济加家价甲间检简见件建江将降交教角接街结节解界金今进近京经精景警净九酒久就居局据具决军均" +
+		"开看康考科可客课空口库快款来老乐类离里理李力立利历连联量两良辽料林零领另龄流刘六龙楼路录率绿论落马码吗买卖满么没每美门们米面民名明命模末母目那南男难内能你年宁农女排盘配批片票品平评普期七其起气器企千前钱强桥且亲青清情请秋区取去全权确群然让热人认任日" +
+		"容如入三色山商上少设社身深生省时十实是市事收手数水说司四他台天条通同统头外完万王为位温文我无五物西息系下先现县线项小新心信星型姓性序学验阳样要也业一以意应用有余员元原月在张站折这真正证值址质中种重州主注状子字自总组作"
+	usualKorean = "가각간감강같개거건검것게격결경계고공과관광교구국군권그금기김나날남내너년노는니다단담당대더데도동되된두드들등디라래량러력로록료류르른를름리마만말매면명모목무문물미민바박반발방배백버번법변별보복본부분비" +
+		"사산상생서석선설성세소속수순스습시식신실아안액야약양어업없었에여역연영예오온요용우운울원월위유윤으은을음의이인일임입있자작장재적전점정제조종주준중지직진짜차천철청체최추치코타태터통트판평표품프하학한할함합항해했행현형호홍화회후희"
+)
+
+// isChinese reports whether words are GB18030, nearly all from its everyday characters.
+func isChinese(words []word) bool {
+	var everyday, rare int
+	var hanzi []byte
+	hangul, cyrillic := true, true
+	for _, w := range words {
+		for i := 0; i < len(w.text); i += 2 {
+			lead, trail := w.text[i], w.after
+			if i+1 < len(w.text) {
+				trail = w.text[i+1]
+			}
+			switch {
+			case lead == 0x80:
+				i-- // the euro sign, in one byte
+			case trail < '0':
+				return false
+			case trail <= '9':
+				// Half of a character of four bytes, which no rival has.
+			case trail < 0xa1:
+				rare += 2
+			case lead >= 0xb0 && lead <= 0xd7:
+				everyday, hanzi = everyday+1, append(hanzi, lead, trail)
+				hangul, cyrillic = hangul && lead <= 0xc8, cyrillic && lead >= 0xc0 && trail >= 0xc0
+			case lead >= 0xa1 && lead <= 0xa3:
+				everyday++
+			default:
+				rare++
+			}
+		}
+	}
+	if len(hanzi) == 0 || everyday < 2*rare {
+		return false
+	}
+	asChinese, _ := simplifiedchinese.GBK.NewDecoder().Bytes(hanzi)
+	asKorean, _ := korean.EUCKR.NewDecoder().Bytes(hanzi)
+	usual := countIn(asChinese, usualChinese)
+	if hangul && usual <= countIn(asKorean, usualKorean) {
+		return false
+	}
+	return (!hangul && !cyrillic && rare*8 <= everyday) || 4*usual >= len(hanzi)
+}
+
+func countIn(text []byte, set string) (n int) {
+	for _, r := range string(text) {
+		if strings.ContainsRune(set, r) {
+			n++
+		}
+	}
+	return n
+}
+
+// isWestern reports whether words are the accents of Western Europe within Latin
+// words, and the signs that go with them. It leaves out what would be an
+// everyday letter of Polish, Czech or Turkish in their own code pages.
+func isWestern(words []word) bool {
+	const (
+		punctuation = "\x85\x91\x92\x93\x94\x96\x97\xa0\xab\xb4\xb7\xbb"
+		signs       = "\x80\x84\x89\x95\x99\xa1\xa2\xa3\xa5\xa7\xa9\xaa\xae\xb0\xb1\xb2\xb3\xb5\xba\xbc\xbd\xbe\xbf\xd7\xf7"
+		alone       = "\xc0\xc5\xc8\xc9\xd8\xe0\xe5\xe8\xe9\xf3\xf8"
+		foreign     = "\xd0\xdd\xde\xf0\xfd\xfe"
+	)
+	in := func(set string, c byte) bool { return strings.IndexByte(set, c) >= 0 }
+	return !slices.ContainsFunc(words, func(w word) bool {
+		letters, symbols := 0, 0
+		for _, c := range w.text {
+			switch {
+			case in(punctuation, c):
+			case in(signs, c):
+				symbols++
+			case c == 0x8c || c == 0x9c || (unicode.IsLetter(rune(c)) && !in(foreign, c) && (c != 0xec || !isLetter(w.after))):
+				letters++
+			default:
+				return true
+			}
+		}
+		if symbols > 0 {
+			return letters > 0 || symbols > 1 || (isLetter(w.before) && isLetter(w.after))
+		}
+		return letters > 3 || (letters > 0 && !w.inLatin() && (len(w.text) > 1 || !in(alone, w.text[0])))
+	})
+}

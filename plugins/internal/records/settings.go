@@ -1,0 +1,135 @@
+package records
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/xflow-etl/xflow/plugins/internal/convert"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// Settings are those of every parser.
+type Settings struct {
+	Table string              `xflow:"table" doc:"The name of the records' table. The default is the file's name without its extension."`
+	Key   []string            `xflow:"key" doc:"The columns that identify a row."`
+	Types map[string]sdk.Type `xflow:"types" doc:"The types of columns, by name. Spaces and letter case do not count, and the column takes the name as written here."`
+	Nulls []string            `xflow:"nulls" doc:"Texts that stand for null, such as \"NA\". For CSV the default is the empty field."`
+	Trim  bool                `xflow:"trim" doc:"Drop the spaces around text, unless it is in CSV's quotes."`
+	convert.Options
+}
+
+// Validate checks the options of conversion.
+func (s Settings) Validate() error {
+	_, err := convert.New(s.Options)
+	return err
+}
+
+// fold leaves what counts when names are compared.
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if isSpace(r) {
+			return -1
+		}
+		return unicode.ToLower(unicode.ToUpper(r))
+	}, name)
+}
+
+func isSpace(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
+
+// Declared returns the type that `types` gives a name in a file, or absent.
+func (s Settings) Declared(name string) sdk.Type {
+	if t, ok := s.Types[name]; ok {
+		return t
+	}
+	for _, written := range slices.Sorted(maps.Keys(s.Types)) {
+		if fold(written) == fold(name) {
+			return s.Types[written]
+		}
+	}
+	return sdk.TypeAbsent
+}
+
+// find returns the position of the column that name stands for, or -1. It passes
+// over columns that are named exactly in types.
+func find(columns []sdk.Column, name string, types map[string]sdk.Type) (int, error) {
+	at := sdk.Table{Columns: columns}.Index(name)
+	if at >= 0 {
+		return at, nil
+	}
+	folded := fold(name)
+	for i, c := range columns {
+		if _, taken := types[c.Name]; taken || fold(c.Name) != folded {
+			continue
+		} else if at >= 0 {
+			return at, fmt.Errorf("%q could be column %q or column %q: write it exactly", name, columns[at].Name, c.Name)
+		}
+		at = i
+	}
+	return at, nil
+}
+
+// retype gives columns their names and types from `types`. missing lists the names that no column has.
+func retype(columns []sdk.Column, types map[string]sdk.Type) (typed []sdk.Column, missing []string, err error) {
+	typed = slices.Clone(columns)
+	for _, name := range slices.Sorted(maps.Keys(types)) {
+		switch at, err := find(typed, name, types); {
+		case err != nil:
+			return nil, nil, fmt.Errorf("types: %w", err)
+		case at < 0:
+			missing = append(missing, name)
+		default:
+			typed[at] = sdk.Column{Name: name, Type: types[name]}
+		}
+	}
+	return typed, missing, nil
+}
+
+// table describes the records that columns of a file give.
+func (s Settings) table(name string, columns []sdk.Column) (t sdk.Table, missing []string, err error) {
+	if t.Name = name; s.Table != "" {
+		t.Name = s.Table
+	}
+	if len(columns) == 0 {
+		return t, nil, nil
+	}
+	if t.Columns, missing, err = retype(columns, s.Types); err != nil {
+		return t, nil, err
+	}
+	if len(missing) > 0 && len(missing) == len(s.Types) {
+		return t, nil, fmt.Errorf("types names %s, but the columns are %s", List(missing), listColumns(columns))
+	}
+	for _, key := range s.Key {
+		at, err := find(t.Columns, key, nil)
+		if err != nil {
+			return t, nil, fmt.Errorf("key: %w", err)
+		} else if at < 0 {
+			return t, nil, fmt.Errorf("key names %q, but the columns are %s", key, listColumns(columns))
+		}
+		t.Key = append(t.Key, t.Columns[at].Name)
+	}
+	return t, missing, nil
+}
+
+// List quotes the first few of names for a message.
+func List(names []string) string {
+	const most = 12
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, convert.Quote([]byte(name)))
+	}
+	if len(names) > most {
+		quoted = append(quoted, "…")
+	}
+	return strings.Join(quoted, ", ")
+}
+
+func listColumns(columns []sdk.Column) string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.Name
+	}
+	return List(names)
+}
