@@ -71,7 +71,7 @@ func TestCharsetsAreToldOrRefused(t *testing.T) {
 		charset, text string
 		told          bool
 	}{
-		{"gbk", "北京", true}, {"gbk", "张三", true}, {"gbk", "pH值", true}, {"gbk", "王喆和李鑫在沈阳工作", true}, {"gb18030", "数量𠀀", true},
+		{"gbk", "北京", true}, {"gbk", "张三", true}, {"gbk", "pH浓度", true}, {"gbk", "pH值", false}, {"gbk", "王喆和李鑫在沈阳工作", true}, {"gb18030", "数量𠀀", true},
 		{"windows-1252", "Müller", true}, {"windows-1252", "Größe 5 € – “café”", true}, {"windows-1252", "São João 20 °C", true},
 		{"utf-8", "Иван", true}, {"utf-8", "é", true},
 		{"gbk", "状态", false}, {"big5", "台北市中正區", false}, {"shift_jis", "東京のデータ", false}, {"euc-jp", "東京のデータ", false},

@@ -87,7 +87,7 @@ func (w word) inLatin() bool { return isLetter(w.before) || isLetter(w.after) }
 // outlandish reports whether w, as UTF-8, has phonetic signs, stray marks or dead letters.
 func (w word) outlandish() bool {
 	return bytes.ContainsFunc(w.text, func(r rune) bool {
-		return (r >= 0x180 && r < 0x370) || (r >= 0x460 && r < 0x490) || (r >= 0x4fa && r <= 0x530) || (r >= 0x590 && r < 0x5b0) || (r > 0x5f4 && r < 0x600)
+		return (r >= 0x180 && r < 0x370) || (r >= 0x460 && r < 0x490) || (r >= 0x4fa && r <= 0x530) || (r >= 0x590 && r < 0x5d0) || (r > 0x5f4 && r < 0x600)
 	})
 }
 
