@@ -19,12 +19,10 @@ type mapper struct {
 func (m *mapper) step(e *expr.Evaluator, row sdk.Row) (sdk.Row, verdict, error) {
 	out := row
 	out.Values, out.Old = m.values, nil
-	if row.Op == sdk.OpTruncate {
-		clear(m.values)
-	} else if err := m.fill(e, row); err != nil {
+	if err := m.fill(e, row); err != nil {
 		return row, dropped, err
 	}
-	if row.Old != nil && row.Op == sdk.OpUpdate {
+	if row.Old != nil {
 		var err error
 		if out.Old, err = m.fillOld(e, row); err != nil {
 			return row, dropped, err
@@ -58,6 +56,10 @@ func (m *mapper) fill(e *expr.Evaluator, row sdk.Row) error {
 	known := m.read(row)
 	for i := range m.slots {
 		s := &m.slots[i]
+		if row.Op == sdk.OpTruncate && s.value != nil {
+			m.values[i] = sdk.Value{}
+			continue
+		}
 		v, err := s.compute(e, row.Values, known)
 		switch {
 		case err == nil:
