@@ -199,7 +199,7 @@ pipeline "p" {
   extract "names" { names = ["first", "../x", "/x", "a/../../x", "", "a//b", "nul\u0000", ".xflow-partial/x", "last"] }
   load "folder" { path = "deep/out" }
 }`)
-	w.contains(w.once(3), `../x\" is refused: its name leads outside the folder`, "done, with 7 items set aside")
+	w.contains(w.once(3), `../x: its name leads outside the folder`, "done, with 7 items set aside")
 	if got := w.tree("deep"); len(got) != 4 || w.read("deep/out/last") != "ok" {
 		t.Errorf("deep holds %v", got)
 	}

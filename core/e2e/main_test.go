@@ -18,10 +18,13 @@ var (
 	// patience is generous, since no test measures speed.
 	patience = flag.Duration("patience", 2*time.Minute, "the bound on every wait")
 	stacks   = flag.Bool("stacks", false, "show the goroutines of a failed test's processes")
+	killRows = flag.Int("rows", 100_000, "the rows that are loaded under kills")
 
 	// xflow is the binary, and pluginDir holds the test plugin.
 	xflow, pluginDir string
 	rabbit           *rig.Rabbit
+	postgres         *rig.Postgres
+	mariadb          *rig.MariaDB
 )
 
 func TestMain(m *testing.M) {
@@ -48,6 +51,14 @@ func runAll(m *testing.M) error {
 		return err
 	}
 	defer rabbit.Close()
+	if postgres, err = rig.StartPostgres(filepath.Join(dir, "postgres"), rig.Fast); err != nil {
+		return err
+	}
+	defer postgres.Close()
+	if mariadb, err = rig.StartMariaDB(filepath.Join(dir, "mariadb"), rig.Fast); err != nil {
+		return err
+	}
+	defer mariadb.Close()
 	if m.Run() != 0 {
 		return errors.New("tests failed")
 	}

@@ -70,8 +70,8 @@ func newWorld(t *testing.T, config string) *world {
 				p.Wait()
 			}
 			p.Kill()
-			if strings.Contains(p.Output(), rig.RabbitPassword) {
-				t.Error("the broker's password was printed")
+			if strings.Contains(p.Output(), rig.RabbitPassword) || strings.Contains(p.Output(), rig.DatabasePassword) {
+				t.Error("a password was printed")
 			}
 			if t.Failed() {
 				t.Logf("output of a process:\n%s", p.Output())
@@ -139,6 +139,24 @@ func (w *world) once(status int, args ...string) string {
 	p := w.start(append([]string{"--once"}, args...)...)
 	w.exits(p, status)
 	return p.Output()
+}
+
+// command runs a command other than run to its end, and returns its output.
+func (w *world) command(status int, args ...string) string {
+	w.Helper()
+	p, err := rig.Start(w.dir, w.env, append([]string{xflow}, args...)...)
+	w.check(err)
+	w.processes = append(w.processes, p)
+	w.exits(p, status)
+	return p.Output()
+}
+
+// slowly paces a poll that costs something.
+func slowly(ok bool) bool {
+	if !ok {
+		time.Sleep(50 * time.Millisecond)
+	}
+	return ok
 }
 
 func (w *world) exits(p *rig.Process, status int) {

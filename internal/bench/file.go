@@ -21,7 +21,7 @@ const fileName = "readings.csv"
 // oneFile sends a CSV file, as a file, from a client to its hub.
 func (b *bench) oneFile(size int64) error {
 	input := filepath.Join(b.dir, "in", fileName)
-	size, err := generateCSV(input, size)
+	size, err := generateCSV(input, func(_ int, written int64) bool { return written < size })
 	if err != nil {
 		return err
 	}
@@ -117,8 +117,8 @@ func consumed(url, queue string) bool {
 	return err == nil && q.Consumers > 0
 }
 
-// generateCSV writes seeded rows of about 100 bytes, to at least size.
-func generateCSV(path string, size int64) (int64, error) {
+// generateCSV writes seeded rows of about 100 bytes for as long as more says, and returns their size.
+func generateCSV(path string, more func(row int, written int64) bool) (int64, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return 0, err
 	}
@@ -132,7 +132,7 @@ func generateCSV(path string, size int64) (int64, error) {
 	taken := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	n, _ := w.WriteString("id,site,taken,ph,oxygen,turbidity,probe,state,operator\n")
 	written := int64(n)
-	for id := 1; written < size && err == nil; id++ {
+	for id := 1; more(id, written) && err == nil; id++ {
 		taken = taken.Add(time.Duration(random.IntN(20)) * time.Second)
 		n, err = fmt.Fprintf(w, "%d,%s,%s,%.2f,%.3f,%.1f,%012x,%s,operator%03d@example.org\n", id, sites[random.IntN(len(sites))],
 			taken.Format(time.RFC3339), 6+2*random.Float64(), 12*random.Float64(), 400*random.Float64(),

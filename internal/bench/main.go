@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -19,6 +20,7 @@ type bench struct {
 	dir, xflow string
 	rounds     int
 	rabbit     *rig.Rabbit
+	postgres   *rig.Postgres
 }
 
 // A contender does a case's work once, in a folder of its own.
@@ -33,17 +35,27 @@ type result struct {
 	memory int64
 }
 
+// cases holds each case, to be run at a multiple of its usual size.
+var cases = []struct {
+	name string
+	run  func(b *bench, scale float64) error
+}{
+	{"file", func(b *bench, scale float64) error { return b.oneFile(int64(200e6 * scale)) }},
+	{"load", func(b *bench, scale float64) error { return b.csvToPostgres(int(1e6 * scale)) }},
+}
+
 func main() {
-	megabytes := flag.Int64("mb", 200, "the size of the file, in MB")
+	only := flag.String("cases", "", "run only these cases, with commas between")
+	scale := flag.Float64("scale", 1, "multiply each case's size")
 	rounds := flag.Int("rounds", 5, "runs of each contender")
 	flag.Parse()
-	if err := run(*megabytes, *rounds); err != nil {
+	if err := run(*only, *scale, *rounds); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(megabytes int64, rounds int) error {
+func run(only string, scale float64, rounds int) error {
 	dir, err := os.MkdirTemp("", "xflow-bench-")
 	if err != nil {
 		return err
@@ -57,7 +69,18 @@ func run(megabytes int64, rounds int) error {
 		return err
 	}
 	defer b.rabbit.Close()
-	return b.oneFile(megabytes * 1e6)
+	if b.postgres, err = rig.StartPostgres(filepath.Join(dir, "postgres")); err != nil {
+		return err
+	}
+	defer b.postgres.Close()
+	for _, c := range cases {
+		if only == "" || slices.Contains(strings.Split(only, ","), c.name) {
+			if err := c.run(b, scale); err != nil {
+				return fmt.Errorf("%s: %w", c.name, err)
+			}
+		}
+	}
+	return nil
 }
 
 // compare runs the contenders in turn, round after round, so that they meet the

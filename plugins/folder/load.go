@@ -107,7 +107,7 @@ func (s *sink) group(b *sdk.Batch) ([]*arrival, error) {
 			err = fmt.Errorf("a part ends at byte %d, but its size is %d", end, p.File.Size)
 		}
 		if err != nil {
-			if err := s.env.SetAside(sdk.Aside{Parts: b.Parts[i : i+1], Reason: fmt.Errorf("the file is refused: %w", err)}); err != nil {
+			if err := s.env.SetAside(sdk.Aside{Parts: b.Parts[i : i+1], Reason: err}); err != nil {
 				return nil, err
 			}
 			continue

@@ -59,6 +59,10 @@ func Run(args []string, services []sdk.Service) int {
 		fmt.Fprintf(os.Stderr, "See `%s --help`.\n", cmd.CommandPath())
 		return exitUsage
 	}
+	return statusOf(err)
+}
+
+func statusOf(err error) int {
 	if e, ok := errors.AsType[exitError](err); ok {
 		return e.status
 	}
@@ -69,7 +73,7 @@ func (a *app) root() *cobra.Command {
 	var level, format string
 	root := &cobra.Command{
 		Use:           "xflow",
-		Short:         "Move files between sites, exactly once, through plugin processes",
+		Short:         "Move files and database rows between sites, exactly once",
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -81,7 +85,7 @@ func (a *app) root() *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&level, "log-level", "info", "the least `level` logged: debug, info, warn or error")
 	root.PersistentFlags().StringVar(&format, "log-format", "text", "the `form` of log lines: text or json")
-	root.AddCommand(a.runCommand(), a.validateCommand(), routesCommand(), keygenCommand(), inspectCommand(), a.pluginCommand(), versionCommand())
+	root.AddCommand(a.runCommand(), a.validateCommand(), routesCommand(), a.asideCommand(), keygenCommand(), inspectCommand(), a.pluginCommand(), versionCommand())
 	return root
 }
 

@@ -32,6 +32,8 @@ type settingReport struct {
 	Default  string   `json:"default,omitempty"`
 	Choices  []string `json:"choices,omitempty"`
 	Doc      string   `json:"doc"`
+	// Settings are those of a block.
+	Settings []settingReport `json:"settings,omitempty"`
 }
 
 func (a *app) pluginCommand() *cobra.Command {
@@ -88,20 +90,26 @@ func (a *app) describe(ctx context.Context, f *pluginFlags) ([]serviceReport, er
 	defer m.Close()
 	var services []serviceReport
 	for _, d := range m.Services() {
-		s := serviceReport{Kind: d.Kind, Code: d.Code, Summary: d.Summary, Version: d.Version, Source: cmp.Or(d.Path, "built-in"), Settings: []settingReport{}}
-		for _, o := range d.Settings {
-			s.Settings = append(s.Settings, settingReport{
-				Name: o.Name, Type: typeName(o), Required: o.Required, Default: o.Default, Choices: o.Choices, Doc: o.Doc,
-			})
-		}
-		services = append(services, s)
+		services = append(services, serviceReport{
+			Kind: d.Kind, Code: d.Code, Summary: d.Summary, Version: d.Version, Source: cmp.Or(d.Path, "built-in"), Settings: describeSettings(d.Settings),
+		})
 	}
 	return services, nil
 }
 
+func describeSettings(settings []*wire.Setting) []settingReport {
+	reports := []settingReport{}
+	for _, o := range settings {
+		reports = append(reports, settingReport{
+			Name: o.Name, Type: typeName(o), Required: o.Required, Default: o.Default, Choices: o.Choices, Doc: o.Doc, Settings: describeSettings(o.Settings),
+		})
+	}
+	return reports
+}
+
 func typeName(s *wire.Setting) string {
 	name := strings.ToLower(strings.TrimPrefix(s.Type.String(), "TYPE_"))
-	if s.Shape == wire.Setting_SHAPE_ONE {
+	if s.Shape == wire.Setting_SHAPE_ONE || s.Type == wire.Setting_TYPE_BLOCK {
 		return name
 	}
 	return fmt.Sprintf("%s(%s)", strings.ToLower(strings.TrimPrefix(s.Shape.String(), "SHAPE_")), name)
@@ -119,18 +127,7 @@ func printSettings(w io.Writer, services []serviceReport) error {
 	var blocks []string
 	for _, s := range services {
 		text := fmt.Sprintf("%s %q (%s)\n%s\n", s.Kind, s.Code, strings.TrimSpace(s.Source+" "+s.Version), s.Summary)
-		for _, o := range s.Settings {
-			facts := []string{o.Type}
-			if len(o.Choices) > 0 {
-				facts[0] = "one of " + strings.Join(o.Choices, ", ")
-			}
-			if o.Required {
-				facts = append(facts, "required")
-			} else if o.Default != "" {
-				facts = append(facts, "default "+o.Default)
-			}
-			text += fmt.Sprintf("\n  %s (%s)\n      %s", o.Name, strings.Join(facts, "; "), o.Doc)
-		}
+		text += settingsText(s.Settings, "\n  ")
 		if len(s.Settings) == 0 {
 			text += "\n  No settings."
 		}
@@ -138,4 +135,22 @@ func printSettings(w io.Writer, services []serviceReport) error {
 	}
 	_, err := io.WriteString(w, strings.Join(blocks, "\n"))
 	return err
+}
+
+func settingsText(settings []settingReport, indent string) (text string) {
+	for _, o := range settings {
+		facts := []string{o.Type}
+		if choices := "one of " + strings.Join(o.Choices, ", "); len(o.Choices) > 0 && o.Type == "string" {
+			facts[0] = choices
+		} else if len(o.Choices) > 0 {
+			facts = append(facts, "each "+choices)
+		}
+		if o.Required {
+			facts = append(facts, "required")
+		} else if o.Default != "" {
+			facts = append(facts, "default "+o.Default)
+		}
+		text += fmt.Sprintf("%s%s (%s)%s    %s", indent, o.Name, strings.Join(facts, "; "), indent, o.Doc) + settingsText(o.Settings, indent+"    ")
+	}
+	return text
 }

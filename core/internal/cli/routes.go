@@ -14,10 +14,13 @@ import (
 )
 
 type routeReport struct {
-	Pipeline string   `json:"pipeline"`
-	Task     string   `json:"task"`
-	From     string   `json:"from"`
-	To       string   `json:"to"`
+	Pipeline string `json:"pipeline"`
+	Task     string `json:"task"`
+	From     string `json:"from"`
+	To       string `json:"to"`
+	Origin   string `json:"origin"`
+	// Onward is the task under which a transforming hub sends the data on.
+	Onward   string   `json:"onward,omitempty"`
 	Path     []string `json:"path"`
 	Priority int      `json:"priority"`
 	Lane     string   `json:"lane"`
@@ -56,7 +59,7 @@ func routesCommand() *cobra.Command {
 
 func describeRoute(s *route.Stream) routeReport {
 	r := routeReport{
-		Pipeline: s.Pipeline.Name, Task: s.Task, From: s.From, To: s.To, Path: s.Path,
+		Pipeline: s.Pipeline.Name, Task: s.Task, From: s.From, To: s.To, Origin: s.Origin, Onward: s.Onward, Path: s.Path,
 		Priority: s.Pipeline.Priority, Lane: string(s.Lane()), Queues: []string{}, Stages: s.Pipeline.Stages(),
 	}
 	for _, node := range s.Path {
@@ -80,6 +83,9 @@ func stageCodes(stages packet.Stages) string {
 func printTable(w io.Writer, rows [][]string) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = printable(cell)
+		}
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
 	return table.Flush()

@@ -25,6 +25,7 @@ type runFlags struct {
 	plugins           pluginFlags
 	nodes             []string
 	once, wait        bool
+	retryOnly         bool
 	timeout, patience time.Duration
 	// broker is nil unless --broker is given.
 	broker *string
@@ -32,18 +33,14 @@ type runFlags struct {
 
 func (a *app) runCommand() *cobra.Command {
 	var f runFlags
-	var broker string
 	cmd := &cobra.Command{
 		Use:   "run [FILES]",
 		Short: "Run nodes, and keep watching their sources",
 		Example: `  xflow run --once pipelines/
   xflow run --node station --broker amqp://station@hub.example/ pipelines/*.hcl`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("broker") {
-				f.broker = &broker
-			}
-			if err := config.CheckBroker(broker); err != nil {
-				return usageError("--broker %w", err)
+			if err := f.check(cmd); err != nil {
+				return err
 			}
 			if f.wait && !f.once {
 				return usageError("--wait needs --once")
@@ -52,15 +49,30 @@ func (a *app) runCommand() *cobra.Command {
 		},
 	}
 	f.register(cmd)
-	f.plugins.register(cmd)
+	f.registerLink(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.nodes, "node", nil, "run this `node` only; repeat it for several (default: all)")
 	flags.BoolVar(&f.once, "once", false, "take what the sources hold now, and exit once it is delivered or with the broker")
 	flags.BoolVar(&f.wait, "wait", false, "with --once, also wait for every recipient's receipt")
-	flags.DurationVar(&f.timeout, "timeout", 0, "exit with status 4 after this long")
-	flags.DurationVar(&f.patience, "patience", 10*time.Second, "with --once, how long a stream may stay held")
-	flags.StringVar(&broker, "broker", "", "the broker's AMQP `URL`, in place of the files'; empty for the embedded transport")
 	return cmd
+}
+
+// registerLink adds the flags of every command that may run nodes.
+func (f *runFlags) registerLink(cmd *cobra.Command) {
+	f.plugins.register(cmd)
+	flags := cmd.Flags()
+	flags.DurationVar(&f.timeout, "timeout", 0, "exit with status 4 after this long")
+	flags.DurationVar(&f.patience, "patience", 10*time.Second, "in a single run, how long a stream may stay held")
+	f.broker = flags.String("broker", "", "the broker's AMQP `URL`, in place of the files'; empty for the embedded transport")
+}
+
+func (f *runFlags) check(cmd *cobra.Command) error {
+	if !cmd.Flags().Changed("broker") {
+		f.broker = nil
+	} else if err := config.CheckBroker(*f.broker); err != nil {
+		return usageError("--broker %w", err)
+	}
+	return nil
 }
 
 func (a *app) run(ctx context.Context, f *runFlags, args []string) error {

@@ -46,12 +46,22 @@ type Node struct {
 type Pipeline struct {
 	Name string
 	// Priority is 0 to 9; 9 goes first.
-	Priority int
-	Batch    sdk.Limits
-	Extracts []*Block
+	Priority           int
+	Batch              sdk.Limits
+	Extracts           []*Block
+	Parses, Transforms []*Block
 	// Wire starts with the protocol.
-	Wire  []*Block
-	Loads []*Block
+	Wire           []*Block
+	Formats, Loads []*Block
+	// Flows says where the transforms run, by extracting node.
+	Flows map[string]*Flow
+	// Routes holds, by loading node, the filter that its route stands for.
+	Routes map[string]*Block
+	// Key is the key that the loads name, if they agree on one. It tells which
+	// records of a file are of one row, before they reach a database.
+	Key []string
+	// OneTable is set if every load names the one table that it fills.
+	OneTable bool
 
 	where hcl.Range
 }
@@ -63,13 +73,17 @@ type Block struct {
 	Code, Plugin string
 	// Name is the second label, or else Plugin. State is kept under it.
 	Name string
-	// At lists the nodes of an extract or load.
+	// At lists the nodes that the block names.
 	At []string
+	// Pattern selects the files of a parse block; empty is all.
+	Pattern string
 
 	// attrs holds the plugin's settings, over those of its service block.
-	attrs       hclsyntax.Attributes
-	blocks      hclsyntax.Blocks
-	at          *hclsyntax.Attribute
+	attrs     hclsyntax.Attributes
+	blocks    hclsyntax.Blocks
+	at, route *hclsyntax.Attribute
+	// to is the recipient, in the filter of a route.
+	to          string
 	where, code hcl.Range
 }
 
@@ -102,6 +116,16 @@ func (n *Node) Centre() string {
 
 // Task names an extract block in headers and state.
 func (p *Pipeline) Task(extract *Block) string { return p.Name + "/" + extract.Name }
+
+// Onward names the streams on which a transforming hub sends on an origin's data.
+func (p *Pipeline) Onward(extract *Block, origin string) string {
+	return p.Task(extract) + "@" + origin
+}
+
+// blocks lists every stage as written.
+func (p *Pipeline) blocks() []*Block {
+	return slices.Concat(p.Extracts, p.Parses, p.Transforms, p.Wire, p.Formats, p.Loads)
+}
 
 // Senders lists the nodes that extract.
 func (p *Pipeline) Senders() []string { return nodesOf(p.Extracts) }

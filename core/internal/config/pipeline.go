@@ -20,7 +20,7 @@ const (
 	defaultBatchRows  = 50_000
 )
 
-var pipelineBlocks = []string{"batch", "extract", "protocol", "encode", "compress", "encrypt", "load"}
+var pipelineBlocks = []string{"batch", "extract", "parse", "transform", "protocol", "encode", "compress", "encrypt", "format", "load"}
 
 func (l *loader) pipeline(b *hclsyntax.Block) {
 	for _, other := range l.Pipelines {
@@ -40,19 +40,14 @@ func (l *loader) pipeline(b *hclsyntax.Block) {
 
 	batches := 0
 	for _, inner := range b.Body.Blocks {
-		switch kind := sdk.Kind(inner.Type); {
-		case inner.Type == "batch":
-			if batches++; batches > 1 {
-				l.errorf(inner.TypeRange, "Duplicate batch", "A pipeline has one batch block.")
-			}
-			l.batch(p, inner)
-		case kind == sdk.KindExtract && l.labelled(inner, 1, 2):
-			p.Extracts = append(p.Extracts, l.placed(inner))
-		case kind == sdk.KindLoad && l.labelled(inner, 1, 2):
-			p.Loads = append(p.Loads, l.placed(inner))
-		case kind != sdk.KindExtract && kind != sdk.KindLoad && slices.Contains(pipelineBlocks, inner.Type) && l.labelled(inner, 1, 1):
-			p.Wire = append(p.Wire, l.block(inner, inner.Body.Attributes))
+		if inner.Type != "batch" {
+			l.stage(p, inner)
+			continue
 		}
+		if batches++; batches > 1 {
+			l.errorf(inner.TypeRange, "Duplicate batch", "A pipeline has one batch block.")
+		}
+		l.batch(p, inner)
 	}
 	if len(p.Extracts) == 0 {
 		l.errorf(p.where, "Nothing to extract", `A pipeline needs an extract block, such as extract "folder" { path = "inbox" }.`)
@@ -63,8 +58,31 @@ func (l *loader) pipeline(b *hclsyntax.Block) {
 	l.place(p)
 	l.checkNames(p.Extracts)
 	l.checkNames(p.Loads)
+	l.nameInTurn(p.Parses)
+	l.nameInTurn(p.Transforms)
+	l.checkFormats(p)
+	l.flows(p)
+	l.routes(p)
 	l.checkWire(p)
 	l.checkReach(p)
+}
+
+func (l *loader) stage(p *Pipeline, b *hclsyntax.Block) {
+	switch sdk.Kind(b.Type) {
+	case sdk.KindProtocol, sdk.KindEncode, sdk.KindCompress, sdk.KindEncrypt:
+		if l.labelled(b, 1, 1) {
+			p.Wire = append(p.Wire, l.block(b, b.Body.Attributes))
+		}
+	case sdk.KindParse:
+		if l.labelled(b, 1, 2) {
+			p.Parses = append(p.Parses, l.parse(p, b))
+		}
+	default:
+		list := map[string]*[]*Block{"extract": &p.Extracts, "transform": &p.Transforms, "format": &p.Formats, "load": &p.Loads}[b.Type]
+		if list != nil && l.labelled(b, 1, 2) {
+			*list = append(*list, l.placed(b))
+		}
+	}
 }
 
 func (l *loader) batch(p *Pipeline, b *hclsyntax.Block) {
@@ -97,10 +115,17 @@ func (l *loader) block(b *hclsyntax.Block, attrs hclsyntax.Attributes) *Block {
 	return out
 }
 
+// take removes a setting that is xflow's own from those of the plugin.
+func (b *Block) take(name string) *hclsyntax.Attribute {
+	a := b.attrs[name]
+	delete(b.attrs, name)
+	return a
+}
+
 // placed reads a stage that may say where it runs.
 func (l *loader) placed(b *hclsyntax.Block) *Block {
-	out := l.block(b, without(b.Body.Attributes, "at"))
-	out.at = b.Body.Attributes["at"]
+	out := l.block(b, b.Body.Attributes)
+	out.at = out.take("at")
 	names, ok := l.scope.texts(out.at)
 	if ok && len(names) == 0 {
 		l.errorf(out.at.Expr.Range(), "Invalid value", "at must name at least one node.")
@@ -171,7 +196,13 @@ func (l *loader) checkWire(p *Pipeline) {
 		return
 	}
 	for _, b := range p.Extracts {
-		if err := packet.Fits(p.Task(b), p.Stages()); err != nil {
+		task := p.Task(b)
+		for _, from := range b.At {
+			if onward := p.Onward(b, from); p.Flows[from].Hub != "" && len(onward) > len(task) {
+				task = onward
+			}
+		}
+		if err := packet.Fits(task, p.Stages()); err != nil {
 			l.errorf(p.where, "Names are too long", "With these stages %s. Shorten the names of the pipeline, its blocks or its services.", err)
 		}
 	}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -31,13 +32,15 @@ type Plan struct {
 	OutboxLimit, Window, Bandwidth int64
 	// Settings holds a JSON object for each block that the node runs.
 	Settings map[*Block][]byte
+	// Formats holds the loads that get records as files, with those files' extension.
+	Formats map[*Block]string
 }
 
 // Plan evaluates and checks what node runs, and adds what is wrong to problems.
 // If broker is not nil, it takes the place of the files' brokers.
 func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *string, problems *Problems) *Plan {
 	s := newScope(c, problems, node.Name)
-	plan := &Plan{Node: node, OutboxLimit: defaultOutboxLimit, Window: math.MaxInt64, Settings: map[*Block][]byte{}}
+	plan := &Plan{Node: node, OutboxLimit: defaultOutboxLimit, Window: math.MaxInt64, Settings: map[*Block][]byte{}, Formats: map[*Block]string{}}
 	switch hub := c.Node(node.Hub); {
 	case broker != nil:
 		plan.Broker = sdk.Secret(*broker)
@@ -57,12 +60,22 @@ func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *
 		blocks := slices.DeleteFunc(slices.Concat(p.Extracts, p.Loads), func(b *Block) bool {
 			return len(b.At) > 0 && !slices.Contains(b.At, node.Name)
 		})
-		if senders := p.Senders(); len(senders) == 0 || slices.Contains(senders, node.Name) {
-			blocks = append(blocks, p.Wire...)
+		blocks = append(blocks, p.runs(node.Name)...)
+		if len(p.Senders()) == 0 {
+			blocks = slices.Concat(blocks, p.Parses, p.Transforms, p.Wire)
+		}
+		format := p.FormatAt(node.Name)
+		for _, load := range p.Loads {
+			if format != nil && slices.Contains(load.At, node.Name) && carries(load, plugins) != sdk.Records {
+				plan.Formats[load], blocks = cmp.Or(describe(format, plugins).GetExtension(), format.Plugin), append(blocks, format)
+			}
 		}
 		for _, b := range blocks {
-			plan.Settings[b] = s.settings(ctx, b, plugins)
+			if _, done := plan.Settings[b]; !done {
+				plan.Settings[b] = s.settings(ctx, b, plugins)
+			}
 		}
+		problems.checkContent(p, plugins)
 	}
 	return plan
 }

@@ -22,20 +22,7 @@ func (s *scope) settings(ctx context.Context, b *Block, plugins Plugins) []byte 
 	if svc == nil {
 		return nil
 	}
-	var names []string
-	values := map[string]any{}
-	complete := true
-	for _, setting := range svc.Settings {
-		names = append(names, setting.Name)
-		value, ok := s.setting(setting, b)
-		if complete = complete && ok; value != nil {
-			values[setting.Name] = value
-		}
-	}
-	if b.Kind == sdk.KindExtract || b.Kind == sdk.KindLoad {
-		names = append(names, "at")
-	}
-	s.allow(&hclsyntax.Body{Attributes: b.attrs, Blocks: b.blocks}, names, nil)
+	values, complete := s.values(svc.Settings, b, ownSettings[b.Kind])
 	data, err := json.Marshal(values)
 	if err == nil && complete {
 		err = plugins.Validate(ctx, b.Kind, b.Plugin, data)
@@ -44,8 +31,8 @@ func (s *scope) settings(ctx context.Context, b *Block, plugins Plugins) []byte 
 		// A line that starts with a setting's name is shown at that setting.
 		for line := range strings.SplitSeq(err.Error(), "\n") {
 			where := b.where
-			if name, _, _ := strings.Cut(line, ":"); b.attrs[name] != nil {
-				where = b.attrs[name].Expr.Range()
+			if name, rest, _ := strings.Cut(line, ":"); b.attrs[name] != nil {
+				where, line = b.attrs[name].Expr.Range(), b.attrs[name].Name+":"+rest
 			}
 			s.errorf(where, "Invalid settings", "%s", sentence(line))
 		}
@@ -53,26 +40,75 @@ func (s *scope) settings(ctx context.Context, b *Block, plugins Plugins) []byte 
 	return data
 }
 
+// ownSettings are those that xflow takes before a plugin sees a block.
+var ownSettings = map[sdk.Kind][]string{
+	sdk.KindExtract: {"at"}, sdk.KindParse: {"pattern"}, sdk.KindTransform: {"at"}, sdk.KindFormat: {"at"}, sdk.KindLoad: {"at", "route"},
+}
+
+// values evaluates a block's settings. own lists other names to suggest.
+func (s *scope) values(settings []*wire.Setting, b *Block, own []string) (values map[string]any, complete bool) {
+	values, complete = map[string]any{}, true
+	for _, setting := range settings {
+		value, ok := s.setting(setting, b)
+		if complete = complete && ok; value != nil {
+			values[setting.Name] = value
+		}
+	}
+	attrs, blocks := namesOf(settings)
+	s.allow(&hclsyntax.Body{Attributes: b.attrs, Blocks: b.blocks}, append(attrs, own...), blocks)
+	return values, complete
+}
+
+func namesOf(settings []*wire.Setting) (attrs, blocks []string) {
+	for _, setting := range settings {
+		if setting.Type == wire.Setting_TYPE_BLOCK {
+			blocks = append(blocks, setting.Name)
+		} else {
+			attrs = append(attrs, setting.Name)
+		}
+	}
+	return attrs, blocks
+}
+
+// inner evaluates the blocks of one type within b, by label.
+func (s *scope) inner(setting *wire.Setting, b *Block) (map[string]any, bool) {
+	byLabel, complete := map[string]any{}, true
+	for _, block := range b.blocks {
+		switch {
+		case block.Type != setting.Name:
+		case len(block.Labels) != 1:
+			s.errorf(block.TypeRange, "Wrong number of labels", `Write %s "NAME" { … }.`, block.Type)
+		case byLabel[block.Labels[0]] != nil:
+			s.errorf(block.LabelRanges[0], "Duplicate "+block.Type, "This block already has one for %q.", block.Labels[0])
+		default:
+			values, ok := s.values(setting.Settings, &Block{
+				Kind: sdk.Kind(block.Type), Code: block.Labels[0], attrs: block.Body.Attributes, blocks: block.Body.Blocks, where: block.DefRange(),
+			}, nil)
+			byLabel[block.Labels[0]], complete = values, complete && ok
+		}
+	}
+	return byLabel, complete
+}
+
 // CheckUnused checks the service blocks that no pipeline uses, which no plan covers.
 func (c *Config) CheckUnused(plugins Plugins, problems *Problems) {
 	unused := maps.Clone(c.services)
 	for _, p := range c.Pipelines {
-		for _, b := range slices.Concat(p.Extracts, p.Wire, p.Loads) {
+		for _, b := range p.blocks() {
 			delete(unused, b.Code)
 		}
 	}
 	for _, own := range unused {
-		var codes, names []string
+		var codes []string
+		var settings []*wire.Setting
 		for _, d := range plugins.Services() {
-			codes = append(codes, d.Code)
-			for _, setting := range d.Settings {
-				if d.Code == own.plugin {
-					names = append(names, setting.Name)
-				}
+			if codes = append(codes, d.Code); d.Code == own.plugin {
+				settings = append(settings, d.Settings...)
 			}
 		}
 		if slices.Contains(codes, own.plugin) {
-			problems.allow(&hclsyntax.Body{Attributes: own.attrs, Blocks: own.blocks}, names, nil)
+			attrs, blocks := namesOf(settings)
+			problems.allow(&hclsyntax.Body{Attributes: own.attrs, Blocks: own.blocks}, attrs, blocks)
 		} else if own.plugin != "" {
 			problems.errorf(own.pluginWhere, "Unknown service code", "No plugin serves %q. %s", own.plugin, Suggest(own.plugin, codes))
 		}
@@ -117,7 +153,15 @@ func (s *scope) service(b *Block, plugins Plugins) *wire.Service {
 func (s *scope) setting(setting *wire.Setting, b *Block) (any, bool) {
 	value := cty.NullVal(cty.DynamicPseudoType)
 	a := b.attrs[setting.Name]
-	if a != nil {
+	switch {
+	case setting.Type == wire.Setting_TYPE_BLOCK:
+		return s.inner(setting, b)
+	case a == nil:
+	case setting.Type == wire.Setting_TYPE_EXPRESSION && setting.Shape == wire.Setting_SHAPE_MAP:
+		return s.rowExpressions(a, b)
+	case setting.Type == wire.Setting_TYPE_EXPRESSION:
+		return s.rowExpression(a.Expr, b)
+	default:
 		var ok bool
 		if value, ok = s.eval(a.Expr); !ok {
 			return nil, false

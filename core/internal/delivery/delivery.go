@@ -43,6 +43,9 @@ type Receipt struct {
 	Broken bool `json:"broken,omitempty"`
 	// Hello marks the receipt that a receiver sends when it connects.
 	Hello bool `json:"hello,omitempty"`
-	// Reason explains Held or Broken. It may name files, so it travels sealed.
+	// Passing is set by a transforming hub whose own recipients have yet to sign.
+	Passing bool `json:"passing,omitempty"`
+	// Reason explains Held or Broken, or else a hold beyond a hub. It may name
+	// files, so it travels sealed.
 	Reason string `json:"-"`
 }

@@ -151,6 +151,15 @@ func (r *Receiver[T]) Lose(reason string) {
 	}
 }
 
+// Epoch returns the latest epoch that the receiver has heard of, or 0.
+func (r *Receiver[T]) Epoch() uint64 { return r.tail.Epoch }
+
+// Break asks for a new epoch, though what is queued can still be applied.
+func (r *Receiver[T]) Break(reason string) {
+	r.broken = reason
+	clear(r.early)
+}
+
 // Gap returns the first number that was sent and has not come, or 0.
 func (r *Receiver[T]) Gap() uint64 {
 	if r.seen <= r.tail.Seq || r.broken != "" {

@@ -17,6 +17,8 @@ type Sender struct {
 	Aside uint64
 	// Held is why the receiver cannot go on, or empty.
 	Held string
+	// Passing is set while data waits beyond a transforming hub.
+	Passing bool
 
 	// published is the newest packet given to the broker, confirmed or not.
 	published uint64
@@ -53,7 +55,7 @@ func (s *Sender) Confirmed(e Entry) {
 func (s *Sender) Failed() { s.published = s.Sent }
 
 // Owed reports whether the receiver has something to answer for.
-func (s *Sender) Owed() bool { return s.Signed < s.Sent || s.Held != "" }
+func (s *Sender) Owed() bool { return s.Signed < s.Sent || s.Held != "" || s.Passing }
 
 // Probe returns the entry of a probe, which must travel behind the packets.
 func (s *Sender) Probe() Entry {
@@ -95,6 +97,7 @@ func (s *Sender) Receive(r Receipt, digest string) Outcome {
 	out := Outcome{Freed: r.Seq > s.Signed}
 	s.Signed, s.SignedDigest, s.Sent, s.Aside = r.Seq, r.Digest, max(s.Sent, r.Seq), r.Aside
 	wasHeld := s.Held != ""
+	s.Passing = r.Passing
 	if s.Held = ""; r.Held {
 		s.Held = cmp.Or(r.Reason, "the recipient gave no reason")
 	}

@@ -4,83 +4,52 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
 
-	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/delivery"
-	"github.com/xflow-etl/xflow/core/internal/packet"
-	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/sdk"
 )
-
-// A target is a pipeline's plugins at a loading node, which its streams share.
-type target struct {
-	node     *Node
-	pipeline *config.Pipeline
-	sinks    []*sink
-
-	mu       sync.Mutex
-	decoders map[packet.Stage]*service.Instance
-}
-
-type sink struct {
-	block *config.Block
-	// mu keeps one stream's error from closing the instance under another.
-	mu sync.Mutex
-	*service.Instance
-}
-
-func (n *Node) newTarget(p *config.Pipeline) *target {
-	t := &target{node: n, pipeline: p, decoders: map[packet.Stage]*service.Instance{}}
-	origins := slices.DeleteFunc(p.Senders(), func(from string) bool { return !slices.Contains(p.Recipients(from), n.name) })
-	for _, b := range p.Loads {
-		if slices.Contains(b.At, n.name) {
-			spec := n.spec(p, b)
-			spec.DataDir, spec.Origins = n.dataDir(p, b), origins
-			t.sinks = append(t.sinks, &sink{block: b, Instance: n.instance(spec)})
-		}
-	}
-	return t
-}
-
-// warm opens the plugins that the first packet will need. A fault shows then.
-func (t *target) warm(ctx context.Context) {
-	var wg sync.WaitGroup
-	for _, stage := range t.pipeline.Stages() {
-		wg.Go(func() { _ = t.decoder(stage).Open(ctx) })
-	}
-	for _, s := range t.sinks {
-		wg.Go(func() { _ = s.Open(ctx) })
-	}
-	wg.Wait()
-}
 
 // apply is the application connector: it gives each packet in turn to the
 // sinks, stores the position, and only then lets a receipt sign for it.
 func (in *incoming) apply(ctx context.Context) {
 	hold := in.node.holder(in.at)
-	for ctx.Err() == nil {
+	for hold.persist(ctx, func() error { return in.retryAll(ctx) }) && ctx.Err() == nil {
 		p, ok := in.first(ctx)
 		if !ok {
+			if in.onward != nil {
+				// A copy that the hub owes may have been waiting for this epoch.
+				in.onward.due.raise()
+			}
 			in.applicable.wait(ctx, 0)
 			continue
 		}
 		<-p.Value.parsed
-		w := &writing{incoming: in, Packet: p}
+		a := &application{Packet: p, writing: in.newWriting(sdk.Mark{Stream: in.route.Name(), Epoch: p.Epoch, Seq: p.Seq, Replay: p.Replay})}
 		var lost error
 		done := hold.persist(ctx, func() error {
-			err := w.try(ctx)
+			err := a.try(ctx)
 			if errors.Is(err, sdk.ErrLost) {
 				lost, err = err, nil
 			} else if err != nil && ctx.Err() == nil {
-				in.hold(err, w.tries)
+				in.hold(err, a.tries)
 			}
 			return err
 		})
-		if done {
-			in.conclude(w, lost)
+		if a.release(); done {
+			in.conclude(a, lost)
+		}
+	}
+}
+
+func (in *incoming) retryAll(ctx context.Context) error {
+	for {
+		job, err := in.retries.next()
+		if job == nil {
+			return err
+		}
+		if err := in.retry(ctx, job); err != nil {
+			return err
 		}
 	}
 }
@@ -106,70 +75,71 @@ func (in *incoming) hold(why error, tries int) {
 	}
 }
 
-// A writing is one packet's progress through the sinks, kept across tries.
-type writing struct {
-	*incoming
+// An application is the tries at one packet.
+type application struct {
+	*writing
 	delivery.Packet[*arrival]
 	tries int
-	// written counts the sinks that have the batch.
-	written int
-	aside   []store.Aside
-	tally   tally
+	tally tally
+	// aside counts the packet's items that were set aside.
+	aside int
 }
 
-func (w *writing) try(ctx context.Context) error {
-	a, s := w.Value, w.route
-	if w.tries++; a.err != nil && w.tries > 1 {
-		a.batch, a.err = w.parse(ctx, a)
+func (a *application) try(ctx context.Context) (err error) {
+	p := a.Value
+	if a.tries++; p.err != nil && a.tries > 1 {
+		p.batch, p.err = a.parse(ctx, p)
 	}
-	if a.err != nil {
-		return a.err
+	if p.err != nil {
+		return p.err
 	}
-	batch, err := sdk.ReadBatch(a.batch.Bytes)
-	if err != nil {
-		return fmt.Errorf("protocol %q: %w", a.Before[0].Code, err)
+	if a.tally, _, err = tallyOf(p.batch.Bytes); err != nil {
+		return fmt.Errorf("protocol %q: %w", p.Before[0].Code, err)
 	}
-	w.tally = tallyOf(batch)
-	mark := sdk.Mark{Stream: s.Name(), Epoch: w.Epoch, Seq: w.Seq, Replay: w.Replay}
-	for ; w.written < len(w.target.sinks); w.written++ {
-		sink := w.target.sinks[w.written]
-		sink.mu.Lock()
-		aside, err := sink.Write(ctx, mark, a.Origin, a.batch)
-		sink.mu.Unlock()
-		if errors.Is(err, sdk.ErrBad) {
-			w.aside = append(w.aside, store.Aside{Event: a.Event, Block: sink.block.Name, Reason: err.Error(), Batch: a.batch.Bytes})
-		} else if err != nil {
-			return fmt.Errorf("load %q: %w", sink.block.Name, err)
-		}
-		for _, item := range aside {
-			w.aside = append(w.aside, store.Aside{Event: a.Event, Block: sink.block.Name, Reason: item.Reason, Batch: item.Batch})
-		}
+	at := &store.Advance{Place: a.retries.place, Position: delivery.Position{Epoch: a.Epoch, Seq: a.Seq, Digest: a.Digest}}
+	if a.onward != nil {
+		err = a.onward.forward(ctx, at, a.Replay, p.batch)
+		a.aside = at.Aside
+		return err
 	}
-	return w.node.Store.Advance(s.Task, s.From, delivery.Position{Epoch: w.Epoch, Seq: w.Seq, Digest: w.Digest}, w.aside)
+	if err := a.write(ctx, p.batch); err != nil {
+		return err
+	}
+	a.aside = len(a.notes.Added) + a.stored
+	at.Aside = a.aside
+	if err := a.node.Store.Applied(at, a.notes.AsideChanges); err != nil {
+		return err
+	}
+	a.noteApplied(a.notes.AsideChanges, true, a.queued() == 1)
+	return nil
+}
+
+func (in *incoming) queued() int {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return len(in.state.Queue())
 }
 
 // conclude takes a packet off the queue: applied, or with lost its epoch given up.
-func (in *incoming) conclude(w *writing, lost error) {
-	n, a := in.node, w.Value
+func (in *incoming) conclude(a *application, lost error) {
+	n := in.node
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if lost != nil {
 		for _, p := range in.state.Queue() {
-			if p.Epoch == w.Epoch {
+			if p.Epoch == a.Epoch {
 				in.discard(p.Value)
 			}
 		}
 		in.state.Lose(lost.Error())
 	} else {
-		in.state.Applied(len(w.aside))
-		a.ack()
-		a.batch.Release()
-		n.progress.add(in.at, w.tally)
-		n.progress.setAside(in.route, uint64(len(w.aside)), false)
-		n.Store.Log(store.Event{Action: store.Applied, Task: in.at.task, Peer: in.at.peer, Event: a.Event, Seq: w.Seq, Bytes: w.Size})
-		for _, item := range w.aside {
-			n.Log.Warn("set aside", "task", in.at.task, "from", in.at.peer, "reason", item.Reason)
+		in.state.Applied(a.aside)
+		a.Value.ack()
+		a.Value.batch.Release()
+		if in.onward == nil {
+			n.progress.add(in.at, "loaded", a.tally)
 		}
+		n.Store.Log(store.Event{Action: store.Applied, Task: in.at.task, Peer: in.at.peer, Event: a.Value.Event, Seq: a.Seq, Bytes: a.Size})
 	}
 	in.stuck, in.held, in.stalled = 0, false, false
 	in.measure()

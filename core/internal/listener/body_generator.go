@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -14,7 +15,6 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/packet"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
-	"github.com/xflow-etl/xflow/sdk"
 )
 
 // Batches go through the stages side by side, up to these bounds.
@@ -22,21 +22,6 @@ const (
 	draftCount = 6
 	draftBytes = 16 << 20
 )
-
-// A draft is a batch on its way from the source to the outbox.
-type draft struct {
-	service.Emitted
-	// copyFor and epoch name the stream of a fresh copy.
-	copyFor  string
-	epoch    uint64
-	endsCopy bool
-
-	weight int64
-	// made is closed when the body is on disk, or the node stops.
-	made   chan struct{}
-	packet *store.Packet
-	tally  tally
-}
 
 // A bodyGenerator runs the wire stages on drafts, and commits them in order.
 type bodyGenerator struct {
@@ -46,31 +31,26 @@ type bodyGenerator struct {
 	workers sync.WaitGroup
 }
 
-func (o *outgoing) newBodyGenerator(ctx context.Context) *bodyGenerator {
-	g := &bodyGenerator{outgoing: o, budget: semaphore.NewWeighted(draftBytes), drafts: make(chan *draft, draftCount)}
-	g.workers.Go(func() { g.commitAll(ctx) })
-	for _, stage := range o.stages {
-		// A fault shows when the stage is used.
-		g.workers.Go(func() { _ = stage.Open(ctx) })
-	}
-	return g
+func (o *outgoing) newBodyGenerator() *bodyGenerator {
+	return &bodyGenerator{outgoing: o, budget: semaphore.NewWeighted(draftBytes), drafts: make(chan *draft, draftCount)}
 }
 
-// stop waits for the workers, whose context must have ended.
-func (g *bodyGenerator) stop() { g.workers.Wait() }
-
-// add takes a draft. It will be committed unless the node stops first.
+// add takes a draft, and its pieces. It will be committed unless the node stops first.
 func (g *bodyGenerator) add(ctx context.Context, d *draft) error {
-	d.weight, d.made = int64(min(max(len(d.Batch.Bytes), draftBytes/draftCount), draftBytes)), make(chan struct{})
+	size := 0
+	for _, p := range d.pieces {
+		size += len(p.data.Bytes)
+	}
+	d.weight, d.made = int64(min(max(size, draftBytes/draftCount), draftBytes)), make(chan struct{})
 	if err := g.budget.Acquire(ctx, d.weight); err != nil {
 		return err
 	}
 	g.drafts <- d
 	g.workers.Go(func() {
 		defer close(d.made)
-		defer d.Batch.Release()
-		if len(d.Batch.Bytes) > 0 {
-			g.node.holder(place{task: g.task}).persist(ctx, func() error { return g.make(ctx, d) })
+		defer d.release()
+		for _, p := range d.pieces {
+			g.node.holder(place{task: g.task}).persist(ctx, func() error { return g.make(ctx, p) })
 		}
 	})
 	return nil
@@ -86,14 +66,10 @@ func (g *bodyGenerator) flush(ctx context.Context) bool {
 }
 
 // make runs the stages, and writes the body.
-func (g *bodyGenerator) make(ctx context.Context, d *draft) error {
-	batch, err := sdk.ReadBatch(d.Batch.Bytes)
-	if err != nil {
-		return fmt.Errorf("extract: %w", err)
-	}
+func (g *bodyGenerator) make(ctx context.Context, of *piece) error {
 	n := g.node
 	head := n.head(packet.Data, g.streams[0].route, nil)
-	head.Before = g.pipeline.Stages()
+	head.Origin, head.Before = g.origin, g.pipeline.Stages()
 	p := &store.Packet{Event: head.Event, Origin: head.Origin, Created: head.Created, Stages: head.Before}
 	if p.Stages.Encrypted() {
 		p.DataKey = make([]byte, packet.DataKeySize)
@@ -101,7 +77,7 @@ func (g *bodyGenerator) make(ctx context.Context, d *draft) error {
 			return err
 		}
 	}
-	body, err := runStages(d.Batch, slices.All(p.Stages), func(i int, input service.Data) (service.Data, error) {
+	body, err := runStages(of.data, slices.All(p.Stages), func(i int, input service.Data) (service.Data, error) {
 		key, aad, err := head.StageKey(i, p.DataKey)
 		if err != nil {
 			return service.Data{}, err
@@ -123,7 +99,7 @@ func (g *bodyGenerator) make(ctx context.Context, d *draft) error {
 		n.Store.RemoveBody(p.Event)
 		return fmt.Errorf("outbox: %w", err)
 	}
-	d.packet, d.tally = p, tallyOf(batch)
+	of.packet = p
 	return nil
 }
 
@@ -190,14 +166,9 @@ func (g *bodyGenerator) commit(drafts []*draft) error {
 	for i, s := range g.streams {
 		next[i] = new(s.OutStream)
 	}
-	var batches []store.Batch
-	var kept []*draft
-	for _, d := range drafts {
-		if b, ok := d.address(next); ok {
-			batches, kept = append(batches, b), append(kept, d)
-		} else if d.packet != nil {
-			g.node.Store.RemoveBody(d.packet.Event)
-		}
+	batches := make([]store.Batch, len(drafts))
+	for i, d := range drafts {
+		batches[i] = d.address(next)
 	}
 	if err := g.outbox.Commit(batches, next); err != nil {
 		return fmt.Errorf("outbox: %w", err)
@@ -205,29 +176,31 @@ func (g *bodyGenerator) commit(drafts []*draft) error {
 	for i, s := range g.streams {
 		s.OutStream = *next[i]
 	}
-	for _, d := range kept {
-		if len(d.Ack) > 0 || len(d.Finish) > 0 || d.endsCopy {
+	for i, d := range drafts {
+		if len(d.Ack) > 0 || len(d.Finish) > 0 || d.EndsCopy {
 			g.tokens.wake()
 		}
-		if d.packet != nil {
-			g.node.progress.add(place{task: g.task}, d.tally)
-			g.node.Store.Log(store.Event{Action: store.Queued, Task: g.task, Peer: d.copyFor, Event: d.packet.Event, Bytes: d.packet.Body.Length})
+		g.node.logAside(d.Aside)
+		for _, p := range d.pieces {
+			if len(batches[i].Packets) == 0 {
+				g.node.Store.RemoveBody(p.packet.Event)
+			} else {
+				g.noteQueued(p)
+			}
 		}
 	}
 	g.publishable.raise()
 	return nil
 }
 
-// address chooses a draft's streams. ok is false for part of a copy that a
-// later epoch has overtaken.
-func (d *draft) address(streams []*store.OutStream) (b store.Batch, ok bool) {
-	if d.copyFor == "" {
-		return store.Batch{Packet: d.packet, To: streams, State: d.State, Ack: d.Ack, Finish: d.Finish}, true
+func (g *bodyGenerator) noteQueued(p *piece) {
+	at, verb := place{task: g.task}, "extracted"
+	if len(p.to) < len(g.streams) {
+		at.peer = strings.Join(p.to, ",")
 	}
-	for _, s := range streams {
-		if s.Recipient == d.copyFor && s.Epoch == d.epoch {
-			return store.Batch{Packet: d.packet, To: []*store.OutStream{s}, Copy: true, Cursor: d.Cursor, EndsCopy: d.endsCopy}, true
-		}
+	if g.source == nil {
+		verb = "transformed"
 	}
-	return b, false
+	g.node.progress.add(at, verb, p.tally)
+	g.node.Store.Log(store.Event{Action: store.Queued, Task: g.task, Peer: at.peer, Event: p.packet.Event, Bytes: p.packet.Body.Length})
 }

@@ -8,9 +8,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/xflow-etl/xflow/core/internal/aside"
+	"github.com/xflow-etl/xflow/core/internal/parse"
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 // errInterrupted ends a read so that a fresh copy can be made first, or a copy
@@ -20,44 +23,29 @@ var errInterrupted = errors.New("interrupted for a fresh copy")
 // generate is the header generator: it watches the source, and starts a packet
 // for each batch.
 func (o *outgoing) generate(ctx context.Context) {
-	bodies := o.newBodyGenerator(ctx)
-	defer bodies.stop()
 	hold := o.node.holder(place{task: o.task})
-	for hold.persist(ctx, func() error { return o.catchUp(ctx, bodies) }) {
-		if o.node.Once {
-			o.copyOwed.wait(ctx, 0)
+	for hold.persist(ctx, func() error { return o.catchUp(ctx) }) {
+		if o.node.Once || o.source == nil {
+			o.due.wait(ctx, 0)
 		} else {
 			o.await(ctx)
 		}
 	}
 }
 
-// catchUp makes the copies that are owed, and then reads what is new.
-func (o *outgoing) catchUp(ctx context.Context, bodies *bodyGenerator) error {
+// catchUp does what is owed, and then reads what is new.
+func (o *outgoing) catchUp(ctx context.Context) error {
+	o.feeding.Lock()
+	defer o.feeding.Unlock()
 	for {
-		// A source is read only once it has been told all that was taken from it.
-		if err := o.tokens.acknowledge(ctx); err != nil {
-			return err
-		}
-		var err error
-		copying, owed := o.owedCopy()
-		if owed {
-			err = o.copy(ctx, bodies, copying)
-		} else if !o.node.Once || !o.isRead() {
-			err = o.source.Read(ctx, func(e service.Emitted) error {
-				if _, owed := o.owedCopy(); owed {
-					return errInterrupted
-				}
-				return o.take(ctx, bodies, &draft{Emitted: e})
-			})
-		}
+		done, err := o.step(ctx)
 		switch {
-		case !bodies.flush(ctx):
+		case !o.bodies.flush(ctx):
 			return ctx.Err()
 		case errors.Is(err, errInterrupted):
 		case err != nil:
-			return fmt.Errorf("extract: %w", err)
-		case !owed:
+			return err
+		case done:
 			o.mu.Lock()
 			o.read = true
 			o.mu.Unlock()
@@ -66,13 +54,107 @@ func (o *outgoing) catchUp(ctx context.Context, bodies *bodyGenerator) error {
 	}
 }
 
+// step does the most urgent thing, and reports whether that was the last.
+func (o *outgoing) step(ctx context.Context) (done bool, err error) {
+	// A source is read only once it has been told all that was taken from it.
+	if err := o.tokens.acknowledge(ctx); err != nil {
+		return false, err
+	}
+	if resumed, err := o.resume(ctx); resumed || err != nil {
+		return false, err
+	}
+	if job, err := o.retries.next(); err != nil {
+		return false, err
+	} else if job != nil {
+		return false, o.retry(ctx, job)
+	}
+	if o.source == nil {
+		return true, o.askUpstream(ctx)
+	}
+	if s, owed := o.owedCopy(); owed {
+		return false, o.copy(ctx, s)
+	}
+	if o.node.Once && o.isRead() {
+		return true, nil
+	}
+	return true, o.fromSource(func(emit func(service.Emitted) error) error { return o.source.Read(ctx, emit) }, func(e service.Emitted) error {
+		if _, owed := o.owedCopy(); owed {
+			return errInterrupted
+		}
+		return o.take(ctx, parse.Ticket{Finish: e.Finish}, e)
+	})
+}
+
+// fromSource runs a read, and tells the source's faults from those of later stages.
+func (*outgoing) fromSource(read func(func(service.Emitted) error) error, take func(service.Emitted) error) error {
+	var later error
+	err := read(func(e service.Emitted) error {
+		if later = take(e); later == nil {
+			e.Batch.Release()
+		}
+		return later
+	})
+	if later != nil || err == nil {
+		return later
+	}
+	return fmt.Errorf("extract: %w", err)
+}
+
+// take sends a source's batch on, through the parsers if there are any.
+func (o *outgoing) take(ctx context.Context, t parse.Ticket, e service.Emitted) error {
+	own := o.ledger.Notes(o.origin)
+	if err := own.Add(aside.NewStage(sdk.KindExtract, o.streams[0].route.Extract.Name, 0), e.Batch.Bytes, e.Aside); err != nil {
+		return err
+	}
+	emit := func(out parse.Output, batch service.Data) error {
+		d := draftOf(out)
+		if out.First {
+			d.State, d.Ack = e.State, e.Ack
+			d.Aside.Superseded, d.Aside.Added = append(own.Superseded, d.Aside.Superseded...), append(own.Added, d.Aside.Added...)
+		}
+		return o.send(ctx, d, batch, o.transforms, o.recipients)
+	}
+	if len(o.parser.Parsers) == 0 {
+		return emit(parse.Output{Ticket: t, First: true, Last: true, Aside: o.ledger.Notes(o.origin).AsideChanges}, e.Batch)
+	}
+	return o.parser.Take(ctx, t, e.Batch.Bytes, func(out parse.Output) error { return emit(out, service.Data{Bytes: out.Batch}) })
+}
+
+func draftOf(out parse.Output) *draft {
+	d := &draft{Batch: store.Batch{Cursor: out.Cursor, Aside: out.Aside, Spool: out.Spool}, copyFor: out.CopyFor, epoch: out.Epoch}
+	if out.Last {
+		d.Finish = out.Finish
+	}
+	return d
+}
+
+// sendParsed sends records that no read of the source is waiting for.
+func (o *outgoing) sendParsed(ctx context.Context, out parse.Output) (err error) {
+	d := draftOf(out)
+	if out.Last && out.Job != 0 {
+		if d.job, err = o.retries.job(); err != nil {
+			return err
+		}
+	}
+	return o.send(ctx, d, service.Data{Bytes: out.Batch}, o.transforms, o.recipients)
+}
+
+// resume finishes a batch that a fault or a crash left partly parsed.
+func (o *outgoing) resume(ctx context.Context) (resumed bool, err error) {
+	err = o.parser.Resume(ctx, func(out parse.Output) error {
+		resumed = true
+		return o.sendParsed(ctx, out)
+	})
+	return resumed, err
+}
+
 func (o *outgoing) isRead() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.read
 }
 
-// await returns when the source may have more, or a copy is owed.
+// await returns when the source may have more, or something else is due.
 func (o *outgoing) await(ctx context.Context) {
 	waiting, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
@@ -84,35 +166,42 @@ func (o *outgoing) await(ctx context.Context) {
 			retry.Sleep(waiting, retry.Standard().Min)
 		}
 	}()
-	o.copyOwed.wait(waiting, 0)
+	o.due.wait(waiting, 0)
 	cancel()
 	<-done
 }
 
 // owedCopy returns a stream that waits for a fresh copy.
 func (o *outgoing) owedCopy() (store.OutStream, bool) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, s := range o.streams {
-		if s.Copying {
-			return s.OutStream, true
-		}
+	if owed := o.owedCopies(); len(owed) > 0 {
+		return owed[0], true
 	}
 	return store.OutStream{}, false
 }
 
+func (o *outgoing) owedCopies() (owed []store.OutStream) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, s := range o.streams {
+		if s.Copying {
+			owed = append(owed, s.OutStream)
+		}
+	}
+	return owed
+}
+
 // copy sends one recipient what the source still holds.
-func (o *outgoing) copy(ctx context.Context, bodies *bodyGenerator, s store.OutStream) error {
+func (o *outgoing) copy(ctx context.Context, s store.OutStream) error {
 	can, err := o.source.Copies(ctx)
 	if err != nil {
-		return err
+		return fmt.Errorf("extract: %w", err)
 	}
 	if can {
-		err = o.source.Copy(ctx, s.Cursor, func(e service.Emitted) error {
+		err = o.fromSource(func(emit func(service.Emitted) error) error { return o.source.Copy(ctx, s.Cursor, emit) }, func(e service.Emitted) error {
 			if now, _ := o.owedCopy(); now.Recipient != s.Recipient || now.Epoch != s.Epoch {
 				return errInterrupted
 			}
-			return o.take(ctx, bodies, &draft{Emitted: e, copyFor: s.Recipient, epoch: s.Epoch})
+			return o.take(ctx, parse.Ticket{CopyFor: s.Recipient, Epoch: s.Epoch, Cursor: e.Cursor}, e)
 		})
 	} else {
 		const missing = "the source cannot be read again, so the recipient lacks what had left the outbox"
@@ -122,17 +211,18 @@ func (o *outgoing) copy(ctx context.Context, bodies *bodyGenerator, s store.OutS
 	if err != nil {
 		return err
 	}
-	return bodies.add(ctx, &draft{copyFor: s.Recipient, epoch: s.Epoch, endsCopy: true})
+	unfinished := &store.SpoolChanges{Drop: []string{o.parser.CopyFiles(s.Recipient)}}
+	return o.bodies.add(ctx, &draft{copyFor: s.Recipient, epoch: s.Epoch, Batch: store.Batch{EndsCopy: true, Spool: unfinished}})
 }
 
-// take passes a batch on, once every stream is under its outbox limit.
-func (o *outgoing) take(ctx context.Context, bodies *bodyGenerator, d *draft) error {
+// awaitRoom returns once every stream is under its outbox limit.
+func (o *outgoing) awaitRoom(ctx context.Context) error {
 	hold := o.node.holder(place{task: o.task})
 	defer hold.set("")
 	for since := time.Now(); ; {
 		full := o.fullStream()
 		if full == "" {
-			return bodies.add(ctx, d)
+			return nil
 		}
 		// Waiting for a recipient that keeps signing is no fault.
 		if time.Since(since) >= stallPatience {

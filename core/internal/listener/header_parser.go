@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync"
-	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/packet"
@@ -68,7 +66,7 @@ func (n *Node) streamOf(p *packet.Packet, recipient string) (*route.Stream, erro
 	switch {
 	case s == nil:
 		return nil, fmt.Errorf("the configuration here has no stream of %q from %q to %q", p.Task, from, to)
-	case p.Origin != p.Signer:
+	case p.Kind == packet.Data && p.Origin != s.Origin, p.Kind != packet.Data && p.Origin != p.Signer:
 		return nil, fmt.Errorf("%q may not send data as from %q", p.Signer, p.Origin)
 	}
 	return s, nil
@@ -104,33 +102,10 @@ func (n *Node) dispatch(ctx context.Context, p *packet.Packet, ack func()) error
 	return nil
 }
 
-// A flood of bad packets must not become a flood of log lines.
-const (
-	refusalBurst  = 50
-	refusalPeriod = 10 * time.Second
-)
-
-type refusals struct {
-	mu    sync.Mutex
-	since time.Time
-	count int
-}
-
 // refuse logs why a message is dropped. If it was a real packet, its sender
 // still has it, and the gap that it leaves will be asked for.
 func (n *Node) refuse(p *packet.Packet, why error) {
-	r := &n.refusals
-	r.mu.Lock()
-	if time.Since(r.since) > refusalPeriod {
-		r.since, r.count = time.Now(), 0
-	}
-	r.count++
-	count := r.count
-	r.mu.Unlock()
-	if count == refusalBurst+1 {
-		n.Log.Warn("more packets are being refused than are logged")
-	}
-	if count > refusalBurst {
+	if !n.refusals.allows(n.Log, "more packets are being refused than are logged") {
 		return
 	}
 	event := store.Event{Action: store.Refused, Detail: why.Error()}

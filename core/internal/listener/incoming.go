@@ -6,11 +6,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/packet"
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
+	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/core/internal/transform"
 )
 
 const (
@@ -34,6 +37,11 @@ type incoming struct {
 	route  *route.Stream
 	target *target
 	at     place
+	// onward is set at a transforming hub, and takes the place of the rest.
+	onward     *outgoing
+	transforms transform.Chain
+	ledger     *aside.Ledger
+	retries    *retries
 	// shared is set if other streams use the same lane.
 	shared bool
 
@@ -74,13 +82,20 @@ func (a *arrival) ack() {
 }
 
 func (n *Node) newIncoming(s *route.Stream, t *target) (*incoming, error) {
-	position, aside, err := n.Store.Position(s.Task, s.From)
+	position, items, err := n.Store.Position(s.Task, s.From)
+	if err != nil {
+		return nil, err
+	}
 	in := &incoming{
 		node: n, route: s, target: t, at: place{task: s.Task, peer: s.From, inbound: true},
 		applicable: newSignal(), unsettled: newSignal(), answerable: newSignal(),
-		state: delivery.NewReceiver[*arrival](position, aside, earlyRoom),
+		state: delivery.NewReceiver[*arrival](position, items, earlyRoom),
 	}
-	in.waiting = n.holder(in.at)
+	in.waiting, in.retries = n.holder(in.at), n.newRetries(store.Place{Task: s.Task, Sender: s.From}, in.applicable)
+	if s.Onward == "" {
+		in.transforms = n.chain(s.Pipeline, s.Pipeline.Flows[s.Origin].AtLoader[n.name])
+	}
+	in.ledger, err = n.newLedger(s.Pipeline, in.retries.place)
 	for _, other := range n.Routes.Streams {
 		in.shared = in.shared || (other != s && other.To == s.To && other.Lane() == s.Lane())
 	}
@@ -139,6 +154,7 @@ func (in *incoming) probe(e delivery.Entry) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.state.Probe(e)
+	in.applicable.raise()
 	in.owe()
 	in.unsettled.raise()
 }

@@ -9,8 +9,8 @@ package listener
 
 import (
 	"context"
+	"errors"
 	"log/slog"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -39,7 +39,9 @@ type Options struct {
 	Transport transport.Transport
 	// Once makes each source read a single time.
 	Once bool
-	Log  *slog.Logger
+	// RetryOnly, with Once, leaves the sources unread.
+	RetryOnly bool
+	Log       *slog.Logger
 }
 
 // A Node sends, relays and receives the streams that touch one site.
@@ -51,17 +53,21 @@ type Node struct {
 
 	outgoing map[string]*outgoing
 	incoming map[*route.Stream]*incoming
+	targets  map[*config.Pipeline]*target
+	retries  map[store.Place]*retries
 	relay    *relay
 	// feeds lists the queues to consume.
 	feeds []feed
 
-	gate     *gate
-	holds    holds
-	progress progress
-	refusals refusals
+	gate             *gate
+	holds            holds
+	progress         progress
+	refusals, asides burst
 
 	mu        sync.Mutex
 	instances []*service.Instance
+	// blocks holds the instances that streams share.
+	blocks map[*config.Block]*service.Instance
 }
 
 // A feed is a queue on a transport.
@@ -75,11 +81,11 @@ func New(opts Options) (*Node, error) {
 	n := &Node{
 		Options: opts, name: opts.Plan.Node.Name, gate: newGate(opts.Plan.Bandwidth),
 		outgoing: map[string]*outgoing{}, incoming: map[*route.Stream]*incoming{},
+		targets: map[*config.Pipeline]*target{}, retries: map[store.Place]*retries{}, blocks: map[*config.Block]*service.Instance{},
 	}
 	n.Log = n.Log.With("node", n.name)
 	n.relay = &relay{node: n}
 	sent := map[string][]*route.Stream{}
-	targets := map[*config.Pipeline]*target{}
 	for _, s := range n.Routes.Streams {
 		if s.From == n.name {
 			sent[s.Task] = append(sent[s.Task], s)
@@ -92,11 +98,11 @@ func New(opts Options) (*Node, error) {
 			continue
 		}
 		n.listen(n.via(s), false, transport.DataLanes()...)
-		if targets[s.Pipeline] == nil {
-			targets[s.Pipeline] = n.newTarget(s.Pipeline)
+		if n.targets[s.Pipeline] == nil {
+			n.targets[s.Pipeline] = n.newTarget(s.Pipeline)
 		}
 		var err error
-		if n.incoming[s], err = n.newIncoming(s, targets[s.Pipeline]); err != nil {
+		if n.incoming[s], err = n.newIncoming(s, n.targets[s.Pipeline]); err != nil {
 			return nil, err
 		}
 	}
@@ -105,6 +111,14 @@ func New(opts Options) (*Node, error) {
 		if n.outgoing[task], err = n.newOutgoing(streams); err != nil {
 			return nil, err
 		}
+	}
+	for s, in := range n.incoming {
+		if s.Onward != "" {
+			in.onward, n.outgoing[s.Onward].upstream = n.outgoing[s.Onward], in
+		}
+	}
+	if err := n.pollRetries(); err != nil {
+		return nil, err
 	}
 	waiting, err := n.Store.Waiting()
 	for task, packets := range waiting {
@@ -130,25 +144,6 @@ func (n *Node) via(s *route.Stream) transport.Transport {
 		return &n.loopback
 	}
 	return n.Transport
-}
-
-// instance makes a plugin instance that is closed when the node stops.
-func (n *Node) instance(spec service.Spec) *service.Instance {
-	spec.Node, spec.Once = n.name, n.Once
-	in := n.Services.Instance(spec)
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.instances = append(n.instances, in)
-	return in
-}
-
-// spec describes a block that this node runs.
-func (n *Node) spec(p *config.Pipeline, b *config.Block) service.Spec {
-	return service.Spec{Kind: b.Kind, Code: b.Plugin, Settings: n.Plan.Settings[b], Pipeline: p.Name, Block: b.Name, Batch: p.Batch}
-}
-
-func (n *Node) dataDir(p *config.Pipeline, b *config.Block) string {
-	return filepath.Join(n.Store.Dir(), "data", p.Name, string(b.Kind), b.Name)
 }
 
 // head starts the header of a packet from this node.
@@ -188,14 +183,29 @@ func (n *Node) run(ctx context.Context) {
 	}
 	for retry.Sleep(ctx, time.Second) {
 		n.report()
+		n.tendAside()
 	}
 	n.Transport.Close()
 	wg.Wait()
+	for _, o := range n.outgoing {
+		o.bodies.workers.Wait()
+	}
 	n.report()
 	for _, in := range n.instances {
 		wg.Go(in.Close)
 	}
 	wg.Wait()
+}
+
+// tendAside starts the retries that are due.
+func (n *Node) tendAside() {
+	err := n.pollRetries()
+	for _, t := range n.targets {
+		err = errors.Join(err, t.mend(false))
+	}
+	if err != nil {
+		n.Log.Warn("cannot look for items to retry", "cause", err)
+	}
 }
 
 func (n *Node) report() {

@@ -7,28 +7,42 @@ import (
 	"sync"
 	"time"
 
+	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/delivery"
+	"github.com/xflow-etl/xflow/core/internal/parse"
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/core/internal/transform"
 )
 
 // An outgoing is the sending side of one task: a source, its outbox, and a
 // stream to each recipient.
 type outgoing struct {
-	node     *Node
-	pipeline *config.Pipeline
-	task     string
-	outbox   store.Outbox
+	node         *Node
+	pipeline     *config.Pipeline
+	task, origin string
+	outbox       store.Outbox
+	// At a transforming hub source is nil, and upstream takes its place.
 	source   *service.Instance
-	stages   []*service.Instance
+	upstream *incoming
 	tokens   *tokens
+	retries  *retries
 
-	// publishable wakes the transport connector, and roomy and copyOwed the
-	// header generator.
-	publishable, roomy, copyOwed signal
+	// feeding is held while batches are put through these, and on to bodies.
+	feeding    sync.Mutex
+	parser     *parse.Reader
+	transforms transform.Chain
+	recipients []string
+	routes     map[string]transform.Chain
+	ledger     *aside.Ledger
+	bodies     *bodyGenerator
+	stages     []*service.Instance
+
+	// publishable wakes the transport connector, and roomy and due the header generator.
+	publishable, roomy, due signal
 
 	// mu guards the streams, and is held while they are stored.
 	mu      sync.Mutex
@@ -56,16 +70,13 @@ type outStream struct {
 func (n *Node) newOutgoing(routes []*route.Stream) (*outgoing, error) {
 	first := routes[0]
 	o := &outgoing{
-		node: n, pipeline: first.Pipeline, task: first.Task, outbox: n.Store.Outbox(first.Task),
-		publishable: newSignal(), roomy: newSignal(), copyOwed: newSignal(),
+		node: n, pipeline: first.Pipeline, task: first.Task, origin: first.Origin, outbox: n.Store.Outbox(first.Task),
+		publishable: newSignal(), roomy: newSignal(), due: newSignal(), read: n.RetryOnly,
 	}
-	spec := n.spec(o.pipeline, first.Extract)
-	spec.DataDir, spec.State = n.dataDir(o.pipeline, first.Extract), o.outbox.State
-	o.source, o.tokens = n.instance(spec), newTokens(o)
-	for _, b := range o.pipeline.Wire {
-		o.stages = append(o.stages, n.instance(n.spec(o.pipeline, b)))
+	o.tokens, o.bodies, o.retries = newTokens(o), o.newBodyGenerator(), n.newRetries(store.Place{Task: o.task}, o.due)
+	if err := o.assemble(routes); err != nil {
+		return nil, err
 	}
-
 	stored, err := o.outbox.Streams()
 	if err != nil {
 		return nil, err
@@ -84,6 +95,8 @@ func (n *Node) newOutgoing(routes []*route.Stream) (*outgoing, error) {
 			s.OutStream = store.OutStream{Recipient: r.To, Sender: delivery.Sender{Epoch: store.Clock()}, Copying: len(stored) > 0}
 			fresh = append(fresh, &s.OutStream)
 		}
+		// Only a receipt can tell that nothing waits beyond a hub.
+		s.Passing = r.Onward != "" && s.Last > 0
 		s.probeNow()
 		o.streams = append(o.streams, s)
 	}
@@ -98,8 +111,44 @@ func (n *Node) newOutgoing(routes []*route.Stream) (*outgoing, error) {
 	return o, err
 }
 
+// assemble makes the task's plugins.
+func (o *outgoing) assemble(routes []*route.Stream) (err error) {
+	n, p, flow := o.node, o.pipeline, o.pipeline.Flows[o.origin]
+	if o.ledger, err = n.newLedger(p, o.retries.place); err != nil {
+		return err
+	}
+	o.parser = &parse.Reader{Task: o.task, Origin: o.origin, Outbox: o.outbox, Ledger: o.ledger, Limits: p.Batch}
+	if o.transforms = n.chain(p, flow.AtHub); o.origin == n.name {
+		extract := routes[0].Extract
+		spec := n.spec(p, extract)
+		spec.DataDir, spec.State = n.dataDir(p, extract), o.outbox.State
+		o.source, o.transforms = n.instance(spec), n.chain(p, flow.AtSender)
+		for _, b := range p.Parses {
+			o.parser.Parsers = append(o.parser.Parsers, parse.Parser{Stage: aside.NewStage(b.Kind, b.Name, 0), Pattern: b.Pattern, Instance: n.instance(n.spec(p, b))})
+		}
+	}
+	o.routes = map[string]transform.Chain{}
+	for _, r := range routes {
+		if o.recipients = append(o.recipients, r.To); p.Routes[r.To] != nil && r.Onward == "" {
+			o.routes[r.To] = transform.Chain{{Stage: aside.NewStage(aside.KindRoute, r.To, len(o.transforms)), Instance: n.shared(p, p.Routes[r.To])}}
+		}
+	}
+	for _, b := range p.Wire {
+		o.stages = append(o.stages, n.instance(n.spec(p, b)))
+	}
+	return nil
+}
+
 func (o *outgoing) run(ctx context.Context) {
 	var wg sync.WaitGroup
+	// A fault shows when the plugin is used.
+	for _, stage := range o.stages {
+		wg.Go(func() { _ = stage.Open(ctx) })
+	}
+	for _, step := range o.transforms {
+		wg.Go(func() { _ = step.Open(ctx) })
+	}
+	wg.Go(func() { o.bodies.commitAll(ctx) })
 	wg.Go(func() { o.generate(ctx) })
 	wg.Go(func() { o.connect(ctx) })
 	wg.Go(func() { o.tokens.run(ctx) })
@@ -132,6 +181,7 @@ func (o *outgoing) reconnected() {
 // receive takes a verified receipt. If it cannot be stored it is as good as
 // lost, and a probe will bring another.
 func (o *outgoing) receive(from string, r delivery.Receipt, raw []byte) error {
+	defer o.passBack()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	s := o.stream(from)
@@ -152,7 +202,7 @@ func (o *outgoing) receive(from string, r delivery.Receipt, raw []byte) error {
 	case outcome.Freed:
 		next.Receipt = raw
 		err = o.outbox.Free(&next)
-	case outcome.Resend:
+	case outcome.Resend || next.Aside != s.Aside:
 		err = o.outbox.Save(&next)
 	}
 	if err != nil {
@@ -160,7 +210,11 @@ func (o *outgoing) receive(from string, r delivery.Receipt, raw []byte) error {
 	}
 	o.note(s, &next, outcome)
 	s.OutStream = next
-	s.remote.set(next.Held)
+	if next.Held == "" && r.Passing {
+		s.remote.set(r.Reason)
+	} else {
+		s.remote.set(next.Held)
+	}
 	if outcome.Freed {
 		s.probes.Reset()
 		o.roomy.raise()
@@ -173,7 +227,7 @@ func (o *outgoing) receive(from string, r delivery.Receipt, raw []byte) error {
 		s.probeNow()
 	}
 	if outcome.Resync != "" {
-		o.copyOwed.raise()
+		o.due.raise()
 	}
 	o.publishable.raise()
 	return nil
@@ -199,6 +253,6 @@ func (o *outgoing) note(s *outStream, next *store.OutStream, outcome delivery.Ou
 	}
 	if next.Aside > s.Aside {
 		log.Warn("the recipient has set items aside", "items", next.Aside-s.Aside)
-		n.progress.setAside(s.route, next.Aside-s.Aside, true)
+		n.progress.hear(s.Recipient, next.Aside-s.Aside)
 	}
 }

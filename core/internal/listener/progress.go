@@ -1,77 +1,76 @@
 package listener
 
 import (
+	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/xflow-etl/xflow/core/internal/route"
-	"github.com/xflow-etl/xflow/sdk"
+	"github.com/xflow-etl/xflow/core/internal/aside"
+	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/sdk/wire"
 )
 
 // A tally is the content of some batches.
 type tally struct {
-	files int
-	bytes int64
+	files       int
+	rows, bytes int64
 }
 
-func tallyOf(b *sdk.Batch) tally {
-	var t tally
-	for _, p := range b.Parts {
-		if t.bytes += int64(len(p.Data)); p.Last && !p.File.Mode.IsDir() {
+// tallyOf counts a batch. It is empty if it holds no data, and begins or ends no file.
+func tallyOf(batch []byte) (t tally, empty bool, err error) {
+	index, data, err := wire.ReadIndex(batch)
+	if err != nil {
+		return t, false, err
+	}
+	t.bytes, empty = int64(len(data)), len(index.Parts) == 0
+	for _, p := range index.Parts {
+		if p.Last && !p.File.GetFolder() {
 			t.files++
 		}
 	}
-	return t
+	for _, r := range index.Runs {
+		if t.rows += int64(r.Count); r.Last {
+			t.files++
+		}
+		empty = empty && r.Count == 0 && !r.First && !r.Last && !r.Abort
+	}
+	return t, empty, nil
 }
 
 // progress gathers what has moved, so that the log has a line a second at most
 // for each stream.
 type progress struct {
 	mu    sync.Mutex
-	moved map[place]tally
-	// aside counts what this run has set aside, or heard of being set aside.
-	aside map[asideKey]uint64
+	moved map[movement]tally
+	// heard counts, by recipient, the items that its receipts have reported in this run.
+	heard map[string]uint64
 }
 
-type asideKey struct {
-	stream *route.Stream
-	heard  bool
+type movement struct {
+	place
+	verb string
 }
 
-func (p *progress) setAside(s *route.Stream, items uint64, heard bool) {
+func (p *progress) hear(recipient string, items uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.aside == nil {
-		p.aside = map[asideKey]uint64{}
+	if p.heard == nil {
+		p.heard = map[string]uint64{}
 	}
-	p.aside[asideKey{s, heard}] += items
+	p.heard[recipient] += items
 }
 
-// countAside totals what stopped nodes have set aside. Both ends of a stream may
-// have counted the same items.
-func countAside(nodes []*Node) (total uint64) {
-	streams := map[*route.Stream]uint64{}
-	for _, n := range nodes {
-		for key, items := range n.progress.aside {
-			streams[key.stream] = max(streams[key.stream], items)
-		}
-	}
-	for _, items := range streams {
-		total += items
-	}
-	return total
-}
-
-func (p *progress) add(at place, t tally) {
+func (p *progress) add(at place, verb string, t tally) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.moved == nil {
-		p.moved = map[place]tally{}
+		p.moved = map[movement]tally{}
 	}
-	old := p.moved[at]
-	p.moved[at] = tally{files: old.files + t.files, bytes: old.bytes + t.bytes}
+	old := p.moved[movement{at, verb}]
+	p.moved[movement{at, verb}] = tally{files: old.files + t.files, rows: old.rows + t.rows, bytes: old.bytes + t.bytes}
 }
 
 func (p *progress) report(log *slog.Logger) {
@@ -79,12 +78,67 @@ func (p *progress) report(log *slog.Logger) {
 	moved := p.moved
 	p.moved = nil
 	p.mu.Unlock()
-	for at, t := range moved {
-		size := humanize.Bytes(uint64(t.bytes))
-		if at.inbound {
-			log.Info("loaded", "task", at.task, "from", at.peer, "files", t.files, "size", size)
-		} else {
-			log.Info("extracted", "task", at.task, "files", t.files, "size", size)
+	for m, t := range moved {
+		args := []any{"task", m.task}
+		if m.inbound {
+			args = append(args, "from", m.peer)
+		} else if m.peer != "" {
+			args = append(args, "to", m.peer)
 		}
+		if t.files > 0 || t.rows == 0 {
+			args = append(args, "files", t.files)
+		}
+		if t.rows > 0 {
+			args = append(args, "rows", t.rows)
+		}
+		log.Info(m.verb, append(args, "size", humanize.Bytes(uint64(t.bytes)))...)
+	}
+}
+
+// A flood of faults must not become a flood of log lines.
+const (
+	burstLines  = 50
+	burstPeriod = 10 * time.Second
+)
+
+// A burst counts the lines of one kind in the present period.
+type burst struct {
+	mu    sync.Mutex
+	since time.Time
+	count int
+}
+
+// allows reports whether one more line may be logged. In place of the first
+// that may not, it logs more.
+func (b *burst) allows(log *slog.Logger, more string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if time.Since(b.since) > burstPeriod {
+		b.since, b.count = time.Now(), 0
+	}
+	if b.count++; b.count == burstLines+1 {
+		log.Warn(more)
+	}
+	return b.count <= burstLines
+}
+
+// logAside names the items of a commit, other than those that were there before.
+func (n *Node) logAside(changes *store.AsideChanges) {
+	if changes == nil {
+		return
+	}
+	node := ""
+	if len(n.Config.Nodes) > 1 {
+		node = " --node " + n.name
+	}
+	for _, a := range changes.Added {
+		if a.ID == 0 || (a.Again && changes.Job != 0) || !n.asides.allows(n.Log, "more is being set aside than is logged; see xflow aside list") {
+			continue
+		}
+		what := "row"
+		if a.Whole {
+			what = "file"
+		}
+		n.Log.Warn(fmt.Sprintf("%s: %s; the %s is set aside (xflow aside show %d%s)", aside.Where(a), a.Reason, what, a.ID, node), "task", a.Task)
 	}
 }

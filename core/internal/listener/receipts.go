@@ -56,6 +56,9 @@ func (in *incoming) sendReceipts(ctx context.Context) {
 
 func (in *incoming) sendReceipt(ctx context.Context, r delivery.Receipt) error {
 	n, s := in.node, in.route
+	if in.onward != nil {
+		in.onward.beyond(&r)
+	}
 	body, err := json.Marshal(r)
 	if err != nil {
 		return err

@@ -39,7 +39,7 @@ type OnceOptions struct {
 // an error if ctx ended first or a stream stayed held.
 func RunOnce(ctx context.Context, nodes []*Node, opts OnceOptions) (aside uint64, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
-	r := &onceRun{OnceOptions: opts, nodes: nodes}
+	r, start := &onceRun{OnceOptions: opts, nodes: nodes}, time.Now()
 	var wg sync.WaitGroup
 	wg.Go(func() { Run(ctx, nodes) })
 	wg.Go(func() { stop(r.watchBrokers(ctx)) })
@@ -48,7 +48,30 @@ func RunOnce(ctx context.Context, nodes []*Node, opts OnceOptions) (aside uint64
 	}
 	stop(nil)
 	wg.Wait()
-	return countAside(nodes), err
+	aside, failure := r.countAside(start)
+	return aside, errors.Join(err, failure)
+}
+
+func (r *onceRun) runs(node string) bool {
+	return slices.ContainsFunc(r.nodes, func(n *Node) bool { return n.name == node })
+}
+
+// countAside totals what stopped nodes have set aside since a time, and what
+// they have heard of from recipients elsewhere.
+func (r *onceRun) countAside(since time.Time) (total uint64, err error) {
+	for _, n := range r.nodes {
+		own, err := n.Store.AsideSince(since.UnixMicro())
+		if err != nil {
+			return 0, err
+		}
+		total += own
+		for recipient, items := range n.progress.heard {
+			if !r.runs(recipient) {
+				total += items
+			}
+		}
+	}
+	return total, nil
 }
 
 type onceRun struct {
@@ -75,6 +98,10 @@ func (r *onceRun) finish(ctx context.Context) error {
 		var s survey
 		r.senders(&s)
 		r.receivers(&s)
+		if len(s.busy)+len(s.held) == 0 {
+			// A hub may have taken a packet since it was looked at as a sender.
+			r.senders(&s)
+		}
 		if len(s.busy) == 0 || ctx.Err() != nil {
 			return errors.Join(s.held...)
 		}

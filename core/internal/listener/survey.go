@@ -37,18 +37,19 @@ func (r *onceRun) sender(s *survey, o *outgoing) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	work := ""
-	if !o.read || !o.tokens.idle() || slices.ContainsFunc(o.streams, func(st *outStream) bool { return st.Copying }) {
+	if !o.read || !o.tokens.idle() || !o.retries.idle() || slices.ContainsFunc(o.streams, func(st *outStream) bool { return st.Copying }) {
 		work = "the source is still being read"
 	}
 	r.note(s, o.node, place{task: o.task}, work)
 	for _, st := range o.streams {
-		here := slices.ContainsFunc(r.nodes, func(n *Node) bool { return n.name == st.Recipient })
 		work = ""
 		switch {
 		case st.Sent < st.Last || st.probing:
 			work = fmt.Sprintf("%d packets for %s are not yet with the broker", st.Last-st.Sent, st.Recipient)
-		case st.Signed < st.Last && (here || r.Wait):
+		case st.Signed < st.Last && (r.runs(st.Recipient) || r.Wait):
 			work = fmt.Sprintf("%s has yet to sign for %d packets", st.Recipient, st.Last-st.Signed)
+		case st.Passing && r.Wait:
+			work = "the recipients beyond " + st.Recipient + " have yet to sign"
 		}
 		r.note(s, o.node, place{task: o.task, peer: st.Recipient}, work)
 	}
@@ -59,7 +60,7 @@ func (r *onceRun) receivers(s *survey) {
 		for _, in := range n.incoming {
 			in.mu.Lock()
 			work := ""
-			if len(in.state.Queue()) > 0 || in.state.Gap() != 0 || in.state.Broken() != "" || in.answer || in.answering {
+			if len(in.state.Queue()) > 0 || in.state.Gap() != 0 || in.state.Broken() != "" || in.answer || in.answering || !in.retries.idle() {
 				work = "packets from " + in.at.peer + " are still being applied"
 			}
 			in.mu.Unlock()

@@ -18,6 +18,11 @@ type Stream struct {
 	// Task is the name of the extract block in headers.
 	Task     string
 	From, To string
+	// Origin is the node that extracts. From differs from it after a transforming hub.
+	Origin string
+	// Onward, if set, is the task under which the recipient transforms the data and
+	// sends it on, in place of loading it.
+	Onward string
 	// Path lists the nodes from From to To. It is one node for a stream to itself.
 	Path []string
 	// copied is set if the recipient is a hub that also passes the packets on. It
@@ -72,13 +77,14 @@ func New(c *config.Config) *Table {
 	for _, p := range c.Pipelines {
 		for _, extract := range p.Extracts {
 			for _, from := range extract.At {
+				leg := Stream{Pipeline: p, Extract: extract, Task: p.Task(extract), From: from, Origin: from}
+				if hub := p.Flows[from].Hub; hub != "" {
+					leg.Onward = p.Onward(extract, from)
+					t.add(c, leg, hub)
+					leg.Task, leg.From, leg.Onward = leg.Onward, hub, ""
+				}
 				for _, to := range p.Recipients(from) {
-					s := &Stream{Pipeline: p, Extract: extract, Task: p.Task(extract), From: from, To: to, Path: []string{from}}
-					if from != to {
-						s.Path = slices.Compact([]string{from, c.Node(from).Centre(), c.Node(to).Centre(), to})
-					}
-					t.Streams = append(t.Streams, s)
-					t.byKey[[3]string{s.Task, from, to}] = s
+					t.add(c, leg, to)
 				}
 			}
 		}
@@ -91,6 +97,14 @@ func New(c *config.Config) *Table {
 		}
 	}
 	return t
+}
+
+func (t *Table) add(c *config.Config, s Stream, to string) {
+	if s.To, s.Path = to, []string{to}; s.From != to {
+		s.Path = slices.Compact([]string{s.From, c.Node(s.From).Centre(), c.Node(to).Centre(), to})
+	}
+	t.Streams = append(t.Streams, &s)
+	t.byKey[[3]string{s.Task, s.From, to}] = &s
 }
 
 // Find returns a stream, or nil if the configuration does not allow it.

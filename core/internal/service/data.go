@@ -18,6 +18,12 @@ type Data struct {
 // Release gives back the shared memory, once. Bytes may not be used afterwards.
 func (d Data) Release() { d.block.release(false) }
 
+// Share returns d again, to be released once more.
+func (d Data) Share() Data {
+	d.block.retain()
+	return d
+}
+
 // lend returns d as a process with this arena can read it, to be released.
 func (a *arena) lend(d Data) Data {
 	if d.block != nil && d.block.arena == a {
@@ -46,8 +52,8 @@ func (d Data) payload() *wire.Payload {
 
 // dataOf returns a plugin's output, which is inline or in a block that its call was given.
 func dataOf(p *wire.Payload, given ...*block) (Data, error) {
-	if p.Region == nil {
-		return Data{Bytes: p.Inline}, nil
+	if p.GetRegion() == nil {
+		return Data{Bytes: p.GetInline()}, nil
 	}
 	for _, b := range given {
 		if b.holds(p.Region) {

@@ -133,7 +133,15 @@ func (in *Instance) Decode(ctx context.Context, input Data, key, aad []byte) (Da
 
 type codeCall func(wire.PluginClient, context.Context, *wire.CodeRequest, ...grpc.CallOption) (*wire.Payload, error)
 
-func (in *Instance) code(ctx context.Context, input Data, req *wire.CodeRequest, rpc codeCall) (output Data, err error) {
+func (in *Instance) code(ctx context.Context, input Data, req *wire.CodeRequest, rpc codeCall) (Data, error) {
+	return in.exchange(ctx, input, func(ctx context.Context, o *opened, input *wire.Payload, room *wire.Region) (*wire.Payload, error) {
+		req.Instance, req.Input, req.Room = o.id, input, room
+		return rpc(o.client, ctx, req)
+	})
+}
+
+// exchange makes a call that turns one payload into another, under the deadline.
+func (in *Instance) exchange(ctx context.Context, input Data, rpc func(context.Context, *opened, *wire.Payload, *wire.Region) (*wire.Payload, error)) (output Data, err error) {
 	// Waiting here, not in the plugin, takes no memory and none of the deadline.
 	in.coding.Lock()
 	defer in.coding.Unlock()
@@ -147,11 +155,14 @@ func (in *Instance) code(ctx context.Context, input Data, req *wire.CodeRequest,
 		input.block.release(ctx.Err() != nil)
 		room.release(ctx.Err() != nil)
 	}()
-	req.Instance, req.Input, req.Room = o.id, input.payload(), room.room()
 	// Large inputs get a second more for each MiB.
 	limit := in.manager.opts.Deadline + time.Duration(len(input.Bytes)>>20)*time.Second
+	if in.spec.Kind == sdk.KindTransform {
+		// A transform may look things up, so as with a sink only its process is timed.
+		limit = 0
+	}
 	err = o.call(ctx, limit, func(ctx context.Context) error {
-		out, err := rpc(o.client, ctx, req)
+		out, err := rpc(ctx, o, input.payload(), room.room())
 		if err == nil {
 			output, err = dataOf(out, room, input.block)
 		}

@@ -22,6 +22,7 @@ type Emitted struct {
 	Ack, Finish []byte
 	// Cursor is where a copy goes on.
 	Cursor []byte
+	Aside  []*wire.Aside
 }
 
 // Read passes what is new to emit, until the source has caught up.
@@ -67,7 +68,7 @@ func (in *Instance) read(ctx context.Context, req *wire.ReadRequest, emit func(E
 			} else if err != nil {
 				return err
 			}
-			e := Emitted{State: reply.State, Ack: reply.Ack, Finish: reply.Finish, Cursor: reply.Cursor}
+			e := Emitted{State: reply.State, Ack: reply.Ack, Finish: reply.Finish, Cursor: reply.Cursor, Aside: reply.Aside}
 			if reply.Batch != nil {
 				e.Batch, err = dataOf(reply.Batch, room)
 			}

@@ -3,6 +3,7 @@ package store
 import (
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -35,35 +36,49 @@ type Entry struct {
 	Upto int64
 }
 
-// A Batch is one checkpoint of a source, with its packet if it has one.
-type Batch struct {
-	Packet *Packet
-	// To lists the streams that get the packet.
+// Addressed is a packet, and the streams that get it.
+type Addressed struct {
+	*Packet
 	To []*OutStream
-	// Copy marks part of a fresh copy, which goes on at Cursor unless it ends here.
-	Copy, EndsCopy bool
-	Cursor         []byte
+}
+
+// A Batch is one checkpoint of a source, with its packets: none, one, or with
+// routes one for each recipient.
+type Batch struct {
+	Packets []Addressed
+	// Replay passes on a transforming hub's packet that came as a replay.
+	Replay bool
+	// Copy is the stream of a fresh copy, which goes on at Cursor unless it ends here.
+	Copy     *OutStream
+	EndsCopy bool
+	Cursor   []byte
 
 	State       []*wire.StateEntry
 	Ack, Finish []byte
+
+	Aside *AsideChanges
+	Spool *SpoolChanges
+	// Advance is a transforming hub's position in the stream that it reads.
+	Advance *Advance
 }
 
-// Commit stores packets, source state and tokens together. The bodies must
-// have been written.
+// Commit stores batches, each with all that belongs to it. The bodies must have
+// been written.
 func (o Outbox) Commit(batches []Batch, streams []*OutStream) error {
 	if err := disk.SyncDir(o.bodyPath("")); err != nil {
 		return err
 	}
-	return o.update(durable, func(tx *sql.Tx) error {
+	return o.updateFiles(func(tx *sql.Tx, gone *[]string) error {
 		for _, b := range batches {
-			if err := o.add(tx, b); err != nil {
+			for _, p := range b.Packets {
+				if err := o.add(tx, b, p); err != nil {
+					return err
+				}
+			}
+			if err := errors.Join(o.checkpoint(tx, b), b.Aside.write(tx, gone), b.Spool.write(tx, o.task, gone), b.Advance.write(tx)); err != nil {
 				return err
 			}
-			if err := o.checkpoint(tx, b); err != nil {
-				return err
-			}
-			if b.Copy {
-				s := b.To[0]
+			if s := b.Copy; s != nil {
 				s.Cursor, s.CopyEnd, s.Copying = b.Cursor, s.Last, !b.EndsCopy
 			}
 		}
@@ -71,11 +86,7 @@ func (o Outbox) Commit(batches []Batch, streams []*OutStream) error {
 	})
 }
 
-func (o Outbox) add(tx *sql.Tx, b Batch) error {
-	p := b.Packet
-	if p == nil {
-		return nil
-	}
+func (o Outbox) add(tx *sql.Tx, b Batch, p Addressed) error {
 	stages, err := json.Marshal(p.Stages)
 	if err != nil {
 		return err
@@ -88,8 +99,8 @@ func (o Outbox) add(tx *sql.Tx, b Batch) error {
 	if p.ID, err = result.LastInsertId(); err != nil {
 		return err
 	}
-	for _, s := range b.To {
-		if err := o.enter(tx, s, p, s.Copying && !b.Copy); err != nil {
+	for _, s := range p.To {
+		if err := o.enter(tx, s, p.Packet, b.Replay || (s.Copying && b.Copy == nil)); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,5 @@
--- A task is an extract block, named "pipeline/block". Times are Unix microseconds.
+-- A task is an extract block, named "pipeline/block"; a transforming hub sends on
+-- under "pipeline/block@origin". Times are Unix microseconds.
 
 -- What a source's checkpoints have stored.
 CREATE TABLE source_state (
@@ -76,17 +77,72 @@ CREATE TABLE in_streams (
   PRIMARY KEY (task, sender)
 ) STRICT;
 
--- Input that can never be applied, as a batch.
-CREATE TABLE aside (
-  id     INTEGER PRIMARY KEY AUTOINCREMENT,
-  time   INTEGER NOT NULL,
-  task   TEXT NOT NULL,
-  sender TEXT NOT NULL,
-  event  TEXT NOT NULL,
-  block  TEXT NOT NULL,
-  reason TEXT NOT NULL,
-  batch  BLOB NOT NULL
+-- The files in spool/ that a task keeps until they are parsed.
+CREATE TABLE spool (
+  name TEXT PRIMARY KEY,
+  task TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- How far a task is through parsing a source's batch, as JSON.
+CREATE TABLE parsing (
+  task  TEXT PRIMARY KEY,
+  place BLOB NOT NULL
 ) STRICT;
+
+-- How far the files formatted from a stream's last packet have been loaded.
+CREATE TABLE formatting (
+  name   TEXT PRIMARY KEY,
+  epoch  INTEGER NOT NULL,
+  seq    INTEGER NOT NULL,
+  base   INTEGER NOT NULL, -- the epoch's earlier writes
+  done   INTEGER NOT NULL,
+  aside  INTEGER NOT NULL,
+  layout BLOB NOT NULL     -- JSON
+) STRICT;
+
+-- Which input each formatted file's name belongs to.
+CREATE TABLE formatted_names (
+  scope   TEXT NOT NULL,
+  name    BLOB NOT NULL,
+  source  BLOB NOT NULL,
+  file_id TEXT NOT NULL,
+  PRIMARY KEY (scope, name)
+) STRICT, WITHOUT ROWID;
+
+-- What is set aside. "sender" is empty at the task's own sender.
+CREATE TABLE aside (
+  id       INTEGER PRIMARY KEY AUTOINCREMENT,
+  time     INTEGER NOT NULL,
+  task     TEXT NOT NULL,
+  sender   TEXT NOT NULL,
+  stage    TEXT NOT NULL,    -- "kind/block"
+  step     INTEGER NOT NULL, -- the transforms that it had passed at this node
+  origin   TEXT NOT NULL,
+  reason   TEXT NOT NULL,
+  tbl      TEXT NOT NULL,
+  file     TEXT NOT NULL,
+  sheet    TEXT NOT NULL,
+  line     INTEGER NOT NULL,
+  col      TEXT NOT NULL,
+  whole    INTEGER NOT NULL, -- a file or part of one, not a record
+  identity TEXT NOT NULL,    -- names a record of a file, so that it is kept once
+  key_of   TEXT NOT NULL,    -- JSON: the table and its key columns
+  key      TEXT NOT NULL,
+  again    INTEGER NOT NULL,
+  body     TEXT NOT NULL,    -- an unreadable file's name in spool/
+  place    BLOB,             -- JSON: where parsing it stopped
+  batch    BLOB NOT NULL,
+  retry    INTEGER           -- 0 once asked for; then the number of its job
+) STRICT;
+CREATE UNIQUE INDEX aside_once ON aside (task, sender, stage, identity) WHERE identity != '';
+CREATE INDEX aside_by_key ON aside (task, sender, stage, key) WHERE key != '';
+CREATE INDEX aside_to_retry ON aside (task, sender, retry) WHERE retry IS NOT NULL;
+CREATE INDEX aside_again ON aside (task) WHERE again;
+
+CREATE TABLE counters (
+  name  TEXT PRIMARY KEY,
+  value INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
 
 -- The task log.
 CREATE TABLE log (

@@ -8,11 +8,13 @@ import (
 	_ "embed" // for the schema
 	"errors"
 	"fmt"
+	"iter"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 	_ "modernc.org/sqlite" // the driver
@@ -22,6 +24,9 @@ import (
 
 // Version is the format of a node's folder, kept as SQLite's user_version.
 const Version = 1
+
+// ErrInUse is why a running node's folder cannot be opened.
+var ErrInUse = errors.New("in use by another xflow process")
 
 //go:embed schema.sql
 var schema string
@@ -47,20 +52,47 @@ func Open(dir string) (s *Store, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	if err := disk.MkdirAll(filepath.Join(dir, "outbox"), 0o700); err != nil {
+	if err := errors.Join(disk.MkdirAll(filepath.Join(dir, "outbox"), 0o700), disk.MkdirAll(filepath.Join(dir, "spool"), 0o700)); err != nil {
 		return nil, err
 	}
 	s = &Store{dir: dir, lock: flock.New(filepath.Join(dir, "lock")), synced: true}
-	if free, err := s.lock.TryLock(); err != nil {
+	// A visitor that looks at the lock holds it for a moment.
+	patience, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
+	defer cancel()
+	if free, err := s.lock.TryLockContext(patience, 20*time.Millisecond); err != nil && patience.Err() == nil {
 		return nil, fmt.Errorf("lock %s: %w", dir, err)
 	} else if !free {
-		return nil, fmt.Errorf("%s is in use by another xflow process", dir)
+		return nil, fmt.Errorf("%s is %w", dir, ErrInUse)
 	}
-	path := filepath.Join(dir, "state.db")
-	if err := s.open(path); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), s.release())
+	if err := s.connect(); err != nil {
+		return nil, err
+	}
+	if err := s.sweep(); err != nil {
+		return nil, errors.Join(err, s.release())
 	}
 	return s, nil
+}
+
+// Visit opens the folder of a node that may be running, for a command that
+// reports on it or marks items. It fails with [os.ErrNotExist] if the node has never run.
+func Visit(dir string) (*Store, error) {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		_, err = os.Stat(filepath.Join(dir, "state.db"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{dir: dir, lock: flock.New(filepath.Join(dir, "lock")), synced: true}
+	return s, s.connect()
+}
+
+func (s *Store) connect() error {
+	path := filepath.Join(s.dir, "state.db")
+	if err := s.open(path); err != nil {
+		return errors.Join(fmt.Errorf("%s: %w", path, err), s.release())
+	}
+	return nil
 }
 
 func (s *Store) open(path string) (err error) {
@@ -74,7 +106,7 @@ func (s *Store) open(path string) (err error) {
 		return err
 	}
 	s.reader.SetMaxOpenConns(2)
-	err = s.update(durable, func(tx *sql.Tx) error {
+	return s.update(durable, func(tx *sql.Tx) error {
 		var found int
 		if err := tx.QueryRow(`PRAGMA user_version`).Scan(&found); err != nil || found == Version {
 			return err
@@ -88,10 +120,15 @@ func (s *Store) open(path string) (err error) {
 		_, err := tx.Exec(schema + fmt.Sprintf("PRAGMA user_version = %d;", Version))
 		return err
 	})
-	if err != nil {
-		return err
+}
+
+// Running reports, of a visited folder, whether its node is running.
+func (s *Store) Running() bool {
+	free, err := s.lock.TryRLock()
+	if free {
+		_ = s.lock.Unlock()
 	}
-	return s.sweep()
+	return err == nil && !free
 }
 
 // Dir returns the node's folder.
@@ -143,22 +180,35 @@ type querier interface {
 	Query(query string, args ...any) (*sql.Rows, error)
 }
 
-// collect runs a query, and scans each row into the fields that dest gives.
-func collect[T any](db querier, dest func(*T) []any, query string, args ...any) ([]T, error) {
-	rows, err := db.Query(query, args...)
-	if err != nil {
-		return nil, err
+// each runs a query, and scans each row into the fields that dest gives.
+func each[T any](db querier, dest func(*T) []any, query string, args ...any) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
+		rows, err := db.Query(query, args...)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer rows.Close()
+		for rows.Next() {
+			item := new(T)
+			if err := rows.Scan(dest(item)...); !yield(item, err) || err != nil {
+				return
+			}
+		}
+		if err := rows.Err(); err != nil {
+			yield(nil, err)
+		}
 	}
-	defer rows.Close()
-	var list []T
-	for rows.Next() {
-		var item T
-		if err := rows.Scan(dest(&item)...); err != nil {
+}
+
+func collect[T any](db querier, dest func(*T) []any, query string, args ...any) (list []T, err error) {
+	for item, err := range each(db, dest, query, args...) {
+		if err != nil {
 			return nil, err
 		}
-		list = append(list, item)
+		list = append(list, *item)
 	}
-	return list, rows.Err()
+	return list, nil
 }
 
 func only[T any](v *T) []any { return []any{v} }

@@ -26,7 +26,7 @@ func TestPacketStaysUntilEveryRecipientSigns(t *testing.T) {
 	defer s.Close()
 	o, streams := s.Outbox("p/x"), []*OutStream{{Recipient: "a"}, {Recipient: "b"}}
 	ok(s.WriteBody("e1", nil))
-	ok(o.Commit([]Batch{{Packet: &Packet{Event: "e1"}, To: streams, Ack: []byte("ack"), Finish: []byte("finish")}}, streams))
+	ok(o.Commit([]Batch{{Packets: []Addressed{{&Packet{Event: "e1"}, streams}}, Ack: []byte("ack"), Finish: []byte("finish")}}, streams))
 	if len(must(o.Acks())) != 1 {
 		t.Error("the ack token is not due")
 	}

@@ -23,7 +23,7 @@ const answerPatience = 10 * time.Second
 
 // errSilent is typical of a quorum queue that has lost its leader, as one does
 // when the broker is killed within a second of making it.
-var errSilent = errors.New("the queue does not answer; if it stays so, delete it: xflow makes it again, and its senders still have its packets")
+var errSilent = errors.New("the queue does not answer; if it stays so once the broker has recovered, delete it: xflow makes it again, and its senders still have its packets")
 
 // Consume implements [transport.Transport].
 func (t *Transport) Consume(ctx context.Context, q transport.Queue, c transport.Consumer) {

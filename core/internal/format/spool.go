@@ -1,0 +1,202 @@
+package format
+
+import (
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/xflow-etl/xflow/internal/disk"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// opColumn holds each record's operation, in files made from a feed of changes.
+const opColumn = "_op"
+
+const replaySuffix = "-replay"
+
+// A source is the records of one input file: those of earlier packets in dir,
+// a batch to a file, and then those of this packet.
+type source struct {
+	dir     string
+	earlier []string
+	runs    []*sdk.Rows
+	replay  bool
+}
+
+func (s *source) file() *sdk.File { return s.runs[0].File }
+
+func (p *packet) epochDir() string { return filepath.Join(p.dir, strconv.FormatUint(p.mark.Epoch, 10)) }
+
+// group gathers runs by file. A packet's changes make a file for each table.
+func (p *packet) group(runs []*sdk.Rows) []*source {
+	var sources []*source
+	byID := map[string]*source{}
+	for _, rows := range runs {
+		if rows.File == nil {
+			name := fmt.Sprintf("%s-%s-%d-%08d", rows.Table.Name, p.origin, p.mark.Epoch, p.mark.Seq)
+			rows = withOps(rows)
+			rows.File = &sdk.File{ID: name, Name: name + ".changes", ModTime: time.Now()}
+			rows.First, rows.Last = byID[name] == nil, true
+		}
+		s := byID[rows.File.ID]
+		if s == nil {
+			s = &source{dir: filepath.Join(p.epochDir(), hash(rows.File.ID)), replay: p.mark.Replay}
+			byID[rows.File.ID], sources = s, append(sources, s)
+		}
+		if rows.First {
+			s.runs = nil
+		}
+		s.runs = append(s.runs, rows)
+	}
+	return sources
+}
+
+func withOps(rows *sdk.Rows) *sdk.Rows {
+	out := rows.Like()
+	out.Table.Columns = slices.Concat([]sdk.Column{{Name: opColumn, Type: sdk.TypeText}}, rows.Table.Columns)
+	for _, row := range rows.All() {
+		out.Append(sdk.Row{Op: row.Op, Values: slices.Concat([]sdk.Value{sdk.Text(row.Op.String())}, row.Values)})
+	}
+	return out
+}
+
+// spool keeps the runs of unfinished files, and returns the files that are whole.
+func (p *packet) spool(runs []*sdk.Rows) (ended []*source, err error) {
+	if p.state.Epoch != p.mark.Epoch {
+		old, _ := os.ReadDir(p.dir)
+		for _, e := range old {
+			if dir := filepath.Join(p.dir, e.Name()); dir != p.epochDir() {
+				_ = os.RemoveAll(dir)
+			}
+		}
+	}
+	name := fmt.Sprintf("%016x", p.mark.Seq)
+	for _, s := range p.group(runs) {
+		entries, err := os.ReadDir(s.dir)
+		if err != nil && !os.IsNotExist(err) {
+			return nil, err
+		}
+		for _, e := range entries {
+			if e.Name() < name && !s.runs[0].First {
+				s.earlier = append(s.earlier, e.Name())
+			} else if err := os.Remove(filepath.Join(s.dir, e.Name())); err != nil {
+				return nil, err
+			}
+		}
+		switch last := s.runs[len(s.runs)-1]; {
+		case last.Abort || (!s.runs[0].First && len(s.earlier) == 0 && p.mark.Replay):
+		case !s.runs[0].First && len(s.earlier) == 0:
+			return nil, sdk.Lost(fmt.Errorf("the first records of %q are no longer here", s.file().Name))
+		case last.Last:
+			ended = append(ended, s)
+		default:
+			if err := s.keep(name); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return ended, nil
+}
+
+func (s *source) keep(name string) error {
+	if s.replay {
+		name += replaySuffix
+	}
+	data, err := (&sdk.Batch{Rows: s.runs}).Bytes()
+	if err != nil {
+		return err
+	}
+	if err := disk.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	}
+	if err := disk.Write(filepath.Join(s.dir, name), data); err != nil {
+		return err
+	}
+	return disk.SyncDir(s.dir)
+}
+
+// forget removes the records of the files that runs end.
+func (p *packet) forget(runs []*sdk.Rows) error {
+	for _, rows := range runs {
+		if rows.File != nil && (rows.Last || rows.Abort) {
+			if err := os.RemoveAll(filepath.Join(p.epochDir(), hash(rows.File.ID))); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// all yields the file's runs. A transforming hub passes on replays within one
+// epoch, so a replayed run may repeat an earlier one, and is then left out.
+func (s *source) all() iter.Seq2[*sdk.Rows, error] {
+	return func(yield func(*sdk.Rows, error) bool) {
+		var reached int64
+		give := func(runs []*sdk.Rows, replay bool) bool {
+			for _, rows := range runs {
+				var number int64
+				for _, row := range rows.All() {
+					number = row.Number
+					break
+				}
+				if replay && number > 0 && number <= reached {
+					continue
+				}
+				if reached = max(reached, number); !yield(rows, nil) {
+					return false
+				}
+			}
+			return true
+		}
+		for _, name := range s.earlier {
+			data, err := os.ReadFile(filepath.Join(s.dir, name))
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			b, err := sdk.ReadBatch(data)
+			if err != nil {
+				yield(nil, sdk.Lost(fmt.Errorf("the kept records of %q are damaged", s.file().Name)))
+				return
+			}
+			if !give(b.Rows, strings.HasSuffix(name, replaySuffix)) {
+				return
+			}
+		}
+		give(s.runs, s.replay)
+	}
+}
+
+// tables returns the file's tables, each with every column that any of its runs has.
+func (s *source) tables() ([]sdk.Table, error) {
+	var tables []sdk.Table
+	for rows, err := range s.all() {
+		if err != nil {
+			return nil, err
+		}
+		if len(rows.Table.Columns) == 0 && rows.Len() == 0 {
+			continue
+		}
+		i := slices.IndexFunc(tables, func(t sdk.Table) bool { return t.Name == rows.Table.Name })
+		if i < 0 {
+			i, tables = len(tables), append(tables, sdk.Table{Name: rows.Table.Name, Key: rows.Table.Key})
+		}
+		t := &tables[i]
+		for _, c := range rows.Table.Columns {
+			if j := t.Index(c.Name); j < 0 {
+				t.Columns = append(t.Columns, c)
+			} else if t.Columns[j].Type != c.Type {
+				t.Columns[j].Type = sdk.TypeAbsent
+			}
+		}
+	}
+	if len(tables) == 0 {
+		tables = append(tables, s.runs[0].Table)
+	}
+	return tables, nil
+}

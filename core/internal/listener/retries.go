@@ -1,0 +1,184 @@
+package listener
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/xflow-etl/xflow/core/internal/aside"
+	"github.com/xflow-etl/xflow/core/internal/parse"
+	"github.com/xflow-etl/xflow/core/internal/service"
+	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/core/internal/transform"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// retries hands out the jobs of one end of a stream.
+type retries struct {
+	store *store.Store
+	place store.Place
+	wake  signal
+	// asked counts the times that items were found marked, and answered is its
+	// value when none were left.
+	asked, answered atomic.Int64
+}
+
+func (n *Node) newRetries(at store.Place, wake signal) *retries {
+	n.retries[at] = &retries{store: n.Store, place: at, wake: wake}
+	return n.retries[at]
+}
+
+func (r *retries) idle() bool { return r.asked.Load() == r.answered.Load() }
+
+// next returns the job to do, or nil.
+func (r *retries) next() (*aside.Job, error) {
+	asked := r.asked.Load()
+	if asked == r.answered.Load() {
+		return nil, nil
+	}
+	job, err := r.job()
+	if job == nil && err == nil {
+		r.answered.Store(asked)
+	}
+	return job, err
+}
+
+func (r *retries) job() (*aside.Job, error) {
+	number, items, err := r.store.NextRetry(r.place)
+	if err != nil || len(items) == 0 {
+		return nil, err
+	}
+	return &aside.Job{Number: number, Items: items}, nil
+}
+
+// pollRetries finds the items that have been marked, by this process or another.
+func (n *Node) pollRetries() error {
+	places, err := n.Store.RetriesAsked()
+	for _, at := range places {
+		r := n.retries[at]
+		if r == nil {
+			err = errors.Join(err, n.Store.CancelRetry(at, "the files here no longer have its stream, so it cannot be retried"))
+			continue
+		}
+		r.asked.Add(1)
+		r.wake.raise()
+	}
+	return err
+}
+
+// retry sends a job's items on from the stage that set them aside.
+func (o *outgoing) retry(ctx context.Context, job *aside.Job) error {
+	first := job.First()
+	if first.Body != "" {
+		return o.parser.RetryFile(ctx, job, func(out parse.Output) error { return o.sendParsed(ctx, out) })
+	}
+	chain, to := o.transforms.From(first), o.recipients
+	switch kind, block := aside.KindOf(first); kind {
+	case sdk.KindExtract:
+		return o.refuse(ctx, job, "only its source can give it again; mend it there")
+	case aside.KindRoute:
+		if chain, to = nil, []string{block}; o.stream(block) == nil {
+			return o.refuse(ctx, job, block+" is no longer a recipient")
+		}
+	case sdk.KindParse:
+		parser, err := o.parser.ParserOf(ctx, first)
+		if errors.Is(err, parse.ErrNoRetry) {
+			return o.refuse(ctx, job, err.Error())
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", parser.Stage, err)
+		}
+		chain = append(transform.Chain{{Stage: parser.Stage, Instance: parser.Instance}}, chain...)
+	default:
+	}
+	batch, err := job.Bytes()
+	if err != nil {
+		return err
+	}
+	return o.send(ctx, &draft{job: job}, service.Data{Bytes: batch}, chain, to)
+}
+
+func (o *outgoing) refuse(ctx context.Context, job *aside.Job, why string) error {
+	changes := o.ledger.Notes(o.origin).AsideChanges
+	job.Refuse(changes, why)
+	return o.bodies.add(ctx, &draft{Batch: store.Batch{Aside: changes}})
+}
+
+// retry applies a job's items, from the stage that set them aside. Its mark is
+// of a stream of its own, in which each job is an epoch.
+func (in *incoming) retry(ctx context.Context, job *aside.Job) error {
+	batch, err := job.Bytes()
+	if err != nil {
+		return err
+	}
+	first := job.First()
+	w := in.newWriting(sdk.Mark{Stream: in.route.Name() + "/retry", Epoch: uint64(job.Number), Seq: 1})
+	defer w.release()
+	w.chain = w.chain.From(first)
+	if kind, block := aside.KindOf(first); kind != sdk.KindTransform {
+		w.chain, w.sinks = nil, in.target.sinksNamed(block)
+	}
+	if len(w.sinks) == 0 {
+		err = sdk.Lost(errors.New("its load block is no longer here"))
+	} else {
+		err = w.write(ctx, service.Data{Bytes: batch})
+	}
+	switch {
+	case errors.Is(err, sdk.ErrLost):
+		w.notes = in.ledger.Notes(in.route.Origin)
+		job.Refuse(w.notes.AsideChanges, err.Error())
+	case err != nil:
+		return err
+	default:
+		job.End(w.notes.AsideChanges)
+	}
+	if err := in.node.Store.Applied(nil, w.notes.AsideChanges); err != nil {
+		return err
+	}
+	in.noteApplied(w.notes.AsideChanges, len(w.notes.Added) < len(job.Items), true)
+	return nil
+}
+
+// mending retries the records of a pipeline that other data may have mended,
+// such as those that came before their parent row.
+type mending struct {
+	// waiting is set if there may be such records, and fed if data has come since their last try.
+	waiting, fed atomic.Bool
+	// after is the Unix time in milliseconds before which there is no new try.
+	after atomic.Int64
+}
+
+// mend starts a try if one is due. The more records wait, the longer the pause.
+func (t *target) mend(now bool) error {
+	m := &t.mending
+	if !m.waiting.Load() || !m.fed.Load() || (!now && time.Now().UnixMilli() < m.after.Load()) {
+		return nil
+	}
+	m.waiting.Store(false)
+	m.fed.Store(false)
+	items, err := t.node.Store.AskRetryAgain(t.pipeline.Name)
+	if err != nil {
+		m.waiting.Store(true)
+		return err
+	}
+	m.after.Store(time.Now().UnixMilli() + int64(items))
+	return t.node.pollRetries()
+}
+
+// noteApplied follows a commit at the receiving end. fed says whether it gave the
+// sinks anything, and last whether nothing more is queued.
+func (in *incoming) noteApplied(changes *store.AsideChanges, fed, last bool) {
+	m := &in.target.mending
+	for _, a := range changes.Added {
+		if a.Again {
+			m.waiting.Store(true)
+		}
+	}
+	if fed {
+		m.fed.Store(true)
+	}
+	in.node.logAside(changes)
+	// A fault here leaves the records waiting for the next data.
+	_ = in.target.mend(last && in.node.Once)
+}
