@@ -104,6 +104,8 @@ func (c *Converter) Read(text []byte, t sdk.Type) (v sdk.Value, clue Clue, err e
 		if clue, ok := plainNumber(text, t, c.mark); ok {
 			return sdk.Raw(t, text), clue, nil
 		}
+	} else if v, ok := c.plainMoment(text, t); ok {
+		return v, 0, nil
 	}
 	switch {
 	case t == sdk.TypeBytes:
