@@ -1,0 +1,133 @@
+package json
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/xflow-etl/xflow/plugins/internal/records"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+type formatSettings struct {
+	records.Output
+	records.TextOutput
+}
+
+func (s formatSettings) Validate() error { return cmp.Or(s.Output.Validate(), s.TextOutput.Validate()) }
+
+// Format returns the formatter "json".
+func Format() sdk.Service {
+	return format(sdk.Info{Code: "json", Summary: "Writes a JSON array of objects."}, true)
+}
+
+// FormatLines returns the formatter "jsonl".
+func FormatLines() sdk.Service {
+	return format(sdk.Info{Code: "jsonl", Summary: "Writes a JSON object on each line."}, false)
+}
+
+func format(info sdk.Info, array bool) sdk.Service {
+	return sdk.NewFormatter(info, func(_ context.Context, env *sdk.Env, s formatSettings) (sdk.Formatter, error) {
+		return records.NewFormatter(env, s.Output, func(w io.Writer, t sdk.Table) (records.Encoder, error) {
+			text, err := s.NewWriter(w)
+			if err != nil {
+				return nil, err
+			}
+			e := &encoder{w: text, array: array, columns: t.Columns, null: []byte("null")}
+			if len(s.Nulls) > 0 {
+				e.null = appendString(nil, []byte(s.Nulls[0]))
+			}
+			for _, c := range t.Columns {
+				name, err := jsontext.AppendQuote(nil, c.Name)
+				if err != nil {
+					return nil, sdk.Bad(fmt.Errorf("the name of column %q is not UTF-8", c.Name))
+				}
+				e.names = append(e.names, append(name, ':'))
+			}
+			return e, nil
+		}), nil
+	})
+}
+
+type encoder struct {
+	w       *records.TextWriter
+	columns []sdk.Column
+	names   [][]byte
+	null    []byte
+	// array is set for "json", and begun once a record has been written.
+	array, begun bool
+	line         []byte
+}
+
+func (e *encoder) Row(values []sdk.Value) error {
+	line := e.line[:0]
+	if e.array && e.begun {
+		line = append(line, ",\n"...)
+	} else if e.array {
+		line = append(line, "[\n"...)
+	}
+	line = append(line, '{')
+	start := len(line)
+	for i, v := range values {
+		// In a column of JSON, null is a value, so no value is no member.
+		if v.Type() == sdk.TypeAbsent || (v.IsNull() && e.columns[i].Type == sdk.TypeJSON) {
+			continue
+		}
+		if len(line) > start {
+			line = append(line, ',')
+		}
+		line = e.appendValue(append(line, e.names[i]...), v)
+	}
+	if e.line = append(line, '}'); !e.array {
+		e.line = append(e.line, '\n')
+	}
+	err := e.w.Put(e.line, values)
+	e.begun = e.begun || err == nil
+	return err
+}
+
+func (e *encoder) appendValue(dst []byte, v sdk.Value) []byte {
+	switch text := v.Bytes(); v.Type() {
+	case sdk.TypeNull:
+		return append(dst, e.null...)
+	case sdk.TypeBool, sdk.TypeInt:
+		return append(dst, text...)
+	case sdk.TypeDecimal, sdk.TypeFloat:
+		// JSON has no number for NaN and the infinities.
+		if bytes.ContainsAny(text, "NI") {
+			return appendString(dst, text)
+		}
+		return append(dst, text...)
+	case sdk.TypeJSON:
+		// A line end in JSON can only be white space.
+		for _, c := range text {
+			if c == '\n' || c == '\r' {
+				c = ' '
+			}
+			dst = append(dst, c)
+		}
+		return dst
+	default:
+		return appendString(dst, text)
+	}
+}
+
+// appendString takes UTF-8, on which quoting cannot fail.
+func appendString(dst, text []byte) []byte {
+	dst, _ = jsontext.AppendQuote(dst, text)
+	return dst
+}
+
+func (e *encoder) End() error {
+	switch {
+	case !e.array:
+		return nil
+	case e.begun:
+		return e.w.Frame([]byte("\n]\n"))
+	}
+	return e.w.Frame([]byte("[]\n"))
+}
