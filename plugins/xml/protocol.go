@@ -1,5 +1,5 @@
 // Package xml holds the protocol, the parser and the formatter named "xml".
-// docs/protocols.md specifies the first, and docs/json-and-xml.md the others.
+// docs/protocols.md specifies the first, and docs/files.md the others.
 package xml
 
 import (
