@@ -1,0 +1,132 @@
+// Package xlsx holds the parser and the formatter named "xlsx". docs/files.md describes them.
+//
+// Both work on the workbook's XML as a stream. excelize, which checks them in
+// the tests, holds a whole workbook in memory, and its row reader gives only
+// text, so that the number 45292, the text "45292" and a date look alike.
+package xlsx
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/xflow-etl/xflow/plugins/internal/records"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// allSheets cannot be the name of one.
+const allSheets = "*"
+
+type parseSettings struct {
+	records.Settings
+	records.Grid
+	Sheet       string   `xflow:"sheet" doc:"The sheet to read, or \"*\" for each one that is not hidden. Needed only where several could be meant."`
+	MaxUnpacked sdk.Size `xflow:"max_unpacked" default:"2147483648" doc:"The most that a workbook may hold once it is unpacked."`
+}
+
+func (s parseSettings) Validate() error { return cmp.Or(s.Settings.Validate(), s.Grid.Validate()) }
+
+// Parse returns the parser "xlsx".
+func Parse() sdk.Service {
+	info := sdk.Info{Code: "xlsx", Summary: "Reads the sheets of an Excel workbook."}
+	return sdk.NewParser(info, func(_ context.Context, env *sdk.Env, s parseSettings) (sdk.Parser, error) {
+		return records.NewParser(env, s.Settings, s.cut), nil
+	})
+}
+
+// A candidate is a sheet that has rows.
+type candidate struct {
+	worksheet
+	top *records.Top
+}
+
+func (s parseSettings) cut(in *records.Input) ([]records.Sheet, error) {
+	b, err := openBook(in, int64(s.MaxUnpacked))
+	if err != nil {
+		return nil, err
+	}
+	b.nulls = s.Nulls
+	chosen, err := s.choose(b)
+	if err != nil || len(chosen) == 0 {
+		return []records.Sheet{{}}, err
+	}
+	var sheets []records.Sheet
+	for _, c := range chosen {
+		sheet, err := c.top.Sheet(in, records.Shape{Sparse: true, Joiner: ","}, func(records.Mark) (records.Reader, error) { return b.rows(c.worksheet) })
+		if err == nil {
+			err = s.findTypes(sheet)
+		}
+		if err != nil {
+			return nil, records.InSheet(c.Name, err)
+		}
+		if sheet.Name = c.Name; s.Sheet == allSheets {
+			sheet.Table = c.Name
+		}
+		sheets = append(sheets, sheet)
+	}
+	return sheets, nil
+}
+
+// choose never passes over a sheet of data unless the settings tell it apart.
+func (s parseSettings) choose(b *book) (chosen []candidate, err error) {
+	sheets := slices.DeleteFunc(slices.Clone(b.sheets), func(w worksheet) bool {
+		if s.Sheet == "" || s.Sheet == allSheets {
+			return w.State != "" && w.State != "visible"
+		}
+		return !strings.EqualFold(strings.TrimSpace(w.Name), strings.TrimSpace(s.Sheet))
+	})
+	var names []string
+	for _, w := range b.sheets {
+		names = append(names, w.Name)
+	}
+	if len(sheets) == 0 {
+		return nil, fmt.Errorf("there is no sheet %q: set sheet to one of %s", s.Sheet, records.List(names))
+	}
+	most := 0
+	for _, w := range sheets {
+		c := candidate{worksheet: w}
+		reader, err := b.rows(w)
+		if err == nil {
+			c.top, err = s.Top(reader, s.Settings)
+		}
+		if err != nil {
+			return nil, records.InSheet(w.Name, err)
+		} else if len(c.top.Rows) > 0 {
+			chosen, most = append(chosen, c), max(most, c.top.Matches)
+		}
+	}
+	if s.Sheet == allSheets || len(chosen) <= 1 {
+		return chosen, nil
+	}
+	if chosen = slices.DeleteFunc(chosen, func(c candidate) bool { return c.top.Matches < most }); len(chosen) > 1 {
+		return nil, fmt.Errorf("several sheets hold rows: set sheet to one of %s, or to %q for all", records.List(names), allSheets)
+	}
+	b.in.Log.Info("only one sheet has the columns that types names", "sheet", chosen[0].Name)
+	return chosen, nil
+}
+
+// findTypes reads the whole sheet for the columns that `types` leaves out.
+func (s parseSettings) findTypes(sheet records.Sheet) error {
+	if !slices.ContainsFunc(sheet.Columns, func(c sdk.Column) bool { return s.Declared(c.Name) == sdk.TypeAbsent }) {
+		return nil
+	}
+	var census records.Census
+	reader, err := sheet.Open(records.Mark{})
+	for err == nil {
+		var r *records.Record
+		if r, err = reader.Next(); err == nil && r.Fault == nil {
+			census.Note(r.Cells)
+		}
+	}
+	for i := range sheet.Columns {
+		sheet.Columns[i].Type = census.Type(i)
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,182 @@
+package xlsx
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/xflow-etl/xflow/plugins/internal/records"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// rows reads a worksheet. A record's line is its row's number.
+type rows struct {
+	*stream
+	book   *book
+	record records.Record
+	// kept holds the text of the row's cells, and value that of the cell being read.
+	kept, value []byte
+	// ended is set once the rows' parent element has closed.
+	ended bool
+}
+
+func (b *book) rows(w worksheet) (records.Reader, error) {
+	s, err := b.open(w.part)
+	return &rows{stream: s, book: b}, err
+}
+
+func attribute(e xml.StartElement, name string) string {
+	for _, a := range e.Attr {
+		if a.Name.Local == name && a.Name.Space == "" {
+			return a.Value
+		}
+	}
+	return ""
+}
+
+func (r *rows) Next() (*records.Record, error) {
+	// This reads on to the end of the part, where its checksum is checked.
+	for {
+		r.fuse.Reset()
+		token, err := r.RawToken()
+		if errors.Is(err, io.EOF) && r.ended {
+			return nil, io.EOF
+		} else if err != nil {
+			return nil, records.AtLine(r.record.Line+1, damaged(err))
+		}
+		switch t := token.(type) {
+		case xml.EndElement:
+			r.ended = r.ended || t.Name.Local == "sheetData" || t.Name.Local == "worksheet"
+		case xml.StartElement:
+			if t.Name.Local != "row" || r.ended {
+				continue
+			}
+			line, _ := strconv.ParseInt(attribute(t, "r"), 10, 32)
+			r.record = records.Record{Cells: r.record.Cells[:0], Line: max(line, r.record.Line+1)}
+			if err := r.row(); err != nil {
+				return nil, records.AtLine(r.record.Line, err)
+			}
+			return &r.record, nil
+		}
+	}
+}
+
+func (r *rows) row() error {
+	r.kept = r.kept[:0]
+	for {
+		token, err := r.RawToken()
+		if err != nil {
+			return damaged(err)
+		}
+		switch t := token.(type) {
+		case xml.EndElement:
+			if t.Name.Local == "row" {
+				return nil
+			}
+		case xml.StartElement:
+			if t.Name.Local == "c" {
+				err = r.cell(t)
+			}
+		}
+		if err != nil {
+			return err
+		} else if len(r.kept) > sdk.MaxRecord {
+			return records.ErrTooLong
+		}
+	}
+}
+
+// columnOf returns the column of a reference such as AB12, from 1.
+func columnOf(reference string) (n int) {
+	for i := 0; i < len(reference) && (reference[i]|0x20)-'a' < 26 && n <= records.MaxColumns; i++ {
+		n = n*26 + int((reference[i]|0x20)-'a') + 1
+	}
+	return n
+}
+
+func (r *rows) cell(start xml.StartElement) error {
+	record := &r.record
+	column := cmp.Or(columnOf(attribute(start, "r")), len(record.Cells)+1)
+	if column > records.MaxColumns {
+		return records.ErrTooWide
+	} else if column <= len(record.Cells) {
+		return damaged(errors.New("the cells of a row are out of order"))
+	}
+	for len(record.Cells) < column {
+		record.Cells = append(record.Cells, records.Null)
+	}
+	found, formula, err := r.content()
+	if err != nil {
+		return err
+	}
+	kind := attribute(start, "t")
+	textual := kind == "inlineStr" || kind == "str"
+	var fault error
+	switch {
+	case found && (textual || len(r.value) > 0):
+		var l look
+		if style, _ := strconv.Atoi(attribute(start, "s")); style >= 0 && style < len(r.book.styles) {
+			l = r.book.styles[style]
+		}
+		if kind == "s" {
+			from := len(r.kept)
+			if r.kept, err = r.book.strings.appendText(r.kept, bytes.TrimSpace(r.value)); err == nil {
+				record.Cells[column-1] = records.Cell{Text: r.kept[from:]}
+			}
+		} else {
+			record.Cells[column-1], fault = r.typed(kind, l)
+		}
+	case formula:
+		fault = errors.New("the cell has a formula with no stored result: open the workbook in a spreadsheet and save it")
+	}
+	if fault != nil && record.Fault == nil {
+		record.Fault, record.Column = fault, column
+	}
+	return err
+}
+
+// content reads the rest of a cell, and leaves its value, if it has one, in r.value.
+func (r *rows) content() (found, formula bool, err error) {
+	for err == nil {
+		token, failed := r.RawToken()
+		switch t := token.(type) {
+		case xml.EndElement:
+			if t.Name.Local == "c" {
+				return found, formula, nil
+			}
+		case xml.StartElement:
+			if formula = formula || t.Name.Local == "f"; t.Name.Local == "v" || t.Name.Local == "is" {
+				found = true
+				r.value, err = r.text(r.value[:0], t.Name.Local == "v")
+			}
+		case nil:
+			err = damaged(failed)
+		}
+	}
+	return false, false, err
+}
+
+// typed makes a cell of r.value. With a fault, the cell has the text as it stands.
+func (r *rows) typed(kind string, l look) (cell records.Cell, fault error) {
+	from := len(r.kept)
+	switch kind {
+	case "", "n":
+		cell.Type, r.kept, fault = r.book.number(r.kept, bytes.TrimSpace(r.value), l)
+	case "b":
+		cell.Type, r.kept = sdk.TypeBool, strconv.AppendBool(r.kept, string(r.value) == "1" || bytes.EqualFold(r.value, []byte("true")))
+	case "e":
+		if records.IsNull(r.book.nulls, r.value) {
+			return records.Null, nil
+		}
+		fault = fmt.Errorf("the cell holds the error %.20s; list it in nulls to read it as null", r.value)
+		fallthrough
+	default:
+		r.kept = append(r.kept, r.value...)
+	}
+	cell.Text = r.kept[from:]
+	return cell, fault
+}

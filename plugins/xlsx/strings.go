@@ -1,0 +1,208 @@
+package xlsx
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/xflow-etl/xflow/plugins/internal/records"
+)
+
+// sharedStrings holds the texts that cells refer to by number.
+type sharedStrings struct {
+	// ends has eight bytes for each text, and a zero before them.
+	texts, ends spill
+	count       int64
+}
+
+func (b *book) readStrings(part string) error {
+	s, err := b.open(part)
+	if err != nil {
+		return err
+	}
+	all := &b.strings
+	all.texts.in, all.ends.in = b.in, b.in
+	var text []byte
+	var end [8]byte
+	for err = all.ends.add(end[:]); err == nil; {
+		s.fuse.Reset()
+		token, failed := s.RawToken()
+		if errors.Is(failed, io.EOF) {
+			break
+		} else if start, ok := token.(xml.StartElement); !ok || start.Name.Local != "si" {
+			err = damaged(failed)
+		} else if text, err = s.text(text[:0], false); err == nil {
+			all.count++
+			binary.LittleEndian.PutUint64(end[:], binary.LittleEndian.Uint64(end[:])+uint64(len(text)))
+			err = errors.Join(all.texts.add(text), all.ends.add(end[:]))
+		}
+	}
+	return err
+}
+
+func (s *sharedStrings) appendText(dst, number []byte) ([]byte, error) {
+	i, err := strconv.ParseInt(string(number), 10, 64)
+	if err != nil || i < 0 || i >= s.count {
+		return nil, damaged(fmt.Errorf("it has no shared text %.20q", number))
+	}
+	ends, err := s.ends.appendRange(dst, 8*i, 16)
+	if err != nil {
+		return nil, err
+	}
+	start, end := binary.LittleEndian.Uint64(ends[len(dst):]), binary.LittleEndian.Uint64(ends[len(dst)+8:])
+	return s.texts.appendRange(ends[:len(dst)], int64(start), int(end-start))
+}
+
+// spillAt is how much a spill keeps in memory.
+var spillAt = 16 << 20
+
+// A spill is bytes of which all but the latest are in a temporary file.
+type spill struct {
+	in     *records.Input
+	file   *os.File
+	stored int64
+	latest []byte
+}
+
+func (s *spill) add(data []byte) error {
+	if s.latest = append(s.latest, data...); len(s.latest) < spillAt {
+		return nil
+	}
+	if s.file == nil {
+		if err := s.create(); err != nil {
+			return s.in.Fail(fmt.Errorf("make room for a workbook's texts: %w", err))
+		}
+	}
+	n, err := s.file.Write(s.latest)
+	s.stored, s.latest = s.stored+int64(n), s.latest[:0]
+	return s.in.Fail(err)
+}
+
+func (s *spill) create() (err error) {
+	if s.in.Scratch != "" {
+		if err := os.MkdirAll(s.in.Scratch, 0o700); err != nil {
+			return err
+		}
+	}
+	if s.file, err = os.CreateTemp(s.in.Scratch, "texts-"); err != nil {
+		return err
+	}
+	// Where an open file can be removed, a crash leaves nothing behind.
+	removed := os.Remove(s.file.Name()) == nil
+	s.in.Defer(func() {
+		if _ = s.file.Close(); !removed {
+			_ = os.Remove(s.file.Name())
+		}
+	})
+	return nil
+}
+
+func (s *spill) appendRange(dst []byte, offset int64, size int) ([]byte, error) {
+	if n := int(min(s.stored-offset, int64(size))); n > 0 {
+		dst = slices.Grow(dst, size)[:len(dst)+n]
+		if _, err := s.file.ReadAt(dst[len(dst)-n:], offset); err != nil {
+			return nil, s.in.Fail(err)
+		}
+		offset, size = offset+int64(n), size-n
+	}
+	if size == 0 {
+		return dst, nil
+	}
+	return append(dst, s.latest[offset-s.stored:][:size]...), nil
+}
+
+// text appends the text of the element just opened. Unless it is plain, that is
+// in <t> elements, perhaps in runs, and beside readings in <rPh> that are no part of it.
+func (s *stream) text(dst []byte, plain bool) ([]byte, error) {
+	start, wanted, reading := len(dst), plain, false
+	for depth := 1; depth > 0; {
+		token, err := s.RawToken()
+		if err != nil {
+			return nil, damaged(err)
+		}
+		switch t := token.(type) {
+		case xml.StartElement:
+			depth++
+			reading = reading || t.Name.Local == "rPh"
+			wanted = t.Name.Local == "t" && !reading
+		case xml.EndElement:
+			depth--
+			wanted, reading = false, reading && t.Name.Local != "rPh"
+		case xml.CharData:
+			if wanted {
+				dst = append(dst, t...)
+			}
+		}
+	}
+	return append(dst[:start], unescape(dst[start:])...), nil
+}
+
+// escapeAt returns the character that text starts with as _xHHHH_, if it does.
+func escapeAt(text []byte) (r rune, ok bool) {
+	if len(text) < escapeSize || text[0] != '_' || text[1] != 'x' || text[6] != '_' {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(string(text[2:6]), 16, 16)
+	return rune(n), err == nil
+}
+
+const escapeSize = len("_x000D_")
+
+// unescape undoes the escapes by which a workbook holds what XML cannot.
+func unescape(text []byte) []byte {
+	if !bytes.Contains(text, []byte("_x")) {
+		return text
+	}
+	var out []byte
+	for len(text) > 0 {
+		r, ok := escapeAt(text)
+		size := escapeSize
+		if ok && utf16.IsSurrogate(r) {
+			low, _ := escapeAt(text[size:])
+			r, size = utf16.DecodeRune(r, low), 2*size
+			ok = r != utf8.RuneError
+		}
+		if ok {
+			out, text = utf8.AppendRune(out, r), text[size:]
+		} else {
+			out, text = append(out, text[0]), text[1:]
+		}
+	}
+	return out
+}
+
+// appendEscaped appends text as the content of a <t> element.
+func appendEscaped(dst, text []byte) []byte {
+	for i, r := range string(text) {
+		switch {
+		case r == '&':
+			dst = append(dst, "&amp;"...)
+		case r == '<':
+			dst = append(dst, "&lt;"...)
+		case r == '>':
+			dst = append(dst, "&gt;"...)
+		case (r < ' ' && r != '\n' && r != '\t') || r == 0xfffe || r == 0xffff || (r == '_' && mayBeEscape(text[i:])):
+			dst = fmt.Appendf(dst, "_x%04X_", r)
+		default:
+			dst = utf8.AppendRune(dst, r)
+		}
+	}
+	return dst
+}
+
+// mayBeEscape does not look for the last underscore, which may come from escaping what follows.
+func mayBeEscape(text []byte) bool {
+	if len(text) < escapeSize {
+		return false
+	}
+	_, ok := escapeAt(append(text[:escapeSize-1:escapeSize-1], '_'))
+	return ok
+}
