@@ -6,10 +6,12 @@ import (
 	"github.com/xflow-etl/xflow/plugins/base64"
 	"github.com/xflow-etl/xflow/plugins/binary"
 	"github.com/xflow-etl/xflow/plugins/charset"
+	"github.com/xflow-etl/xflow/plugins/csv"
 	"github.com/xflow-etl/xflow/plugins/delimited"
 	"github.com/xflow-etl/xflow/plugins/folder"
 	"github.com/xflow-etl/xflow/plugins/gzip"
 	"github.com/xflow-etl/xflow/plugins/lz4"
+	"github.com/xflow-etl/xflow/plugins/transform"
 	"github.com/xflow-etl/xflow/plugins/xml"
 	"github.com/xflow-etl/xflow/plugins/zstd"
 	"github.com/xflow-etl/xflow/sdk"
@@ -19,6 +21,8 @@ import (
 func All() []sdk.Service {
 	return []sdk.Service{
 		folder.Extract(), folder.Load(),
+		csv.Parse(), csv.Format(),
+		transform.Map(), transform.Filter(), transform.Validate(),
 		binary.Service(), xml.Protocol(), delimited.Service(),
 		base64.Service(), charset.Service(),
 		lz4.Service(), zstd.Service(), gzip.Service(),

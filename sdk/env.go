@@ -23,7 +23,10 @@ type Env struct {
 	Batch Limits
 	// Origins names the nodes that feed a sink.
 	Origins []string
-	Log     *slog.Logger
+	// Versioned tells a source or a sink that a load of its pipeline has
+	// conflict = "newest", so that records need a [Version].
+	Versioned bool
+	Log       *slog.Logger
 
 	// State yields a source's stored entries whose keys start with prefix, in byte
 	// order. It reflects every checkpoint of earlier Read calls; those of the

@@ -127,6 +127,28 @@ type Sink interface {
 	Write(ctx context.Context, m Mark, b *Batch) error
 }
 
+// A Scanner is a [Source] or a [Sink] whose tables `xflow verify` can compare.
+type Scanner interface {
+	// Scan emits the present rows of one table in any order, each with its stored
+	// version, and may reuse a run after emit. It changes nothing, and is called on
+	// an instance of its own, beside the one that reads or writes.
+	//
+	// A source is given only a name, and emits rows as a copy would. Given none, it
+	// emits an empty run of each of its tables, parents first.
+	//
+	// A sink is given a table as Write would be. It emits runs of that table, with
+	// each value in the type of t's column where it can be, and a delete for each
+	// row of which it keeps only the version.
+	Scan(ctx context.Context, t Table, emit func(*Rows) error) error
+}
+
+// A Detacher is a [Source] or a [Sink] that keeps something in the user's system.
+type Detacher interface {
+	// Detach removes all that its block has put there, and may be called when there is
+	// nothing. Unless force is set, it refuses to lose changes that have not been read.
+	Detach(ctx context.Context, force bool) error
+}
+
 // A Validator is a settings struct with rules of its own.
 type Validator interface {
 	// Validate does no I/O: `xflow validate` calls it on any machine.

@@ -66,7 +66,7 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	aside := &asides{}
 	env := &Env{
 		Node: req.Node, Pipeline: req.Pipeline, Block: req.Block, DataDir: string(req.DataDir),
-		Once: req.Once, Origins: req.Origins,
+		Once: req.Once, Origins: req.Origins, Versioned: req.Versioned,
 		Batch:    Limits{Bytes: int(req.BatchBytes), Rows: int(req.BatchRows), Wait: time.Duration(req.BatchWaitNanos)},
 		Log:      s.log.With("node", req.Node, "pipeline", req.Pipeline),
 		SetAside: aside.add,
@@ -84,7 +84,9 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	_, waits := impl.(Waiter)
 	_, copies := impl.(Copier)
 	_, applies := impl.(Transform)
-	return &wire.OpenReply{Waits: waits, Copies: copies, Applies: applies}, nil
+	_, scans := impl.(Scanner)
+	_, detaches := impl.(Detacher)
+	return &wire.OpenReply{Waits: waits, Copies: copies, Applies: applies, Scans: scans, Detaches: detaches}, nil
 }
 
 func (s *server) Close(_ context.Context, req *wire.InstanceRequest) (*wire.Empty, error) {
@@ -179,4 +181,13 @@ func (s *server) Write(ctx context.Context, req *wire.WriteRequest) (*wire.Write
 	defer in.begin()()
 	err = sink.Write(ctx, Mark{Stream: req.Stream, Epoch: req.Epoch, Seq: req.Seq, Replay: req.Replay}, b)
 	return &wire.WriteReply{Aside: in.aside.take()}, err
+}
+
+func (s *server) Detach(ctx context.Context, req *wire.DetachRequest) (*wire.Empty, error) {
+	in, detacher, err := lookup[Detacher](s, req.Instance)
+	if err != nil {
+		return nil, err
+	}
+	defer in.begin()()
+	return &wire.Empty{}, detacher.Detach(ctx, req.Force)
 }

@@ -1,8 +1,10 @@
 package sdk
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
@@ -12,7 +14,7 @@ func (s *server) Read(stream wire.Plugin_ReadServer) error {
 	if err != nil {
 		return err
 	}
-	in, source, err := lookup[Source](s, req.Instance)
+	in, impl, err := lookup[any](s, req.Instance)
 	if err != nil {
 		return err
 	}
@@ -37,6 +39,19 @@ func (s *server) Read(stream wire.Plugin_ReadServer) error {
 		return stream.Send(reply)
 	}
 
+	if scanner, ok := impl.(Scanner); ok && len(req.Scan) > 0 {
+		b, err := ReadBatch(req.Scan)
+		if err != nil || len(b.Rows) != 1 {
+			return cmp.Or(err, errors.New("a scan must give one table"))
+		}
+		return scanner.Scan(stream.Context(), b.Rows[0].Table, func(rows *Rows) error {
+			return send(&Batch{Rows: []*Rows{rows}}, &wire.ReadReply{})
+		})
+	}
+	source, ok := impl.(Source)
+	if !ok || len(req.Scan) > 0 {
+		return fmt.Errorf("this %s service cannot be read in that way", in.kind)
+	}
 	if req.Copy {
 		copier, ok := source.(Copier)
 		if !ok {

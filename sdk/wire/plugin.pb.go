@@ -451,8 +451,10 @@ type OpenRequest struct {
 	BatchRows      int64    `protobuf:"varint,12,opt,name=batch_rows,json=batchRows,proto3" json:"batch_rows,omitempty"`
 	BatchWaitNanos int64    `protobuf:"varint,13,opt,name=batch_wait_nanos,json=batchWaitNanos,proto3" json:"batch_wait_nanos,omitempty"`
 	Origins        []string `protobuf:"bytes,14,rep,name=origins,proto3" json:"origins,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// A load of the pipeline settles conflicts by the versions of rows.
+	Versioned     bool `protobuf:"varint,15,opt,name=versioned,proto3" json:"versioned,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OpenRequest) Reset() {
@@ -583,11 +585,20 @@ func (x *OpenRequest) GetOrigins() []string {
 	return nil
 }
 
+func (x *OpenRequest) GetVersioned() bool {
+	if x != nil {
+		return x.Versioned
+	}
+	return false
+}
+
 type OpenReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Waits         bool                   `protobuf:"varint,1,opt,name=waits,proto3" json:"waits,omitempty"`
 	Copies        bool                   `protobuf:"varint,2,opt,name=copies,proto3" json:"copies,omitempty"`
 	Applies       bool                   `protobuf:"varint,3,opt,name=applies,proto3" json:"applies,omitempty"`
+	Scans         bool                   `protobuf:"varint,4,opt,name=scans,proto3" json:"scans,omitempty"`
+	Detaches      bool                   `protobuf:"varint,5,opt,name=detaches,proto3" json:"detaches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -643,6 +654,73 @@ func (x *OpenReply) GetApplies() bool {
 	return false
 }
 
+func (x *OpenReply) GetScans() bool {
+	if x != nil {
+		return x.Scans
+	}
+	return false
+}
+
+func (x *OpenReply) GetDetaches() bool {
+	if x != nil {
+		return x.Detaches
+	}
+	return false
+}
+
+type DetachRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	// Go on even if that loses changes which have not been read.
+	Force         bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DetachRequest) Reset() {
+	*x = DetachRequest{}
+	mi := &file_plugin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DetachRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DetachRequest) ProtoMessage() {}
+
+func (x *DetachRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DetachRequest.ProtoReflect.Descriptor instead.
+func (*DetachRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *DetachRequest) GetInstance() uint64 {
+	if x != nil {
+		return x.Instance
+	}
+	return 0
+}
+
+func (x *DetachRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
 type InstanceRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Instance      uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -652,7 +730,7 @@ type InstanceRequest struct {
 
 func (x *InstanceRequest) Reset() {
 	*x = InstanceRequest{}
-	mi := &file_plugin_proto_msgTypes[6]
+	mi := &file_plugin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -664,7 +742,7 @@ func (x *InstanceRequest) String() string {
 func (*InstanceRequest) ProtoMessage() {}
 
 func (x *InstanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[6]
+	mi := &file_plugin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -677,7 +755,7 @@ func (x *InstanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceRequest.ProtoReflect.Descriptor instead.
 func (*InstanceRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{6}
+	return file_plugin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *InstanceRequest) GetInstance() uint64 {
@@ -698,7 +776,7 @@ type Region struct {
 
 func (x *Region) Reset() {
 	*x = Region{}
-	mi := &file_plugin_proto_msgTypes[7]
+	mi := &file_plugin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -710,7 +788,7 @@ func (x *Region) String() string {
 func (*Region) ProtoMessage() {}
 
 func (x *Region) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[7]
+	mi := &file_plugin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -723,7 +801,7 @@ func (x *Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region.ProtoReflect.Descriptor instead.
 func (*Region) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{7}
+	return file_plugin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Region) GetOffset() uint64 {
@@ -752,7 +830,7 @@ type Payload struct {
 
 func (x *Payload) Reset() {
 	*x = Payload{}
-	mi := &file_plugin_proto_msgTypes[8]
+	mi := &file_plugin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +842,7 @@ func (x *Payload) String() string {
 func (*Payload) ProtoMessage() {}
 
 func (x *Payload) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[8]
+	mi := &file_plugin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +855,7 @@ func (x *Payload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Payload.ProtoReflect.Descriptor instead.
 func (*Payload) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{8}
+	return file_plugin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Payload) GetInline() []byte {
@@ -809,7 +887,7 @@ type CodeRequest struct {
 
 func (x *CodeRequest) Reset() {
 	*x = CodeRequest{}
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +899,7 @@ func (x *CodeRequest) String() string {
 func (*CodeRequest) ProtoMessage() {}
 
 func (x *CodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +912,7 @@ func (x *CodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CodeRequest.ProtoReflect.Descriptor instead.
 func (*CodeRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{9}
+	return file_plugin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CodeRequest) GetInstance() uint64 {
@@ -878,15 +956,18 @@ type ReadRequest struct {
 	// Where the next batch may go.
 	Room *Region `protobuf:"bytes,2,opt,name=room,proto3" json:"room,omitempty"`
 	// Read a fresh copy, from cursor on, in place of what is new.
-	Copy          bool   `protobuf:"varint,3,opt,name=copy,proto3" json:"copy,omitempty"`
-	Cursor        []byte `protobuf:"bytes,4,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Copy   bool   `protobuf:"varint,3,opt,name=copy,proto3" json:"copy,omitempty"`
+	Cursor []byte `protobuf:"bytes,4,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Scan a table of a source or a sink, in place of reading. It is a batch with
+	// one empty run; if that has no table name, list a source's tables.
+	Scan          []byte `protobuf:"bytes,5,opt,name=scan,proto3" json:"scan,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +979,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +992,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{10}
+	return file_plugin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReadRequest) GetInstance() uint64 {
@@ -942,6 +1023,13 @@ func (x *ReadRequest) GetCursor() []byte {
 	return nil
 }
 
+func (x *ReadRequest) GetScan() []byte {
+	if x != nil {
+		return x.Scan
+	}
+	return nil
+}
+
 type ReadReply struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Batch  *Payload               `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
@@ -957,7 +1045,7 @@ type ReadReply struct {
 
 func (x *ReadReply) Reset() {
 	*x = ReadReply{}
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1057,7 @@ func (x *ReadReply) String() string {
 func (*ReadReply) ProtoMessage() {}
 
 func (x *ReadReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1070,7 @@ func (x *ReadReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadReply.ProtoReflect.Descriptor instead.
 func (*ReadReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{11}
+	return file_plugin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReadReply) GetBatch() *Payload {
@@ -1041,7 +1129,7 @@ type ParseRequest struct {
 
 func (x *ParseRequest) Reset() {
 	*x = ParseRequest{}
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1053,7 +1141,7 @@ func (x *ParseRequest) String() string {
 func (*ParseRequest) ProtoMessage() {}
 
 func (x *ParseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1066,7 +1154,7 @@ func (x *ParseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseRequest.ProtoReflect.Descriptor instead.
 func (*ParseRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{12}
+	return file_plugin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ParseRequest) GetInstance() uint64 {
@@ -1117,7 +1205,7 @@ type ParseReply struct {
 
 func (x *ParseReply) Reset() {
 	*x = ParseReply{}
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1217,7 @@ func (x *ParseReply) String() string {
 func (*ParseReply) ProtoMessage() {}
 
 func (x *ParseReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1230,7 @@ func (x *ParseReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseReply.ProtoReflect.Descriptor instead.
 func (*ParseReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{13}
+	return file_plugin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ParseReply) GetBatch() *Payload {
@@ -1178,7 +1266,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1190,7 +1278,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1203,7 +1291,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{14}
+	return file_plugin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ApplyRequest) GetInstance() uint64 {
@@ -1244,7 +1332,7 @@ type ApplyReply struct {
 
 func (x *ApplyReply) Reset() {
 	*x = ApplyReply{}
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1256,7 +1344,7 @@ func (x *ApplyReply) String() string {
 func (*ApplyReply) ProtoMessage() {}
 
 func (x *ApplyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1269,7 +1357,7 @@ func (x *ApplyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyReply.ProtoReflect.Descriptor instead.
 func (*ApplyReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{15}
+	return file_plugin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ApplyReply) GetBatch() *Payload {
@@ -1296,7 +1384,7 @@ type FormatRequest struct {
 
 func (x *FormatRequest) Reset() {
 	*x = FormatRequest{}
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1308,7 +1396,7 @@ func (x *FormatRequest) String() string {
 func (*FormatRequest) ProtoMessage() {}
 
 func (x *FormatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1409,7 @@ func (x *FormatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatRequest.ProtoReflect.Descriptor instead.
 func (*FormatRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{16}
+	return file_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FormatRequest) GetInstance() uint64 {
@@ -1348,7 +1436,7 @@ type FormatReply struct {
 
 func (x *FormatReply) Reset() {
 	*x = FormatReply{}
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1360,7 +1448,7 @@ func (x *FormatReply) String() string {
 func (*FormatReply) ProtoMessage() {}
 
 func (x *FormatReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1373,7 +1461,7 @@ func (x *FormatReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatReply.ProtoReflect.Descriptor instead.
 func (*FormatReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FormatReply) GetData() []byte {
@@ -1400,7 +1488,7 @@ type TokenRequest struct {
 
 func (x *TokenRequest) Reset() {
 	*x = TokenRequest{}
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1412,7 +1500,7 @@ func (x *TokenRequest) String() string {
 func (*TokenRequest) ProtoMessage() {}
 
 func (x *TokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1425,7 +1513,7 @@ func (x *TokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRequest.ProtoReflect.Descriptor instead.
 func (*TokenRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{18}
+	return file_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *TokenRequest) GetInstance() uint64 {
@@ -1457,7 +1545,7 @@ type WriteRequest struct {
 
 func (x *WriteRequest) Reset() {
 	*x = WriteRequest{}
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1469,7 +1557,7 @@ func (x *WriteRequest) String() string {
 func (*WriteRequest) ProtoMessage() {}
 
 func (x *WriteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1482,7 +1570,7 @@ func (x *WriteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteRequest.ProtoReflect.Descriptor instead.
 func (*WriteRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{19}
+	return file_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WriteRequest) GetInstance() uint64 {
@@ -1543,7 +1631,7 @@ type WriteReply struct {
 
 func (x *WriteReply) Reset() {
 	*x = WriteReply{}
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1643,7 @@ func (x *WriteReply) String() string {
 func (*WriteReply) ProtoMessage() {}
 
 func (x *WriteReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +1656,7 @@ func (x *WriteReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteReply.ProtoReflect.Descriptor instead.
 func (*WriteReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{20}
+	return file_plugin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *WriteReply) GetAside() []*Aside {
@@ -1593,7 +1681,7 @@ type Aside struct {
 
 func (x *Aside) Reset() {
 	*x = Aside{}
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1605,7 +1693,7 @@ func (x *Aside) String() string {
 func (*Aside) ProtoMessage() {}
 
 func (x *Aside) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1618,7 +1706,7 @@ func (x *Aside) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aside.ProtoReflect.Descriptor instead.
 func (*Aside) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{21}
+	return file_plugin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Aside) GetBatch() []byte {
@@ -1661,7 +1749,7 @@ type StateRequest struct {
 
 func (x *StateRequest) Reset() {
 	*x = StateRequest{}
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1673,7 +1761,7 @@ func (x *StateRequest) String() string {
 func (*StateRequest) ProtoMessage() {}
 
 func (x *StateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1686,7 +1774,7 @@ func (x *StateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateRequest.ProtoReflect.Descriptor instead.
 func (*StateRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{22}
+	return file_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StateRequest) GetInstance() uint64 {
@@ -1720,7 +1808,7 @@ type StatePage struct {
 
 func (x *StatePage) Reset() {
 	*x = StatePage{}
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1732,7 +1820,7 @@ func (x *StatePage) String() string {
 func (*StatePage) ProtoMessage() {}
 
 func (x *StatePage) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1745,7 +1833,7 @@ func (x *StatePage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatePage.ProtoReflect.Descriptor instead.
 func (*StatePage) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{23}
+	return file_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *StatePage) GetEntries() []*StateEntry {
@@ -1773,7 +1861,7 @@ type StateEntry struct {
 
 func (x *StateEntry) Reset() {
 	*x = StateEntry{}
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1785,7 +1873,7 @@ func (x *StateEntry) String() string {
 func (*StateEntry) ProtoMessage() {}
 
 func (x *StateEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1798,7 +1886,7 @@ func (x *StateEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateEntry.ProtoReflect.Descriptor instead.
 func (*StateEntry) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{24}
+	return file_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *StateEntry) GetKey() []byte {
@@ -1834,7 +1922,7 @@ type BatchIndex struct {
 
 func (x *BatchIndex) Reset() {
 	*x = BatchIndex{}
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1846,7 +1934,7 @@ func (x *BatchIndex) String() string {
 func (*BatchIndex) ProtoMessage() {}
 
 func (x *BatchIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1859,7 +1947,7 @@ func (x *BatchIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchIndex.ProtoReflect.Descriptor instead.
 func (*BatchIndex) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{25}
+	return file_plugin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *BatchIndex) GetParts() []*Part {
@@ -1906,7 +1994,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1918,7 +2006,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1931,7 +2019,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{26}
+	return file_plugin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Run) GetTable() *Table {
@@ -2008,7 +2096,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2020,7 +2108,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2033,7 +2121,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{27}
+	return file_plugin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Table) GetName() []byte {
@@ -2073,7 +2161,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2085,7 +2173,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2098,7 +2186,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{28}
+	return file_plugin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Column) GetName() []byte {
@@ -2160,7 +2248,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2172,7 +2260,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2185,7 +2273,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{29}
+	return file_plugin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *File) GetId() string {
@@ -2252,7 +2340,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2264,7 +2352,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2277,7 +2365,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{30}
+	return file_plugin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Part) GetFile() *File {
@@ -2365,7 +2453,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\tSHAPE_ONE\x10\x00\x12\x0e\n" +
 	"\n" +
 	"SHAPE_LIST\x10\x01\x12\r\n" +
-	"\tSHAPE_MAP\x10\x02\"\x87\x03\n" +
+	"\tSHAPE_MAP\x10\x02\"\xa5\x03\n" +
 	"\vOpenRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -2384,11 +2472,17 @@ const file_plugin_proto_rawDesc = "" +
 	"\n" +
 	"batch_rows\x18\f \x01(\x03R\tbatchRows\x12(\n" +
 	"\x10batch_wait_nanos\x18\r \x01(\x03R\x0ebatchWaitNanos\x12\x18\n" +
-	"\aorigins\x18\x0e \x03(\tR\aorigins\"S\n" +
+	"\aorigins\x18\x0e \x03(\tR\aorigins\x12\x1c\n" +
+	"\tversioned\x18\x0f \x01(\bR\tversioned\"\x85\x01\n" +
 	"\tOpenReply\x12\x14\n" +
 	"\x05waits\x18\x01 \x01(\bR\x05waits\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\bR\x06copies\x12\x18\n" +
-	"\aapplies\x18\x03 \x01(\bR\aapplies\"-\n" +
+	"\aapplies\x18\x03 \x01(\bR\aapplies\x12\x14\n" +
+	"\x05scans\x18\x04 \x01(\bR\x05scans\x12\x1a\n" +
+	"\bdetaches\x18\x05 \x01(\bR\bdetaches\"A\n" +
+	"\rDetachRequest\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\"-\n" +
 	"\x0fInstanceRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\"8\n" +
 	"\x06Region\x12\x16\n" +
@@ -2402,12 +2496,13 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05input\x18\x02 \x01(\v2\x18.xflow.plugin.v1.PayloadR\x05input\x12+\n" +
 	"\x04room\x18\x03 \x01(\v2\x17.xflow.plugin.v1.RegionR\x04room\x12\x10\n" +
 	"\x03key\x18\x04 \x01(\fR\x03key\x12\x10\n" +
-	"\x03aad\x18\x05 \x01(\fR\x03aad\"\x82\x01\n" +
+	"\x03aad\x18\x05 \x01(\fR\x03aad\"\x96\x01\n" +
 	"\vReadRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12+\n" +
 	"\x04room\x18\x02 \x01(\v2\x17.xflow.plugin.v1.RegionR\x04room\x12\x12\n" +
 	"\x04copy\x18\x03 \x01(\bR\x04copy\x12\x16\n" +
-	"\x06cursor\x18\x04 \x01(\fR\x06cursor\"\xde\x01\n" +
+	"\x06cursor\x18\x04 \x01(\fR\x06cursor\x12\x12\n" +
+	"\x04scan\x18\x05 \x01(\fR\x04scan\"\xde\x01\n" +
 	"\tReadReply\x12.\n" +
 	"\x05batch\x18\x01 \x01(\v2\x18.xflow.plugin.v1.PayloadR\x05batch\x121\n" +
 	"\x05state\x18\x02 \x03(\v2\x1b.xflow.plugin.v1.StateEntryR\x05state\x12\x10\n" +
@@ -2512,7 +2607,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06length\x18\x03 \x01(\x04R\x06length\x12\x12\n" +
 	"\x04last\x18\x04 \x01(\bR\x04last\x12\x14\n" +
 	"\x05abort\x18\x05 \x01(\bR\x05abort\x12\x1a\n" +
-	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\xbb\a\n" +
+	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\xfd\a\n" +
 	"\x06Plugin\x12@\n" +
 	"\bDescribe\x12\x16.xflow.plugin.v1.Empty\x1a\x1c.xflow.plugin.v1.Description\x12@\n" +
 	"\bValidate\x12\x1c.xflow.plugin.v1.OpenRequest\x1a\x16.xflow.plugin.v1.Empty\x12@\n" +
@@ -2527,7 +2622,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05Parse\x12\x1d.xflow.plugin.v1.ParseRequest\x1a\x1b.xflow.plugin.v1.ParseReply(\x010\x01\x12C\n" +
 	"\x05Apply\x12\x1d.xflow.plugin.v1.ApplyRequest\x1a\x1b.xflow.plugin.v1.ApplyReply\x12J\n" +
 	"\x06Format\x12\x1e.xflow.plugin.v1.FormatRequest\x1a\x1c.xflow.plugin.v1.FormatReply(\x010\x01\x12C\n" +
-	"\x05Write\x12\x1d.xflow.plugin.v1.WriteRequest\x1a\x1b.xflow.plugin.v1.WriteReply2\x86\x01\n" +
+	"\x05Write\x12\x1d.xflow.plugin.v1.WriteRequest\x1a\x1b.xflow.plugin.v1.WriteReply\x12@\n" +
+	"\x06Detach\x12\x1e.xflow.plugin.v1.DetachRequest\x1a\x16.xflow.plugin.v1.Empty2\x86\x01\n" +
 	"\x04Host\x12B\n" +
 	"\x05State\x12\x1d.xflow.plugin.v1.StateRequest\x1a\x1a.xflow.plugin.v1.StatePage\x12:\n" +
 	"\bLifeline\x12\x16.xflow.plugin.v1.Empty\x1a\x16.xflow.plugin.v1.EmptyB%Z#github.com/xflow-etl/xflow/sdk/wireb\x06proto3"
@@ -2545,7 +2641,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_plugin_proto_goTypes = []any{
 	(Setting_Type)(0),       // 0: xflow.plugin.v1.Setting.Type
 	(Setting_Shape)(0),      // 1: xflow.plugin.v1.Setting.Shape
@@ -2555,31 +2651,32 @@ var file_plugin_proto_goTypes = []any{
 	(*Setting)(nil),         // 5: xflow.plugin.v1.Setting
 	(*OpenRequest)(nil),     // 6: xflow.plugin.v1.OpenRequest
 	(*OpenReply)(nil),       // 7: xflow.plugin.v1.OpenReply
-	(*InstanceRequest)(nil), // 8: xflow.plugin.v1.InstanceRequest
-	(*Region)(nil),          // 9: xflow.plugin.v1.Region
-	(*Payload)(nil),         // 10: xflow.plugin.v1.Payload
-	(*CodeRequest)(nil),     // 11: xflow.plugin.v1.CodeRequest
-	(*ReadRequest)(nil),     // 12: xflow.plugin.v1.ReadRequest
-	(*ReadReply)(nil),       // 13: xflow.plugin.v1.ReadReply
-	(*ParseRequest)(nil),    // 14: xflow.plugin.v1.ParseRequest
-	(*ParseReply)(nil),      // 15: xflow.plugin.v1.ParseReply
-	(*ApplyRequest)(nil),    // 16: xflow.plugin.v1.ApplyRequest
-	(*ApplyReply)(nil),      // 17: xflow.plugin.v1.ApplyReply
-	(*FormatRequest)(nil),   // 18: xflow.plugin.v1.FormatRequest
-	(*FormatReply)(nil),     // 19: xflow.plugin.v1.FormatReply
-	(*TokenRequest)(nil),    // 20: xflow.plugin.v1.TokenRequest
-	(*WriteRequest)(nil),    // 21: xflow.plugin.v1.WriteRequest
-	(*WriteReply)(nil),      // 22: xflow.plugin.v1.WriteReply
-	(*Aside)(nil),           // 23: xflow.plugin.v1.Aside
-	(*StateRequest)(nil),    // 24: xflow.plugin.v1.StateRequest
-	(*StatePage)(nil),       // 25: xflow.plugin.v1.StatePage
-	(*StateEntry)(nil),      // 26: xflow.plugin.v1.StateEntry
-	(*BatchIndex)(nil),      // 27: xflow.plugin.v1.BatchIndex
-	(*Run)(nil),             // 28: xflow.plugin.v1.Run
-	(*Table)(nil),           // 29: xflow.plugin.v1.Table
-	(*Column)(nil),          // 30: xflow.plugin.v1.Column
-	(*File)(nil),            // 31: xflow.plugin.v1.File
-	(*Part)(nil),            // 32: xflow.plugin.v1.Part
+	(*DetachRequest)(nil),   // 8: xflow.plugin.v1.DetachRequest
+	(*InstanceRequest)(nil), // 9: xflow.plugin.v1.InstanceRequest
+	(*Region)(nil),          // 10: xflow.plugin.v1.Region
+	(*Payload)(nil),         // 11: xflow.plugin.v1.Payload
+	(*CodeRequest)(nil),     // 12: xflow.plugin.v1.CodeRequest
+	(*ReadRequest)(nil),     // 13: xflow.plugin.v1.ReadRequest
+	(*ReadReply)(nil),       // 14: xflow.plugin.v1.ReadReply
+	(*ParseRequest)(nil),    // 15: xflow.plugin.v1.ParseRequest
+	(*ParseReply)(nil),      // 16: xflow.plugin.v1.ParseReply
+	(*ApplyRequest)(nil),    // 17: xflow.plugin.v1.ApplyRequest
+	(*ApplyReply)(nil),      // 18: xflow.plugin.v1.ApplyReply
+	(*FormatRequest)(nil),   // 19: xflow.plugin.v1.FormatRequest
+	(*FormatReply)(nil),     // 20: xflow.plugin.v1.FormatReply
+	(*TokenRequest)(nil),    // 21: xflow.plugin.v1.TokenRequest
+	(*WriteRequest)(nil),    // 22: xflow.plugin.v1.WriteRequest
+	(*WriteReply)(nil),      // 23: xflow.plugin.v1.WriteReply
+	(*Aside)(nil),           // 24: xflow.plugin.v1.Aside
+	(*StateRequest)(nil),    // 25: xflow.plugin.v1.StateRequest
+	(*StatePage)(nil),       // 26: xflow.plugin.v1.StatePage
+	(*StateEntry)(nil),      // 27: xflow.plugin.v1.StateEntry
+	(*BatchIndex)(nil),      // 28: xflow.plugin.v1.BatchIndex
+	(*Run)(nil),             // 29: xflow.plugin.v1.Run
+	(*Table)(nil),           // 30: xflow.plugin.v1.Table
+	(*Column)(nil),          // 31: xflow.plugin.v1.Column
+	(*File)(nil),            // 32: xflow.plugin.v1.File
+	(*Part)(nil),            // 33: xflow.plugin.v1.Part
 }
 var file_plugin_proto_depIdxs = []int32{
 	4,  // 0: xflow.plugin.v1.Description.services:type_name -> xflow.plugin.v1.Service
@@ -2587,64 +2684,66 @@ var file_plugin_proto_depIdxs = []int32{
 	0,  // 2: xflow.plugin.v1.Setting.type:type_name -> xflow.plugin.v1.Setting.Type
 	1,  // 3: xflow.plugin.v1.Setting.shape:type_name -> xflow.plugin.v1.Setting.Shape
 	5,  // 4: xflow.plugin.v1.Setting.settings:type_name -> xflow.plugin.v1.Setting
-	9,  // 5: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
-	10, // 6: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
-	9,  // 7: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
-	9,  // 8: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
-	10, // 9: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
-	26, // 10: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
-	23, // 11: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
-	9,  // 12: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
-	10, // 13: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
-	23, // 14: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
-	10, // 15: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
-	9,  // 16: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
-	10, // 17: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
-	23, // 18: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
-	23, // 19: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
-	10, // 20: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
-	23, // 21: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
-	26, // 22: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
-	32, // 23: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
-	28, // 24: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
-	29, // 25: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
-	31, // 26: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
-	30, // 27: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
-	31, // 28: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
+	10, // 5: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
+	11, // 6: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
+	10, // 7: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
+	10, // 8: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
+	11, // 9: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
+	27, // 10: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
+	24, // 11: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
+	10, // 12: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
+	11, // 13: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
+	24, // 14: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
+	11, // 15: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
+	10, // 16: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
+	11, // 17: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
+	24, // 18: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
+	24, // 19: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
+	11, // 20: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
+	24, // 21: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
+	27, // 22: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
+	33, // 23: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
+	29, // 24: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
+	30, // 25: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
+	32, // 26: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
+	31, // 27: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
+	32, // 28: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
 	2,  // 29: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
 	6,  // 30: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
 	6,  // 31: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
-	8,  // 32: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
-	11, // 33: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
-	11, // 34: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
-	12, // 35: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
-	8,  // 36: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
-	20, // 37: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
-	20, // 38: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
-	14, // 39: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
-	16, // 40: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
-	18, // 41: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
-	21, // 42: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
-	24, // 43: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
-	2,  // 44: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
-	3,  // 45: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
-	2,  // 46: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
-	7,  // 47: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
-	2,  // 48: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
-	10, // 49: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
-	10, // 50: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
-	13, // 51: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
-	2,  // 52: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
-	2,  // 53: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
-	2,  // 54: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
-	15, // 55: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
-	17, // 56: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
-	19, // 57: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
-	22, // 58: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
-	25, // 59: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
-	2,  // 60: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
-	45, // [45:61] is the sub-list for method output_type
-	29, // [29:45] is the sub-list for method input_type
+	9,  // 32: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
+	12, // 33: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
+	12, // 34: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
+	13, // 35: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
+	9,  // 36: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
+	21, // 37: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
+	21, // 38: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
+	15, // 39: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
+	17, // 40: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
+	19, // 41: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
+	22, // 42: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
+	8,  // 43: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
+	25, // 44: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
+	2,  // 45: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
+	3,  // 46: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
+	2,  // 47: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
+	7,  // 48: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
+	2,  // 49: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
+	11, // 50: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
+	11, // 51: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
+	14, // 52: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
+	2,  // 53: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
+	2,  // 54: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
+	2,  // 55: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
+	16, // 56: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
+	18, // 57: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
+	20, // 58: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
+	23, // 59: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
+	2,  // 60: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
+	26, // 61: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
+	2,  // 62: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
+	46, // [46:63] is the sub-list for method output_type
+	29, // [29:46] is the sub-list for method input_type
 	29, // [29:29] is the sub-list for extension type_name
 	29, // [29:29] is the sub-list for extension extendee
 	0,  // [0:29] is the sub-list for field type_name
@@ -2661,7 +2760,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -36,6 +36,7 @@ const (
 	Plugin_Apply_FullMethodName    = "/xflow.plugin.v1.Plugin/Apply"
 	Plugin_Format_FullMethodName   = "/xflow.plugin.v1.Plugin/Format"
 	Plugin_Write_FullMethodName    = "/xflow.plugin.v1.Plugin/Write"
+	Plugin_Detach_FullMethodName   = "/xflow.plugin.v1.Plugin/Detach"
 )
 
 // PluginClient is the client API for Plugin service.
@@ -78,6 +79,8 @@ type PluginClient interface {
 	Format(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[FormatRequest, FormatReply], error)
 	// Write gives a batch to a sink. Success means that it is durable.
 	Write(ctx context.Context, in *WriteRequest, opts ...grpc.CallOption) (*WriteReply, error)
+	// Detach removes what a source or a sink has put in the user's system.
+	Detach(ctx context.Context, in *DetachRequest, opts ...grpc.CallOption) (*Empty, error)
 }
 
 type pluginClient struct {
@@ -237,6 +240,16 @@ func (c *pluginClient) Write(ctx context.Context, in *WriteRequest, opts ...grpc
 	return out, nil
 }
 
+func (c *pluginClient) Detach(ctx context.Context, in *DetachRequest, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Plugin_Detach_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PluginServer is the server API for Plugin service.
 // All implementations must embed UnimplementedPluginServer
 // for forward compatibility.
@@ -277,6 +290,8 @@ type PluginServer interface {
 	Format(grpc.BidiStreamingServer[FormatRequest, FormatReply]) error
 	// Write gives a batch to a sink. Success means that it is durable.
 	Write(context.Context, *WriteRequest) (*WriteReply, error)
+	// Detach removes what a source or a sink has put in the user's system.
+	Detach(context.Context, *DetachRequest) (*Empty, error)
 	mustEmbedUnimplementedPluginServer()
 }
 
@@ -328,6 +343,9 @@ func (UnimplementedPluginServer) Format(grpc.BidiStreamingServer[FormatRequest, 
 }
 func (UnimplementedPluginServer) Write(context.Context, *WriteRequest) (*WriteReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Write not implemented")
+}
+func (UnimplementedPluginServer) Detach(context.Context, *DetachRequest) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Detach not implemented")
 }
 func (UnimplementedPluginServer) mustEmbedUnimplementedPluginServer() {}
 func (UnimplementedPluginServer) testEmbeddedByValue()                {}
@@ -569,6 +587,24 @@ func _Plugin_Write_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Plugin_Detach_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DetachRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PluginServer).Detach(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Plugin_Detach_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PluginServer).Detach(ctx, req.(*DetachRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Plugin_ServiceDesc is the grpc.ServiceDesc for Plugin service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -619,6 +655,10 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Write",
 			Handler:    _Plugin_Write_Handler,
+		},
+		{
+			MethodName: "Detach",
+			Handler:    _Plugin_Detach_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -66,6 +66,9 @@ type Notes struct {
 	ledger *Ledger
 }
 
+// Discard returns notes that are never committed.
+func Discard(origin string) Notes { return Notes{Origin: origin} }
+
 // Notes starts a commit of data from origin.
 func (l *Ledger) Notes(origin string) Notes {
 	return Notes{AsideChanges: &store.AsideChanges{Place: l.place}, Origin: origin, ledger: l}
@@ -128,6 +131,9 @@ func (k keyOf) appendKey(dst []byte, values []sdk.Value, at []int) []byte {
 // supersedes. For a source or a parser, batch is the output.
 func (n Notes) Add(stage Stage, batch []byte, list []*wire.Aside) error {
 	l, changes := n.ledger, n.AsideChanges
+	if l == nil {
+		return nil
+	}
 	items := make([]item, len(list))
 	for i, w := range list {
 		var err error

@@ -14,7 +14,7 @@ import (
 
 func (a *app) asideRetryCommand() *cobra.Command {
 	var f asideFlags
-	run := runFlags{once: true, retryOnly: true}
+	run := runFlags{once: true, idle: true}
 	cmd := &cobra.Command{
 		Use: "retry ITEMS|--all [FILES]", Short: "Put items through the pipeline again, from the stage that refused them",
 		Long: "A running node retries its items within a second. A node that is not running is run for this alone, and reads no source.",
@@ -84,22 +84,4 @@ func (a *app) retry(ctx context.Context, run *runFlags, s *selection) error {
 			return exitError{exitTimeout, errors.New("--timeout passed; the running node will go on with the retry")}
 		}
 	}
-}
-
-// runIdle makes a single run of the nodes that have state here and are not running.
-func (a *app) runIdle(ctx context.Context, run *runFlags, files []string) error {
-	_, all, err := (&stateFlags{configFlags: run.configFlags}).visit(files)
-	if err != nil {
-		return err
-	}
-	for _, state := range all {
-		if !state.Running() {
-			run.nodes = append(run.nodes, state.name)
-		}
-	}
-	all.close()
-	if err = a.run(ctx, run, files); statusOf(err) == exitAside {
-		return nil
-	}
-	return err
 }

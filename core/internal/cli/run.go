@@ -25,7 +25,7 @@ type runFlags struct {
 	plugins           pluginFlags
 	nodes             []string
 	once, wait        bool
-	retryOnly         bool
+	idle              bool
 	timeout, patience time.Duration
 	// broker is nil unless --broker is given.
 	broker *string

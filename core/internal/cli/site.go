@@ -136,7 +136,7 @@ func (s *site) openNode(p *config.Plan, ring *identity.Ring) error {
 	}
 	node, err := listener.New(listener.Options{
 		Config: s.config, Plan: p, Routes: s.routes, Ring: ring, Self: self, Store: state,
-		Services: s.services, Transport: link, Once: s.flags.once, RetryOnly: s.flags.retryOnly, Log: s.log,
+		Services: s.services, Transport: link, Once: s.flags.once || s.flags.idle, Idle: s.flags.idle, Log: s.log,
 	})
 	s.nodes = append(s.nodes, node)
 	return err

@@ -62,6 +62,8 @@ type Pipeline struct {
 	Key []string
 	// OneTable is set if every load names the one table that it fills.
 	OneTable bool
+	// Versioned is set if a load has conflict = "newest".
+	Versioned bool
 
 	where hcl.Range
 }
@@ -77,6 +79,8 @@ type Block struct {
 	At []string
 	// Pattern selects the files of a parse block; empty is all.
 	Pattern string
+	// KeepsRows is set for a load that ignores deletes.
+	KeepsRows bool
 
 	// attrs holds the plugin's settings, over those of its service block.
 	attrs     hclsyntax.Attributes
@@ -133,12 +137,22 @@ func (p *Pipeline) Senders() []string { return nodesOf(p.Extracts) }
 // Recipients lists the nodes that sender sends to. Where two or more nodes are
 // on both sides the pipeline is two-way, and a node does not send to itself.
 func (p *Pipeline) Recipients(sender string) []string {
-	senders, recipients := p.Senders(), nodesOf(p.Loads)
-	both := slices.DeleteFunc(senders, func(n string) bool { return !slices.Contains(recipients, n) })
-	if len(both) > 1 {
+	recipients := nodesOf(p.Loads)
+	if p.TwoWay() {
 		return slices.DeleteFunc(recipients, func(n string) bool { return n == sender })
 	}
 	return recipients
+}
+
+// Origins lists the nodes whose data reaches a loading node.
+func (p *Pipeline) Origins(node string) []string {
+	return slices.DeleteFunc(p.Senders(), func(from string) bool { return !slices.Contains(p.Recipients(from), node) })
+}
+
+// TwoWay reports whether two or more nodes both extract and load.
+func (p *Pipeline) TwoWay() bool {
+	loaders := nodesOf(p.Loads)
+	return len(slices.DeleteFunc(p.Senders(), func(n string) bool { return !slices.Contains(loaders, n) })) > 1
 }
 
 // Encrypted reports whether the pipeline has an encrypt stage.

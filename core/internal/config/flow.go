@@ -129,6 +129,17 @@ func (l *loader) routes(p *Pipeline) {
 			}
 		}
 	}
+}
+
+// hints reads the settings of loads that other stages and nodes must know of.
+func (l *loader) hints(p *Pipeline) {
+	for _, load := range p.Loads {
+		if conflict, _ := l.scope.text(load.attrs["conflict"]); conflict == "newest" {
+			p.Versioned = true
+		}
+		deletes, _ := l.scope.text(load.attrs["deletes"])
+		load.KeepsRows = deletes == "ignore"
+	}
 	p.OneTable = !slices.ContainsFunc(p.Loads, func(load *Block) bool { return load.attrs["table"] == nil })
 	for i, load := range p.Loads {
 		var key []string

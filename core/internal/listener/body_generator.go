@@ -176,13 +176,13 @@ func (g *bodyGenerator) commit(drafts []*draft) error {
 	for i, s := range g.streams {
 		s.OutStream = *next[i]
 	}
-	for i, d := range drafts {
+	for _, d := range drafts {
 		if len(d.Ack) > 0 || len(d.Finish) > 0 || d.EndsCopy {
 			g.tokens.wake()
 		}
 		g.node.logAside(d.Aside)
 		for _, p := range d.pieces {
-			if len(batches[i].Packets) == 0 {
+			if p.packet.ID == 0 {
 				g.node.Store.RemoveBody(p.packet.Event)
 			} else {
 				g.noteQueued(p)

@@ -116,17 +116,17 @@ func (d *draft) add(data service.Data, to ...string) error {
 func (d *draft) address(streams []*store.OutStream) store.Batch {
 	b := d.Batch
 	if d.copyFor != "" {
-		i := slices.IndexFunc(streams, func(s *store.OutStream) bool { return s.Recipient == d.copyFor && s.Epoch == d.epoch })
+		i := slices.IndexFunc(streams, func(s *store.OutStream) bool { return s.Recipient == d.copyFor && s.Epoch == d.epoch && !s.Retired })
 		if i < 0 {
 			return b
 		}
 		b.Copy = streams[i]
 	}
 	for _, p := range d.pieces {
-		b.Packets = append(b.Packets, store.Addressed{
-			Packet: p.packet,
-			To:     slices.DeleteFunc(slices.Clone(streams), func(s *store.OutStream) bool { return !slices.Contains(p.to, s.Recipient) }),
-		})
+		to := slices.DeleteFunc(slices.Clone(streams), func(s *store.OutStream) bool { return s.Retired || !slices.Contains(p.to, s.Recipient) })
+		if len(to) > 0 {
+			b.Packets = append(b.Packets, store.Addressed{Packet: p.packet, To: to})
+		}
 	}
 	return b
 }

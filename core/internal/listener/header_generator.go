@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -16,9 +18,9 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// errInterrupted ends a read so that a fresh copy can be made first, or a copy
-// that another has overtaken.
-var errInterrupted = errors.New("interrupted for a fresh copy")
+// errInterrupted ends a read so that a fresh copy or a chore can come first, or
+// a copy that another has overtaken.
+var errInterrupted = errors.New("interrupted")
 
 // generate is the header generator: it watches the source, and starts a packet
 // for each batch.
@@ -38,6 +40,7 @@ func (o *outgoing) catchUp(ctx context.Context) error {
 	o.feeding.Lock()
 	defer o.feeding.Unlock()
 	for {
+		asked := o.reads.asked.Load()
 		done, err := o.step(ctx)
 		switch {
 		case !o.bodies.flush(ctx):
@@ -46,9 +49,7 @@ func (o *outgoing) catchUp(ctx context.Context) error {
 		case err != nil:
 			return err
 		case done:
-			o.mu.Lock()
-			o.read = true
-			o.mu.Unlock()
+			o.reads.answered.Store(asked)
 			return nil
 		}
 	}
@@ -68,17 +69,21 @@ func (o *outgoing) step(ctx context.Context) (done bool, err error) {
 	} else if job != nil {
 		return false, o.retry(ctx, job)
 	}
+	if len(o.chores) > 0 {
+		(<-o.chores)(ctx)
+		return false, nil
+	}
 	if o.source == nil {
 		return true, o.askUpstream(ctx)
 	}
 	if s, owed := o.owedCopy(); owed {
 		return false, o.copy(ctx, s)
 	}
-	if o.node.Once && o.isRead() {
+	if o.node.Once && o.reads.idle() {
 		return true, nil
 	}
 	return true, o.fromSource(func(emit func(service.Emitted) error) error { return o.source.Read(ctx, emit) }, func(e service.Emitted) error {
-		if _, owed := o.owedCopy(); owed {
+		if _, owed := o.owedCopy(); owed || len(o.chores) > 0 {
 			return errInterrupted
 		}
 		return o.take(ctx, parse.Ticket{Finish: e.Finish}, e)
@@ -148,12 +153,6 @@ func (o *outgoing) resume(ctx context.Context) (resumed bool, err error) {
 	return resumed, err
 }
 
-func (o *outgoing) isRead() bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.read
-}
-
 // await returns when the source may have more, or something else is due.
 func (o *outgoing) await(ctx context.Context) {
 	waiting, cancel := context.WithCancel(ctx)
@@ -220,13 +219,13 @@ func (o *outgoing) awaitRoom(ctx context.Context) error {
 	hold := o.node.holder(place{task: o.task})
 	defer hold.set("")
 	for since := time.Now(); ; {
-		full := o.fullStream()
+		full := o.lackOfRoom()
 		if full == "" {
 			return nil
 		}
 		// Waiting for a recipient that keeps signing is no fault.
 		if time.Since(since) >= stallPatience {
-			hold.set(fmt.Sprintf("the outbox for %s has reached its limit of %s", full, humanize.IBytes(uint64(o.node.Plan.OutboxLimit))))
+			hold.set(full)
 		}
 		if !o.roomy.wait(ctx, stallPatience) {
 			return ctx.Err()
@@ -234,13 +233,22 @@ func (o *outgoing) awaitRoom(ctx context.Context) error {
 	}
 }
 
-func (o *outgoing) fullStream() string {
+// lackOfRoom says why the outbox can take no more, or is empty.
+func (o *outgoing) lackOfRoom() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	var full []string
 	for _, s := range o.streams {
 		if s.Backlog() >= o.node.Plan.OutboxLimit {
-			return s.Recipient
+			full = append(full, s.Recipient)
 		}
 	}
-	return ""
+	switch {
+	case !slices.ContainsFunc(o.streams, func(s *outStream) bool { return !s.Retired }):
+		return "every recipient is retired; xflow resync brings one back"
+	case len(full) == 0:
+		return ""
+	}
+	return fmt.Sprintf("the outbox for %s has reached its limit of %s; if it is gone for good, xflow retire %s",
+		strings.Join(full, " and "), humanize.IBytes(uint64(o.node.Plan.OutboxLimit)), full[0])
 }

@@ -59,7 +59,7 @@ func (n *Node) verify(message []byte) (*packet.Packet, error) {
 // streamOf returns the stream on which p may travel to a recipient.
 func (n *Node) streamOf(p *packet.Packet, recipient string) (*route.Stream, error) {
 	from, to := p.Signer, recipient
-	if p.Kind == packet.Receipt {
+	if p.Kind.Backward() {
 		from, to = to, from
 	}
 	s := n.Routes.Find(p.Task, from, to)
@@ -86,6 +86,16 @@ func (n *Node) dispatch(ctx context.Context, p *packet.Packet, ack func()) error
 		return n.incoming[s].offer(ctx, p, me, ack)
 	case packet.Probe:
 		n.incoming[s].probe(me.Entry)
+	case packet.Ask, packet.Answer:
+		content, err := p.OpenSecret(me.Secret, n.Self)
+		if err == nil && p.Kind == packet.Ask {
+			err = n.incoming[s].examiner.ask(content)
+		} else if err == nil {
+			err = n.answers.deliver(s, content, len(p.Raw()))
+		}
+		if err != nil {
+			return err
+		}
 	case packet.Receipt:
 		var r delivery.Receipt
 		if err := json.Unmarshal(p.Content, &r); err != nil {

@@ -42,6 +42,7 @@ type incoming struct {
 	transforms transform.Chain
 	ledger     *aside.Ledger
 	retries    *retries
+	examiner   *examiner
 	// shared is set if other streams use the same lane.
 	shared bool
 
@@ -92,7 +93,7 @@ func (n *Node) newIncoming(s *route.Stream, t *target) (*incoming, error) {
 		state: delivery.NewReceiver[*arrival](position, items, earlyRoom),
 	}
 	in.waiting, in.retries = n.holder(in.at), n.newRetries(store.Place{Task: s.Task, Sender: s.From}, in.applicable)
-	if s.Onward == "" {
+	if in.examiner = in.newExaminer(); s.Onward == "" {
 		in.transforms = n.chain(s.Pipeline, s.Pipeline.Flows[s.Origin].AtLoader[n.name])
 	}
 	in.ledger, err = n.newLedger(s.Pipeline, in.retries.place)
@@ -107,6 +108,7 @@ func (in *incoming) run(ctx context.Context) {
 	wg.Go(func() { in.apply(ctx) })
 	wg.Go(func() { in.sendReceipts(ctx) })
 	wg.Go(func() { in.target.warm(ctx) })
+	wg.Go(func() { in.examiner.run(ctx) })
 	for in.unsettled.wait(ctx, 0) {
 		for ticking := true; ticking; {
 			ticking = retry.Sleep(ctx, tick) && in.tick()

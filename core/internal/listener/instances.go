@@ -22,11 +22,23 @@ func (n *Node) instance(spec service.Spec) *service.Instance {
 
 // spec describes a block that this node runs.
 func (n *Node) spec(p *config.Pipeline, b *config.Block) service.Spec {
-	return service.Spec{Kind: b.Kind, Code: b.Plugin, Settings: n.Plan.Settings[b], Pipeline: p.Name, Block: b.Name, Batch: p.Batch}
+	return service.Spec{Kind: b.Kind, Code: b.Plugin, Settings: n.Plan.Settings[b], Pipeline: p.Name, Block: b.Name, Batch: p.Batch, Versioned: p.Versioned}
 }
 
 func (n *Node) dataDir(p *config.Pipeline, b *config.Block) string {
 	return filepath.Join(n.Store.Dir(), "data", p.Name, string(b.Kind), b.Name)
+}
+
+func (n *Node) source(p *config.Pipeline, b *config.Block) *service.Instance {
+	spec := n.spec(p, b)
+	spec.DataDir, spec.State = n.dataDir(p, b), n.Store.Outbox(p.Task(b)).State
+	return n.instance(spec)
+}
+
+func (n *Node) sink(p *config.Pipeline, b *config.Block) *service.Instance {
+	spec := n.spec(p, b)
+	spec.DataDir, spec.Origins = n.dataDir(p, b), p.Origins(n.name)
+	return n.instance(spec)
 }
 
 // shared returns the one instance of a block that any stream may use.

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -39,9 +40,9 @@ type Options struct {
 	Transport transport.Transport
 	// Once makes each source read a single time.
 	Once bool
-	// RetryOnly, with Once, leaves the sources unread.
-	RetryOnly bool
-	Log       *slog.Logger
+	// Idle, with Once, reads no source unless a request needs it.
+	Idle bool
+	Log  *slog.Logger
 }
 
 // A Node sends, relays and receives the streams that touch one site.
@@ -59,6 +60,8 @@ type Node struct {
 	// feeds lists the queues to consume.
 	feeds []feed
 
+	requests         requests
+	answers          answers
 	gate             *gate
 	holds            holds
 	progress         progress
@@ -117,7 +120,7 @@ func New(opts Options) (*Node, error) {
 			in.onward, n.outgoing[s.Onward].upstream = n.outgoing[s.Onward], in
 		}
 	}
-	if err := n.pollRetries(); err != nil {
+	if err := errors.Join(n.pollRetries(), os.RemoveAll(n.scratch(""))); err != nil {
 		return nil, err
 	}
 	waiting, err := n.Store.Waiting()
@@ -181,7 +184,7 @@ func (n *Node) run(ctx context.Context) {
 			}
 		})
 	}
-	for retry.Sleep(ctx, time.Second) {
+	for n.serve(ctx, &wg); retry.Sleep(ctx, time.Second); n.serve(ctx, &wg) {
 		n.report()
 		n.tendAside()
 	}
@@ -213,31 +216,4 @@ func (n *Node) report() {
 	if err := n.Store.FlushLog(); err != nil {
 		n.Log.Warn("events are missing from the task log", "cause", err)
 	}
-}
-
-// A signal wakes one waiter. Raising it twice is the same as once.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// wait returns when s is raised or, if d is not zero, after d. It reports
-// false once ctx has ended.
-func (s signal) wait(ctx context.Context, d time.Duration) bool {
-	var timeout <-chan time.Time
-	if d != 0 {
-		timeout = time.After(d)
-	}
-	select {
-	case <-s:
-	case <-timeout:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -30,6 +30,10 @@ type outgoing struct {
 	upstream *incoming
 	tokens   *tokens
 	retries  *retries
+	// reads is answered each time that the source has been read to its end.
+	reads duty
+	// chores are run by the header generator, between reads.
+	chores chan func(context.Context)
 
 	// feeding is held while batches are put through these, and on to bodies.
 	feeding    sync.Mutex
@@ -47,8 +51,6 @@ type outgoing struct {
 	// mu guards the streams, and is held while they are stored.
 	mu      sync.Mutex
 	streams []*outStream
-	// read is set once the source has been read to its end.
-	read bool
 }
 
 type outStream struct {
@@ -71,9 +73,12 @@ func (n *Node) newOutgoing(routes []*route.Stream) (*outgoing, error) {
 	first := routes[0]
 	o := &outgoing{
 		node: n, pipeline: first.Pipeline, task: first.Task, origin: first.Origin, outbox: n.Store.Outbox(first.Task),
-		publishable: newSignal(), roomy: newSignal(), due: newSignal(), read: n.RetryOnly,
+		publishable: newSignal(), roomy: newSignal(), due: newSignal(), chores: make(chan func(context.Context), 1),
 	}
 	o.tokens, o.bodies, o.retries = newTokens(o), o.newBodyGenerator(), n.newRetries(store.Place{Task: o.task}, o.due)
+	if !n.Idle {
+		o.reads.asked.Add(1)
+	}
 	if err := o.assemble(routes); err != nil {
 		return nil, err
 	}
@@ -96,13 +101,14 @@ func (n *Node) newOutgoing(routes []*route.Stream) (*outgoing, error) {
 			fresh = append(fresh, &s.OutStream)
 		}
 		// Only a receipt can tell that nothing waits beyond a hub.
-		s.Passing = r.Onward != "" && s.Last > 0
-		s.probeNow()
+		if s.Passing = r.Onward != "" && s.Last > 0; !s.Retired {
+			s.probeNow()
+		}
 		o.streams = append(o.streams, s)
 	}
 	for _, old := range stored {
 		if o.stream(old.Recipient) == nil && old.Signed < old.Last {
-			n.Log.Warn("the outbox keeps packets for a node that is no longer a recipient", "task", o.task, "peer", old.Recipient, "packets", old.Last-old.Signed)
+			n.Log.Warn("the outbox keeps packets for a node that is no longer a recipient; xflow retire drops them", "task", o.task, "peer", old.Recipient, "packets", old.Last-old.Signed)
 		}
 	}
 	if len(fresh) > 0 {
@@ -119,10 +125,7 @@ func (o *outgoing) assemble(routes []*route.Stream) (err error) {
 	}
 	o.parser = &parse.Reader{Task: o.task, Origin: o.origin, Outbox: o.outbox, Ledger: o.ledger, Limits: p.Batch}
 	if o.transforms = n.chain(p, flow.AtHub); o.origin == n.name {
-		extract := routes[0].Extract
-		spec := n.spec(p, extract)
-		spec.DataDir, spec.State = n.dataDir(p, extract), o.outbox.State
-		o.source, o.transforms = n.instance(spec), n.chain(p, flow.AtSender)
+		o.source, o.transforms = n.source(p, routes[0].Extract), n.chain(p, flow.AtSender)
 		for _, b := range p.Parses {
 			o.parser.Parsers = append(o.parser.Parsers, parse.Parser{Stage: aside.NewStage(b.Kind, b.Name, 0), Pattern: b.Pattern, Instance: n.instance(n.spec(p, b))})
 		}
@@ -185,6 +188,9 @@ func (o *outgoing) receive(from string, r delivery.Receipt, raw []byte) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	s := o.stream(from)
+	if s.Retired {
+		return nil
+	}
 	digest := ""
 	if r.Epoch == s.Epoch && r.Seq > s.Signed && r.Seq <= s.Last {
 		e, err := o.outbox.Entry(from, r.Seq)

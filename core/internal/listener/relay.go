@@ -75,7 +75,7 @@ func (r *relay) hops(p *packet.Packet) []transport.Queue {
 			continue
 		}
 		q, onPath := s.Forward(n.name)
-		if p.Kind == packet.Receipt {
+		if p.Kind.Backward() {
 			q, onPath = s.Back(n.name)
 		}
 		// A packet for several domains also lists recipients that other hubs serve.

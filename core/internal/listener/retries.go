@@ -20,17 +20,13 @@ type retries struct {
 	store *store.Store
 	place store.Place
 	wake  signal
-	// asked counts the times that items were found marked, and answered is its
-	// value when none were left.
-	asked, answered atomic.Int64
+	duty
 }
 
 func (n *Node) newRetries(at store.Place, wake signal) *retries {
 	n.retries[at] = &retries{store: n.Store, place: at, wake: wake}
 	return n.retries[at]
 }
-
-func (r *retries) idle() bool { return r.asked.Load() == r.answered.Load() }
 
 // next returns the job to do, or nil.
 func (r *retries) next() (*aside.Job, error) {

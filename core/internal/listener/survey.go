@@ -30,6 +30,9 @@ func (r *onceRun) senders(s *survey) {
 		for _, o := range n.outgoing {
 			r.sender(s, o)
 		}
+		if n.requests.busy() {
+			s.busy = append(s.busy, errors.New(n.name+" is still answering a command"))
+		}
 	}
 }
 
@@ -37,7 +40,7 @@ func (r *onceRun) sender(s *survey, o *outgoing) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	work := ""
-	if !o.read || !o.tokens.idle() || !o.retries.idle() || slices.ContainsFunc(o.streams, func(st *outStream) bool { return st.Copying }) {
+	if !o.reads.idle() || !o.tokens.idle() || !o.retries.idle() || slices.ContainsFunc(o.streams, func(st *outStream) bool { return st.Copying }) {
 		work = "the source is still being read"
 	}
 	r.note(s, o.node, place{task: o.task}, work)

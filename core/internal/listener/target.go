@@ -39,14 +39,11 @@ type sink struct {
 func (n *Node) newTarget(p *config.Pipeline) *target {
 	t := &target{node: n, pipeline: p, decoders: map[packet.Stage]*service.Instance{}}
 	t.mending.waiting.Store(true)
-	origins := slices.DeleteFunc(p.Senders(), func(from string) bool { return !slices.Contains(p.Recipients(from), n.name) })
 	for _, b := range p.Loads {
 		if !slices.Contains(b.At, n.name) {
 			continue
 		}
-		spec := n.spec(p, b)
-		spec.DataDir, spec.Origins = n.dataDir(p, b), origins
-		s := &sink{block: b, Instance: n.instance(spec)}
+		s := &sink{block: b, Instance: n.sink(p, b)}
 		if extension, ok := n.Plan.Formats[b]; ok {
 			s.format = &format.Load{
 				Store: n.Store, Formatter: n.shared(p, p.FormatAt(n.name)), Extension: extension, Write: s.write,

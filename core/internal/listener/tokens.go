@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/retry"
@@ -14,8 +13,7 @@ import (
 type tokens struct {
 	*outgoing
 	due signal
-	// asked counts the wakes, and answered is its value before the last whole pass.
-	asked, answered atomic.Int64
+	duty
 	// acking keeps acknowledgements in order.
 	acking sync.Mutex
 }
@@ -30,8 +28,6 @@ func (t *tokens) wake() {
 	t.asked.Add(1)
 	t.due.raise()
 }
-
-func (t *tokens) idle() bool { return t.answered.Load() == t.asked.Load() }
 
 func (t *tokens) run(ctx context.Context) {
 	hold, backoff := t.node.holder(place{task: t.task}), retry.Standard()

@@ -17,7 +17,13 @@ const (
 	Data    Kind = "data"
 	Probe   Kind = "probe"
 	Receipt Kind = "receipt"
+	// An Ask and its Answer compare a table; they change nothing.
+	Ask    Kind = "ask"
+	Answer Kind = "answer"
 )
+
+// Backward reports whether packets of a kind go from a stream's recipient to its sender.
+func (k Kind) Backward() bool { return k == Receipt || k == Answer }
 
 // Head is the XML of a packet's header. Its element names follow Liang and Lian.
 type Head struct {

@@ -12,6 +12,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -46,8 +47,8 @@ const (
 type Recipient struct {
 	Node string `json:"node"`
 	delivery.Entry
-	// Secret is an encrypted packet's data key, or a receipt's reason, sealed to
-	// each key of the node.
+	// Secret is an encrypted packet's data key, a receipt's reason, or all of an ask
+	// or an answer, sealed to each key of the node.
 	Secret []Sealed `json:"secret,omitempty"`
 }
 
@@ -171,7 +172,7 @@ func (p *Packet) Check() error {
 		return errors.New("its recipient list does not match the digest in its header")
 	case Describe(p.Content) != p.Body:
 		return errors.New("its body does not match the digest in its header")
-	case p.Kind != Data && p.Kind != Probe && p.Kind != Receipt:
+	case !slices.Contains([]Kind{Data, Probe, Receipt, Ask, Answer}, p.Kind):
 		return fmt.Errorf("it is of kind %q, which this build does not know", p.Kind)
 	case w != nil && w.Length > sdk.MaxOutput:
 		return fmt.Errorf("it is part of %d bytes, which passes the limit of %d MiB", w.Length, sdk.MaxOutput>>20)

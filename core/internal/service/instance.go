@@ -21,7 +21,7 @@ type Spec struct {
 	DecodeOnly bool
 
 	Node, Pipeline, Block, DataDir string
-	Once                           bool
+	Once, Versioned                bool
 	Batch                          sdk.Limits
 	Origins                        []string
 	State                          State
@@ -51,6 +51,9 @@ type opened struct {
 // Instance starts nothing; faults show when the instance is used.
 func (m *Manager) Instance(spec Spec) *Instance { return &Instance{manager: m, spec: spec} }
 
+// Another returns a second instance with the same settings.
+func (in *Instance) Another() *Instance { return in.manager.Instance(in.spec) }
+
 func (in *Instance) ensure(ctx context.Context) (*opened, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -77,7 +80,7 @@ func (in *Instance) ensure(ctx context.Context) (*opened, error) {
 			Instance: o.id, Kind: string(s.Kind), Code: s.Code, Settings: s.Settings, DecodeOnly: s.DecodeOnly,
 			Node: s.Node, Pipeline: s.Pipeline, Block: s.Block, DataDir: []byte(s.DataDir), Once: s.Once,
 			BatchBytes: int64(s.Batch.Bytes), BatchRows: int64(s.Batch.Rows), BatchWaitNanos: int64(s.Batch.Wait),
-			Origins: s.Origins,
+			Origins: s.Origins, Versioned: s.Versioned,
 		})
 		return err
 	})

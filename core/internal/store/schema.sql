@@ -53,6 +53,7 @@ CREATE TABLE out_streams (
   copying       INTEGER NOT NULL,
   copy_cursor   BLOB,
   copy_end      INTEGER NOT NULL,
+  retired       INTEGER NOT NULL,
   receipt       BLOB, -- the signed packet that set "signed"
   PRIMARY KEY (task, recipient)
 ) STRICT;
@@ -138,6 +139,15 @@ CREATE UNIQUE INDEX aside_once ON aside (task, sender, stage, identity) WHERE id
 CREATE INDEX aside_by_key ON aside (task, sender, stage, key) WHERE key != '';
 CREATE INDEX aside_to_retry ON aside (task, sender, retry) WHERE retry IS NOT NULL;
 CREATE INDEX aside_again ON aside (task) WHERE again;
+
+-- What a command has asked of the running node. The command removes its row, and
+-- one that it has stopped renewing lapses.
+CREATE TABLE requests (
+  id      INTEGER PRIMARY KEY AUTOINCREMENT,
+  renewed INTEGER NOT NULL,
+  request BLOB NOT NULL, -- JSON
+  reply   BLOB           -- JSON
+) STRICT;
 
 CREATE TABLE counters (
   name  TEXT PRIMARY KEY,

@@ -124,10 +124,9 @@ func (s *Store) open(path string) (err error) {
 
 // Running reports, of a visited folder, whether its node is running.
 func (s *Store) Running() bool {
-	free, err := s.lock.TryRLock()
-	if free {
-		_ = s.lock.Unlock()
-	}
+	lock := flock.New(s.lock.Path())
+	defer lock.Close()
+	free, err := lock.TryRLock()
 	return err == nil && !free
 }
 

@@ -18,6 +18,8 @@ type OutStream struct {
 	Copying bool
 	Cursor  []byte
 	CopyEnd uint64
+	// Retired is set once an operator has given the recipient up. It gets nothing more.
+	Retired bool
 	// Receipt is the signed packet that last advanced Signed.
 	Receipt []byte
 }
@@ -26,12 +28,12 @@ type OutStream struct {
 func (o *OutStream) Backlog() int64 { return o.QueuedBytes - o.SignedBytes }
 
 const streamColumns = `recipient, epoch, round, last, last_digest, sent, signed, signed_digest, aside,
-	queued_bytes, signed_bytes, copying, copy_cursor, copy_end, receipt`
+	queued_bytes, signed_bytes, copying, copy_cursor, copy_end, retired, receipt`
 
 func (o *OutStream) fields() []any {
 	return []any{
 		&o.Recipient, &o.Epoch, &o.Round, &o.Last, &o.LastDigest, &o.Sent, &o.Signed, &o.SignedDigest, &o.Aside,
-		&o.QueuedBytes, &o.SignedBytes, &o.Copying, &o.Cursor, &o.CopyEnd, &o.Receipt,
+		&o.QueuedBytes, &o.SignedBytes, &o.Copying, &o.Cursor, &o.CopyEnd, &o.Retired, &o.Receipt,
 	}
 }
 
@@ -66,7 +68,7 @@ func (s *Store) Waiting() (map[string]int, error) {
 
 func (o Outbox) put(tx *sql.Tx, streams ...*OutStream) error {
 	for _, s := range streams {
-		_, err := tx.Exec(`REPLACE INTO out_streams (`+streamColumns+`, task) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)`, append(s.fields(), o.task)...)
+		_, err := tx.Exec(`REPLACE INTO out_streams (`+streamColumns+`, task) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)`, append(s.fields(), o.task)...)
 		if err != nil {
 			return err
 		}

@@ -24,6 +24,7 @@ const (
 	Resent    Action = "resent"
 	Signed    Action = "signed"
 	Resync    Action = "resync"
+	Retiring  Action = "retired"
 	Relayed   Action = "relayed"
 	Applied   Action = "applied"
 	Refused   Action = "refused"

@@ -1,0 +1,193 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/xflow-etl/xflow/core/internal/listener"
+)
+
+// shownRows is how many rows of a table the text report names.
+const shownRows = 50
+
+func (a *app) verifyCommand() *cobra.Command {
+	var f stateFlags
+	run := runFlags{idle: true}
+	cmd := &cobra.Command{
+		Use: "verify PIPELINE [FILES]", Short: "Compare source and target tables by checksums, and name the rows that differ", Args: cobra.MinimumNArgs(1),
+		Long: `Compare source and target tables by checksums, and name the rows that differ.
+
+Run it where the source's node is; the recipients must be running, or have their
+state here too. Changes that are waiting are sent first. The exit status is 1 if rows differ.`,
+	}
+	f.register(cmd)
+	run.registerLink(cmd)
+	repair := cmd.Flags().Bool("repair", false, "make the rows that differ at the target as they are at the source")
+	to := cmd.Flags().String("to", "", "compare only with this recipient `node`")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := run.check(cmd); err != nil {
+			return err
+		}
+		c, states, err := f.visit(args[1:])
+		if err != nil {
+			return err
+		}
+		defer states.close()
+		streams, err := states.sent(c, args[0], *to)
+		if err == nil {
+			err = checkComparable(streams, *repair)
+		}
+		if err != nil {
+			return err
+		}
+		run.configFlags = f.configFlags
+		tables, err := a.verify(cmd.Context(), &run, args[1:], streams, *repair)
+		if *asJSON && err == nil {
+			err = printJSON(cmd.OutOrStdout(), map[string]any{"equal": verdictOn(tables) == nil, "tables": tables})
+		} else if !*asJSON {
+			printTables(cmd.OutOrStdout(), tables)
+		}
+		if err != nil {
+			return err
+		}
+		return verdictOn(tables)
+	}
+	return cmd
+}
+
+func checkComparable(streams []sentStream, repair bool) error {
+	for _, s := range streams {
+		flow := s.Pipeline.Flows[s.Origin]
+		switch {
+		case len(s.Pipeline.Parses) > 0:
+			return usageError("verify compares tables, and this pipeline reads files")
+		case flow.Hub != "" || len(flow.AtLoader[s.To]) > 0:
+			return usageError("the rows for %s pass a transform after they leave %s, so it cannot tell what they should be", s.To, s.Origin)
+		case repair && s.Pipeline.TwoWay() && s.From != streams[0].From:
+			return usageError("this pipeline is two-way; say with --node which side is right")
+		}
+	}
+	return nil
+}
+
+// verify has each stream's sender compare its tables. If a sender is not
+// running, the nodes that are not are run for this alone.
+func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams []sentStream, repair bool) ([]listener.TableReport, error) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if run.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, run.timeout, exitError{exitTimeout, errors.New("--timeout passed")})
+		defer cancel()
+	}
+	action := map[bool]listener.Action{false: listener.Verify, true: listener.Repair}[repair]
+	replies, errs := make([]listener.Reply, len(streams)), make([]error, len(streams)+1)
+	var hosting atomic.Bool
+	for _, s := range streams {
+		hosting.CompareAndSwap(false, !s.sender.Running())
+	}
+	var wg sync.WaitGroup
+	for i, s := range streams {
+		p, err := s.sender.ask(listener.Request{Action: action, Task: s.Task, Recipient: s.To})
+		if errs[i] = err; err == nil {
+			wg.Go(func() {
+				replies[i], errs[i] = p.await(ctx, func() bool { return hosting.Load() || s.sender.Running() })
+			})
+		}
+	}
+	if hosting.Load() {
+		// The run is over once every request is, whatever else its nodes have left to do.
+		running, end := context.WithCancel(ctx)
+		go func() {
+			wg.Wait()
+			end()
+		}()
+		if err := a.runIdle(running, run, files); running.Err() == nil {
+			errs[len(streams)] = err
+		}
+		hosting.Store(false)
+	}
+	wg.Wait()
+	if err := errs[len(streams)]; err != nil {
+		return nil, err
+	}
+	tables := []listener.TableReport{}
+	for i, reply := range replies {
+		if tables = append(tables, reply.Tables...); errs[i] != nil {
+			errs[i] = fmt.Errorf("%s to %s: %w", streams[i].From, streams[i].To, errs[i])
+		}
+	}
+	return tables, errors.Join(errs...)
+}
+
+func verdictOn(tables []listener.TableReport) error {
+	var differing, left int64
+	compared := false
+	for _, t := range tables {
+		if compared = compared || t.Skipped == ""; t.Left != nil {
+			left += *t.Left
+		} else {
+			differing += t.Differing
+		}
+	}
+	switch {
+	case !compared:
+		return errors.New("no table could be compared")
+	case left > 0:
+		return fmt.Errorf("%s could not be repaired; see what the target has set aside, or repair again", count(int(left), "row"))
+	case differing > 0:
+		return fmt.Errorf("the target differs in %s; --repair mends that", count(int(differing), "row"))
+	}
+	return nil
+}
+
+func printTables(w io.Writer, tables []listener.TableReport) {
+	var traffic int64
+	for _, t := range tables {
+		traffic += t.Bytes
+		state := "equal"
+		switch {
+		case t.Skipped != "":
+			state = "not compared: " + t.Skipped
+		case t.Left != nil:
+			state = fmt.Sprintf("%d differed, %d repaired", t.Differing, max(t.Differing-*t.Left, 0))
+		case t.Differing > 0:
+			state = fmt.Sprintf("%d differ", t.Differing)
+		}
+		if t.Skipped == "" {
+			state = count(int(t.SourceRows), "row") + ", " + state
+		}
+		if t.Changing > 0 {
+			state += fmt.Sprintf("; %d were being written, and are not judged", t.Changing)
+		}
+		if t.Shared && t.TargetRows > t.SourceRows {
+			state += "; the target's other rows are not judged"
+		}
+		fmt.Fprintf(w, "%s -> %s  %s: %s\n", t.From, t.To, printable(t.Table), state)
+		for _, d := range t.Rows[:min(len(t.Rows), shownRows)] {
+			var key []string
+			for i, value := range d.Key[:min(len(d.Key), len(t.Key))] {
+				key = append(key, t.Key[i]+"="+value)
+			}
+			fmt.Fprintf(w, "  %-9s  %s\n", d.Kind, printable(strings.Join(key, ", ")))
+		}
+		if t.Differing > shownRows {
+			fmt.Fprintf(w, "  and %d more\n", t.Differing-shownRows)
+		}
+	}
+	if traffic > 0 {
+		fmt.Fprintf(w, "Comparing took %s of messages.\n", humanize.Bytes(uint64(traffic)))
+	}
+}

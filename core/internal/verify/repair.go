@@ -1,0 +1,67 @@
+package verify
+
+import (
+	"cmp"
+
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// Repair sends the source's present rows in place of those that have drifted,
+// and deletes those that it has not. scan reads the source's table, while
+// nothing else of it is being sent.
+//
+// Each record has a version no older than the one seen at the target, so it
+// applies there unless that row has been changed since.
+func (r *Result) Repair(t sdk.Table, limits sdk.Limits, scan func(emit func(*sdk.Rows) error) error, send func(*sdk.Rows) error) error {
+	out := &sdk.Rows{Table: t}
+	flush := func(least sdk.Limits) error {
+		if out.Len() == 0 || (out.Len() < least.Rows && out.Size() < least.Bytes) {
+			return nil
+		}
+		defer out.Reset()
+		return send(out)
+	}
+	// Deletes go first, since an extra row may hold a unique value that a right one needs.
+	// One whose key the source has meanwhile gained is then put back below.
+	for _, theirs := range r.drift {
+		if theirs.key == nil {
+			continue
+		}
+		row := sdk.Row{Op: sdk.OpDelete, Values: make([]sdk.Value, len(t.Columns)), Version: theirs.version}
+		for i, name := range t.Key[:min(len(t.Key), len(theirs.key))] {
+			row.Values[t.Index(name)] = theirs.key[i]
+		}
+		out.Append(row)
+		if err := flush(limits); err != nil {
+			return err
+		}
+	}
+	var h hasher
+	var key, values []sdk.Value
+	err := scan(func(rows *sdk.Rows) error {
+		l, err := layoutOf(t, rows)
+		for _, row := range rows.All() {
+			if err != nil {
+				return err
+			}
+			key = pick(key, row.Values, l.key)
+			if theirs, drifted := r.drift[h.id(key)]; drifted && row.Op != sdk.OpDelete {
+				values = pick(values, row.Values, l.columns)
+				out.Append(sdk.Row{Values: values, Version: later(row.Version, theirs.version)})
+				err = flush(limits)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return flush(sdk.Limits{})
+}
+
+func later(a, b sdk.Version) sdk.Version {
+	if cmp.Or(cmp.Compare(a.Clock, b.Clock), cmp.Compare(a.Node, b.Node)) > 0 {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,131 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// An Op is one step of a comparison.
+type Op string
+
+// The steps.
+const (
+	// Scan takes the snapshot of a round.
+	Scan Op = "scan"
+	// Sums gives the checksum of each range in a round's snapshot.
+	Sums Op = "sums"
+	// Settle returns once the other side has all that this one had to send.
+	Settle Op = "settle"
+	// List gives the rows of some ranges in the second snapshot, marking those that differ from the first.
+	List Op = "list"
+)
+
+// An Ask is what one side wants of the other.
+type Ask struct {
+	Op Op `json:"op"`
+	// Session names one comparison of one table.
+	Session string `json:"session"`
+	// Load is the block whose table is meant, and Table a batch with an empty run of it.
+	Load   string `json:"load,omitempty"`
+	Table  []byte `json:"table,omitempty"`
+	Round  int    `json:"round,omitempty"`
+	Bits   int    `json:"bits,omitempty"`
+	Ranges []int  `json:"ranges,omitempty"`
+}
+
+// An Answer has what its Ask's step gives.
+type Answer struct {
+	Rows int64 `json:"rows,omitempty"`
+	// Data is eight bytes for each checksum, or a list of entries.
+	Data []byte `json:"data,omitempty"`
+}
+
+// A Side is one end of a stream, here or elsewhere.
+type Side interface {
+	Do(context.Context, Ask) (Answer, error)
+}
+
+// Local is a side in this process. It serves one session at a time.
+type Local struct {
+	// Dir is a folder of its own for snapshots.
+	Dir    string
+	Scan   func(ctx context.Context, load string, t sdk.Table, emit func(*sdk.Rows) error) error
+	Settle func(context.Context) error
+
+	session string
+	rounds  [2]*snapshot
+}
+
+// Close removes the snapshots.
+func (l *Local) Close() {
+	l.session, l.rounds = "", [2]*snapshot{}
+	_ = os.RemoveAll(l.Dir)
+}
+
+// Do implements [Side].
+func (l *Local) Do(ctx context.Context, a Ask) (Answer, error) {
+	inRange := func(r int) bool { return r >= 0 && r < 1<<a.Bits }
+	switch {
+	case a.Round < 0 || a.Round > 1 || a.Bits < 0 || a.Bits > maxBits || !slices.IsSorted(a.Ranges),
+		len(a.Ranges) > 0 && (!inRange(a.Ranges[0]) || !inRange(a.Ranges[len(a.Ranges)-1])):
+		return Answer{}, errors.New("the request is out of range")
+	case a.Op == Settle:
+		return Answer{}, l.Settle(ctx)
+	case a.Op == Scan:
+		return l.scan(ctx, a)
+	case a.Session != l.session || l.rounds[a.Round] == nil || (a.Op == List && slices.Contains(l.rounds[:], nil)):
+		return Answer{}, errors.New("the node was restarted, or began another comparison; run verify again")
+	case a.Op == Sums:
+		return Answer{Data: l.rounds[a.Round].checksums(a.Bits)}, nil
+	case a.Op == List:
+		return l.list(a)
+	}
+	return Answer{}, fmt.Errorf("this build does not know the step %q", a.Op)
+}
+
+func (l *Local) scan(ctx context.Context, a Ask) (Answer, error) {
+	b, err := sdk.ReadBatch(a.Table)
+	if err != nil || len(b.Rows) != 1 {
+		return Answer{}, errors.New("the request names no table")
+	}
+	if a.Session != l.session {
+		l.Close()
+	}
+	s, err := newSnapshot(filepath.Join(l.Dir, strconv.Itoa(a.Round)))
+	if err != nil {
+		return Answer{}, err
+	}
+	t := b.Rows[0].Table
+	if err := errors.Join(l.Scan(ctx, a.Load, t, func(rows *sdk.Rows) error { return s.add(t, rows) }), s.seal()); err != nil {
+		return Answer{}, err
+	}
+	l.session, l.rounds[a.Round] = a.Session, s
+	return Answer{Rows: s.rows}, nil
+}
+
+func (l *Local) list(a Ask) (out Answer, err error) {
+	before, err := l.rounds[0].entries(a.Bits, a.Ranges)
+	if err != nil {
+		return out, err
+	}
+	after, err := l.rounds[1].entries(a.Bits, a.Ranges)
+	if err != nil {
+		return out, err
+	}
+	for id, e := range after {
+		e.moving = e.hash != before[id].hash || e.version != before[id].version
+		out.Data = e.append(out.Data)
+		delete(before, id)
+	}
+	for _, e := range before {
+		out.Data = entry{key: e.key, moving: true}.append(out.Data)
+	}
+	return out, nil
+}
