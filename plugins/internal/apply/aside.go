@@ -1,0 +1,99 @@
+package apply
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// An aside is stored with the position, so that a batch that comes again sets
+// the same rows aside.
+type aside struct {
+	Run int `json:"run"`
+	Row int `json:"row"`
+	// Record is a batch of one row, if the row is no longer as it came.
+	Record []byte `json:"record,omitempty"`
+	// Key names the columns by which a later record supersedes it.
+	Key    []string `json:"key,omitempty"`
+	Column string   `json:"column,omitempty"`
+	Reason string   `json:"reason"`
+	Again  bool     `json:"again,omitempty"`
+}
+
+// asides lists the changes that still fail, in the batch's order.
+func (t *transaction) asides() ([]aside, error) {
+	var list []aside
+	for i := 0; i < len(t.changes) && t.failed.any; i++ {
+		c := &t.changes[i]
+		if c.fault == nil {
+			continue
+		}
+		a := aside{Run: c.run, Row: c.row, Column: c.fault.column, Reason: c.fault.reason, Again: c.fault.again}
+		if c.keyed {
+			a.Key = c.to.keyNames
+		}
+		if c.altered != nil {
+			run := t.batch.Rows[c.run].Like()
+			run.Append(*c.altered)
+			var err error
+			if a.Record, err = (&sdk.Batch{Rows: []*sdk.Rows{run}}).Bytes(); err != nil {
+				return nil, err
+			}
+		}
+		list = append(list, a)
+	}
+	return list, nil
+}
+
+func report(env *sdk.Env, b *sdk.Batch, asides []aside) error {
+	var rows []sdk.Row
+	for i, a := range asides {
+		if a.Run >= len(b.Rows) || a.Row >= b.Rows[a.Run].Len() {
+			return errors.New("the batch is not the one that the database has had under its number")
+		}
+		if i == 0 || a.Run != asides[i-1].Run {
+			rows = b.Rows[a.Run].Collect()
+		}
+		row, like := rows[a.Row], b.Rows[a.Run].Like()
+		if like.Table.Key = a.Key; a.Record != nil {
+			record, err := sdk.ReadBatch(a.Record)
+			if err != nil {
+				return errors.New("a stored row is damaged: " + err.Error())
+			}
+			row = record.Rows[0].Collect()[0]
+		}
+		if err := env.SetAside(sdk.Aside{Rows: like, Row: row, Column: a.Column, Reason: errors.New(a.Reason), Again: a.Again}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// encodeAsides compresses, since a whole batch's reasons must fit one statement.
+func encodeAsides(asides []aside) ([]byte, error) {
+	if len(asides) == 0 {
+		return nil, nil
+	}
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	err := errors.Join(json.NewEncoder(w).Encode(asides), w.Close())
+	return out.Bytes(), err
+}
+
+func decodeAsides(data []byte) (asides []aside, err error) {
+	if len(data) == 0 {
+		return nil, nil
+	}
+	r, err := gzip.NewReader(bytes.NewReader(data))
+	if err == nil {
+		err = json.NewDecoder(r).Decode(&asides)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the list of rows set aside is damaged: %w", err)
+	}
+	return asides, nil
+}

@@ -1,0 +1,184 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// A resolver finds the tables for one batch. They are described afresh for each,
+// since a column that was narrowed meanwhile would round without a word.
+type resolver struct {
+	*sink
+	conn      tables.Conn
+	origin    string
+	refs      []tables.Ref
+	described map[string]*tables.Table
+	// claims holds the source table that each local one has had, by its ID.
+	claims map[string]string
+}
+
+// A destination is where the settings send records of one name.
+type destination struct {
+	table   string
+	columns map[string]string
+	// chosen is set if a setting names the table.
+	chosen bool
+}
+
+func (s *sink) destination(name string) destination {
+	alias, ok := s.Aliases[name]
+	if !ok {
+		alias = s.Aliases[s.Table]
+	}
+	chosen := cmp.Or(alias.Table, s.Table)
+	return destination{table: cmp.Or(chosen, name), columns: alias.Columns, chosen: chosen != ""}
+}
+
+func (d destination) column(name string) string { return cmp.Or(d.columns[name], name) }
+
+// bind finds or makes the table of each run. It comes before the transaction,
+// which MySQL would commit to make a table.
+func (s *sink) bind(ctx context.Context, conn tables.Conn, b *sdk.Batch) (bindings []*binding, err error) {
+	r := &resolver{sink: s, conn: conn, origin: b.Origin, described: map[string]*tables.Table{}}
+	if r.refs, err = conn.Tables(ctx); err != nil {
+		return nil, fmt.Errorf("list the tables: %w", err)
+	}
+	if err := r.ensureOwn(ctx); err != nil {
+		return nil, err
+	}
+	bindings, shared := make([]*binding, len(b.Rows)), map[string]*binding{}
+	for i, run := range b.Rows {
+		if run.Len() == 0 && (!s.Create || len(run.Table.Columns) == 0) {
+			continue
+		}
+		// Many small files of one layout share a binding, and so their sets.
+		d := s.destination(run.Table.Name)
+		layout := fmt.Sprintf("%#v %#v %q", d, run.Table.Columns, run.Table.Key)
+		if bindings[i] = shared[layout]; bindings[i] != nil {
+			continue
+		}
+		if tables.Own(d.table) {
+			bindings[i] = &binding{}
+			continue
+		}
+		table, err := r.table(ctx, run.Table, d)
+		if err != nil {
+			return nil, err
+		}
+		if run.Len() > 0 {
+			if shared[layout], err = s.newBinding(run.Table, d, table); err != nil {
+				return nil, fmt.Errorf("table %q: %w", table.Name, err)
+			}
+			bindings[i] = shared[layout]
+		}
+	}
+	return bindings, nil
+}
+
+func (r *resolver) table(ctx context.Context, source sdk.Table, d destination) (*tables.Table, error) {
+	i, err := tables.Find(d.table, r.refs)
+	if err != nil {
+		return nil, fmt.Errorf("table %w", err)
+	}
+	// Two tables of one database, such as "Stock" and stock, must not meet in one here.
+	exclusive := !d.chosen && tables.FromDatabase(source)
+	if exclusive && i >= 0 {
+		other, err := r.claimant(ctx, r.refs[i].Name)
+		if err != nil {
+			return nil, err
+		}
+		if other != "" && other != source.Name && !r.destination(other).chosen {
+			if r.refs[i].Name == d.table || !r.Create {
+				return nil, fmt.Errorf("table %q holds the source's %q; give %q a table with an alias block", r.refs[i].Name, other, source.Name)
+			}
+			i = -1
+		}
+	}
+	if i < 0 && !r.Create {
+		return nil, fmt.Errorf("table %q does not exist; make it, set create = true, or name another with an alias block", d.table)
+	} else if i < 0 {
+		layout, err := r.layout(source, d)
+		if err == nil {
+			i, err = r.create(ctx, layout)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("create table %q: %w", d.table, err)
+		}
+	}
+	if exclusive {
+		if err := r.claim(ctx, r.refs[i].Name, source.Name); err != nil {
+			return nil, err
+		}
+	}
+	return r.describe(ctx, r.refs[i])
+}
+
+// layout returns source under its local names, with the key that it is loaded by.
+func (r *resolver) layout(source sdk.Table, d destination) (sdk.Table, error) {
+	t := sdk.Table{Name: d.table, Columns: slices.Clone(source.Columns)}
+	for i := range t.Columns {
+		t.Columns[i].Name = d.column(t.Columns[i].Name)
+	}
+	key, err := r.sourceKey(source, d)
+	for _, i := range key {
+		t.Key = append(t.Key, t.Columns[i].Name)
+	}
+	return t, err
+}
+
+// create returns the new table's position in refs.
+func (r *resolver) create(ctx context.Context, t sdk.Table) (i int, err error) {
+	// If another process makes it first, that will do.
+	failure := r.conn.Create(ctx, t)
+	if r.refs, err = r.conn.Tables(ctx); err != nil {
+		return 0, cmp.Or(failure, err)
+	}
+	if i = slices.IndexFunc(r.refs, func(ref tables.Ref) bool { return ref.Is(t.Name) }); i < 0 {
+		return 0, cmp.Or(failure, errors.New("it was made, but is not listed under that name"))
+	}
+	return i, nil
+}
+
+func (r *resolver) describe(ctx context.Context, ref tables.Ref) (*tables.Table, error) {
+	if t := r.described[ref.Name]; t != nil {
+		return t, nil
+	}
+	t, err := r.conn.Describe(ctx, ref)
+	if err != nil {
+		return nil, fmt.Errorf("describe table %q: %w", ref.Name, err)
+	} else if t.Unsafe != "" {
+		return nil, fmt.Errorf("table %q %s", ref.Name, t.Unsafe)
+	}
+	r.described[ref.Name] = t
+	return t, nil
+}
+
+// claimant returns the table of this origin's that a local one has had, or "".
+func (r *resolver) claimant(ctx context.Context, local string) (string, error) {
+	if own := r.own.names; r.claims == nil {
+		r.claims = map[string]string{}
+		query := tables.Statement(own.Select, " WHERE feed = ").Value(nil, r.id(r.origin))
+		err := r.conn.Query(ctx, query, own.Columns, func(row []sdk.Value) error {
+			r.claims[row[1].String()] = row[2].String()
+			return nil
+		})
+		if err != nil {
+			return "", fmt.Errorf("read %s: %w", own.Name, err)
+		}
+	}
+	return r.claims[tables.ID(local)], nil
+}
+
+func (r *resolver) claim(ctx context.Context, local, source string) error {
+	if other, err := r.claimant(ctx, local); err != nil || other == source {
+		return err
+	}
+	r.claims[tables.ID(local)] = source
+	return putOwn(ctx, r.conn, r.own.names, []sdk.Value{r.id(r.origin), sdk.Text(tables.ID(local)), sdk.Raw(sdk.TypeBytes, []byte(source))})
+}

@@ -1,0 +1,141 @@
+// Package apply is the load block of every database.
+//
+// A batch is one transaction, which also holds the stream's position and the list
+// of rows that were set aside. Rows are written in sets; where the database
+// objects, the sets shrink until the row at fault stands alone.
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/xflow-etl/xflow/plugins/internal/convert"
+	"github.com/xflow-etl/xflow/plugins/internal/fit"
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// Settings are those that every database's load block has.
+type Settings struct {
+	Table   string         `xflow:"table" doc:"The table to write. The default is the records' own name: their table's, or their file's without its extension."`
+	Key     []string       `xflow:"key" doc:"The columns that identify a row. The default is the records' key, or the table's primary key. With none, rows are appended."`
+	Create  bool           `xflow:"create" doc:"Make tables that are missing."`
+	Deletes string         `xflow:"deletes" default:"apply" choices:"apply,ignore" doc:"Whether deletes and truncations remove rows here."`
+	Aliases tables.Aliases `xflow:"alias" doc:"A table's names in this database."`
+	convert.Options
+}
+
+// Validate implements [sdk.Validator].
+func (s Settings) Validate() error {
+	_, err := convert.New(s.Options)
+	errs := []error{err, s.Aliases.Validate()}
+	if tables.Own(s.Table) {
+		errs = append(errs, fmt.Errorf("table: %w", errOwn))
+	}
+	if len(slices.Compact(slices.Sorted(slices.Values(s.Key)))) < len(s.Key) {
+		errs = append(errs, errors.New("key: a column is named twice"))
+	}
+	return errors.Join(errs...)
+}
+
+var errOwn = fmt.Errorf("names that start with %q are xflow's own", tables.OwnPrefix)
+
+// New returns a sink, which connects when it is first written to.
+func New(env *sdk.Env, s Settings, d tables.Dialect) (sdk.Sink, error) {
+	converter, err := convert.New(s.Options)
+	if err != nil {
+		return nil, sdk.Invalid(err)
+	}
+	return &sink{Settings: s, env: env, link: tables.Link{Dialect: d}, fitter: fit.Fitter{Converter: converter}, warned: map[string]bool{}}, nil
+}
+
+type sink struct {
+	Settings
+	env    *sdk.Env
+	link   tables.Link
+	fitter fit.Fitter
+	own    ownTables
+	warned map[string]bool
+	// These keep their memory from batch to batch.
+	changes []change
+	values  []sdk.Value
+}
+
+func (s *sink) Close() error { return s.link.Close() }
+
+func (s *sink) Write(ctx context.Context, m sdk.Mark, b *sdk.Batch) error {
+	if len(b.Parts) > 0 {
+		return sdk.Invalid(errors.New(`it was sent files; add a block such as parse "csv" {} to read them as records`))
+	}
+	var asides []aside
+	err := s.link.Use(ctx, func(conn tables.Conn) error {
+		bindings, err := s.bind(ctx, conn, b)
+		if err != nil {
+			return err
+		}
+		// A deferred constraint that objects at the commit names no row.
+		for _, mode := range []tables.Mode{tables.Write, tables.WriteEagerly} {
+			t := &transaction{sink: s, conn: conn, batch: b, bindings: bindings}
+			if asides, err = t.run(ctx, m, mode); err != nil {
+				return err
+			}
+			if err = conn.Commit(ctx); objectionOf(err) == nil {
+				break
+			}
+		}
+		return err
+	})
+	if err != nil {
+		s.own = ownTables{}
+		return err
+	}
+	return report(s.env, b, asides)
+}
+
+func objectionOf(err error) *tables.Objection {
+	o, _ := errors.AsType[*tables.Objection](err)
+	return o
+}
+
+// A transaction is one try at a batch.
+type transaction struct {
+	*sink
+	conn  tables.Conn
+	batch *sdk.Batch
+	// bindings has one for each run that has rows.
+	bindings []*binding
+	failed   failures
+	// saved is set while the savepoint stands at the present state.
+	saved bool
+}
+
+// run does all but commit, and returns what is set aside.
+func (t *transaction) run(ctx context.Context, m sdk.Mark, mode tables.Mode) ([]aside, error) {
+	if err := t.conn.Begin(ctx, mode); err != nil {
+		return nil, err
+	}
+	last, err := t.lockPosition(ctx, m.Stream)
+	if err != nil {
+		return nil, fmt.Errorf("read the position: %w", err)
+	}
+	next := position{epoch: m.Epoch, seq: m.Seq, outline: outline(t.batch)}
+	if repeat, err := last.compare(next); err != nil || repeat {
+		return last.asides, err
+	}
+	seen, err := t.recall(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.applyAll(ctx, t.prepare(seen)); err != nil {
+		return nil, err
+	}
+	if next.asides, err = t.asides(); err != nil {
+		return nil, err
+	}
+	if err := t.remember(ctx, seen); err != nil {
+		return nil, err
+	}
+	return next.asides, t.storePosition(ctx, m.Stream, next)
+}

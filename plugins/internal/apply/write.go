@@ -1,0 +1,128 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// keysPerDelete keeps a statement within every database's limits.
+const keysPerDelete = 250
+
+var errNoRow = &tables.Objection{Cause: tables.Reference, Message: "it updates part of a row that the table does not have"}
+
+// writeSet writes changes that join one another.
+func (t *transaction) writeSet(ctx context.Context, changes []*change) error {
+	c := changes[0]
+	if c.action == remove {
+		return t.remove(ctx, changes)
+	}
+	set := setOf(changes)
+	if c.action == write {
+		return put(ctx, t.conn, set)
+	}
+	if c.action == move {
+		// An UPDATE keeps the row's children, which a delete and an insert would not.
+		assigned := set.Assigned()
+		for k, column := range set.Key {
+			if !c.old[k].Equal(c.values[c.to.keyAt[k]]) && !slices.Contains(assigned, column) {
+				assigned = append(assigned, column)
+			}
+		}
+		if found, err := update(ctx, t.conn, set, set.Rows[0], assigned, set.Key, c.old); err != nil || found {
+			return err
+		}
+		if !c.partial {
+			return put(ctx, t.conn, set)
+		}
+	}
+	found, err := update(ctx, t.conn, set, set.Rows[0], set.Assigned(), set.Key, c.key())
+	if err == nil && !found {
+		return errNoRow
+	}
+	return err
+}
+
+// setOf leaves out the columns that are absent, which the changes agree on.
+func setOf(changes []*change) *tables.Set {
+	first := changes[0]
+	set := &tables.Set{Table: first.to.table, Columns: first.to.columns, Key: first.to.key, Rows: make([][]sdk.Value, len(changes)), Fresh: true}
+	var present []int
+	if first.partial {
+		for at, v := range first.values {
+			if v.Type() != sdk.TypeAbsent {
+				present = append(present, at)
+			}
+		}
+		set.Columns = pick(set.Columns, present)
+	}
+	for i, c := range changes {
+		if set.Rows[i], set.Fresh = c.values, set.Fresh && c.insert; first.partial {
+			set.Rows[i] = pick(c.values, present)
+		}
+	}
+	return set
+}
+
+// put merges a single row by UPDATE and then INSERT, for which every database
+// gives its plainest reason.
+func put(ctx context.Context, conn tables.Conn, set *tables.Set) error {
+	if set.Key == nil || len(set.Rows) > 1 {
+		if err := conn.Put(ctx, set); !errors.Is(err, tables.ErrRowByRow) {
+			return err
+		}
+	}
+	assigned, match := set.Assigned(), set.Match()
+	at := make([]int, len(match))
+	for i, c := range match {
+		at[i] = slices.Index(set.Columns, c)
+	}
+	for i, row := range set.Rows {
+		found, err := update(ctx, conn, set, row, assigned, match, pick(row, at))
+		if err == nil && !found {
+			err = conn.Put(ctx, &tables.Set{Table: set.Table, Columns: set.Columns, Rows: set.Rows[i : i+1]})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// update gives the assigned columns their values from row, where match has key.
+func update(ctx context.Context, conn tables.Conn, set *tables.Set, row []sdk.Value, assigned, match []*tables.Column, key []sdk.Value) (found bool, err error) {
+	if len(assigned) == 0 {
+		return tables.Exists(ctx, conn, tables.Statement("SELECT 1 FROM ", set.Table.SQL, " WHERE ").Equal(match, key))
+	}
+	s := tables.Statement("UPDATE ", set.Table.SQL, " SET ")
+	for i, c := range assigned {
+		s.Add(tables.Separator(i, ", ")).Assign(c, row[slices.Index(set.Columns, c)])
+	}
+	n, err := conn.Exec(ctx, s.Add(" WHERE ").Equal(match, key))
+	return n > 0, err
+}
+
+func (t *transaction) remove(ctx context.Context, changes []*change) error {
+	b := changes[0].to
+	for chunk := range slices.Chunk(changes, keysPerDelete) {
+		s := tables.Statement("DELETE FROM ", b.table.SQL, " WHERE ")
+		if len(b.key) == 1 {
+			s.Add(b.key[0].SQL, " IN ")
+		}
+		s.Add("(")
+		for i, c := range chunk {
+			if len(b.key) == 1 {
+				s.Add(tables.Separator(i, ", ")).Value(b.key[0], c.found()[0])
+			} else {
+				s.Add(tables.Separator(i, " OR ")).Equal(b.key, c.found())
+			}
+		}
+		if _, err := t.conn.Exec(ctx, s.Add(")")); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// A copying is the sending of one unit, as one file.
+type copying struct {
+	*Source
+	*unit
+	conn tables.Conn
+	// at is the progress that emit stores with its batch.
+	at   progress
+	emit func(*sdk.Batch) error
+	// until, if set, is where Read stands: a fresh copy stops there, and leaves the file open.
+	until *progress
+	// prefix starts the name of its spool.
+	prefix string
+}
+
+func (c *copying) run(ctx context.Context) error {
+	key, err := c.steppingKey(ctx)
+	switch {
+	case err != nil:
+	case key != nil:
+		err = c.sendSteps(ctx, key)
+	default:
+		err = c.sendSpool(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("copy %q: %w", c.sent.Name, err)
+	}
+	return nil
+}
+
+// steppingKey returns the key to read in steps by, or nil if there is none that
+// reaches every row.
+func (c *copying) steppingKey(ctx context.Context) ([]*tables.Column, error) {
+	key := c.local.Key()
+	if c.at.Digest != "" || slices.ContainsFunc(key, func(c *tables.Column) bool { return c.Unordered }) {
+		return nil, nil
+	}
+	for _, column := range key {
+		if column.NotNull {
+			continue
+		}
+		// SQLite lets a primary key be null.
+		if null, err := tables.Exists(ctx, c.conn, tables.Statement("SELECT 1 FROM ", c.local.SQL, " WHERE ", column.SQL, " IS NULL")); null || err != nil {
+			return nil, err
+		}
+	}
+	return key, nil
+}
+
+func (c *copying) file() *sdk.File {
+	id := tables.ID(slices.Concat([]string{c.env.Node, c.env.Pipeline, c.env.Block, c.id, strconv.FormatInt(c.at.Round, 10), c.at.Digest}, c.at.Key)...)
+	return &sdk.File{ID: id, Name: c.sent.Name, ModTime: time.Unix(0, c.at.Round).UTC(), Mode: 0o644}
+}
+
+// send emits a run that follows the rows counted so far.
+func (c *copying) send(run *sdk.Rows, last bool) error {
+	run.File, run.First, run.Last = c.file(), c.at.Number == 0, last
+	c.at.Number, c.at.Done = c.at.Number+int64(run.Len()), last
+	return c.emit(&sdk.Batch{Rows: []*sdk.Rows{run}})
+}
+
+// restart gives up a file that cannot be continued, for another that next describes.
+func (c *copying) restart(next progress) error {
+	abort := &sdk.Rows{Table: c.sent, File: c.file(), Abort: true}
+	begun := c.at.Number > 0
+	if c.at = next; !begun {
+		return nil
+	}
+	c.env.Log.Warn("the copy cannot go on where it stopped, and starts again", "table", c.sent.Name)
+	return c.emit(&sdk.Batch{Rows: []*sdk.Rows{abort}})
+}
+
+// add appends the row that follows run, which follows before others.
+func add(run *sdk.Rows, before int64, values []sdk.Value) error {
+	size, number := run.Size(), before+int64(run.Len())+1
+	run.Append(sdk.Row{Values: values, Number: number})
+	if run.Size()-size > sdk.MaxRecord {
+		return fmt.Errorf("row %d is larger than %d MiB; leave it out with a query", number, sdk.MaxRecord>>20)
+	}
+	return nil
+}
+
+func (c *copying) full(run *sdk.Rows) bool {
+	return run.Len() >= max(c.env.Batch.Rows, 1) || run.Size() >= max(c.env.Batch.Bytes, 1)
+}

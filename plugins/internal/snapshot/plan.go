@@ -1,0 +1,167 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// A unit is a table or a query to copy.
+type unit struct {
+	// id names it in the state.
+	id    string
+	local *tables.Table
+	// sent describes it under the names that travel.
+	sent sdk.Table
+}
+
+// plan returns the units, parents first.
+func (s *Source) plan(ctx context.Context, conn tables.Conn) ([]*unit, error) {
+	if s.settings.Query != "" {
+		u, err := s.planQuery(ctx, conn)
+		if err != nil {
+			return nil, fmt.Errorf("query: %w", err)
+		}
+		return []*unit{u}, nil
+	}
+	refs, err := conn.Tables(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list the tables: %w", err)
+	}
+	refs = slices.DeleteFunc(refs, func(r tables.Ref) bool { return tables.Own(r.Name) })
+	labels, err := s.labels(refs)
+	if err != nil {
+		return nil, err
+	}
+	if refs, err = s.choose(refs); err != nil {
+		return nil, err
+	}
+	var units []*unit
+	byLocal, bySent := map[string]*unit{}, map[string]*unit{}
+	for _, ref := range refs {
+		if byLocal[ref.Name] != nil {
+			continue
+		}
+		local, err := conn.Describe(ctx, ref)
+		if err != nil {
+			return nil, fmt.Errorf("describe table %q: %w", ref.Name, err)
+		}
+		label := labels[ref.Name]
+		u, err := newUnit(cmp.Or(label, ref.Name), local, local.Key(), s.settings.Aliases[label])
+		if err != nil {
+			return nil, fmt.Errorf("table %q: %w", ref.Name, err)
+		} else if other := bySent[u.sent.Name]; other != nil {
+			return nil, fmt.Errorf("tables %q and %q would both travel as %q", other.local.Name, ref.Name, u.sent.Name)
+		}
+		units, byLocal[ref.Name], bySent[u.sent.Name] = append(units, u), u, u
+	}
+	return tables.ParentsFirst(units, func(u *unit) (parents []*unit) {
+		for _, p := range u.local.Parents {
+			if parent := byLocal[p.Table]; parent != nil {
+				parents = append(parents, parent)
+			}
+		}
+		return parents
+	}), nil
+}
+
+// labels returns the label of each local table that has an alias.
+func (s *Source) labels(refs []tables.Ref) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, label := range slices.Sorted(maps.Keys(s.settings.Aliases)) {
+		i, err := find(cmp.Or(s.settings.Aliases[label].Table, label), refs)
+		if err != nil {
+			return nil, fmt.Errorf("alias %q: %w", label, err)
+		} else if other := labels[refs[i].Name]; other != "" {
+			return nil, fmt.Errorf("aliases %q and %q are both for table %q", other, label, refs[i].Name)
+		}
+		labels[refs[i].Name] = label
+	}
+	return labels, nil
+}
+
+// choose applies the tables setting, which may use either name of a table.
+func (s *Source) choose(refs []tables.Ref) (chosen []tables.Ref, err error) {
+	if len(s.settings.Tables) == 0 {
+		chosen = slices.DeleteFunc(refs, func(r tables.Ref) bool { return r.Derived })
+		slices.SortFunc(chosen, func(a, b tables.Ref) int { return cmp.Compare(a.Name, b.Name) })
+	}
+	for _, name := range s.settings.Tables {
+		i, err := find(cmp.Or(s.settings.Aliases[name].Table, name), refs)
+		if err != nil {
+			return nil, err
+		}
+		chosen = append(chosen, refs[i])
+	}
+	return chosen, nil
+}
+
+func find(name string, refs []tables.Ref) (int, error) {
+	i, err := tables.Find(name, refs)
+	if err != nil {
+		return 0, fmt.Errorf("table %w", err)
+	} else if i < 0 {
+		return 0, fmt.Errorf("table %q does not exist", name)
+	}
+	return i, nil
+}
+
+func (s *Source) planQuery(ctx context.Context, conn tables.Conn) (*unit, error) {
+	local, err := conn.DescribeQuery(ctx, s.settings.Query)
+	if err != nil {
+		return nil, err
+	}
+	var key []*tables.Column
+	for _, name := range s.settings.Key {
+		c, err := column(local, name)
+		if err != nil {
+			return nil, fmt.Errorf("key: %w", err)
+		}
+		key = append(key, c)
+	}
+	name := cmp.Or(s.settings.Name, s.env.Pipeline)
+	u, err := newUnit(name, local, key, s.settings.Aliases[name])
+	if err == nil {
+		// A query that has been edited is copied afresh.
+		u.id = tables.ID(name, s.settings.Query)
+	}
+	return u, err
+}
+
+func newUnit(name string, local *tables.Table, key []*tables.Column, alias tables.Alias) (*unit, error) {
+	names := map[*tables.Column]string{}
+	for sent, own := range alias.Columns {
+		c, err := column(local, own)
+		if err != nil {
+			return nil, fmt.Errorf("alias %q: %w", name, err)
+		}
+		names[c] = sent
+	}
+	u := &unit{id: tables.ID(name, local.Name), local: local, sent: sdk.Table{Name: name}}
+	for _, c := range local.Columns {
+		sent := c.Column
+		if sent.Name = cmp.Or(names[c], c.Name); u.sent.Index(sent.Name) >= 0 {
+			return nil, fmt.Errorf("two columns would travel as %q", sent.Name)
+		}
+		u.sent.Columns = append(u.sent.Columns, sent)
+	}
+	for _, c := range key {
+		u.sent.Key = append(u.sent.Key, cmp.Or(names[c], c.Name))
+	}
+	return u, nil
+}
+
+func column(t *tables.Table, name string) (*tables.Column, error) {
+	c, err := t.Find(name)
+	if err != nil {
+		return nil, fmt.Errorf("column %w", err)
+	} else if c == nil {
+		return nil, fmt.Errorf("there is no column %q", name)
+	}
+	return c, nil
+}

@@ -1,0 +1,177 @@
+package mysql
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+func (c *conn) Tables(ctx context.Context) ([]tables.Ref, error) {
+	rows, err := tables.Texts(ctx, c, "SHOW FULL TABLES")
+	refs := make([]tables.Ref, len(rows))
+	for i, r := range rows {
+		refs[i] = tables.Ref{Name: r[0], SQL: quote(r[0]), Derived: r[1] != "BASE TABLE" && r[1] != "SYSTEM VERSIONED"}
+	}
+	return refs, err
+}
+
+// The catalog's queries end with the table's name, since they may match it in any case.
+const (
+	columnsSQL = `SELECT column_name, column_type, is_nullable, column_default, extra, column_comment, table_name
+		FROM information_schema.columns WHERE table_schema = database() AND table_name = ? ORDER BY ordinal_position`
+	indexesSQL = `SELECT index_name, index_name = 'PRIMARY', column_name, table_name FROM information_schema.statistics
+		WHERE table_schema = database() AND table_name = ? AND non_unique = 0 ORDER BY index_name, seq_in_index`
+	parentsSQL = `SELECT constraint_name, referenced_table_name, column_name, referenced_column_name, table_name
+		FROM information_schema.key_column_usage WHERE table_schema = database() AND table_name = ? AND referenced_table_schema = database()
+		ORDER BY constraint_name, ordinal_position`
+	engineSQL = `SELECT t.engine, e.transactions, t.table_name FROM information_schema.tables t
+		JOIN information_schema.engines e ON e.engine = t.engine WHERE t.table_schema = database() AND t.table_name = ?`
+	// MariaDB's JSON is LONGTEXT with a check.
+	checksSQL = `SELECT check_clause, table_name FROM information_schema.check_constraints WHERE constraint_schema = database() AND table_name = ?`
+)
+
+func (c *conn) Describe(ctx context.Context, r tables.Ref) (*tables.Table, error) {
+	queries := []string{columnsSQL, indexesSQL, parentsSQL, engineSQL}
+	if c.mariaDB {
+		queries = append(queries, checksSQL)
+	}
+	var results [5][][]string
+	for i, query := range queries {
+		rows, err := tables.Texts(ctx, c, query, r.Name)
+		if err != nil {
+			return nil, err
+		}
+		results[i] = slices.DeleteFunc(rows, func(row []string) bool { return row[len(row)-1] != r.Name })
+	}
+	if len(results[0]) == 0 {
+		return nil, fmt.Errorf("this account sees none of its columns; it needs GRANT SELECT ON %s", r.SQL)
+	}
+	t := &tables.Table{Ref: r}
+	for _, row := range results[0] {
+		name, declared, extra := row[0], row[1], row[4]
+		if slices.ContainsFunc(results[4], func(check []string) bool { return check[0] == "json_valid("+quote(name)+")" }) {
+			declared = "json"
+		}
+		column := c.column(name, declared, row[5] == instantComment)
+		column.NotNull = row[2] == "NO"
+		column.Default = (row[3] != "" && row[3] != "NULL") || strings.Contains(extra, "auto_increment")
+		column.Generated = strings.Contains(extra, " GENERATED")
+		t.Columns = append(t.Columns, column)
+	}
+	t.AddIndexes(results[1])
+	t.AddParents(results[2])
+	if engine := results[3]; len(engine) > 0 && engine[0][1] != "YES" {
+		t.Unsafe = fmt.Sprintf("is stored by %s, which has no transactions; run ALTER TABLE %s ENGINE = InnoDB", engine[0][0], r.SQL)
+	}
+	t.Select = "SELECT " + tables.List(t.Columns) + " FROM " + r.SQL
+	return t, nil
+}
+
+func (c *conn) DescribeQuery(ctx context.Context, query string) (*tables.Table, error) {
+	// The query is run as written, since MariaDB ignores ORDER BY in a subquery.
+	t := &tables.Table{Select: strings.TrimRight(query, "; \t\r\n")}
+	return t, c.read(ctx, "SELECT * FROM "+tables.Subquery(query)+" AS xflow_query LIMIT 0", func(rows driver.Rows) error {
+		for i, name := range rows.Columns() {
+			declared := strings.ToLower(rows.(driver.RowsColumnTypeDatabaseTypeName).ColumnTypeDatabaseTypeName(i))
+			if base, unsigned := strings.CutPrefix(declared, "unsigned "); unsigned {
+				declared = base + " unsigned"
+			}
+			column := c.column(name, declared, false)
+			// A result's types lack their limits, so they are no pattern for a new table.
+			column.Native, column.Precision, column.Scale = code+":", 0, 0
+			if _, scale, ok := rows.(driver.RowsColumnTypePrecisionScale).ColumnTypePrecisionScale(i); ok && declared == "decimal" {
+				column.Precision, column.Scale = maxDigits, int(scale)
+			}
+			t.Columns = append(t.Columns, column)
+		}
+		return nil
+	})
+}
+
+// The limits that decide a new column's type. Lengths are in characters of four bytes.
+const (
+	maxDigits, maxScale = 65, 30
+	keyLength           = 760
+	// rowLength is how much VARCHAR a row is given, of which a page holds the short ones.
+	rowLength, shortLength, shortRowLength = 12000, 64, 1000
+)
+
+var plainType = regexp.MustCompile(`^((tiny|small|medium|big)?int|decimal|float|double|bit|year|date|time|datetime|timestamp|json|` +
+	`(var)?binary|(tiny|medium|long)?(text|blob))(\(\d+(,\d+)?\))?( unsigned)?( zerofill)?$`)
+
+func (c *conn) Create(ctx context.Context, t sdk.Table) error {
+	long, short := rowLength, shortRowLength
+	s := tables.CreateTable(quote(t.Name), t, quote, func(from sdk.Column) string {
+		inKey := slices.Contains(t.Key, from.Name)
+		if native := c.nativeType(from, inKey); native != "" {
+			return native
+		}
+		length := from.Precision
+		switch text := from.Type == sdk.TypeText || from.Type <= sdk.TypeNull; {
+		case inKey && (text || from.Type == sdk.TypeJSON || from.Type == sdk.TypeBytes):
+			if most := keyLength / len(t.Key); length <= 0 || length > most {
+				length = most
+			}
+			if from.Type == sdk.TypeBytes {
+				return fmt.Sprintf("VARBINARY(%d)", length)
+			}
+		case text && length > 0 && length < shortLength && length <= short:
+			short -= length
+		case text && length >= shortLength && length <= long:
+			long -= length
+		default:
+			return nearestType(from)
+		}
+		return fmt.Sprintf("VARCHAR(%d)", length)
+	})
+	// These collations keep apart keys that differ in case or in spaces at the end.
+	collation := "utf8mb4_0900_bin"
+	if c.mariaDB {
+		collation = "utf8mb4_nopad_bin"
+	}
+	_, err := c.Exec(ctx, s.Add(" ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4 COLLATE ", collation))
+	return err
+}
+
+// nativeType returns the source's own type, or "" if that is of no use here.
+func (c *conn) nativeType(from sdk.Column, inKey bool) string {
+	kind, native, _ := strings.Cut(from.Native, ":")
+	base, numbers := tables.SplitType(native)
+	switch {
+	case kind == "postgres" && base == "bit" && from.Type == sdk.TypeText && len(numbers) == 1 && numbers[0] <= 64:
+		return fmt.Sprintf("BIT(%d)", numbers[0])
+	case kind != code || c.column("", native, false).Type != from.Type:
+	case strings.HasPrefix(native, "enum("), strings.HasPrefix(native, "set("):
+		word, _, _ := strings.Cut(native, "(")
+		return word + "(" + tables.Join(members(native), ",", func(m string) string { return string(appendQuoted(nil, []byte(m))) }) + ")"
+	case inKey && (strings.HasSuffix(base, "text") || strings.HasSuffix(base, "blob") || base == "json"):
+	case plainType.MatchString(native), slices.Contains(shapes, native), c.mariaDB && (native == "uuid" || native == "inet6"):
+		return native
+	}
+	return ""
+}
+
+func nearestType(from sdk.Column) string {
+	switch {
+	case from.Type == sdk.TypeText && from.Native == "postgres:uuid":
+		return "VARCHAR(36)"
+	case from.Type != sdk.TypeDecimal || from.Precision <= 0:
+	case from.Precision <= maxDigits && from.Scale >= 0 && from.Scale <= min(from.Precision, maxScale):
+		return fmt.Sprintf("DECIMAL(%d,%d)", from.Precision, from.Scale)
+	default:
+		return "LONGTEXT"
+	}
+	return [...]string{
+		sdk.TypeAbsent: "LONGTEXT", sdk.TypeNull: "LONGTEXT", sdk.TypeBool: "BOOLEAN", sdk.TypeInt: "BIGINT", sdk.TypeDecimal: "DECIMAL(65,30)",
+		sdk.TypeFloat: "DOUBLE", sdk.TypeText: "LONGTEXT", sdk.TypeBytes: "LONGBLOB", sdk.TypeDate: "DATE", sdk.TypeTime: "TIME(6)",
+		sdk.TypeTimestamp: "DATETIME(6)", sdk.TypeTimestampTZ: "DATETIME(6) COMMENT '" + instantComment + "'", sdk.TypeJSON: "JSON",
+	}[from.Type]
+}

@@ -1,0 +1,197 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// maxName is the length in bytes past which the server cuts a name short.
+const maxName = 63
+
+func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// nameSQL is the name of the relation c, in the schema n, as users write it.
+const nameSQL = `CASE WHEN pg_table_is_visible(c.oid) THEN c.relname::text ELSE n.nspname || '.' || c.relname END`
+
+const tablesSQL = `SELECT ` + nameSQL + `, n.nspname, c.relname, c.relkind NOT IN ('r', 'p') OR c.relispartition
+		OR EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+	WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'`
+
+func (c *conn) Tables(ctx context.Context) ([]tables.Ref, error) {
+	rows, err := tables.Texts(ctx, c, tablesSQL)
+	refs := make([]tables.Ref, len(rows))
+	for i, r := range rows {
+		refs[i] = tables.Ref{Name: r[0], Qualified: r[1] + "." + r[2], SQL: quote(r[1]) + "." + quote(r[2]), Derived: r[3] == "t"}
+	}
+	return refs, err
+}
+
+// columnsSQL sees through domains. It names a sequence only if this role may advance it.
+const columnsSQL = `WITH RECURSIVE a AS (
+		SELECT attrelid, attnum, attname, atttypid AS t, atttypmod AS m, attnotnull AS needed, atthasdef AS filled, attidentity, attgenerated
+		FROM pg_attribute WHERE attrelid = ?::regclass AND attnum > 0 AND NOT attisdropped
+		UNION ALL
+		SELECT attrelid, attnum, attname, typbasetype, typtypmod, needed OR typnotnull, filled OR typdefault IS NOT NULL, attidentity, attgenerated
+		FROM a JOIN pg_type y ON y.oid = t AND typtype = 'd')
+	SELECT attname, format_type(t, m), format_type(t, -1), needed, filled, attidentity, attgenerated,
+		(SELECT s FROM pg_get_serial_sequence(attrelid::regclass::text, attname) s
+			WHERE has_sequence_privilege(s, 'UPDATE') AND has_sequence_privilege(s, 'SELECT'))
+	FROM a WHERE (SELECT typtype FROM pg_type y WHERE y.oid = t) <> 'd' ORDER BY attnum`
+
+const traitsSQL = `SELECT relkind, row_security_active(c.oid) OR relhasrules,
+		EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND NOT indimmediate)
+	FROM pg_class c WHERE c.oid = ?::regclass`
+
+const indexesSQL = `SELECT indexrelid, indisprimary::int, (SELECT attname FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[i])
+	FROM pg_index, generate_series(0, indnkeyatts - 1) i
+	WHERE indrelid = ?::regclass AND indisunique AND indisvalid AND indpred IS NULL ORDER BY 1, i`
+
+const parentsSQL = `SELECT k.oid, (SELECT ` + nameSQL + ` FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = confrelid),
+		(SELECT attname FROM pg_attribute WHERE attrelid = conrelid AND attnum = conkey[i]),
+		(SELECT attname FROM pg_attribute WHERE attrelid = confrelid AND attnum = confkey[i])
+	FROM pg_constraint k, generate_subscripts(conkey, 1) i WHERE conrelid = ?::regclass AND contype = 'f' ORDER BY 1, i`
+
+// traits are what decides how a table is written.
+type traits struct {
+	// guarded: COPY would be refused, or would pass a rule by.
+	guarded bool
+	// deferred: a duplicate key may not show until the commit.
+	deferred bool
+	// collided: the last set found keys that were there already.
+	collided bool
+}
+
+func (c *conn) Describe(ctx context.Context, r tables.Ref) (*tables.Table, error) {
+	var results [4][][]string
+	for i, query := range [...]string{columnsSQL, traitsSQL, indexesSQL, parentsSQL} {
+		var err error
+		if results[i], err = tables.Texts(ctx, c, query, r.SQL); err != nil {
+			return nil, err
+		}
+	}
+	t := &tables.Table{Ref: r}
+	for _, row := range results[0] {
+		column := c.column(row[0], row[1], row[2])
+		column.NotNull, column.Default = row[3] == "t", row[4] == "t" || row[5] != ""
+		column.Fixed, column.Generated = row[5] == "a", row[6] != ""
+		if t.Columns = append(t.Columns, column); row[7] != "" {
+			c.sequences[column] = &sequence{name: row[7]}
+		}
+		if column.Type == sdk.TypeText && column.Precision == 0 && column.Bits == 0 && row[1] != row[2] {
+			c.narrow[column] = row[1]
+		}
+	}
+	t.AddIndexes(results[2])
+	t.AddParents(results[3])
+
+	kind, before := results[1][0], c.traits[r.SQL]
+	c.traits[r.SQL] = &traits{guarded: kind[1] == "t", deferred: kind[2] == "t", collided: before != nil && before.collided}
+	if t.Select = selectAll(t.Columns); kind[0] == "r" {
+		// Tables that inherit from it are copied under their own names.
+		t.Select += "ONLY "
+	}
+	t.Select += r.SQL
+	return t, nil
+}
+
+func selectAll(columns []*tables.Column) string {
+	return "SELECT " + tables.Join(columns, ", ", func(c *tables.Column) string {
+		if c.Cast == moneyCast {
+			return c.SQL + "::numeric"
+		}
+		return c.SQL
+	}) + " FROM "
+}
+
+func (c *conn) DescribeQuery(ctx context.Context, query string) (*tables.Table, error) {
+	from := tables.Subquery(query) + " AS xflow_query"
+	statement, err := c.pg.Prepare(ctx, "", "SELECT * FROM "+from, nil)
+	if err != nil {
+		return nil, err
+	}
+	t := new(tables.Table)
+	for _, f := range statement.Fields {
+		rows, err := tables.Texts(ctx, c, "SELECT format_type(?, ?)", strconv.FormatUint(uint64(f.DataTypeOID), 10), strconv.Itoa(int(f.TypeModifier)))
+		if err != nil {
+			return nil, err
+		}
+		t.Columns = append(t.Columns, c.column(f.Name, rows[0][0], ""))
+	}
+	t.Select = selectAll(t.Columns) + from
+	return t, nil
+}
+
+func (c *conn) Create(ctx context.Context, t sdk.Table) error {
+	types := map[string]string{}
+	for _, column := range t.Columns {
+		if err := checkName(column.Name); err != nil {
+			return err
+		}
+		types[column.Name] = c.typeFor(ctx, column)
+	}
+	name, err := c.place(ctx, t)
+	if err == nil {
+		_, err = c.Exec(ctx, tables.CreateTable(name, t, quote, func(c sdk.Column) string { return types[c.Name] }))
+	}
+	return err
+}
+
+func checkName(name string) error {
+	if len(name) > maxName || name == "" || strings.Contains(name, "\x00") {
+		return fmt.Errorf("%q is not a name of 1 to %d bytes; give another in an alias block", name, maxName)
+	}
+	return nil
+}
+
+// place returns a new table's quoted name. What comes before a dot is its schema,
+// if that exists or the table comes from PostgreSQL.
+func (c *conn) place(ctx context.Context, t sdk.Table) (string, error) {
+	schema, name, dotted := strings.Cut(t.Name, ".")
+	if !dotted || checkName(schema) != nil {
+		return quote(t.Name), checkName(t.Name)
+	}
+	found, err := tables.Exists(ctx, c, tables.Statement("SELECT FROM pg_namespace WHERE nspname = ").Value(nil, sdk.Text(schema)))
+	if err == nil && !found {
+		if !strings.HasPrefix(t.Columns[0].Native, code+":") {
+			return quote(t.Name), checkName(t.Name)
+		}
+		err = c.run(ctx, "CREATE SCHEMA "+quote(schema))
+	}
+	if err != nil {
+		return "", err
+	}
+	return quote(schema) + "." + quote(name), checkName(name)
+}
+
+var plainType = regexp.MustCompile(`^[a-z_][a-z0-9_. ]*(\(\d+(,-?\d+)?\))?[a-z ]*(\[\])?$`)
+
+// typeFor uses the source's own type if this server has it.
+func (c *conn) typeFor(ctx context.Context, from sdk.Column) string {
+	kind, native, _ := strings.Cut(from.Native, ":")
+	base, numbers := tables.SplitType(native)
+	if kind == code && plainType.MatchString(native) && c.column("", native, "").Type == from.Type {
+		if rows, err := tables.Texts(ctx, c, "SELECT to_regtype(?)", native); err == nil && rows[0][0] != "" {
+			return native
+		}
+	}
+	switch {
+	case kind == "mysql" && base == "bit" && len(numbers) == 1 && (from.Type == sdk.TypeInt || from.Type == sdk.TypeDecimal):
+		return fmt.Sprintf("bit(%d)", numbers[0])
+	case from.Type == sdk.TypeDecimal && from.Precision > 0 && from.Precision <= 1000 && from.Scale >= 0 && from.Scale <= from.Precision:
+		return fmt.Sprintf("numeric(%d,%d)", from.Precision, from.Scale)
+	case from.Type == sdk.TypeText && from.Precision > 0 && from.Precision <= 10<<20:
+		return fmt.Sprintf("varchar(%d)", from.Precision)
+	}
+	return [...]string{
+		sdk.TypeAbsent: "text", sdk.TypeNull: "text", sdk.TypeBool: "boolean", sdk.TypeInt: "bigint", sdk.TypeDecimal: "numeric",
+		sdk.TypeFloat: "double precision", sdk.TypeText: "text", sdk.TypeBytes: "bytea", sdk.TypeDate: "date", sdk.TypeTime: "time",
+		sdk.TypeTimestamp: "timestamp", sdk.TypeTimestampTZ: "timestamptz", sdk.TypeJSON: "json",
+	}[from.Type]
+}

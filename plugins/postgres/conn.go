@@ -1,0 +1,180 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// setUp pins all that the text of a value depends on, and makes a commit durable.
+const setUp = `SET client_encoding = 'UTF8'; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = 'postgres'; SET TimeZone = 'UTC';
+	SET extra_float_digits = 3; SET bytea_output = 'hex'; SET jit = off;
+	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+	SELECT scale(0::money::numeric)`
+
+type conn struct {
+	pg         *pgconn.PgConn
+	moneyScale int
+	// traits holds what the last description of each table found, by its SQL.
+	traits map[string]*traits
+	// sequences has the sequence behind each column that has one, and narrow the
+	// type of each that only the server can check. Both last for a transaction.
+	sequences map[*tables.Column]*sequence
+	narrow    map[*tables.Column]string
+	buffer    []byte
+}
+
+func connect(ctx context.Context, config *pgconn.Config) (tables.Conn, error) {
+	pg, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("connect to PostgreSQL at %s:%d: %w", config.Host, config.Port, errors.Unwrap(err))
+	}
+	c := &conn{pg: pg, traits: map[string]*traits{}, sequences: map[*tables.Column]*sequence{}, narrow: map[*tables.Column]string{}}
+	results, err := pg.Exec(ctx, setUp).ReadAll()
+	if err == nil {
+		c.moneyScale, err = strconv.Atoi(string(results[len(results)-1].Rows[0][0]))
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("set up the session: %w", err), c.Close())
+	}
+	return c, nil
+}
+
+func (c *conn) Alive(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	return c.pg.Ping(ctx) == nil
+}
+
+func (c *conn) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
+	defer cancel()
+	return c.pg.Close(ctx)
+}
+
+func (c *conn) run(ctx context.Context, script string) error {
+	return classify(c.pg.Exec(ctx, script).Close())
+}
+
+func (c *conn) Begin(ctx context.Context, m tables.Mode) error {
+	return c.run(ctx, [...]string{
+		tables.ReadOnly:     "BEGIN READ ONLY",
+		tables.Write:        "BEGIN ISOLATION LEVEL READ COMMITTED",
+		tables.WriteEagerly: "BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE",
+	}[m])
+}
+
+func (c *conn) Commit(ctx context.Context) error {
+	if c.pg.TxStatus() != 'T' {
+		return errors.New("commit: the transaction has failed")
+	}
+	if err := c.advanceSequences(ctx); err != nil {
+		return err
+	}
+	err := c.run(ctx, "COMMIT")
+	if err == nil {
+		clear(c.sequences)
+		clear(c.narrow)
+	}
+	return err
+}
+
+func (c *conn) start(ctx context.Context, s *tables.SQL) *pgconn.ResultReader {
+	params := make([][]byte, len(s.Args))
+	text := s.Render(func(dst []byte, i int) []byte {
+		a := s.Args[i]
+		if !a.Value.IsNull() {
+			params[i] = appendText([]byte{}, a.Value)
+		}
+		if dst = strconv.AppendInt(append(dst, '$'), int64(i+1), 10); a.Column != nil {
+			dst = append(append(dst, "::"...), a.Column.Cast...)
+		}
+		return dst
+	})
+	return c.pg.ExecParams(ctx, text, params, nil, nil, nil)
+}
+
+func (c *conn) Exec(ctx context.Context, s *tables.SQL) (int64, error) {
+	stored := &tables.Set{Rows: make([][]sdk.Value, 1)}
+	for _, a := range s.Args {
+		if a.Stored {
+			stored.Columns, stored.Rows[0] = append(stored.Columns, a.Column), append(stored.Rows[0], a.Value)
+		}
+	}
+	if err := c.checkNarrow(ctx, stored); err != nil {
+		return 0, err
+	}
+	tag, err := c.start(ctx, s).Close()
+	if err == nil && tag.RowsAffected() > 0 {
+		c.noteSequences(stored)
+	}
+	return tag.RowsAffected(), classify(err)
+}
+
+func (c *conn) Query(ctx context.Context, s *tables.SQL, columns []*tables.Column, each func([]sdk.Value) error) error {
+	result := c.start(ctx, s)
+	var row []sdk.Value
+	var buffer []byte
+	for result.NextRow() {
+		fields := result.Values()
+		if columns != nil && len(fields) != len(columns) {
+			return errors.New("the columns changed while they were read")
+		}
+		row, buffer = row[:0], buffer[:0]
+		for i, text := range fields {
+			v := sdk.Raw(sdk.TypeText, text)
+			if text == nil {
+				v = sdk.Null()
+			} else if columns != nil {
+				v, buffer = readValue(buffer, columns[i], text)
+			}
+			row = append(row, v)
+		}
+		if err := each(row); err != nil {
+			return err
+		}
+	}
+	_, err := result.Close()
+	return classify(err)
+}
+
+var (
+	columnInCopy = regexp.MustCompile(`(?m)^COPY .*?, line \d+, column (.*?): `)
+	columnInKey  = regexp.MustCompile(`^Key \("?(.*?)"?\)=`)
+)
+
+// classify turns the server's refusal of data into an objection.
+func classify(err error) error {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || len(e.Code) != 5 {
+		return err
+	}
+	o := &tables.Objection{Column: e.ColumnName, Message: e.Message}
+	switch class := e.Code[:2]; {
+	case e.Code == "23503" || e.Code == "23001":
+		o.Cause = tables.Reference
+	case e.Code == "23505" || e.Code == "23P01":
+		o.Cause = tables.Clash
+	// Bad data, a constraint, a view's check, a value past a limit, a trigger's RAISE, a fixed identity.
+	case class == "22", class == "23", class == "44", class == "54", e.Code == "P0001", e.Code == "428C9":
+	// Text search values report bad input as a syntax error.
+	case e.Code == "42601" && strings.HasPrefix(e.File, "ts"):
+	default:
+		return err
+	}
+	if m := columnInKey.FindStringSubmatch(e.Detail); m != nil {
+		o.Column, o.Message = m[1], fmt.Sprintf("%s: %.200s", o.Message, strings.TrimSuffix(e.Detail, "."))
+	} else if m := columnInCopy.FindStringSubmatch(e.Where); m != nil {
+		o.Column = m[1]
+	}
+	o.Message = fmt.Sprintf("%.500s", o.Message)
+	return o
+}

@@ -1,0 +1,76 @@
+package postgres
+
+import (
+	"context"
+	"encoding/hex"
+	"io"
+	"sync"
+
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+func (c *conn) copy(ctx context.Context, s *tables.Set) error {
+	lines := &copyReader{rows: s.Rows, buffer: c.buffer[:0]}
+	_, err := c.pg.CopyFrom(ctx, lines, "COPY "+s.Table.SQL+" ("+tables.List(s.Columns)+") FROM STDIN")
+	c.buffer = lines.stop()
+	return classify(err)
+}
+
+// A copyReader writes rows in COPY's text format while the server takes earlier ones.
+type copyReader struct {
+	// mu is needed because a COPY that fails may return before its last Read.
+	mu     sync.Mutex
+	rows   [][]sdk.Value
+	buffer []byte
+	unread []byte
+}
+
+func (r *copyReader) Read(p []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.unread) == 0 {
+		if len(r.rows) == 0 {
+			return 0, io.EOF
+		}
+		out := r.buffer[:0]
+		for ; len(r.rows) > 0 && len(out) <= len(p)*7/8; r.rows = r.rows[1:] {
+			for _, v := range r.rows[0] {
+				out = append(appendField(out, v), '\t')
+			}
+			out[len(out)-1] = '\n'
+		}
+		r.buffer, r.unread = out, out
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
+
+// stop gives up the borrowed rows, and returns the buffer.
+func (r *copyReader) stop() []byte {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.rows, r.unread = nil, nil
+	return r.buffer
+}
+
+var escapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
+
+func appendField(dst []byte, v sdk.Value) []byte {
+	switch v.Type() {
+	case sdk.TypeNull:
+		return append(dst, `\N`...)
+	case sdk.TypeBytes:
+		return hex.AppendEncode(append(dst, `\\x`...), v.Bytes())
+	case sdk.TypeText, sdk.TypeJSON:
+		text, start := v.Bytes(), 0
+		for i, b := range text {
+			if escape := escapes[b]; escape != 0 {
+				dst, start = append(append(dst, text[start:i]...), '\\', escape), i+1
+			}
+		}
+		return append(dst, text[start:]...)
+	}
+	return appendText(dst, v)
+}

@@ -1,0 +1,129 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// quote avoids double quotes, which SQLite reads as text when no column has the name.
+func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+const (
+	tablesSQL = `SELECT name, type FROM pragma_table_list WHERE schema = 'main' AND type <> 'shadow' AND name NOT LIKE 'sqlite\_%' ESCAPE '\'`
+	// Hidden is 1 for a virtual table's own columns, and more for generated ones.
+	columnsSQL = `SELECT name, type, "notnull", dflt_value IS NOT NULL, hidden > 1, (SELECT strict FROM pragma_table_list(?))
+		FROM pragma_table_xinfo(?) WHERE hidden <> 1 ORDER BY cid`
+	primarySQL = `SELECT 0, 1, name FROM pragma_table_xinfo(?) WHERE pk > 0 ORDER BY pk`
+	indexesSQL = `SELECT l.name, 0, i.name FROM pragma_index_list(?) l, pragma_index_info(l.name) i
+		WHERE l."unique" AND NOT l.partial AND l.origin <> 'pk' ORDER BY l.name, i.seqno`
+	parentsSQL = `SELECT k.id, t.name, k."from", coalesce(
+			(SELECT name FROM pragma_table_xinfo(t.name) WHERE name = k."to" COLLATE NOCASE),
+			(SELECT name FROM pragma_table_xinfo(t.name) WHERE pk = k.seq + 1))
+		FROM pragma_foreign_key_list(?) k JOIN sqlite_schema t ON t.type = 'table' AND t.name = k."table" COLLATE NOCASE ORDER BY k.id, k.seq`
+)
+
+func (c *conn) Tables(ctx context.Context) ([]tables.Ref, error) {
+	rows, err := tables.Texts(ctx, c, tablesSQL)
+	refs := make([]tables.Ref, len(rows))
+	for i, r := range rows {
+		refs[i] = tables.Ref{Name: r[0], SQL: quote(r[0]), Derived: r[1] != "table"}
+	}
+	return refs, err
+}
+
+func (c *conn) Describe(ctx context.Context, r tables.Ref) (*tables.Table, error) {
+	var results [4][][]string
+	for i, query := range [...]string{columnsSQL, primarySQL, indexesSQL, parentsSQL} {
+		var err error
+		if results[i], err = tables.Texts(ctx, c, query, []string{r.Name, r.Name}[:strings.Count(query, "?")]...); err != nil {
+			return nil, err
+		}
+	}
+	t := &tables.Table{Ref: r}
+	for _, row := range results[0] {
+		declared, strict := row[1], row[5] == "1"
+		if strict && strings.EqualFold(declared, "ANY") {
+			declared = ""
+		}
+		col := column(row[0], declared)
+		col.NotNull, col.Default, col.Generated, col.Mixed = row[2] == "1", row[3] == "1", row[4] == "1", !strict
+		t.Columns = append(t.Columns, col)
+	}
+	t.AddIndexes(results[1])
+	t.AddIndexes(results[2])
+	t.AddParents(results[3])
+	if len(t.Primary) == 1 && strings.EqualFold(t.Primary[0].Native, code+":INTEGER") {
+		// It is the rowid.
+		t.Primary[0].Default = true
+	}
+	// The plus keeps the driver from reading text as a time.
+	t.Select = "SELECT " + tables.Join(t.Columns, ", ", func(c *tables.Column) string { return "+" + c.SQL }) + " FROM " + r.SQL
+	return t, nil
+}
+
+func (c *conn) DescribeQuery(ctx context.Context, query string) (*tables.Table, error) {
+	rows, err := c.QueryContext(ctx, "SELECT * FROM "+tables.Subquery(query)+" LIMIT 0", nil)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	t := new(tables.Table)
+	var fields []string
+	for i, name := range rows.Columns() {
+		t.Columns = append(t.Columns, column(name, rows.(driver.RowsColumnTypeDatabaseTypeName).ColumnTypeDatabaseTypeName(i)))
+		fields = append(fields, "c"+strconv.Itoa(i))
+	}
+	t.Select = fmt.Sprintf("WITH xflow_query(%s) AS %s SELECT +%s FROM xflow_query", strings.Join(fields, ", "), tables.Subquery(query), strings.Join(fields, ", +"))
+	return t, nil
+}
+
+func (c *conn) Create(ctx context.Context, t sdk.Table) error {
+	refs, err := c.Tables(ctx)
+	if err != nil {
+		return err
+	}
+	for _, r := range refs {
+		if r.Name != t.Name && strings.EqualFold(r.Name, t.Name) {
+			return fmt.Errorf("SQLite cannot tell it from %q; give it another name with an alias block", r.Name)
+		}
+	}
+	_, err = c.Exec(ctx, tables.CreateTable(quote(t.Name), t, quote, typeFor))
+	return err
+}
+
+// plainType leaves no room for a constraint.
+var plainType = regexp.MustCompile(`(?i)^((unsigned big|varying|native|double|character) )?([a-z_][a-z0-9_]*)( unsigned)? ?(\(\d+(, ?\d+)?\))?$`)
+
+var keywords = regexp.MustCompile(`(?i)\b(unique|check|default|null|not|primary|references|constraint|collate|generated|as)\b`)
+
+// floatDigits is how many digits always survive a REAL.
+const floatDigits = 15
+
+// typeFor names a type with TEXT in it where SQLite would otherwise turn digits into a REAL.
+func typeFor(from sdk.Column) string {
+	if native, ok := strings.CutPrefix(from.Native, code+":"); ok && column("", native).Type == from.Type {
+		if native == "" || (plainType.MatchString(native) && !keywords.MatchString(native)) {
+			return native
+		}
+	}
+	switch sized := from.Precision > 0 && from.Scale >= 0 && from.Scale <= from.Precision; {
+	case from.Type == sdk.TypeDecimal && sized && from.Precision <= floatDigits:
+		return fmt.Sprintf("DECIMAL(%d,%d)", from.Precision, from.Scale)
+	case from.Type == sdk.TypeDecimal && sized:
+		return fmt.Sprintf("DECIMAL_TEXT(%d,%d)", from.Precision, from.Scale)
+	case from.Type == sdk.TypeText && sized:
+		return fmt.Sprintf("VARCHAR(%d)", from.Precision)
+	}
+	return [...]string{
+		sdk.TypeBool: "BOOLEAN", sdk.TypeInt: "INTEGER", sdk.TypeDecimal: "DECIMAL_TEXT", sdk.TypeFloat: "REAL", sdk.TypeText: "TEXT",
+		sdk.TypeBytes: "BLOB", sdk.TypeDate: "DATE", sdk.TypeTime: "TIME", sdk.TypeTimestamp: "DATETIME",
+		sdk.TypeTimestampTZ: "TIMESTAMPTZ", sdk.TypeJSON: "JSON_TEXT",
+	}[from.Type]
+}

@@ -1,0 +1,46 @@
+// Package sqlite reads and writes SQLite files.
+package sqlite
+
+import (
+	"context"
+
+	"github.com/xflow-etl/xflow/plugins/internal/apply"
+	"github.com/xflow-etl/xflow/plugins/internal/snapshot"
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+const code = "sqlite"
+
+type file struct {
+	Path sdk.Path `xflow:"path,required" doc:"The database file."`
+}
+
+// Load returns the sink "sqlite".
+func Load() sdk.Service {
+	type settings struct {
+		file
+		apply.Settings
+	}
+	info := sdk.Info{Code: code, Summary: "Writes records to a SQLite file, each exactly once.", Carries: sdk.Records}
+	return sdk.NewSink(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Sink, error) {
+		return apply.New(env, s.Settings, Dialect(s.Path, s.Create))
+	})
+}
+
+// Extract returns the source "sqlite".
+func Extract() sdk.Service {
+	type settings struct {
+		file
+		snapshot.Settings
+	}
+	info := sdk.Info{Code: code, Summary: "Copies tables, or a query's result, from a SQLite file.", Carries: sdk.Records}
+	return sdk.NewSource(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Source, error) {
+		return snapshot.New(env, s.Settings, Dialect(s.Path, false)), nil
+	})
+}
+
+// Dialect returns the way to the database at path, which create makes if it is missing.
+func Dialect(path sdk.Path, create bool) tables.Dialect {
+	return tables.Dialect{RowValues: true, Connect: func(context.Context) (tables.Conn, error) { return connect(string(path), create) }}
+}
