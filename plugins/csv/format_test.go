@@ -10,7 +10,7 @@ import (
 )
 
 func TestRoundTrip(t *testing.T) {
-	rt.RoundTrip(t, Format(), Parse(), nil, sdktest.Settings{"keep_empty": true})
+	rt.RoundTrip(t, Format(), Parse(), nil, sdktest.Settings{"keep_empty": true, "charset": "utf-8"})
 	european := sdktest.Settings{"delimiter": ";", "decimal_mark": ",", "nulls": []string{"null"}, "charset": "utf-16"}
 	rt.RoundTrip(t, Format(), Parse(), rt.With(european, "crlf", true), european)
 }

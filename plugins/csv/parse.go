@@ -21,10 +21,11 @@ var delimiters = []string{",", ";", "\t", "|"}
 type parseSettings struct {
 	records.Settings
 	records.Grid
-	Charset   string `xflow:"charset" doc:"The charset of files that are not UTF-8 and have no byte-order mark. Needed only where it cannot be told."`
-	Delimiter string `xflow:"delimiter" doc:"What separates fields. By default a comma, semicolon, tab or bar, as the file shows."`
-	Pad       bool   `xflow:"pad" doc:"Fill a row that lacks its last fields with nulls. By default it is set aside."`
-	Guard     bool   `xflow:"formula_guard" default:"true" doc:"Drop the apostrophe that guards a quoted formula, as in \"'=1+1\"."`
+	Charset     string `xflow:"charset" doc:"The charset of files that are not UTF-8 and have no byte-order mark. Needed only where it cannot be told."`
+	Delimiter   string `xflow:"delimiter" doc:"What separates fields. By default a comma, semicolon, tab or bar, as the file shows."`
+	Pad         bool   `xflow:"pad" doc:"Fill a row that lacks its last fields with nulls. By default it is set aside."`
+	QuotedNulls bool   `xflow:"quoted_nulls" doc:"Apply nulls to text in quotes too, for files that quote every field."`
+	Guard       bool   `xflow:"formula_guard" default:"true" doc:"Drop the apostrophe that guards a quoted formula, as in \"'=1+1\"."`
 }
 
 func (s parseSettings) Validate() error {
@@ -56,6 +57,9 @@ func (s parseSettings) cut(in *records.Input) ([]records.Sheet, error) {
 		return nil, err
 	}
 	f := file{text: text, dialect: dialect{delimiter: s.Delimiter, guarded: s.Guard}}
+	if s.QuotedNulls {
+		f.nulls = s.Nulls
+	}
 	if err := f.readHint(); err != nil {
 		return nil, err
 	}

@@ -73,7 +73,7 @@ func TestCharsetsAreToldOrRefused(t *testing.T) {
 	}{
 		{"gbk", "北京", true}, {"gbk", "张三", true}, {"gbk", "pH浓度", true}, {"gbk", "pH值", false}, {"gbk", "王喆和李鑫在沈阳工作", true}, {"gb18030", "数量𠀀", true},
 		{"windows-1252", "Müller", true}, {"windows-1252", "Größe 5 € – “café”", true}, {"windows-1252", "São João 20 °C", true},
-		{"utf-8", "Иван", true}, {"utf-8", "é", true},
+		{"utf-8", "Иван", true}, {"utf-8", "é", true}, {"utf-8", "ʰ", true},
 		{"gbk", "状态", false}, {"big5", "台北市中正區", false}, {"shift_jis", "東京のデータ", false}, {"euc-jp", "東京のデータ", false},
 		{"euc-kr", "서울 김민수", false}, {"windows-1251", "Иван Петров", false}, {"windows-1251", "ИВАН", false},
 		{"windows-1250", "Wrocław", false}, {"windows-1254", "Işık", false},
@@ -119,6 +119,8 @@ aside line 3 [] text:"4" null: the row has only 1 of the header's 2 fields; pad 
 		{Name: "doubtful date", Settings: day, File: "d\n01/02/2026\n", Want: "d:date\n" +
 			`aside line 2 [d] text:"01/02/2026": "01/02/2026" may have the day or the month first: set date_order to "dmy" or "mdy"`},
 		{Name: "nulls", Settings: rt.With(number, "nulls", []string{"NA"}), File: "a,b,c,n\nNA,\"NA\",,\"NA\"\n", Want: "a:text b:text c:text n:decimal\n" + `null text:"NA" text:"" null`},
+		{Name: "quoted nulls", Settings: sdktest.Settings{"quoted_nulls": true}, File: "a,b\n\"\",\"x\"\n", Want: "a:text b:text\n" + `null text:"x"`},
+		{Name: "a name among the data", Settings: rt.Types("total", "int"), File: "a,b\nx,1\nTotal,1\n", Want: `refused: types names "total", but the columns are "a", "b"`},
 		{Name: "doubtful delimiter", File: "a,b;c\n1,2;3\n", Want: `refused: line 1: fields may be separated by "," or by ";": set delimiter`},
 		{Name: "long delimiter", Settings: sdktest.Settings{"delimiter": "||"}, File: "a||b\nx|y||z", Want: "a:text b:text\n" + `text:"x|y" text:"z"`},
 		{Name: "lone column", File: "tags\na|b|c\nd|e|f\n", Want: "tags:text\n" + `text:"a|b|c"` + "\n" + `text:"d|e|f"`},

@@ -36,6 +36,8 @@ type dialect struct {
 	spaced bool
 	// guarded is set if an apostrophe before a formula is to be dropped.
 	guarded bool
+	// nulls are those that quotes do not turn into text.
+	nulls []string
 }
 
 func newScanner(r io.Reader, from records.Mark, d dialect) *scanner {
@@ -146,7 +148,8 @@ func (s *scanner) quoted(data []byte, open int) (cell records.Cell, end int, lin
 		if n < 0 && !s.Whole {
 			return cell, 0, 0, errShort
 		} else if n < 0 {
-			return s.broken(data, open, errors.New("a quote opens and is never closed"))
+			cell, end = s.broken(data, open, errors.New("a quote opens and is never closed"))
+			return cell, end, 0, nil
 		}
 		if end += n; end+1 == len(data) || data[end+1] != '"' {
 			break
@@ -165,9 +168,11 @@ func (s *scanner) quoted(data []byte, open int) (cell records.Cell, end int, lin
 		return cell, 0, 0, errShort
 	case s.endsField(data[end:]):
 	case lines > 0:
-		return s.broken(data, open, fmt.Errorf("a quote is left open: the next one, on line %d, does not end a field", s.record.Line+lines))
+		cell, end = s.broken(data, open, fmt.Errorf("a quote is left open: the next one, on line %d, does not end a field", s.record.Line+lines))
+		return cell, end, 0, nil
 	default:
-		return s.broken(data, open, errors.New(`text follows a closing quote; a quote within quotes is written ""`))
+		cell, end = s.broken(data, open, errors.New(`text follows a closing quote; a quote within quotes is written ""`))
+		return cell, end, 0, nil
 	}
 	if doubled {
 		text = s.undouble(text)
@@ -175,17 +180,20 @@ func (s *scanner) quoted(data []byte, open int) (cell records.Cell, end int, lin
 	if s.guarded && len(text) > 1 && text[0] == '\'' && needsGuard(text) {
 		text = text[1:]
 	}
-	return records.Cell{Type: sdk.TypeText, Text: text}, end, lines, nil
+	if cell.Text = text; !records.IsNull(s.nulls, text) {
+		cell.Type = sdk.TypeText
+	}
+	return cell, end, lines, nil
 }
 
 // broken ends a record at the line where a bad field starts, so that the lines
 // after it are read as the rows that they most likely are.
-func (s *scanner) broken(data []byte, open int, fault error) (cell records.Cell, end int, lines int64, err error) {
+func (s *scanner) broken(data []byte, open int, fault error) (cell records.Cell, end int) {
 	if end = bytes.IndexAny(data[open:], "\r\n"); end < 0 {
 		end = len(data) - open
 	}
 	s.record.Fault, s.record.Column = fault, len(s.record.Cells)+1
-	return records.Cell{Text: data[open : open+end]}, open + end, 0, nil
+	return records.Cell{Text: data[open : open+end]}, open + end
 }
 
 func (s *scanner) undouble(text []byte) []byte {

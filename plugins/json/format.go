@@ -82,10 +82,11 @@ func (e *encoder) Row(values []sdk.Value) error {
 		}
 		line = e.appendValue(append(line, e.names[i]...), v)
 	}
-	if e.line = append(line, '}'); !e.array {
-		e.line = append(e.line, '\n')
+	if line = append(line, '}'); !e.array {
+		line = append(line, '\n')
 	}
-	err := e.w.Put(e.line, values)
+	e.line = line
+	err := e.w.Put(line, values)
 	e.begun = e.begun || err == nil
 	return err
 }

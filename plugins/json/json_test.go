@@ -15,8 +15,9 @@ import (
 func TestMain(m *testing.M) { rt.Main(m) }
 
 func TestRoundTrip(t *testing.T) {
-	rt.RoundTrip(t, Format(), Parse(), nil, nil)
-	rt.RoundTrip(t, FormatLines(), ParseLines(), nil, nil)
+	utf8 := sdktest.Settings{"charset": "utf-8"}
+	rt.RoundTrip(t, Format(), Parse(), nil, utf8)
+	rt.RoundTrip(t, FormatLines(), ParseLines(), nil, utf8)
 }
 
 func TestLines(t *testing.T) {
@@ -37,7 +38,8 @@ aside line 3 [] text:"{\"a\":1,\"a\":2}": member "a" comes twice
 aside line 4 [a] text:"1.5": "1.5" has a fraction, which an int cannot hold
 aside line 5 [] text:"[1]": the record is not a JSON object
 aside line 6 [] text:"{}{}": more follows the object on its line`},
-		{Name: "not lines", File: "a,b\n1,2\n", Want: "refused: line 1: the record is not a JSON object"},
+		{Name: "not lines", File: "a,b\n1,2\n", Want: `refused: line 1: the record is not a JSON object, and no record is sound; parse "jsonl" reads an object a line, and parse "json" an array of them`},
+		{Name: "JSON that is all null", Settings: rt.Types("j", "json"), File: "{}\n", Want: "j:json\nnull"},
 	})
 }
 

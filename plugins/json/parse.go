@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/xflow-etl/xflow/plugins/internal/records"
@@ -91,11 +92,20 @@ func (s lineSettings) survey(text *records.Text, split func(io.Reader, records.M
 	if !errors.Is(err, io.EOF) {
 		return nil, err
 	} else if first != nil && (!sound || len(members.names) == 0) {
-		return nil, first
+		return nil, fmt.Errorf(`%w, and no record is sound; parse "jsonl" reads an object a line, and parse "json" an array of them`, first)
 	}
 	sheet := records.Sheet{Open: open, Dialect: text.Charset.Name}
 	for i, name := range members.names {
 		sheet.Columns = append(sheet.Columns, sdk.Column{Name: name, Type: census.Type(i)})
+	}
+	// A column of JSON that is null throughout leaves no member in the file.
+	for _, name := range s.Missing(sheet.Columns) {
+		if s.Types[name] == sdk.TypeJSON {
+			if _, err := members.find([]byte(name), 0); err != nil {
+				return nil, err
+			}
+			sheet.Columns = append(sheet.Columns, sdk.Column{Name: name})
+		}
 	}
 	return []records.Sheet{sheet}, nil
 }

@@ -134,7 +134,8 @@ func (e *encoder) Row(values []sdk.Value) error {
 	if empty {
 		e.warn()
 	}
-	e.line, e.rows = append(line, "</row>"...), e.rows+1
+	line = append(line, "</row>"...)
+	e.line, e.rows = line, e.rows+1
 	_, err := e.sheet.Write(e.line)
 	return err
 }

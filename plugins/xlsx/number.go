@@ -107,11 +107,10 @@ func (b *book) number(dst, text []byte, l look) (sdk.Type, []byte, error) {
 		}
 		return records.Bare, append(dst, text...), fmt.Errorf("the cell is shown as a date, but %s is no day of the calendar", text)
 	}
-	out := append(dst, text...)
 	if !plainNumber.Match(text) || (significant(text) > exactDigits && bytes.Contains(text, []byte("."))) {
-		out = strconv.AppendFloat(dst, f, 'f', -1, 64)
+		text = strconv.AppendFloat(nil, f, 'f', -1, 64)
 	}
-	return records.Number(out[len(dst):]).Type, out, nil
+	return records.Number(text).Type, append(dst, text...), nil
 }
 
 // moment reads a serial number to the millisecond, which is all that it holds.

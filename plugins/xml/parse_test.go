@@ -12,7 +12,9 @@ import (
 	"github.com/xflow-etl/xflow/sdk/sdktest"
 )
 
-func TestFilesRoundTrip(t *testing.T) { rt.RoundTrip(t, Format(), Parse(), nil, nil) }
+func TestFilesRoundTrip(t *testing.T) {
+	rt.RoundTrip(t, Format(), Parse(), nil, sdktest.Settings{"charset": "utf-8"})
+}
 
 func TestDocuments(t *testing.T) {
 	const (

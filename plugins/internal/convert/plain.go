@@ -22,9 +22,7 @@ func (c *Converter) plainMoment(text []byte, t sdk.Type) (sdk.Value, bool) {
 	if ok := plainClock(clock); !ok || text[dateSize] != ' ' {
 		return sdk.Raw(t, text), ok && text[dateSize] == 'T'
 	}
-	out := append(c.out, text...)
-	out[len(c.out)+dateSize] = 'T'
-	return c.keep(t, out), true
+	return c.keep(t, append(append(append(c.out, text[:dateSize]...), 'T'), text[dateSize+1:]...)), true
 }
 
 // two returns the number that two digits spell, or one that fits no field.

@@ -45,7 +45,8 @@ func (b *body) Next() (*Record, error) {
 
 func (b *body) fit(r *Record) *Record {
 	start, end := min(b.first, len(r.Cells)), min(b.first+b.width, len(r.Cells))
-	cells := append(b.fitted.Cells[:0], r.Cells[start:end]...)
+	cells := b.fitted.Cells[:0]
+	cells = append(cells, r.Cells[start:end]...)
 	b.fitted = *r
 	f := &b.fitted
 	if f.Column -= start; f.Column < 0 || f.Column > b.width {

@@ -35,12 +35,14 @@ func detect(in *Input, head []byte, given Charset) (Charset, error) {
 	}
 	valid := !slices.ContainsFunc(words, func(w word) bool { return !utf8.Valid(w.text) })
 	// A few Chinese characters can be valid UTF-8 by chance: 状态 is U+05F4 U+032C.
-	chance := len(words) > 0 && len(words) < 16 && !slices.ContainsFunc(words, func(w word) bool { return (w.inLatin() && w.text[0] <= lastAccent) || 2*utf8.RuneCount(w.text) != len(w.text) })
+	chance := len(words) > 0 && len(words) < 16 && !slices.ContainsFunc(words, func(w word) bool {
+		return (w.inLatin() && w.text[0] <= lastAccent) || 2*utf8.RuneCount(w.text) != len(w.text)
+	})
 	name := ""
 	switch {
 	case given.Name != "" && (!valid || chance):
 		return given, nil
-	case valid && (!chance || !slices.ContainsFunc(words, word.outlandish) || !isChinese(words)):
+	case valid && (!chance || !slices.ContainsFunc(words, word.outlandish) || !isChinese(words) || !slices.ContainsFunc(words, word.usual)):
 		return LookupCharset(utf8Name)
 	case valid:
 	case isChinese(words) && !isWestern(words):
@@ -89,6 +91,12 @@ func (w word) outlandish() bool {
 	return bytes.ContainsFunc(w.text, func(r rune) bool {
 		return (r >= 0x180 && r < 0x370) || (r >= 0x460 && r < 0x490) || (r >= 0x4fa && r <= 0x530) || (r >= 0x590 && r < 0x5d0) || (r > 0x5f4 && r < 0x600)
 	})
+}
+
+// usual reports whether w, as GBK, has a frequent character.
+func (w word) usual() bool {
+	text, _ := simplifiedchinese.GBK.NewDecoder().Bytes(w.text)
+	return countIn(text, usualChinese) > 0
 }
 
 // sample returns the first words of a file, and the line of the first that is not

@@ -136,7 +136,14 @@ func (t *Top) findHeader(s Settings) {
 		}
 	}
 	t.Header = below
+	widest := 0
 	for i, row := range rows {
+		// A row of data may hold a column's name, such as "Total".
+		width, _ := row.filled()
+		if width <= widest && slices.ContainsFunc(row.Cells, Cell.isData) {
+			continue
+		}
+		widest = max(widest, width)
 		found := map[string]bool{}
 		for _, c := range row.Cells {
 			if name := fold(string(c.Text[:min(len(c.Text), 1024)])); known[name] {

@@ -87,6 +87,13 @@ func retype(columns []sdk.Column, types map[string]sdk.Type) (typed []sdk.Column
 	return typed, missing, nil
 }
 
+// Missing returns the names in `types` that no column has.
+func (s Settings) Missing(columns []sdk.Column) []string {
+	// An error comes again when the table is made.
+	_, missing, _ := retype(columns, s.Types)
+	return missing
+}
+
 // table describes the records that columns of a file give.
 func (s Settings) table(name string, columns []sdk.Column) (t sdk.Table, missing []string, err error) {
 	if t.Name = name; s.Table != "" {

@@ -174,12 +174,13 @@ type Window struct {
 // Slide drops the first n bytes of Data, and reads more. The room doubles as
 // needed, so a scanner may start a record again each time.
 func (w *Window) Slide(n int) error {
-	const first, most = 256 << 10, sdk.MaxRecord + 4
+	// It starts small, since most files are.
+	const first, usual, most = 4 << 10, 256 << 10, sdk.MaxRecord + 4
 	rest := w.Data[n:]
 	if len(rest) >= most {
 		return ErrTooLong
 	}
-	if len(rest)*2 >= len(w.buffer) && len(w.buffer) < most {
+	if (len(w.buffer) < usual || len(rest)*2 >= len(w.buffer)) && len(w.buffer) < most {
 		w.buffer = make([]byte, min(max(2*len(w.buffer), first), most))
 	}
 	kept := copy(w.buffer, rest)

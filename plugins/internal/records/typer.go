@@ -81,12 +81,13 @@ func (t *typer) value(i int, c Cell) (sdk.Value, error) {
 		return sdk.Raw(want, c.Text), nil
 	}
 	v, clue, err := t.converters[0].Read(c.Text, want)
-	if clue == convert.Doubtful {
+	switch {
+	case clue == convert.Doubtful:
 		return t.settle(i, c.Text, v, err)
-	} else if err != nil && !Literal(want) && IsNull(t.settings.Nulls, bytes.TrimSpace(c.Text)) {
-		return sdk.Null(), nil
-	} else if err == nil {
+	case err == nil:
 		t.seen[i] |= clue
+	case !Literal(want) && IsNull(t.settings.Nulls, bytes.TrimSpace(c.Text)):
+		return sdk.Null(), nil
 	}
 	return v, err
 }
