@@ -25,7 +25,7 @@ func (c *conn) Tables(ctx context.Context) ([]tables.Ref, error) {
 
 // The catalog's queries end with the table's name, since they may match it in any case.
 const (
-	columnsSQL = `SELECT column_name, column_type, is_nullable, column_default, extra, column_comment, table_name
+	columnsSQL = `SELECT column_name, column_type, is_nullable, column_default <> 'NULL', extra, column_comment, table_name
 		FROM information_schema.columns WHERE table_schema = database() AND table_name = ? ORDER BY ordinal_position`
 	indexesSQL = `SELECT index_name, index_name = 'PRIMARY', column_name, table_name FROM information_schema.statistics
 		WHERE table_schema = database() AND table_name = ? AND non_unique = 0 ORDER BY index_name, seq_in_index`
@@ -62,7 +62,7 @@ func (c *conn) Describe(ctx context.Context, r tables.Ref) (*tables.Table, error
 		}
 		column := c.column(name, declared, row[5] == instantComment)
 		column.NotNull = row[2] == "NO"
-		column.Default = (row[3] != "" && row[3] != "NULL") || strings.Contains(extra, "auto_increment")
+		column.Default = row[3] == "1" || strings.Contains(extra, "auto_increment")
 		column.Generated = strings.Contains(extra, " GENERATED")
 		t.Columns = append(t.Columns, column)
 	}

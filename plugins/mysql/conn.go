@@ -174,7 +174,8 @@ func (c *conn) Put(ctx context.Context, s *tables.Set) error {
 	}
 	head := "INSERT INTO " + s.Table.SQL + " (" + tables.List(s.Columns) + ") VALUES "
 	for rows := s.Rows; len(rows) > 0; {
-		out := append(c.buffer[:0], head...)
+		out := c.buffer[:0]
+		out = append(out, head...)
 		for len(rows) > 0 && (len(out) == len(head) || len(out) < min(statementSize, c.maxPacket/2)) {
 			out = append(out, '(')
 			for i, v := range rows[0] {
@@ -182,8 +183,9 @@ func (c *conn) Put(ctx context.Context, s *tables.Set) error {
 			}
 			out, rows = append(out[:len(out)-1], ')', ','), rows[1:]
 		}
-		c.buffer = append(out[:len(out)-1], tail...)
-		if _, err := c.run(ctx, unsafe.String(&c.buffer[0], len(c.buffer))); err != nil {
+		out = append(out[:len(out)-1], tail...)
+		c.buffer = out
+		if _, err := c.run(ctx, unsafe.String(&out[0], len(out))); err != nil {
 			return err
 		}
 	}

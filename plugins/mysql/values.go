@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/internal/fit"
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
@@ -26,6 +27,10 @@ func appendLiteral(dst []byte, c *tables.Column, v sdk.Value) []byte {
 	case t == sdk.TypeTimestamp || t == sdk.TypeTimestampTZ:
 		var room [40]byte
 		return appendQuoted(dst, appendMoment(room[:0], v))
+	case t == sdk.TypeFloat && c != nil && strings.HasPrefix(c.Native, code+":float") && fit.IsFinite(v):
+		// A FLOAT is compared as a double, so 0.1 would not find it.
+		f, _ := v.Float()
+		return strconv.AppendFloat(dst, float64(float32(f)), 'e', -1, 64)
 	case t >= sdk.TypeInt && t <= sdk.TypeFloat:
 		if out := v.Append(dst); isNumber(out[len(dst):]) {
 			return out

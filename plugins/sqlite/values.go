@@ -46,7 +46,7 @@ func column(name, declared string) *tables.Column {
 	case has("blob"):
 		c.Type = sdk.TypeBytes
 	case base == "":
-	case has("real", "floa", "doub"):
+	case has("real", "floa", "doub"): //nolint:misspell // SQLite looks for just these letters.
 		c.Type = sdk.TypeFloat
 	default:
 		c.Cast = numericCast

@@ -41,6 +41,14 @@ func TestChoiceOfKey(t *testing.T) {
 	})
 }
 
+func TestFloatKey(t *testing.T) {
+	each(t, func(_ *testing.T, d *database) {
+		d.sql("CREATE TABLE t (k " + d.by("real", "real", "float") + " PRIMARY KEY, v int)")
+		d.loader(nil).write(records("t: k v", "0.1,1", "0.3,1", "delete 0.3,?", "0.1,2")).wantAside("")
+		d.want("SELECT v FROM t", "2")
+	})
+}
+
 func TestKeyChangeKeepsChildren(t *testing.T) {
 	each(t, func(_ *testing.T, d *database) {
 		d.sql(`CREATE TABLE p (a int, b int, PRIMARY KEY (a, b));

@@ -17,7 +17,7 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// A Fitter's results last until its converter is reset.
+// A Fitter converts values for columns. Its results last until it is reset.
 type Fitter struct{ *convert.Converter }
 
 var errNull = errors.New("it has no value, and the column needs one")
