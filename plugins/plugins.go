@@ -10,8 +10,13 @@ import (
 	"github.com/xflow-etl/xflow/plugins/delimited"
 	"github.com/xflow-etl/xflow/plugins/folder"
 	"github.com/xflow-etl/xflow/plugins/gzip"
+	"github.com/xflow-etl/xflow/plugins/json"
 	"github.com/xflow-etl/xflow/plugins/lz4"
+	"github.com/xflow-etl/xflow/plugins/mysql"
+	"github.com/xflow-etl/xflow/plugins/postgres"
+	"github.com/xflow-etl/xflow/plugins/sqlite"
 	"github.com/xflow-etl/xflow/plugins/transform"
+	"github.com/xflow-etl/xflow/plugins/xlsx"
 	"github.com/xflow-etl/xflow/plugins/xml"
 	"github.com/xflow-etl/xflow/plugins/zstd"
 	"github.com/xflow-etl/xflow/sdk"
@@ -21,7 +26,9 @@ import (
 func All() []sdk.Service {
 	return []sdk.Service{
 		folder.Extract(), folder.Load(),
-		csv.Parse(), csv.Format(),
+		sqlite.Extract(), sqlite.Load(), postgres.Extract(), postgres.Load(), mysql.Extract(), mysql.Load(),
+		csv.Parse(), json.ParseLines(), json.Parse(), xml.Parse(), xlsx.Parse(),
+		csv.Format(), json.FormatLines(), json.Format(), xml.Format(), xlsx.Format(),
 		transform.Map(), transform.Filter(), transform.Validate(),
 		binary.Service(), xml.Protocol(), delimited.Service(),
 		base64.Service(), charset.Service(),
