@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/store"
 )
 
@@ -66,7 +67,7 @@ func (f *asideFlags) choose(args []string) (*selection, error) {
 		if to < max(from, 1) {
 			return nil, usageError("%s names no item", arg)
 		}
-		s.filters = append(s.filters, store.AsideFilter{From: from, To: to, Pipeline: f.pipeline})
+		s.filters = append(s.filters, store.AsideFilter{From: from, To: to})
 	}
 	numbered := len(s.filters) > 0
 	if f.all != nil && *f.all == numbered {
@@ -74,11 +75,18 @@ func (f *asideFlags) choose(args []string) (*selection, error) {
 	}
 	c, states, err := f.visit(s.files)
 	if s.states = states; err == nil && f.pipeline != "" {
-		_, err = checkPipeline(c, f.pipeline)
+		var p *config.Pipeline
+		if p, err = checkPipeline(c, f.pipeline); err == nil {
+			f.pipeline = p.ID
+		}
 	}
 	if !numbered {
-		s.filters = []store.AsideFilter{{Pipeline: f.pipeline}}
-	} else if err == nil {
+		s.filters = []store.AsideFilter{{}}
+	}
+	for i := range s.filters {
+		s.filters[i].Pipeline = f.pipeline
+	}
+	if numbered && err == nil {
 		err = s.narrow()
 	}
 	if err != nil {

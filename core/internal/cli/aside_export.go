@@ -70,7 +70,7 @@ func (a *app) asideExportCommand() *cobra.Command {
 			return err
 		}
 		defer services.Close()
-		e := &exporter{selection: s, csv: services.Instance(service.Spec{Kind: sdk.KindFormat, Code: "csv", Block: "export"})}
+		e := &exporter{selection: s, csv: services.Instance(service.Spec{Kind: sdk.KindFormat, Code: "csv", Block: "export", Settings: []byte(`{"bom":true}`)})}
 		return e.run(cmd.Context(), cmd.OutOrStdout(), dir)
 	}
 	return cmd

@@ -59,11 +59,11 @@ func (a *app) detach(ctx context.Context, f *runFlags, pipeline string, files []
 	}
 	site := &site{flags: f, log: a.log}
 	defer site.close()
-	plans, err := site.plan(ctx, files)
+	c, plans, err := site.plan(ctx, files)
 	if err != nil {
 		return nil, err
 	}
-	p, _ := checkPipeline(site.config, pipeline)
+	p, _ := checkPipeline(c, pipeline)
 	plans = slices.DeleteFunc(plans, func(plan *config.Plan) bool {
 		return !slices.ContainsFunc(slices.Concat(p.Extracts, p.Loads), func(b *config.Block) bool { return slices.Contains(b.At, plan.Node.Name) })
 	})

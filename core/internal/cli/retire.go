@@ -24,16 +24,20 @@ Run it where each sender is. The senders stop waiting for NODE, so a source with
 after = "delete" may then delete files that NODE never had. xflow resync brings it back.`,
 	}
 	f.register(cmd)
+	pipeline := cmd.Flags().String("pipeline", "", "only in this `pipeline`, which the files need no longer have")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		_, states, err := f.visit(args[1:])
+		c, states, err := f.visit(args[1:])
 		if err != nil {
 			return err
 		}
 		defer states.close()
+		if p, err := checkPipeline(c, *pipeline); err == nil {
+			*pipeline = p.ID
+		}
 		var reports []retireReport
 		for _, s := range states {
-			reply, err := s.alter(cmd.Context(), listener.Request{Action: listener.Retire, Recipient: args[0]})
+			reply, err := s.alter(cmd.Context(), listener.Request{Action: listener.Retire, Recipient: args[0], Pipeline: *pipeline})
 			if err != nil {
 				return err
 			}

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,11 +20,12 @@ var errTimeout = errors.New("--timeout passed; run again to resume")
 
 type runFlags struct {
 	configFlags
-	plugins           pluginFlags
-	nodes             []string
-	once, wait        bool
-	idle              bool
-	timeout, patience time.Duration
+	plugins                  pluginFlags
+	nodes                    []string
+	once, wait               bool
+	idle                     bool
+	relay                    bool
+	timeout, patience, drain time.Duration
 	// broker is nil unless --broker is given.
 	broker *string
 }
@@ -54,6 +53,8 @@ func (a *app) runCommand() *cobra.Command {
 	flags.StringSliceVar(&f.nodes, "node", nil, "run this `node` only; repeat it for several (default: all)")
 	flags.BoolVar(&f.once, "once", false, "take what the sources hold now, and exit once it is delivered or with the broker")
 	flags.BoolVar(&f.wait, "wait", false, "with --once, also wait for every recipient's receipt")
+	flags.BoolVar(&f.relay, "relay", false, "only relay for a hub, beside its other processes")
+	flags.DurationVar(&f.drain, "drain", 10*time.Second, "how long a stop may take to finish what is under way")
 	return cmd
 }
 
@@ -63,7 +64,7 @@ func (f *runFlags) registerLink(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.DurationVar(&f.timeout, "timeout", 0, "exit with status 4 after this long")
 	flags.DurationVar(&f.patience, "patience", 10*time.Second, "in a single run, how long a stream may stay held")
-	f.broker = flags.String("broker", "", "the broker's AMQP `URL`, in place of the files'; empty for the embedded transport")
+	f.broker = flags.String("broker", "", "the broker's AMQP `URL`, or a cluster's with commas between, in place of the files'; empty for the embedded transport")
 }
 
 func (f *runFlags) check(cmd *cobra.Command) error {
@@ -75,41 +76,52 @@ func (f *runFlags) check(cmd *cobra.Command) error {
 	return nil
 }
 
-func (a *app) run(ctx context.Context, f *runFlags, args []string) error {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	// A second signal ends the process at once.
-	context.AfterFunc(ctx, stop)
+func (a *app) run(ctx context.Context, f *runFlags, files []string) error {
+	from, end := watchSignals(ctx)
+	defer end()
 	if f.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, f.timeout, errTimeout)
 		defer cancel()
 	}
-
-	site := &site{flags: f, log: a.log}
-	defer site.close()
-	err := site.open(ctx, args)
-	var aside uint64
-	switch {
-	case err != nil && ctx.Err() != nil:
-		err = context.Cause(ctx)
-	case err != nil:
-	case f.once:
-		opts := listener.OnceOptions{Wait: f.wait, HoldPatience: f.patience}
-		if f.timeout == 0 {
-			opts.OutagePatience = outagePatience
-		}
-		aside, err = listener.RunOnce(ctx, site.nodes, opts)
-	default:
-		if listener.Run(ctx, site.nodes); errors.Is(context.Cause(ctx), errTimeout) {
-			err = errTimeout
-		}
+	aside, err := uint64(0), errRestart
+	for errors.Is(err, errRestart) {
+		aside, err = a.runSite(ctx, f, from, files)
 	}
 	switch {
 	case errors.Is(err, errTimeout):
 		return exitError{exitTimeout, err}
+	case errors.Is(err, errSignal) && !f.once:
+		return nil
 	case err == nil && aside > 0:
 		return exitError{exitAside, fmt.Errorf("done, with %s set aside", count(int(aside), "item"))}
 	}
 	return err
+}
+
+// runSite opens the nodes, and runs them until they are done or told to stop.
+func (a *app) runSite(ctx context.Context, f *runFlags, from signals, files []string) (aside uint64, err error) {
+	site := &site{flags: f, log: a.log}
+	defer site.close()
+	var obeying sync.WaitGroup
+	defer obeying.Wait()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	opened := context.AfterFunc(from.stop, func() { stop(errSignal) })
+	err = site.open(ctx, files)
+	if opened(); ctx.Err() != nil {
+		return 0, context.Cause(ctx)
+	} else if err != nil {
+		return 0, err
+	}
+	obeying.Go(func() { stop(site.obey(ctx, from, files)) })
+	if !f.once {
+		listener.Run(ctx, site.nodes)
+		return 0, context.Cause(ctx)
+	}
+	opts := listener.OnceOptions{Wait: f.wait, HoldPatience: f.patience}
+	if f.timeout == 0 {
+		opts.OutagePatience = outagePatience
+	}
+	return listener.RunOnce(ctx, site.nodes, opts)
 }

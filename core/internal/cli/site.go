@@ -2,13 +2,16 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
-	"github.com/xflow-etl/xflow/core/internal/identity"
 	"github.com/xflow-etl/xflow/core/internal/listener"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
@@ -16,6 +19,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/transport"
 	"github.com/xflow-etl/xflow/core/internal/transport/amqp"
 	"github.com/xflow-etl/xflow/core/internal/transport/embedded"
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 // A site is the nodes that this process runs, and what they need.
@@ -23,87 +27,137 @@ type site struct {
 	flags *runFlags
 	log   *slog.Logger
 
-	config   *config.Config
-	routes   *route.Table
 	services *service.Manager
 	embedded embedded.Transport
 	nodes    []*listener.Node
-	closers  []func()
+	// plans are those that the nodes were started with.
+	plans   []*config.Plan
+	closers []func()
 }
 
-func (s *site) open(ctx context.Context, args []string) error {
-	plans, err := s.plan(ctx, args)
+func (s *site) open(ctx context.Context, files []string) error {
+	nodes, err := s.read(ctx, files)
 	if err != nil {
 		return err
 	}
-	s.routes = route.New(s.config)
-	if err := s.checkEmbedded(plans); err != nil {
-		return err
+	s.services.Rest()
+	for _, opts := range nodes {
+		s.announce(opts.Plan)
 	}
-	for _, p := range plans {
-		if p.Broker == "" {
-			s.log.Info("running", "node", p.Node.Name, "transport", "embedded")
-		} else {
-			s.log.Info("running", "node", p.Node.Name, "transport", "RabbitMQ", "broker", amqp.Address(string(p.Broker)))
-		}
-	}
-	ring := s.flags.ring(s.config)
-	made, err := ring.MakeAll()
-	if err != nil {
-		return err
-	}
-	if len(made) > 0 {
-		s.log.Info("made identities", "nodes", strings.Join(made, ","), "folder", string(s.flags.keys()))
-	}
-	for _, p := range plans {
-		if err := s.openNode(p, ring); err != nil {
+	for _, opts := range nodes {
+		if err := s.openNode(opts); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// plan reads the files, and evaluates them for the chosen nodes.
-func (s *site) plan(ctx context.Context, args []string) ([]*config.Plan, error) {
-	c, problems, err := s.flags.load(args)
+func (s *site) announce(p *config.Plan) {
+	if p.Broker == "" {
+		s.log.Info("running", "node", p.Node.Name, "transport", "embedded")
+		return
+	}
+	s.log.Info("running", "node", p.Node.Name, "transport", "RabbitMQ", "broker", amqp.Address(config.BrokerURLs(p.Broker)...))
+	for hub, broker := range p.Links {
+		s.log.Info("fetching from a trusted hub", "node", p.Node.Name, "hub", hub, "broker", amqp.Address(config.BrokerURLs(broker)...))
+	}
+}
+
+// read returns, for each chosen node, the options that come from the files.
+func (s *site) read(ctx context.Context, files []string) ([]listener.Options, error) {
+	c, plans, err := s.plan(ctx, files)
 	if err != nil {
 		return nil, err
 	}
-	if s.config = c; c == nil {
-		return nil, showProblems(problems)
+	routes, ring := route.New(c), s.flags.ring(c)
+	if err := checkEmbedded(routes, plans); err != nil {
+		return nil, err
+	}
+	made, err := ring.MakeAll()
+	if err != nil {
+		return nil, err
+	}
+	if len(made) > 0 {
+		s.log.Info("made identities", "nodes", strings.Join(made, ","), "folder", string(s.flags.keys()))
+	}
+	var nodes []listener.Options
+	for _, p := range plans {
+		if s.flags.relay && (p.Node.Hub != "" || p.Broker == "") {
+			return nil, usageError("--relay needs --node with a hub that has a broker, which %q is not", p.Node.Name)
+		}
+		self, err := ring.Self(p.Node.Name)
+		if err != nil {
+			return nil, exitError{exitUsage, err}
+		}
+		nodes = append(nodes, listener.Options{Config: c, Plan: p, Routes: routes, Ring: ring, Self: self})
+	}
+	return nodes, nil
+}
+
+// plan reads the files, and evaluates them for the chosen nodes.
+func (s *site) plan(ctx context.Context, files []string) (*config.Config, []*config.Plan, error) {
+	c, problems, err := s.flags.load(files)
+	if err != nil {
+		return nil, nil, err
+	}
+	if c == nil {
+		return nil, nil, showProblems(problems)
 	}
 	nodes, err := selectNodes(c, s.flags.nodes)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if s.services, err = s.flags.plugins.start(ctx, s.log); err != nil {
-		return nil, err
+	if s.services == nil {
+		if s.services, err = s.flags.plugins.start(ctx, s.log); err != nil {
+			return nil, nil, err
+		}
+		s.closers = append(s.closers, s.services.Close)
 	}
-	s.closers = append(s.closers, s.services.Close)
-	defer s.services.Rest()
 	var plans []*config.Plan
 	for _, n := range nodes {
 		plans = append(plans, c.Plan(ctx, n, s.services, s.flags.broker, problems))
 	}
 	if ctx.Err() != nil {
-		return nil, ctx.Err()
+		return nil, nil, ctx.Err()
 	}
 	if err := showProblems(problems); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if len(c.Pipelines) == 0 {
-		return nil, usageError("the files define no pipeline")
+		return nil, nil, usageError("the files define no pipeline")
 	}
-	return plans, nil
+	return c, plans, nil
+}
+
+// reload puts the running nodes under the files as they are now.
+func (s *site) reload(ctx context.Context, files []string) error {
+	nodes, err := s.read(ctx, files)
+	if err != nil {
+		return err
+	}
+	same := slices.EqualFunc(s.plans, nodes, func(old *config.Plan, next listener.Options) bool {
+		return old.Node.Name == next.Plan.Node.Name && old.Broker == next.Plan.Broker && maps.Equal(old.Links, next.Plan.Links)
+	})
+	if !same {
+		s.log.Info("the nodes of this process or their brokers have changed, so all of it restarts")
+		return errRestart
+	}
+	for i, n := range s.nodes {
+		if err := n.Reload(ctx, nodes[i]); err != nil {
+			s.log.Error("a pipeline could not be started; reload again once that is mended", "node", n.Name(), "cause", err)
+		}
+	}
+	s.log.Info("reloaded the files")
+	return nil
 }
 
 // checkEmbedded refuses a stream that would leave the embedded transport, since
 // nothing could take its packets.
-func (s *site) checkEmbedded(plans []*config.Plan) error {
+func checkEmbedded(routes *route.Table, plans []*config.Plan) error {
 	inProcess := func(node string) bool {
 		return slices.ContainsFunc(plans, func(p *config.Plan) bool { return p.Node.Name == node && p.Broker == "" })
 	}
-	for _, stream := range s.routes.Streams {
+	for _, stream := range routes.Streams {
 		inside := slices.IndexFunc(stream.Path, inProcess)
 		outside := slices.IndexFunc(stream.Path, func(node string) bool { return !inProcess(node) })
 		if inside >= 0 && outside >= 0 {
@@ -114,32 +168,52 @@ func (s *site) checkEmbedded(plans []*config.Plan) error {
 	return nil
 }
 
-func (s *site) openNode(p *config.Plan, ring *identity.Ring) error {
-	name := p.Node.Name
-	self, err := ring.Self(name)
-	if err != nil {
-		return exitError{exitUsage, err}
-	}
-	state, err := store.Open(filepath.Join(s.flags.state, name))
-	if err != nil {
+func (s *site) openNode(opts listener.Options) (err error) {
+	name := opts.Plan.Node.Name
+	if opts.Store, err = s.openState(name); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, func() {
-		if err := state.Close(); err != nil {
+		if err := opts.Store.Close(); err != nil {
 			s.log.Warn("the state folder did not close cleanly", "node", name, "cause", err)
 		}
 	})
-	var link transport.Transport = &s.embedded
-	if p.Broker != "" {
-		link = amqp.New(string(p.Broker), name, s.log.With("node", name))
-		s.closers = append(s.closers, link.Close)
+	opts.Transport, opts.Links = s.connect(name, opts.Plan.Broker), map[string]transport.Transport{}
+	for hub, broker := range opts.Plan.Links {
+		opts.Links[hub] = s.connect(name, broker)
 	}
-	node, err := listener.New(listener.Options{
-		Config: s.config, Plan: p, Routes: s.routes, Ring: ring, Self: self, Store: state,
-		Services: s.services, Transport: link, Once: s.flags.once || s.flags.idle, Idle: s.flags.idle, Log: s.log,
-	})
-	s.nodes = append(s.nodes, node)
+	opts.Services, opts.Log = s.services, s.log
+	opts.Once, opts.Idle, opts.RelayOnly = s.flags.once || s.flags.idle, s.flags.idle, s.flags.relay
+	node, err := listener.New(opts)
+	s.nodes, s.plans = append(s.nodes, node), append(s.plans, opts.Plan)
 	return err
+}
+
+// openState locks a node's folder. A process that only relays keeps nothing but
+// a task log, and takes the first free folder of its kind.
+func (s *site) openState(node string) (*store.Store, error) {
+	dir := filepath.Join(s.flags.state, node)
+	if !s.flags.relay {
+		state, err := store.Open(dir)
+		if errors.Is(err, store.ErrInUse) {
+			err = fmt.Errorf("%w; for a hub, more processes may run with --relay", err)
+		}
+		return state, err
+	}
+	for i := 1; ; i++ {
+		if state, err := store.Open(filepath.Join(dir, "relays", strconv.Itoa(i))); !errors.Is(err, store.ErrInUse) {
+			return state, err
+		}
+	}
+}
+
+func (s *site) connect(node string, broker sdk.Secret) transport.Transport {
+	if broker == "" {
+		return &s.embedded
+	}
+	t := amqp.New(string(broker), node, s.log.With("node", node))
+	s.closers = append(s.closers, t.Close)
+	return t
 }
 
 // close stops the plugins before it unlocks the state that they write in.

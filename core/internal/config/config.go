@@ -45,6 +45,8 @@ type Node struct {
 // A Pipeline is the blocks that move one kind of data.
 type Pipeline struct {
 	Name string
+	// ID is the name in packets and state. It is Name, unless the pipeline was renamed.
+	ID string
 	// Priority is 0 to 9; 9 goes first.
 	Priority           int
 	Batch              sdk.Limits
@@ -119,7 +121,7 @@ func (n *Node) Centre() string {
 }
 
 // Task names an extract block in headers and state.
-func (p *Pipeline) Task(extract *Block) string { return p.Name + "/" + extract.Name }
+func (p *Pipeline) Task(extract *Block) string { return p.ID + "/" + extract.Name }
 
 // Onward names the streams on which a transforming hub sends on an origin's data.
 func (p *Pipeline) Onward(extract *Block, origin string) string {

@@ -9,7 +9,9 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/identity"
 )
 
-var nodeSettings = []string{"hub", "domain", "broker", "trusts", "public_keys", "outbox_limit", "window", "bandwidth"}
+var nodeSettings = []string{
+	"hub", "domain", "broker", "trusts", "links", "public_keys", "tls_ca", "tls_cert", "tls_key", "outbox_limit", "aside_limit", "window", "bandwidth",
+}
 
 func (l *loader) node(b *hclsyntax.Block) {
 	for _, other := range l.Nodes {

@@ -28,10 +28,19 @@ func (l *loader) pipeline(b *hclsyntax.Block) {
 			return
 		}
 	}
-	l.allow(b.Body, []string{"priority"}, pipelineBlocks)
+	l.allow(b.Body, []string{"priority", "id"}, pipelineBlocks)
 	p := &Pipeline{
-		Name: b.Labels[0], Priority: defaultPriority, where: b.DefRange(),
+		Name: b.Labels[0], ID: b.Labels[0], Priority: defaultPriority, where: b.DefRange(),
 		Batch: sdk.Limits{Bytes: defaultBatchBytes, Rows: defaultBatchRows},
+	}
+	if id, ok := l.scope.text(b.Body.Attributes["id"]); ok {
+		l.checkName(id, b.Body.Attributes["id"].Expr.Range())
+		p.ID = id
+	}
+	for _, other := range l.Pipelines {
+		if strings.EqualFold(other.ID, p.ID) {
+			l.errorf(p.where, "Two pipelines of one id", "Pipeline %q also keeps its state under %q. Give one of them another id.", other.Name, p.ID)
+		}
 	}
 	l.Pipelines = append(l.Pipelines, p)
 	if priority, ok := read(l.scope, b.Body.Attributes["priority"], between(asInt, 0, 9, humanize.Comma)); ok {

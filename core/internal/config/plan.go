@@ -3,30 +3,38 @@ package config
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"maps"
 	"math"
-	"net/url"
 	"slices"
 
-	"github.com/zclconf/go-cty/cty"
+	"github.com/dustin/go-humanize"
 
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-const defaultOutboxLimit = 10 << 30
+const (
+	defaultOutboxLimit = 10 << 30
+	defaultAsideLimit  = 1_000_000
+)
 
 // Plugins is what planning needs of the service manager.
 type Plugins interface {
 	Services() []service.Description
 	Validate(ctx context.Context, kind sdk.Kind, code string, settings []byte) error
+	Pin(service.Pin) error
 }
 
 // A Plan is what one node runs.
 type Plan struct {
 	Node *Node
-	// Broker is an AMQP URL, or empty for the embedded transport.
+	// Broker is AMQP URLs, or empty for the embedded transport. Links holds those of
+	// the trusted hubs that have another.
 	Broker sdk.Secret
+	Links  map[string]sdk.Secret
+	// AsideLimit is how many items the node may keep set aside.
+	AsideLimit int64
 	// OutboxLimit and Window are bytes a stream; Bandwidth is bytes a second, or
 	// 0 for no limit.
 	OutboxLimit, Window, Bandwidth int64
@@ -39,15 +47,15 @@ type Plan struct {
 // Plan evaluates and checks what node runs, and adds what is wrong to problems.
 // If broker is not nil, it takes the place of the files' brokers.
 func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *string, problems *Problems) *Plan {
+	c.applyPins(plugins, problems)
 	s := newScope(c, problems, node.Name)
-	plan := &Plan{Node: node, OutboxLimit: defaultOutboxLimit, Window: math.MaxInt64, Settings: map[*Block][]byte{}, Formats: map[*Block]string{}}
-	switch hub := c.Node(node.Hub); {
-	case broker != nil:
-		plan.Broker = sdk.Secret(*broker)
-	case node.attrs["broker"] == nil && hub != nil:
-		plan.Broker, _ = read(s, hub.attrs["broker"], asBroker)
-	default:
-		plan.Broker, _ = read(s, node.attrs["broker"], asBroker)
+	plan := &Plan{
+		Node: node, OutboxLimit: defaultOutboxLimit, AsideLimit: defaultAsideLimit, Window: math.MaxInt64,
+		Settings: map[*Block][]byte{}, Formats: map[*Block]string{},
+	}
+	s.brokers(plan, broker)
+	if n, ok := read(s, node.attrs["aside_limit"], between(asInt, 1, math.MaxInt64, humanize.Comma)); ok {
+		plan.AsideLimit = n
 	}
 	for name, limit := range map[string]*int64{"outbox_limit": &plan.OutboxLimit, "window": &plan.Window, "bandwidth": &plan.Bandwidth} {
 		if n, ok := read(s, node.attrs[name], between(asSize, 1<<10, 1<<60, showSize)); ok {
@@ -80,21 +88,14 @@ func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *
 	return plan
 }
 
-func asBroker(v cty.Value) (sdk.Secret, error) {
-	text, err := asText(v)
-	if err == nil {
-		err = CheckBroker(text)
+// Digest stands for the blocks of a pipeline as the node runs them. It may hold secrets.
+func (plan *Plan) Digest(p *Pipeline) string {
+	text := fmt.Sprintln(p.Name, p.ID, p.Priority, p.Batch, p.Key, p.OneTable, p.Versioned, p.Stages(), p.Origins(plan.Node.Name), p.TwoWay())
+	routes := slices.SortedFunc(maps.Values(p.Routes), func(a, b *Block) int { return cmp.Compare(a.Name, b.Name) })
+	for _, b := range slices.Concat(p.blocks(), routes) {
+		if settings, runs := plan.Settings[b]; runs {
+			text += fmt.Sprintf("%s %q %q %q %q %q %s\n", b.Kind, b.Name, b.Plugin, b.At, b.Pattern, plan.Formats[b], settings)
+		}
 	}
-	return sdk.Secret(text), err
-}
-
-// CheckBroker checks a broker URL. Its error never quotes the URL.
-func CheckBroker(text string) error {
-	if text == "" {
-		return nil
-	}
-	if u, err := url.Parse(text); err != nil || (u.Scheme != "amqp" && u.Scheme != "amqps") || u.Hostname() == "" {
-		return errors.New("must be empty, or a URL such as amqp://HOST:5672/VHOST, with special characters in its password percent-encoded")
-	}
-	return nil
+	return text
 }

@@ -173,7 +173,7 @@ func (r *Receiver[T]) Broken() string { return r.broken }
 
 // gapTicks is how long a gap is given to fill by itself, as it does when
 // several processes relay.
-const gapTicks = 2
+const gapTicks = 6
 
 // Tick marks the passing of a moment, and reports whether a gap has just
 // become worth asking for.

@@ -105,9 +105,14 @@ func (a *application) try(ctx context.Context) (err error) {
 	if err := a.write(ctx, p.batch); err != nil {
 		return err
 	}
+	if len(a.notes.Added) > 0 {
+		if err := a.node.roomAside(); err != nil {
+			return errors.Join(err, a.retryAll(ctx))
+		}
+	}
 	a.aside = len(a.notes.Added) + a.stored
 	at.Aside = a.aside
-	if err := a.node.Store.Applied(at, a.notes.AsideChanges); err != nil {
+	if err := a.node.store.Applied(at, a.notes.AsideChanges); err != nil {
 		return err
 	}
 	a.noteApplied(a.notes.AsideChanges, true, a.queued() == 1)
@@ -139,7 +144,7 @@ func (in *incoming) conclude(a *application, lost error) {
 		if in.onward == nil {
 			n.progress.add(in.at, "loaded", a.tally)
 		}
-		n.Store.Log(store.Event{Action: store.Applied, Task: in.at.task, Peer: in.at.peer, Event: a.Value.Event, Seq: a.Seq, Bytes: a.Size})
+		n.store.Log(store.Event{Action: store.Applied, Task: in.at.task, Peer: in.at.peer, Event: a.Value.Event, Seq: a.Seq, Bytes: a.Size})
 	}
 	in.stuck, in.held, in.stalled = 0, false, false
 	in.measure()

@@ -41,7 +41,7 @@ type answerMessage struct {
 	verify.Answer
 }
 
-func (n *Node) scratch(name string) string { return filepath.Join(n.Store.Dir(), "scratch", name) }
+func (n *Node) scratch(name string) string { return filepath.Join(n.store.Dir(), "scratch", name) }
 
 // tell publishes an ask or an answer, sealed, and returns its size.
 func (n *Node) tell(ctx context.Context, kind packet.Kind, s *route.Stream, message any) (size int, err error) {
@@ -55,16 +55,16 @@ func (n *Node) tell(ctx context.Context, kind packet.Kind, s *route.Stream, mess
 	if err != nil {
 		return 0, err
 	}
-	keys, err := n.Ring.Keys(to)
+	keys, err := n.view().ring.Keys(to)
 	if err != nil {
 		return 0, err
 	}
 	p := &packet.Packet{Recipients: []packet.Recipient{{Node: to}}}
-	p.Head = n.head(kind, s, p.Recipients)
+	p.Head = n.head(kind, s.Task, s.Pipeline.Priority, p.Recipients)
 	if p.Recipients[0].Secret, err = p.SealSecret(content, keys); err != nil {
 		return 0, err
 	}
-	sealed, err := p.Seal(nil, n.Self.Signing)
+	sealed, err := p.Seal(nil, n.view().self.Signing)
 	if err != nil {
 		return 0, err
 	}
@@ -77,8 +77,7 @@ type answers struct {
 }
 
 type askKey struct {
-	stream *route.Stream
-	id     string
+	stream, id string
 }
 
 type heard struct {
@@ -91,7 +90,7 @@ func (a *answers) deliver(s *route.Stream, content []byte, size int) error {
 	if err := json.Unmarshal(content, &h.answerMessage); err != nil {
 		return fmt.Errorf("its answer is damaged: %w", err)
 	}
-	if waiter, ok := a.waiting.Load(askKey{s, h.ID}); ok {
+	if waiter, ok := a.waiting.Load(askKey{s.Name(), h.ID}); ok {
 		select {
 		case waiter.(chan heard) <- h:
 		default:
@@ -110,8 +109,8 @@ type remoteSide struct {
 
 func (r *remoteSide) Do(ctx context.Context, a verify.Ask) (verify.Answer, error) {
 	m, replies := askMessage{ID: rand.Text(), Ask: a}, make(chan heard, 4)
-	r.node.answers.waiting.Store(askKey{r.stream, m.ID}, replies)
-	defer r.node.answers.waiting.Delete(askKey{r.stream, m.ID})
+	r.node.answers.waiting.Store(askKey{r.stream.Name(), m.ID}, replies)
+	defer r.node.answers.waiting.Delete(askKey{r.stream.Name(), m.ID})
 	backoff, again, alive := retry.Backoff{Min: 3 * time.Second, Max: 15 * time.Second}, time.After(0), time.Now()
 	for {
 		select {
@@ -223,7 +222,7 @@ func (e *examiner) scan(ctx context.Context, load string, t sdk.Table, emit func
 
 // settle waits until the sender has all that this node had for it.
 func (e *examiner) settle(ctx context.Context) error {
-	for _, o := range e.node.outgoing {
+	for _, o := range e.node.view().outgoing {
 		if o.stream(e.route.From) != nil && o.source != nil && o.pipeline.TwoWay() {
 			if err := o.drain(ctx, e.route.From); err != nil {
 				return err

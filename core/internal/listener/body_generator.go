@@ -68,7 +68,7 @@ func (g *bodyGenerator) flush(ctx context.Context) bool {
 // make runs the stages, and writes the body.
 func (g *bodyGenerator) make(ctx context.Context, of *piece) error {
 	n := g.node
-	head := n.head(packet.Data, g.streams[0].route, nil)
+	head := n.head(packet.Data, g.task, g.pipeline.Priority, nil)
 	head.Origin, head.Before = g.origin, g.pipeline.Stages()
 	p := &store.Packet{Event: head.Event, Origin: head.Origin, Created: head.Created, Stages: head.Before}
 	if p.Stages.Encrypted() {
@@ -90,13 +90,13 @@ func (g *bodyGenerator) make(ctx context.Context, of *piece) error {
 	defer body.Release()
 	head.Body = packet.Describe(body.Bytes)
 	p.Body = head.Body
-	file, err := (&packet.Packet{Head: head, Recipients: []packet.Recipient{}, Content: body.Bytes}).Seal(buffer.Get(), n.Self.Signing)
+	file, err := (&packet.Packet{Head: head, Recipients: []packet.Recipient{}, Content: body.Bytes}).Seal(buffer.Get(), n.view().self.Signing)
 	if err != nil {
 		return err
 	}
 	defer buffer.Put(file)
-	if err := n.Store.WriteBody(p.Event, file); err != nil {
-		n.Store.RemoveBody(p.Event)
+	if err := n.store.WriteBody(p.Event, file); err != nil {
+		n.store.RemoveBody(p.Event)
 		return fmt.Errorf("outbox: %w", err)
 	}
 	of.packet = p
@@ -183,7 +183,7 @@ func (g *bodyGenerator) commit(drafts []*draft) error {
 		g.node.logAside(d.Aside)
 		for _, p := range d.pieces {
 			if p.packet.ID == 0 {
-				g.node.Store.RemoveBody(p.packet.Event)
+				g.node.store.RemoveBody(p.packet.Event)
 			} else {
 				g.noteQueued(p)
 			}
@@ -202,5 +202,5 @@ func (g *bodyGenerator) noteQueued(p *piece) {
 		verb = "transformed"
 	}
 	g.node.progress.add(at, verb, p.tally)
-	g.node.Store.Log(store.Event{Action: store.Queued, Task: g.task, Peer: at.peer, Event: p.packet.Event, Bytes: p.packet.Body.Length})
+	g.node.store.Log(store.Event{Action: store.Queued, Task: g.task, Peer: at.peer, Event: p.packet.Event, Bytes: p.packet.Body.Length})
 }

@@ -14,6 +14,8 @@ import (
 // stages overlap each other and the sink.
 const lookahead = 3
 
+var errPlain = errors.New("a packet is not encrypted, as the pipeline here requires; to accept it, remove the encrypt block here until it is applied")
+
 // parseAhead starts the body parser on the first packets of the queue.
 func (in *incoming) parseAhead(ctx context.Context) {
 	for i, p := range in.state.Queue() {
@@ -38,11 +40,11 @@ func (in *incoming) parse(ctx context.Context, a *arrival) (service.Data, error)
 	var dataKey []byte
 	if a.Before.Encrypted() {
 		var err error
-		if dataKey, err = a.OpenSecret(a.secret, in.node.Self); err != nil {
+		if dataKey, err = a.OpenSecret(a.secret, in.node.view().self); err != nil {
 			return service.Data{}, fmt.Errorf("packet %s: %w", a.Event, err)
 		}
 	} else if in.route.Pipeline.Encrypted() {
-		return service.Data{}, errors.New("a packet is not encrypted, as the pipeline here requires; to accept it, remove the encrypt block here until it is applied")
+		return service.Data{}, errPlain
 	}
 	return runStages(service.Data{Bytes: a.Content}, slices.Backward(a.Before), func(i int, input service.Data) (service.Data, error) {
 		key, aad, err := a.StageKey(i, dataKey)
@@ -58,9 +60,7 @@ func (t *target) decoder(stage packet.Stage) *service.Instance {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.decoders[stage] == nil {
-		t.decoders[stage] = t.node.instance(service.Spec{
-			Kind: stage.Kind, Code: stage.Plugin, DecodeOnly: true, Pipeline: t.pipeline.Name, Block: stage.Plugin,
-		})
+		t.decoders[stage] = t.instance(service.Spec{Kind: stage.Kind, Code: stage.Plugin, DecodeOnly: true, Block: stage.Plugin})
 	}
 	return t.decoders[stage]
 }

@@ -22,11 +22,11 @@ func Detach(ctx context.Context, nodes []Options, p *config.Pipeline, force bool
 	done := []Detached{}
 	for _, b := range slices.Concat(p.Extracts, p.Loads) {
 		for _, opts := range nodes {
-			n := &Node{Options: opts, name: opts.Plan.Node.Name}
+			n := &Node{name: opts.Plan.Node.Name, store: opts.Store, services: opts.Services}
 			if !slices.Contains(b.At, n.name) {
 				continue
 			}
-			kept, err := n.detach(ctx, p, b, force)
+			kept, err := n.newPart(opts.Plan, p, "").detach(ctx, b, force)
 			if err != nil {
 				return done, fmt.Errorf("%s %q at %s: %w", b.Kind, b.Name, n.name, err)
 			}
@@ -38,14 +38,12 @@ func Detach(ctx context.Context, nodes []Options, p *config.Pipeline, force bool
 	return done, nil
 }
 
-func (n *Node) detach(ctx context.Context, p *config.Pipeline, b *config.Block, force bool) (kept bool, err error) {
+func (p *part) detach(ctx context.Context, b *config.Block, force bool) (kept bool, err error) {
+	defer p.stop()
 	if b.Kind == sdk.KindLoad {
-		sink := n.sink(p, b)
-		defer sink.Close()
-		return sink.Detach(ctx, force)
+		return p.sink(b).Detach(ctx, force)
 	}
-	o := &outgoing{outbox: n.Store.Outbox(p.Task(b)), source: n.source(p, b)}
-	defer o.source.Close()
+	o := &outgoing{outbox: p.node.store.Outbox(p.pipeline.Task(b)), source: p.source(b)}
 	// What the outbox has taken is not lost, though the source has yet to hear so.
 	if err := (&tokens{outgoing: o}).acknowledge(ctx); err != nil && !force {
 		return false, err

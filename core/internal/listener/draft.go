@@ -45,6 +45,9 @@ func (d *draft) release() {
 // send passes a batch through transforms and the routes of its recipients, and
 // gives the result to the body generator. The batch stays the caller's.
 func (o *outgoing) send(ctx context.Context, d *draft, batch service.Data, chain transform.Chain, to []string) (err error) {
+	if o.source != nil && o.node.draining.Load() {
+		return errDraining
+	}
 	notes := o.ledger.Notes(o.origin)
 	if d.Aside != nil {
 		notes.AsideChanges = d.Aside
@@ -57,6 +60,8 @@ func (o *outgoing) send(ctx context.Context, d *draft, batch service.Data, chain
 	}
 	if d.job != nil {
 		d.job.End(d.Aside)
+	} else if err == nil && len(d.Aside.Added) > 0 {
+		err = o.node.roomAside()
 	}
 	if d.Advance != nil {
 		d.Advance.Aside = len(d.Aside.Added)

@@ -10,10 +10,9 @@ import (
 
 // A gate shares a node's uplink: by priority first, and within its bandwidth.
 type gate struct {
+	mu sync.Mutex
 	// bandwidth is bytes a second, or 0 for no limit.
 	bandwidth int64
-
-	mu sync.Mutex
 	// active counts, by priority, the tasks that have a packet to publish.
 	active  [10]int
 	changed chan struct{}
@@ -21,7 +20,13 @@ type gate struct {
 	free time.Time
 }
 
-func newGate(bandwidth int64) *gate { return &gate{bandwidth: bandwidth, changed: make(chan struct{})} }
+func newGate() *gate { return &gate{changed: make(chan struct{})} }
+
+func (g *gate) limit(bandwidth int64) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.bandwidth = bandwidth
+}
 
 // want adds delta to the tasks of a priority that have a packet to publish.
 func (g *gate) want(priority, delta int) {

@@ -27,7 +27,7 @@ var errInterrupted = errors.New("interrupted")
 func (o *outgoing) generate(ctx context.Context) {
 	hold := o.node.holder(place{task: o.task})
 	for hold.persist(ctx, func() error { return o.catchUp(ctx) }) {
-		if o.node.Once || o.source == nil {
+		if o.node.once || o.source == nil || o.node.draining.Load() {
 			o.due.wait(ctx, 0)
 		} else {
 			o.await(ctx)
@@ -45,6 +45,8 @@ func (o *outgoing) catchUp(ctx context.Context) error {
 		switch {
 		case !o.bodies.flush(ctx):
 			return ctx.Err()
+		case errors.Is(err, errDraining):
+			return nil
 		case errors.Is(err, errInterrupted):
 		case err != nil:
 			return err
@@ -57,6 +59,9 @@ func (o *outgoing) catchUp(ctx context.Context) error {
 
 // step does the most urgent thing, and reports whether that was the last.
 func (o *outgoing) step(ctx context.Context) (done bool, err error) {
+	if o.source != nil && o.node.draining.Load() {
+		return false, errDraining
+	}
 	// A source is read only once it has been told all that was taken from it.
 	if err := o.tokens.acknowledge(ctx); err != nil {
 		return false, err
@@ -79,7 +84,7 @@ func (o *outgoing) step(ctx context.Context) (done bool, err error) {
 	if s, owed := o.owedCopy(); owed {
 		return false, o.copy(ctx, s)
 	}
-	if o.node.Once && o.reads.idle() {
+	if o.node.once && o.reads.idle() {
 		return true, nil
 	}
 	return true, o.fromSource(func(emit func(service.Emitted) error) error { return o.source.Read(ctx, emit) }, func(e service.Emitted) error {
@@ -204,8 +209,8 @@ func (o *outgoing) copy(ctx context.Context, s store.OutStream) error {
 		})
 	} else {
 		const missing = "the source cannot be read again, so the recipient lacks what had left the outbox"
-		o.node.Log.Warn(missing, "task", o.task, "peer", s.Recipient)
-		o.node.Store.Log(store.Event{Action: store.Resync, Task: o.task, Peer: s.Recipient, Detail: missing})
+		o.node.log.Warn(missing, "task", o.task, "peer", s.Recipient)
+		o.node.store.Log(store.Event{Action: store.Resync, Task: o.task, Peer: s.Recipient, Detail: missing})
 	}
 	if err != nil {
 		return err
@@ -223,11 +228,14 @@ func (o *outgoing) awaitRoom(ctx context.Context) error {
 		if full == "" {
 			return nil
 		}
+		if o.node.draining.Load() {
+			return errDraining
+		}
 		// Waiting for a recipient that keeps signing is no fault.
 		if time.Since(since) >= stallPatience {
 			hold.set(full)
 		}
-		if !o.roomy.wait(ctx, stallPatience) {
+		if !o.roomy.wait(ctx, tick) {
 			return ctx.Err()
 		}
 	}
@@ -239,7 +247,7 @@ func (o *outgoing) lackOfRoom() string {
 	defer o.mu.Unlock()
 	var full []string
 	for _, s := range o.streams {
-		if s.Backlog() >= o.node.Plan.OutboxLimit {
+		if s.Backlog() >= o.node.view().plan.OutboxLimit {
 			full = append(full, s.Recipient)
 		}
 	}
@@ -250,5 +258,5 @@ func (o *outgoing) lackOfRoom() string {
 		return ""
 	}
 	return fmt.Sprintf("the outbox for %s has reached its limit of %s; if it is gone for good, xflow retire %s",
-		strings.Join(full, " and "), humanize.IBytes(uint64(o.node.Plan.OutboxLimit)), full[0])
+		strings.Join(full, " and "), humanize.IBytes(uint64(o.node.view().plan.OutboxLimit)), full[0])
 }

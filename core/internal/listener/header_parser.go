@@ -9,37 +9,52 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/packet"
 	"github.com/xflow-etl/xflow/core/internal/route"
-	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/transport"
+	"github.com/xflow-etl/xflow/core/internal/transport/embedded"
 )
 
-// consumer is the header parser: it checks what comes in on a feed, and hands
-// it to its stream.
-func (n *Node) consumer(ctx context.Context, f feed) transport.Consumer {
-	return transport.Consumer{
+// consume is the header parser: it checks what comes in on a feed, and hands it
+// to its stream.
+func (n *Node) consume(ctx context.Context, f feed) {
+	if f.queue.Relay {
+		n.relay.run(ctx, f)
+		return
+	}
+	f.via.Consume(ctx, f.queue, transport.Consumer{
 		Handle: func(m transport.Message) {
+			if n.leaves(f) {
+				return
+			}
 			p, err := n.verify(m.Body)
 			if err == nil {
-				err = n.dispatch(ctx, p, m.Ack)
+				err = n.dispatch(p, m.Ack)
 			}
 			if err != nil {
-				n.refuse(p, err)
+				n.refuse(ctx, p, err)
 				m.Ack()
 			}
 		},
 		Attached: func() {
-			for _, o := range n.outgoing {
+			v := n.view()
+			for _, o := range v.outgoing {
 				if f.queue.Lane == transport.Control {
 					o.reconnected()
 				}
 			}
-			for s, in := range n.incoming {
-				if s.Lane() == f.queue.Lane && n.via(s) == f.via {
+			for _, in := range v.incoming {
+				if s := in.route; s.Lane() == f.queue.Lane && (s.From == s.To) == (f.via == &n.loopback) {
 					in.greet()
 				}
 			}
 		},
-	}
+	})
+}
+
+// leaves reports whether a draining node leaves a feed's packets with the
+// broker, which gives them out again once the node has gone.
+func (n *Node) leaves(f feed) bool {
+	_, inProcess := f.via.(*embedded.Transport)
+	return n.draining.Load() && !inProcess && f.queue.Lane != transport.Control
 }
 
 // verify checks a message's layout, signature and digests. With an error it may
@@ -49,7 +64,7 @@ func (n *Node) verify(message []byte) (*packet.Packet, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := n.Ring.Key(p.Signer, p.KeyID)
+	key, err := n.view().ring.Key(p.Signer, p.KeyID)
 	if err != nil {
 		return p, fmt.Errorf("its signer is unknown: %w", err)
 	}
@@ -57,73 +72,62 @@ func (n *Node) verify(message []byte) (*packet.Packet, error) {
 }
 
 // streamOf returns the stream on which p may travel to a recipient.
-func (n *Node) streamOf(p *packet.Packet, recipient string) (*route.Stream, error) {
+func (v *view) streamOf(p *packet.Packet, recipient string) (*route.Stream, error) {
 	from, to := p.Signer, recipient
 	if p.Kind.Backward() {
 		from, to = to, from
 	}
-	s := n.Routes.Find(p.Task, from, to)
+	s := v.routes.Find(p.Task, from, to)
 	switch {
 	case s == nil:
-		return nil, fmt.Errorf("the configuration here has no stream of %q from %q to %q", p.Task, from, to)
+		return nil, noStreamError{p.Task, from, to}
 	case p.Kind == packet.Data && p.Origin != s.Origin, p.Kind != packet.Data && p.Origin != p.Signer:
 		return nil, fmt.Errorf("%q may not send data as from %q", p.Signer, p.Origin)
 	}
 	return s, nil
 }
 
-func (n *Node) dispatch(ctx context.Context, p *packet.Packet, ack func()) error {
+// dispatch hands a packet on. Unless it returns an error, ack is called.
+func (n *Node) dispatch(p *packet.Packet, ack func()) error {
+	v := n.view()
 	me, ok := p.For(n.name)
 	if !ok {
 		return errors.New("this node is not among its recipients")
 	}
-	s, err := n.streamOf(p, n.name)
+	if p.Kind == packet.Refusal {
+		defer ack()
+		return v.refused(p)
+	}
+	s, err := v.streamOf(p, n.name)
 	if err != nil {
 		return err
 	}
-	switch p.Kind {
-	case packet.Data:
-		return n.incoming[s].offer(ctx, p, me, ack)
-	case packet.Probe:
-		n.incoming[s].probe(me.Entry)
-	case packet.Ask, packet.Answer:
-		content, err := p.OpenSecret(me.Secret, n.Self)
-		if err == nil && p.Kind == packet.Ask {
-			err = n.incoming[s].examiner.ask(content)
-		} else if err == nil {
-			err = n.answers.deliver(s, content, len(p.Raw()))
-		}
-		if err != nil {
-			return err
-		}
-	case packet.Receipt:
-		var r delivery.Receipt
+	in, out := v.incoming[s.Name()], v.outgoing[s.Task]
+	if (p.Kind.Backward() && out == nil) || (!p.Kind.Backward() && in == nil) {
+		return errors.New("its pipeline could not be started here")
+	}
+	if p.Kind == packet.Data {
+		return in.offer(p, me, ack)
+	}
+	defer ack()
+	secret, sealed := p.OpenSecret(me.Secret, v.self)
+	switch {
+	case p.Kind == packet.Probe:
+		in.probe(me.Entry)
+	case p.Kind == packet.Receipt:
+		r := delivery.Receipt{Reason: string(secret)}
 		if err := json.Unmarshal(p.Content, &r); err != nil {
 			return fmt.Errorf("its receipt is damaged: %w", err)
 		}
-		if reason, err := p.OpenSecret(me.Secret, n.Self); err == nil {
-			r.Reason = string(reason)
+		if err := out.receive(s.To, r, p.Raw()); err != nil {
+			n.log.Warn("cannot store a receipt", "task", s.Task, "peer", s.To, "cause", err)
 		}
-		if err := n.outgoing[s.Task].receive(s.To, r, p.Raw()); err != nil {
-			n.Log.Warn("cannot store a receipt", "task", s.Task, "peer", s.To, "cause", err)
-		}
+	case sealed != nil:
+		return sealed
+	case p.Kind == packet.Ask:
+		return in.examiner.ask(secret)
+	default:
+		return n.answers.deliver(s, secret, len(p.Raw()))
 	}
-	ack()
 	return nil
-}
-
-// refuse logs why a message is dropped. If it was a real packet, its sender
-// still has it, and the gap that it leaves will be asked for.
-func (n *Node) refuse(p *packet.Packet, why error) {
-	if !n.refusals.allows(n.Log, "more packets are being refused than are logged") {
-		return
-	}
-	event := store.Event{Action: store.Refused, Detail: why.Error()}
-	if p == nil {
-		n.Log.Warn("refused a packet", "reason", why)
-	} else {
-		n.Log.Warn("refused a packet", "reason", why, "task", p.Task, "signer", p.Signer, "event", p.Event)
-		event.Task, event.Peer, event.Event = p.Task, p.Signer, p.Event
-	}
-	n.Store.Log(event)
 }

@@ -3,6 +3,7 @@ package listener
 import (
 	"context"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
@@ -70,7 +71,7 @@ func (h *holder) set(reason string) {
 		alone = alone && (other == h || other.at != h.at)
 		said = said || (other.at == h.at && theirs.Reason == reason)
 	}
-	log := n.Log.With("task", h.at.task)
+	log := n.log.With("task", h.at.task)
 	if h.at.peer != "" {
 		log = log.With("peer", h.at.peer)
 	}
@@ -82,7 +83,7 @@ func (h *holder) set(reason string) {
 	}
 	if n.holds.active[h] = hold; !said {
 		log.Warn("held", "reason", reason)
-		n.Store.Log(store.Event{Action: store.Held, Task: h.at.task, Peer: h.at.peer, Detail: reason})
+		n.store.Log(store.Event{Action: store.Held, Task: h.at.task, Peer: h.at.peer, Detail: reason})
 	}
 }
 
@@ -114,4 +115,11 @@ func (h *holds) oldest(at place) (hold Hold, ok bool) {
 		}
 	}
 	return hold, ok
+}
+
+// forget drops the holds of a task that has stopped.
+func (h *holds) forget(task string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	maps.DeleteFunc(h.active, func(holder *holder, _ Hold) bool { return holder.at.task == task })
 }

@@ -3,6 +3,7 @@ package listener
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 
 const (
 	// earlyRoom is the bytes of packets kept while an earlier one is missing.
-	earlyRoom = 16 << 20
+	earlyRoom = 48 << 20
 	// stalledRoom is the bytes of packets kept while a stream is stalled.
 	stalledRoom = 32 << 20
 	tick        = 125 * time.Millisecond
@@ -57,6 +58,8 @@ type incoming struct {
 	// stuck counts the ticks since a packet was last applied.
 	stuck         int
 	held, stalled bool
+	// abandoned is set once a reload has replaced the stream.
+	abandoned bool
 	// answer is set while a receipt is owed, and answering while one is being sent.
 	answer, answering, hello bool
 	waiting                  *holder
@@ -82,24 +85,22 @@ func (a *arrival) ack() {
 	a.acks = nil
 }
 
-func (n *Node) newIncoming(s *route.Stream, t *target) (*incoming, error) {
-	position, items, err := n.Store.Position(s.Task, s.From)
+func (p *part) newIncoming(s *route.Stream) (*incoming, error) {
+	n := p.node
+	position, items, err := n.store.Position(s.Task, s.From)
 	if err != nil {
 		return nil, err
 	}
 	in := &incoming{
-		node: n, route: s, target: t, at: place{task: s.Task, peer: s.From, inbound: true},
+		node: n, route: s, target: p.target, at: place{task: s.Task, peer: s.From, inbound: true},
 		applicable: newSignal(), unsettled: newSignal(), answerable: newSignal(),
 		state: delivery.NewReceiver[*arrival](position, items, earlyRoom),
 	}
 	in.waiting, in.retries = n.holder(in.at), n.newRetries(store.Place{Task: s.Task, Sender: s.From}, in.applicable)
 	if in.examiner = in.newExaminer(); s.Onward == "" {
-		in.transforms = n.chain(s.Pipeline, s.Pipeline.Flows[s.Origin].AtLoader[n.name])
+		in.transforms = p.chain(s.Pipeline.Flows[s.Origin].AtLoader[n.name])
 	}
-	in.ledger, err = n.newLedger(s.Pipeline, in.retries.place)
-	for _, other := range n.Routes.Streams {
-		in.shared = in.shared || (other != s && other.To == s.To && other.Lane() == s.Lane())
-	}
+	in.ledger, err = p.newLedger(in.retries.place)
 	return in, err
 }
 
@@ -107,7 +108,6 @@ func (in *incoming) run(ctx context.Context) {
 	var wg sync.WaitGroup
 	wg.Go(func() { in.apply(ctx) })
 	wg.Go(func() { in.sendReceipts(ctx) })
-	wg.Go(func() { in.target.warm(ctx) })
 	wg.Go(func() { in.examiner.run(ctx) })
 	for in.unsettled.wait(ctx, 0) {
 		for ticking := true; ticking; {
@@ -119,10 +119,19 @@ func (in *incoming) run(ctx context.Context) {
 }
 
 // offer takes a verified data packet, or a fragment of one.
-func (in *incoming) offer(ctx context.Context, p *packet.Packet, me packet.Recipient, ack func()) error {
+func (in *incoming) offer(p *packet.Packet, me packet.Recipient, ack func()) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	defer in.unsettled.raise()
+	if in.abandoned {
+		ack()
+		return nil
+	}
+	// To refuse it leaves a gap, and what is sent again is sealed to the keys listed then.
+	if self := in.node.view().self; p.Before.Encrypted() && !slices.ContainsFunc(me.Secret, func(s packet.Sealed) bool { return self.Key(s.KeyID) != nil }) {
+		in.state.Probe(me.Entry)
+		return packet.ErrSealed
+	}
 	whole, err := in.assembler.Add(p)
 	if err != nil {
 		return err
@@ -133,6 +142,9 @@ func (in *incoming) offer(ctx context.Context, p *packet.Packet, me packet.Recip
 			Entry: me.Entry, Digest: packet.Digest(whole.Event, whole.Body), Size: len(whole.Content),
 			Value: &arrival{Packet: whole, secret: me.Secret},
 		})
+		if verdict == delivery.Queued && !p.Before.Encrypted() && in.route.Pipeline.Encrypted() {
+			in.node.refuse(in.target.life, p, errPlain)
+		}
 		// A repeat means that a receipt was lost; a drop may need explaining.
 		if verdict == delivery.Repeat || verdict == delivery.Dropped {
 			in.owe()
@@ -147,7 +159,7 @@ func (in *incoming) offer(ctx context.Context, p *packet.Packet, me packet.Recip
 		ack()
 	}
 	in.measure()
-	in.parseAhead(ctx)
+	in.parseAhead(in.target.life)
 	in.applicable.raise()
 	return nil
 }

@@ -12,14 +12,13 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/identity"
 	"github.com/xflow-etl/xflow/core/internal/packet"
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
@@ -30,136 +29,96 @@ import (
 // Options are what a node is made of. The caller closes the store and the
 // service manager once the node has stopped.
 type Options struct {
-	Config    *config.Config
-	Plan      *config.Plan
-	Routes    *route.Table
-	Ring      *identity.Ring
-	Self      *identity.Self
+	// These five come from the files, and are all that [Node.Reload] takes.
+	Config *config.Config
+	Plan   *config.Plan
+	Routes *route.Table
+	Ring   *identity.Ring
+	Self   *identity.Self
+
 	Store     *store.Store
 	Services  *service.Manager
 	Transport transport.Transport
+	// Links holds, for each trusted hub on another broker, a way to that broker.
+	Links map[string]transport.Transport
 	// Once makes each source read a single time.
 	Once bool
 	// Idle, with Once, reads no source unless a request needs it.
 	Idle bool
-	Log  *slog.Logger
+	// RelayOnly leaves the node's own streams to another process.
+	RelayOnly bool
+	Log       *slog.Logger
 }
 
 // A Node sends, relays and receives the streams that touch one site.
 type Node struct {
-	Options
-	name string
+	name       string
+	store      *store.Store
+	services   *service.Manager
+	transport  transport.Transport
+	links      map[string]transport.Transport
+	once, idle bool
+	relayOnly  bool
+	log        *slog.Logger
 	// loopback carries the streams from this node to itself.
 	loopback embedded.Transport
 
-	outgoing map[string]*outgoing
-	incoming map[*route.Stream]*incoming
-	targets  map[*config.Pipeline]*target
-	retries  map[store.Place]*retries
-	relay    *relay
-	// feeds lists the queues to consume.
-	feeds []feed
+	current atomic.Pointer[view]
+	reloads chan reload
+	// draining is set once the node has been asked to stop.
+	draining atomic.Bool
 
+	relay            *relay
 	requests         requests
 	answers          answers
 	gate             *gate
 	holds            holds
 	progress         progress
 	refusals, asides burst
-
-	mu        sync.Mutex
-	instances []*service.Instance
-	// blocks holds the instances that streams share.
-	blocks map[*config.Block]*service.Instance
-}
-
-// A feed is a queue on a transport.
-type feed struct {
-	via   transport.Transport
-	queue transport.Queue
+	// asideCount is never less than the items that are set aside.
+	asideCount atomic.Int64
+	// altering is held while every task's streams are locked.
+	altering sync.Mutex
 }
 
 // New loads a node's state. Nothing runs before [Run].
 func New(opts Options) (*Node, error) {
 	n := &Node{
-		Options: opts, name: opts.Plan.Node.Name, gate: newGate(opts.Plan.Bandwidth),
-		outgoing: map[string]*outgoing{}, incoming: map[*route.Stream]*incoming{},
-		targets: map[*config.Pipeline]*target{}, retries: map[store.Place]*retries{}, blocks: map[*config.Block]*service.Instance{},
+		name: opts.Plan.Node.Name, store: opts.Store, services: opts.Services, transport: opts.Transport, links: opts.Links,
+		once: opts.Once, idle: opts.Idle, relayOnly: opts.RelayOnly, gate: newGate(), reloads: make(chan reload),
 	}
-	n.Log = n.Log.With("node", n.name)
-	n.relay = &relay{node: n}
-	sent := map[string][]*route.Stream{}
-	for _, s := range n.Routes.Streams {
-		if s.From == n.name {
-			sent[s.Task] = append(sent[s.Task], s)
-			n.listen(n.via(s), false, transport.Control)
-		}
-		if s.Relays(n.name) {
-			n.listen(n.Transport, true, append(transport.DataLanes(), transport.Control)...)
-		}
-		if s.To != n.name {
-			continue
-		}
-		n.listen(n.via(s), false, transport.DataLanes()...)
-		if n.targets[s.Pipeline] == nil {
-			n.targets[s.Pipeline] = n.newTarget(s.Pipeline)
-		}
-		var err error
-		if n.incoming[s], err = n.newIncoming(s, n.targets[s.Pipeline]); err != nil {
-			return nil, err
-		}
-	}
-	for task, streams := range sent {
-		var err error
-		if n.outgoing[task], err = n.newOutgoing(streams); err != nil {
-			return nil, err
-		}
-	}
-	for s, in := range n.incoming {
-		if s.Onward != "" {
-			in.onward, n.outgoing[s.Onward].upstream = n.outgoing[s.Onward], in
-		}
-	}
-	if err := errors.Join(n.pollRetries(), os.RemoveAll(n.scratch(""))); err != nil {
+	n.log, n.relay = opts.Log.With("node", n.name), &relay{node: n}
+	if err := errors.Join(os.RemoveAll(n.scratch("")), n.countAside(), n.adopt(opts, nil)); err != nil {
 		return nil, err
 	}
-	waiting, err := n.Store.Waiting()
-	for task, packets := range waiting {
-		if n.outgoing[task] == nil {
-			n.Log.Warn("the outbox keeps packets of a task that this node no longer has; restore its blocks to send them", "task", task, "packets", packets)
-		}
-	}
-	return n, err
+	return n, n.pollRetries()
 }
 
-// listen adds queues to consume. All data lanes are read, whatever the
-// priorities, since a packet may have been sent under another.
-func (n *Node) listen(via transport.Transport, relay bool, lanes ...transport.Lane) {
-	for _, lane := range lanes {
-		if f := (feed{via, transport.Queue{Node: n.name, Relay: relay, Lane: lane}}); !slices.Contains(n.feeds, f) {
-			n.feeds = append(n.feeds, f)
-		}
-	}
-}
+// Name returns the node's name.
+func (n *Node) Name() string { return n.name }
 
+func (n *Node) view() *view { return n.current.Load() }
+
+// via returns the transport on which this node publishes for a stream.
 func (n *Node) via(s *route.Stream) transport.Transport {
 	if s.From == s.To {
 		return &n.loopback
 	}
-	return n.Transport
+	return n.transport
 }
 
 // head starts the header of a packet from this node.
-func (n *Node) head(kind packet.Kind, s *route.Stream, to []packet.Recipient) packet.Head {
+func (n *Node) head(kind packet.Kind, task string, priority int, to []packet.Recipient) packet.Head {
+	v := n.view()
 	h := packet.Head{
-		Kind: kind, Event: packet.NewEvent(), Task: s.Task, Priority: s.Pipeline.Priority,
+		Kind: kind, Event: packet.NewEvent(), Task: task, Priority: priority,
 		Created: time.Now().UTC().Truncate(time.Microsecond), Origin: n.name, Signer: n.name,
-		From: n.Plan.Node.Domain, Body: packet.Describe(nil),
+		From: v.plan.Node.Domain, Body: packet.Describe(nil),
 	}
 	for i, r := range to {
-		if domain := n.Config.Node(r.Node).Domain; i == 0 {
-			h.To = domain
-		} else if domain != h.To {
+		if node := v.config.Node(r.Node); node != nil && i == 0 {
+			h.To = node.Domain
+		} else if node == nil || node.Domain != h.To {
 			h.To = "*"
 		}
 	}
@@ -169,51 +128,49 @@ func (n *Node) head(kind packet.Kind, s *route.Stream, to []packet.Recipient) pa
 // run returns once ctx has ended and all of the node's work has stopped.
 func (n *Node) run(ctx context.Context) {
 	var wg sync.WaitGroup
-	for _, o := range n.outgoing {
-		wg.Go(func() { o.run(ctx) })
+	consumed := 0
+	for next := time.Now(); ctx.Err() == nil; {
+		v := n.view()
+		for _, p := range v.parts {
+			p.start(ctx)
+		}
+		for ; consumed < len(v.feeds); consumed++ {
+			f := v.feeds[consumed]
+			wg.Go(func() { n.consume(ctx, f) })
+		}
+		n.serve(ctx, &wg)
+		select {
+		case r := <-n.reloads:
+			r.done <- n.reload(r.Options)
+		case <-time.After(time.Until(next.Add(time.Second))):
+			next = time.Now()
+			n.report()
+			n.tendAside()
+		case <-ctx.Done():
+		}
 	}
-	for _, in := range n.incoming {
-		wg.Go(func() { in.run(ctx) })
+	for _, t := range n.transports() {
+		wg.Go(t.Close)
 	}
-	for _, f := range n.feeds {
-		wg.Go(func() {
-			if f.queue.Relay {
-				n.relay.run(ctx, f.queue)
-			} else {
-				f.via.Consume(ctx, f.queue, n.consumer(ctx, f))
-			}
-		})
+	for _, p := range n.view().parts {
+		wg.Go(p.stop)
 	}
-	for n.serve(ctx, &wg); retry.Sleep(ctx, time.Second); n.serve(ctx, &wg) {
-		n.report()
-		n.tendAside()
-	}
-	n.Transport.Close()
 	wg.Wait()
-	for _, o := range n.outgoing {
-		o.bodies.workers.Wait()
-	}
 	n.report()
-	for _, in := range n.instances {
-		wg.Go(in.Close)
-	}
-	wg.Wait()
 }
 
-// tendAside starts the retries that are due.
-func (n *Node) tendAside() {
-	err := n.pollRetries()
-	for _, t := range n.targets {
-		err = errors.Join(err, t.mend(false))
+// transports lists the ways to brokers, the node's own first.
+func (n *Node) transports() []transport.Transport {
+	all := []transport.Transport{n.transport}
+	for _, link := range n.links {
+		all = append(all, link)
 	}
-	if err != nil {
-		n.Log.Warn("cannot look for items to retry", "cause", err)
-	}
+	return all
 }
 
 func (n *Node) report() {
-	n.progress.report(n.Log)
-	if err := n.Store.FlushLog(); err != nil {
-		n.Log.Warn("events are missing from the task log", "cause", err)
+	n.progress.report(n.log)
+	if err := n.store.FlushLog(); err != nil {
+		n.log.Warn("events are missing from the task log", "cause", err)
 	}
 }

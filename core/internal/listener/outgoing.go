@@ -22,6 +22,7 @@ import (
 // stream to each recipient.
 type outgoing struct {
 	node         *Node
+	part         *part
 	pipeline     *config.Pipeline
 	task, origin string
 	outbox       store.Outbox
@@ -69,14 +70,14 @@ type outStream struct {
 	local, remote *holder
 }
 
-func (n *Node) newOutgoing(routes []*route.Stream) (*outgoing, error) {
-	first := routes[0]
+func (p *part) newOutgoing(routes []*route.Stream) (*outgoing, error) {
+	n, first := p.node, routes[0]
 	o := &outgoing{
-		node: n, pipeline: first.Pipeline, task: first.Task, origin: first.Origin, outbox: n.Store.Outbox(first.Task),
+		node: n, part: p, pipeline: first.Pipeline, task: first.Task, origin: first.Origin, outbox: n.store.Outbox(first.Task),
 		publishable: newSignal(), roomy: newSignal(), due: newSignal(), chores: make(chan func(context.Context), 1),
 	}
 	o.tokens, o.bodies, o.retries = newTokens(o), o.newBodyGenerator(), n.newRetries(store.Place{Task: o.task}, o.due)
-	if !n.Idle {
+	if !n.idle {
 		o.reads.asked.Add(1)
 	}
 	if err := o.assemble(routes); err != nil {
@@ -108,7 +109,7 @@ func (n *Node) newOutgoing(routes []*route.Stream) (*outgoing, error) {
 	}
 	for _, old := range stored {
 		if o.stream(old.Recipient) == nil && old.Signed < old.Last {
-			n.Log.Warn("the outbox keeps packets for a node that is no longer a recipient; xflow retire drops them", "task", o.task, "peer", old.Recipient, "packets", old.Last-old.Signed)
+			n.log.Warn("the outbox keeps packets for a node that is no longer a recipient; xflow retire drops them", "task", o.task, "peer", old.Recipient, "packets", old.Last-old.Signed)
 		}
 	}
 	if len(fresh) > 0 {
@@ -119,25 +120,25 @@ func (n *Node) newOutgoing(routes []*route.Stream) (*outgoing, error) {
 
 // assemble makes the task's plugins.
 func (o *outgoing) assemble(routes []*route.Stream) (err error) {
-	n, p, flow := o.node, o.pipeline, o.pipeline.Flows[o.origin]
-	if o.ledger, err = n.newLedger(p, o.retries.place); err != nil {
+	part, p, flow := o.part, o.pipeline, o.pipeline.Flows[o.origin]
+	if o.ledger, err = part.newLedger(o.retries.place); err != nil {
 		return err
 	}
 	o.parser = &parse.Reader{Task: o.task, Origin: o.origin, Outbox: o.outbox, Ledger: o.ledger, Limits: p.Batch}
-	if o.transforms = n.chain(p, flow.AtHub); o.origin == n.name {
-		o.source, o.transforms = n.source(p, routes[0].Extract), n.chain(p, flow.AtSender)
+	if o.transforms = part.chain(flow.AtHub); o.origin == o.node.name {
+		o.source, o.transforms = part.source(routes[0].Extract), part.chain(flow.AtSender)
 		for _, b := range p.Parses {
-			o.parser.Parsers = append(o.parser.Parsers, parse.Parser{Stage: aside.NewStage(b.Kind, b.Name, 0), Pattern: b.Pattern, Instance: n.instance(n.spec(p, b))})
+			o.parser.Parsers = append(o.parser.Parsers, parse.Parser{Stage: aside.NewStage(b.Kind, b.Name, 0), Pattern: b.Pattern, Instance: part.shared(b)})
 		}
 	}
 	o.routes = map[string]transform.Chain{}
 	for _, r := range routes {
 		if o.recipients = append(o.recipients, r.To); p.Routes[r.To] != nil && r.Onward == "" {
-			o.routes[r.To] = transform.Chain{{Stage: aside.NewStage(aside.KindRoute, r.To, len(o.transforms)), Instance: n.shared(p, p.Routes[r.To])}}
+			o.routes[r.To] = transform.Chain{{Stage: aside.NewStage(aside.KindRoute, r.To, len(o.transforms)), Instance: part.shared(p.Routes[r.To])}}
 		}
 	}
 	for _, b := range p.Wire {
-		o.stages = append(o.stages, n.instance(n.spec(p, b)))
+		o.stages = append(o.stages, part.instance(part.spec(b)))
 	}
 	return nil
 }
@@ -188,7 +189,7 @@ func (o *outgoing) receive(from string, r delivery.Receipt, raw []byte) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	s := o.stream(from)
-	if s.Retired {
+	if s.Retired || o.part.life.Err() != nil {
 		return nil
 	}
 	digest := ""
@@ -242,20 +243,20 @@ func (o *outgoing) receive(from string, r delivery.Receipt, raw []byte) error {
 // note logs what a receipt is about to change.
 func (o *outgoing) note(s *outStream, next *store.OutStream, outcome delivery.Outcome) {
 	n, event := o.node, store.Event{Task: o.task, Peer: s.Recipient}
-	log := n.Log.With("task", o.task, "peer", s.Recipient)
+	log := n.log.With("task", o.task, "peer", s.Recipient)
 	if outcome.Resync != "" {
 		log.Warn("sending a fresh copy", "reason", outcome.Resync)
 		event.Action, event.Detail = store.Resync, outcome.Resync
-		n.Store.Log(event)
+		n.store.Log(event)
 	}
 	if outcome.Freed {
 		event.Action, event.Seq = store.Signed, next.Signed
-		n.Store.Log(event)
+		n.store.Log(event)
 	}
 	if outcome.Resend {
 		log.Info("resending at the recipient's request", "from_packet", next.Sent+1)
 		event.Action, event.Seq, event.Detail = store.Resent, next.Sent+1, fmt.Sprintf("through %d", s.Sent)
-		n.Store.Log(event)
+		n.store.Log(event)
 	}
 	if next.Aside > s.Aside {
 		log.Warn("the recipient has set items aside", "items", next.Aside-s.Aside)

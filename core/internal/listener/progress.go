@@ -122,23 +122,24 @@ func (b *burst) allows(log *slog.Logger, more string) bool {
 	return b.count <= burstLines
 }
 
-// logAside names the items of a commit, other than those that were there before.
+// logAside counts and names the items of a commit, other than those that were there before.
 func (n *Node) logAside(changes *store.AsideChanges) {
 	if changes == nil {
 		return
 	}
+	n.asideCount.Add(int64(len(changes.Added)))
 	node := ""
-	if len(n.Config.Nodes) > 1 {
+	if len(n.view().config.Nodes) > 1 {
 		node = " --node " + n.name
 	}
 	for _, a := range changes.Added {
-		if a.ID == 0 || (a.Again && changes.Job != 0) || !n.asides.allows(n.Log, "more is being set aside than is logged; see xflow aside list") {
+		if a.ID == 0 || (a.Again && changes.Job != 0) || !n.asides.allows(n.log, "more is being set aside than is logged; see xflow aside list") {
 			continue
 		}
 		what := "row"
 		if a.Whole {
 			what = "file"
 		}
-		n.Log.Warn(fmt.Sprintf("%s: %s; the %s is set aside (xflow aside show %d%s)", aside.Where(a), a.Reason, what, a.ID, node), "task", a.Task)
+		n.log.Warn(fmt.Sprintf("%s: %s; the %s is set aside (xflow aside show %d%s)", aside.Where(a), a.Reason, what, a.ID, node), "task", a.Task)
 	}
 }

@@ -64,15 +64,15 @@ func (in *incoming) sendReceipt(ctx context.Context, r delivery.Receipt) error {
 		return err
 	}
 	p := &packet.Packet{Recipients: []packet.Recipient{{Node: s.From}}, Content: body}
-	p.Head = n.head(packet.Receipt, s, p.Recipients)
+	p.Head = n.head(packet.Receipt, s.Task, s.Pipeline.Priority, p.Recipients)
 	p.Body = packet.Describe(body)
 	// Without the sender's key the receipt goes without its reason.
-	if keys, err := n.Ring.Keys(s.From); err == nil && r.Reason != "" {
+	if keys, err := n.view().ring.Keys(s.From); err == nil && r.Reason != "" {
 		if p.Recipients[0].Secret, err = p.SealSecret([]byte(r.Reason[:min(len(r.Reason), maxReason)]), keys); err != nil {
 			return err
 		}
 	}
-	message, err := p.Seal(nil, n.Self.Signing)
+	message, err := p.Seal(nil, n.view().self.Signing)
 	if err != nil {
 		return err
 	}

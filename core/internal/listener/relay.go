@@ -10,6 +10,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/packet"
 	"github.com/xflow-etl/xflow/core/internal/retry"
+	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/transport"
 )
@@ -33,7 +34,7 @@ type forwarding struct {
 	confirms []transport.Confirm
 }
 
-func (r *relay) run(ctx context.Context, q transport.Queue) {
+func (r *relay) run(ctx context.Context, from feed) {
 	n := r.node
 	inFlight := make(chan *forwarding, transport.Prefetch)
 	var wg sync.WaitGroup
@@ -47,29 +48,38 @@ func (r *relay) run(ctx context.Context, q transport.Queue) {
 			r.busy.Add(-1)
 		}
 	})
-	n.Transport.Consume(ctx, q, transport.Consumer{Handle: func(m transport.Message) {
+	from.via.Consume(ctx, from.queue, transport.Consumer{Handle: func(m transport.Message) {
+		if n.leaves(from) {
+			return
+		}
 		p, err := n.verify(m.Body)
 		if err != nil {
-			n.refuse(p, err)
+			n.refuse(ctx, p, err)
 			m.Ack()
 			return
 		}
 		r.busy.Add(1)
-		f := &forwarding{packet: p, ack: m.Ack, queues: r.hops(p)}
+		f := &forwarding{packet: p, ack: m.Ack, queues: r.hops(ctx, p)}
 		for _, next := range f.queues {
-			f.confirms = append(f.confirms, n.Transport.Publish(ctx, next, m.Body))
+			f.confirms = append(f.confirms, n.transport.Publish(ctx, next, m.Body))
 		}
 		inFlight <- f
 	}})
 }
 
 // hops returns the queues that get a copy of p.
-func (r *relay) hops(p *packet.Packet) []transport.Queue {
-	n := r.node
+func (r *relay) hops(ctx context.Context, p *packet.Packet) []transport.Queue {
+	n, v := r.node, r.node.view()
 	var queues []transport.Queue
 	var why error
 	for _, to := range p.Recipients {
-		s, err := n.streamOf(p, to.Node)
+		if p.Kind == packet.Refusal {
+			if q, ok := route.Toward(v.config, n.name, p.Signer, to.Node); ok && p.Signer != n.name {
+				return []transport.Queue{q}
+			}
+			break
+		}
+		s, err := v.streamOf(p, to.Node)
 		if err != nil {
 			why = err
 			continue
@@ -87,7 +97,7 @@ func (r *relay) hops(p *packet.Packet) []transport.Queue {
 		why = errors.New("this hub is not on the way to any of its recipients")
 	}
 	if why != nil {
-		n.refuse(p, why)
+		n.refuse(ctx, p, why)
 	}
 	return queues
 }
@@ -100,19 +110,19 @@ func (r *relay) settle(ctx context.Context, f *forwarding) bool {
 		for backoff, refusals := retry.Standard(), 0; err != nil; {
 			if errors.Is(err, transport.ErrRefused) {
 				if refusals++; refusals == refusedTries {
-					n.refuse(p, fmt.Errorf("it cannot be passed on: %w", err))
+					n.refuse(ctx, p, fmt.Errorf("it cannot be passed on: %w", err))
 					break
 				}
 			}
 			if !retry.Sleep(ctx, backoff.Next()) {
 				return false
 			}
-			if err = n.Transport.Publish(ctx, q, p.Raw())(ctx); err == nil {
+			if err = n.transport.Publish(ctx, q, p.Raw())(ctx); err == nil {
 				break
 			}
 		}
 		if err == nil && p.Kind == packet.Data {
-			n.Store.Log(store.Event{Action: store.Relayed, Task: p.Task, Peer: q.Node, Event: p.Event, Bytes: p.Body.Length})
+			n.store.Log(store.Event{Action: store.Relayed, Task: p.Task, Peer: q.Node, Event: p.Event, Bytes: p.Body.Length})
 		}
 	}
 	return true

@@ -26,8 +26,9 @@ const (
 // A Request reaches a running node through its state folder.
 type Request struct {
 	Action Action `json:"action"`
-	// Task is empty for Retire, which concerns all.
+	// Retire has no Task, and may have a Pipeline.
 	Task      string `json:"task,omitempty"`
+	Pipeline  string `json:"pipeline,omitempty"`
 	Recipient string `json:"recipient"`
 }
 
@@ -43,7 +44,7 @@ type Reply struct {
 // Alter does a Resync or a Retire to the state of a node, while no stream of it moves.
 func Alter(s *store.Store, r Request) (reply Reply, err error) {
 	if r.Action == Retire {
-		reply.Retired, err = s.Retire(r.Recipient)
+		reply.Retired, err = s.Retire(r.Recipient, r.Pipeline)
 		s.Log(store.Event{Action: store.Retiring, Peer: r.Recipient, Detail: fmt.Sprintf("%d packets dropped", reply.Retired.Packets)})
 	} else {
 		reply.Known, err = s.Outbox(r.Task).Resync(r.Recipient)
@@ -71,9 +72,9 @@ func (n *Node) serve(ctx context.Context, wg *sync.WaitGroup) {
 	r := &n.requests
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	waiting, err := n.Store.Requests()
+	waiting, err := n.store.Requests()
 	if r.polled = true; err != nil {
-		n.Log.Warn("cannot look for commands", "cause", err)
+		n.log.Warn("cannot look for commands", "cause", err)
 		return
 	}
 	for id, cancel := range r.active {
@@ -112,15 +113,15 @@ func (n *Node) answer(ctx context.Context, w store.Request) {
 	}
 	text, err := json.Marshal(reply)
 	if err == nil && ctx.Err() == nil {
-		err = n.Store.Answer(w.ID, text)
+		err = n.store.Answer(w.ID, text)
 	}
 	if err != nil {
-		n.Log.Warn("cannot answer a command", "cause", err)
+		n.log.Warn("cannot answer a command", "cause", err)
 	}
 }
 
 func (n *Node) perform(ctx context.Context, r Request) (reply Reply, err error) {
-	o := n.outgoing[r.Task]
+	o := n.view().outgoing[r.Task]
 	switch {
 	case r.Action == Retire:
 		return n.alter(r)
@@ -129,6 +130,9 @@ func (n *Node) perform(ctx context.Context, r Request) (reply Reply, err error) 
 	case r.Action == Resync:
 		return n.alter(r)
 	case (r.Action == Verify || r.Action == Repair) && o.source != nil:
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(o.part.life, cancel)()
 		reply.Tables, err = o.verify(ctx, r.Recipient, r.Action == Repair)
 		return reply, err
 	}
@@ -137,15 +141,16 @@ func (n *Node) perform(ctx context.Context, r Request) (reply Reply, err error) 
 
 // alter changes streams in the store, and then takes them up again.
 func (n *Node) alter(r Request) (Reply, error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, o := range n.outgoing {
+	n.altering.Lock()
+	defer n.altering.Unlock()
+	tasks := n.view().outgoing
+	for _, o := range tasks {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 	}
-	reply, err := Alter(n.Store, r)
-	for _, o := range n.outgoing {
-		if s := o.stream(r.Recipient); s != nil && (r.Task == "" || r.Task == o.task) {
+	reply, err := Alter(n.store, r)
+	for _, o := range tasks {
+		if s := o.stream(r.Recipient); s != nil && (r.Task == o.task || (r.Action == Retire && (r.Pipeline == "" || r.Pipeline == o.pipeline.ID))) {
 			err = errors.Join(err, o.reload(s))
 		}
 	}

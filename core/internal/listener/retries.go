@@ -24,8 +24,7 @@ type retries struct {
 }
 
 func (n *Node) newRetries(at store.Place, wake signal) *retries {
-	n.retries[at] = &retries{store: n.Store, place: at, wake: wake}
-	return n.retries[at]
+	return &retries{store: n.store, place: at, wake: wake}
 }
 
 // next returns the job to do, or nil.
@@ -51,17 +50,50 @@ func (r *retries) job() (*aside.Job, error) {
 
 // pollRetries finds the items that have been marked, by this process or another.
 func (n *Node) pollRetries() error {
-	places, err := n.Store.RetriesAsked()
+	places, err := n.store.RetriesAsked()
 	for _, at := range places {
-		r := n.retries[at]
+		r := n.view().retries[at]
 		if r == nil {
-			err = errors.Join(err, n.Store.CancelRetry(at, "the files here no longer have its stream, so it cannot be retried"))
+			err = errors.Join(err, n.store.CancelRetry(at, "the files here no longer have its stream, so it cannot be retried"))
 			continue
 		}
 		r.asked.Add(1)
 		r.wake.raise()
 	}
 	return err
+}
+
+// tendAside starts the retries that are due.
+func (n *Node) tendAside() {
+	err := n.pollRetries()
+	for _, p := range n.view().parts {
+		if p.target != nil {
+			err = errors.Join(err, p.target.mend(false))
+		}
+	}
+	if err != nil {
+		n.log.Warn("cannot look for items to retry", "cause", err)
+	}
+}
+
+func (n *Node) countAside() error {
+	items, err := n.store.CountAsides(store.AsideFilter{})
+	if err == nil {
+		n.asideCount.Store(int64(items))
+	}
+	return err
+}
+
+// roomAside returns an error if the node may set nothing more aside.
+func (n *Node) roomAside() error {
+	limit := n.view().plan.AsideLimit
+	if n.asideCount.Load() < limit {
+		return nil
+	}
+	if err := n.countAside(); err != nil || n.asideCount.Load() < limit {
+		return err
+	}
+	return fmt.Errorf("what is set aside at %s has reached its aside_limit of %d items; retry or drop some with xflow aside", n.name, limit)
 }
 
 // retry sends a job's items on from the stage that set them aside.
@@ -129,7 +161,7 @@ func (in *incoming) retry(ctx context.Context, job *aside.Job) error {
 	default:
 		job.End(w.notes.AsideChanges)
 	}
-	if err := in.node.Store.Applied(nil, w.notes.AsideChanges); err != nil {
+	if err := in.node.store.Applied(nil, w.notes.AsideChanges); err != nil {
 		return err
 	}
 	in.noteApplied(w.notes.AsideChanges, len(w.notes.Added) < len(job.Items), true)
@@ -153,7 +185,7 @@ func (t *target) mend(now bool) error {
 	}
 	m.waiting.Store(false)
 	m.fed.Store(false)
-	items, err := t.node.Store.AskRetryAgain(t.pipeline.Name)
+	items, err := t.node.store.AskRetryAgain(t.pipeline.ID)
 	if err != nil {
 		m.waiting.Store(true)
 		return err
@@ -176,5 +208,5 @@ func (in *incoming) noteApplied(changes *store.AsideChanges, fed, last bool) {
 	}
 	in.node.logAside(changes)
 	// A fault here leaves the records waiting for the next data.
-	_ = in.target.mend(last && in.node.Once)
+	_ = in.target.mend(last && in.node.once)
 }

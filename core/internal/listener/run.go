@@ -60,7 +60,7 @@ func (r *onceRun) runs(node string) bool {
 // they have heard of from recipients elsewhere.
 func (r *onceRun) countAside(since time.Time) (total uint64, err error) {
 	for _, n := range r.nodes {
-		own, err := n.Store.AsideSince(since.UnixMicro())
+		own, err := n.store.AsideSince(since.UnixMicro())
 		if err != nil {
 			return 0, err
 		}
@@ -110,7 +110,7 @@ func (r *onceRun) finish(ctx context.Context) error {
 
 func (r *onceRun) hubs() (count int) {
 	for _, n := range r.nodes {
-		if slices.ContainsFunc(n.feeds, func(f feed) bool { return f.queue.Relay }) {
+		if slices.ContainsFunc(n.view().feeds, func(f feed) bool { return f.queue.Relay }) {
 			count++
 		}
 	}
@@ -130,7 +130,7 @@ func (r *onceRun) await(ctx context.Context, look func(*survey)) {
 func (r *onceRun) flush(ctx context.Context, chosen func(transport.Queue) bool) {
 	var group errgroup.Group
 	for _, n := range r.nodes {
-		for _, f := range n.feeds {
+		for _, f := range n.view().feeds {
 			if chosen(f.queue) {
 				group.Go(func() error { return f.via.Flush(ctx, f.queue) })
 			}
@@ -150,7 +150,7 @@ func (r *onceRun) watchBrokers(ctx context.Context) error {
 	since := map[*Node]time.Time{}
 	for retry.Sleep(ctx, tick) {
 		for _, n := range r.nodes {
-			fault, patience := n.Transport.Fault(), r.OutagePatience
+			fault, patience := n.fault(), r.OutagePatience
 			if fault.Refusal {
 				patience = r.HoldPatience
 			}
@@ -173,9 +173,20 @@ func (r *onceRun) waitingFor() error {
 	r.senders(&s)
 	r.receivers(&s)
 	for _, n := range r.nodes {
-		if err := n.Transport.Fault().Err; err != nil {
+		if err := n.fault().Err; err != nil {
 			return fmt.Errorf("%s: %w", n.name, err)
 		}
 	}
 	return errors.Join(append(s.held, s.busy...)...)
+}
+
+// fault returns that of the node's broker, or else of a link to another.
+func (n *Node) fault() transport.Fault {
+	fault := n.transport.Fault()
+	for hub, link := range n.links {
+		if f := link.Fault(); fault.Err == nil && f.Err != nil {
+			fault = transport.Fault{Err: fmt.Errorf("the link to %s: %w", hub, f.Err), Refusal: f.Refusal}
+		}
+	}
+	return fault
 }

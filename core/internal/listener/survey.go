@@ -27,7 +27,7 @@ func (r *onceRun) note(s *survey, n *Node, at place, work string) {
 
 func (r *onceRun) senders(s *survey) {
 	for _, n := range r.nodes {
-		for _, o := range n.outgoing {
+		for _, o := range n.view().outgoing {
 			r.sender(s, o)
 		}
 		if n.requests.busy() {
@@ -60,7 +60,7 @@ func (r *onceRun) sender(s *survey, o *outgoing) {
 
 func (r *onceRun) receivers(s *survey) {
 	for _, n := range r.nodes {
-		for _, in := range n.incoming {
+		for _, in := range n.view().incoming {
 			in.mu.Lock()
 			work := ""
 			if len(in.state.Queue()) > 0 || in.state.Gap() != 0 || in.state.Broken() != "" || in.answer || in.answering || !in.retries.idle() {

@@ -18,10 +18,9 @@ import (
 
 // A target is a pipeline's plugins at a receiving node, which its streams share.
 type target struct {
-	node     *Node
-	pipeline *config.Pipeline
-	sinks    []*sink
-	mending  mending
+	*part
+	sinks   []*sink
+	mending mending
 
 	mu       sync.Mutex
 	decoders map[packet.Stage]*service.Instance
@@ -36,18 +35,19 @@ type sink struct {
 	*service.Instance
 }
 
-func (n *Node) newTarget(p *config.Pipeline) *target {
-	t := &target{node: n, pipeline: p, decoders: map[packet.Stage]*service.Instance{}}
+func (p *part) newTarget() *target {
+	n, pipeline := p.node, p.pipeline
+	t := &target{part: p, decoders: map[packet.Stage]*service.Instance{}}
 	t.mending.waiting.Store(true)
-	for _, b := range p.Loads {
+	for _, b := range pipeline.Loads {
 		if !slices.Contains(b.At, n.name) {
 			continue
 		}
-		s := &sink{block: b, Instance: n.sink(p, b)}
-		if extension, ok := n.Plan.Formats[b]; ok {
+		s := &sink{block: b, Instance: p.sink(b)}
+		if extension, ok := p.plan.Formats[b]; ok {
 			s.format = &format.Load{
-				Store: n.Store, Formatter: n.shared(p, p.FormatAt(n.name)), Extension: extension, Write: s.write,
-				Dir: filepath.Join(n.Store.Dir(), "format", p.Name, b.Name), Name: p.Name + "/" + b.Name, BatchBytes: p.Batch.Bytes,
+				Store: n.store, Formatter: p.shared(pipeline.FormatAt(n.name)), Extension: extension, Write: s.write,
+				Dir: filepath.Join(n.store.Dir(), "format", pipeline.ID, b.Name), Name: pipeline.ID + "/" + b.Name, BatchBytes: pipeline.Batch.Bytes,
 			}
 		}
 		t.sinks = append(t.sinks, s)

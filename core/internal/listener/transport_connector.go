@@ -125,12 +125,12 @@ func (o *outgoing) nextEntry(s *outStream) (*store.Entry, error) {
 		return nil, nil
 	}
 	e, err := o.outbox.Entry(s.Recipient, seq)
-	if err != nil || e.Upto-int64(e.Body.Length)-s.SignedBytes >= o.node.Plan.Window {
+	if err != nil || e.Upto-int64(e.Body.Length)-s.SignedBytes >= o.node.view().plan.Window {
 		return nil, err
 	}
 	// A recipient without a key must not hold those that share its packet.
 	if len(e.DataKey) > 0 {
-		_, err = o.node.Ring.Keys(s.Recipient)
+		_, err = o.node.view().ring.Keys(s.Recipient)
 	}
 	return e, err
 }
@@ -146,7 +146,7 @@ func (o *outgoing) publish(ctx context.Context, sh *shipment) error {
 	for i, s := range sh.streams {
 		p.Recipients = append(p.Recipients, packet.Recipient{Node: s.route.To, Entry: sh.entries[i]})
 	}
-	p.Head = n.head(packet.Probe, first.route, p.Recipients)
+	p.Head = n.head(packet.Probe, o.task, o.pipeline.Priority, p.Recipients)
 	if sh.packet != nil {
 		if err := o.fill(p, sh.packet); err != nil {
 			return err
@@ -154,7 +154,7 @@ func (o *outgoing) publish(ctx context.Context, sh *shipment) error {
 		defer buffer.Put(p.Content)
 	}
 	for fragment := range p.Fragments() {
-		message, err := fragment.Seal(buffer.Get(), n.Self.Signing)
+		message, err := fragment.Seal(buffer.Get(), n.view().self.Signing)
 		if err != nil {
 			return err
 		}
@@ -167,7 +167,7 @@ func (o *outgoing) publish(ctx context.Context, sh *shipment) error {
 // fill makes p the data packet that the outbox holds.
 func (o *outgoing) fill(p *packet.Packet, kept *store.Packet) (err error) {
 	p.Kind, p.Event, p.Created, p.Origin, p.Before, p.Body = packet.Data, kept.Event, kept.Created, kept.Origin, kept.Stages, kept.Body
-	if p.Content, err = o.node.Store.ReadBody(buffer.Get(), kept); err != nil {
+	if p.Content, err = o.node.store.ReadBody(buffer.Get(), kept); err != nil {
 		return fmt.Errorf("outbox: %w", err)
 	}
 	// A body that the disk has damaged would be refused and asked for without end.
@@ -175,7 +175,7 @@ func (o *outgoing) fill(p *packet.Packet, kept *store.Packet) (err error) {
 		return fmt.Errorf("outbox: the body of %s is damaged on disk", kept.Event)
 	}
 	for i := 0; i < len(p.Recipients) && len(kept.DataKey) > 0; i++ {
-		keys, err := o.node.Ring.Keys(p.Recipients[i].Node)
+		keys, err := o.node.view().ring.Keys(p.Recipients[i].Node)
 		if err != nil {
 			return err
 		}
@@ -221,7 +221,7 @@ func (o *outgoing) settle(ctx context.Context, sh *shipment, last bool) {
 		default:
 			s.Confirmed(e)
 			s.succeeded()
-			o.node.Store.Log(store.Event{Action: store.Published, Task: o.task, Peer: s.Recipient, Event: sh.packet.Event, Seq: e.Seq, Bytes: sh.packet.Body.Length})
+			o.node.store.Log(store.Event{Action: store.Published, Task: o.task, Peer: s.Recipient, Event: sh.packet.Event, Seq: e.Seq, Bytes: sh.packet.Body.Length})
 			if last || e.Seq%unconfirmed == 0 {
 				moved = append(moved, &s.OutStream)
 			}

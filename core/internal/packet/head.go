@@ -20,6 +20,8 @@ const (
 	// An Ask and its Answer compare a table; they change nothing.
 	Ask    Kind = "ask"
 	Answer Kind = "answer"
+	// A Refusal tells a sender that the signer's files lack its stream.
+	Refusal Kind = "refusal"
 )
 
 // Backward reports whether packets of a kind go from a stream's recipient to its sender.

@@ -172,7 +172,7 @@ func (p *Packet) Check() error {
 		return errors.New("its recipient list does not match the digest in its header")
 	case Describe(p.Content) != p.Body:
 		return errors.New("its body does not match the digest in its header")
-	case !slices.Contains([]Kind{Data, Probe, Receipt, Ask, Answer}, p.Kind):
+	case !slices.Contains([]Kind{Data, Probe, Receipt, Ask, Answer, Refusal}, p.Kind):
 		return fmt.Errorf("it is of kind %q, which this build does not know", p.Kind)
 	case w != nil && w.Length > sdk.MaxOutput:
 		return fmt.Errorf("it is part of %d bytes, which passes the limit of %d MiB", w.Length, sdk.MaxOutput>>20)

@@ -39,6 +39,9 @@ func (h *Head) SealSecret(secret []byte, keys []identity.PublicKey) ([]Sealed, e
 	return sealed, nil
 }
 
+// ErrSealed is why a secret cannot be opened.
+var ErrSealed = errors.New("it is sealed to no key that this node has; the sender's public_keys for this node are out of date")
+
 // OpenSecret undoes SealSecret.
 func (h *Head) OpenSecret(sealed []Sealed, self *identity.Self) ([]byte, error) {
 	for _, s := range sealed {
@@ -46,7 +49,7 @@ func (h *Head) OpenSecret(sealed []Sealed, self *identity.Self) ([]byte, error) 
 			return key.Open(h.binding(), s.Data)
 		}
 	}
-	return nil, errors.New("it is sealed to no key that this node has; the sender's public_keys for this node are out of date")
+	return nil, ErrSealed
 }
 
 // StageKey returns what stage i needs if it encrypts: a key of its own, derived

@@ -100,11 +100,26 @@ func New(c *config.Config) *Table {
 }
 
 func (t *Table) add(c *config.Config, s Stream, to string) {
-	if s.To, s.Path = to, []string{to}; s.From != to {
-		s.Path = slices.Compact([]string{s.From, c.Node(s.From).Centre(), c.Node(to).Centre(), to})
-	}
+	s.To, s.Path = to, path(c.Node(s.From), c.Node(to))
 	t.Streams = append(t.Streams, &s)
 	t.byKey[[3]string{s.Task, s.From, to}] = &s
+}
+
+func path(from, to *config.Node) []string {
+	if from == to {
+		return []string{to.Name}
+	}
+	return slices.Compact([]string{from.Name, from.Centre(), to.Centre(), to.Name})
+}
+
+// Toward returns the queue to which the node at publishes a control packet that
+// belongs to no stream. ok is false if at is not on a way from one node to the other.
+func Toward(c *config.Config, at, from, to string) (q transport.Queue, ok bool) {
+	a, b := c.Node(from), c.Node(to)
+	if a == nil || b == nil || at == to || (a.Centre() != b.Centre() && !slices.Contains(c.Node(a.Centre()).Trusts, b.Centre())) {
+		return q, false
+	}
+	return (&Stream{From: to, Path: path(b, a)}).Back(at)
 }
 
 // Find returns a stream, or nil if the configuration does not allow it.

@@ -23,16 +23,17 @@ type Retired struct {
 	Packets int `json:"packets"`
 }
 
-// Retire gives up a recipient in every task, and frees what only it had not signed for.
-func (s *Store) Retire(recipient string) (r Retired, err error) {
+// Retire gives up a recipient in a pipeline, or with "" in all, and frees what only it had not signed for.
+func (s *Store) Retire(recipient, pipeline string) (r Retired, err error) {
+	const chosen = `recipient = ?1 AND (?2 = '' OR substr(task, 1, length(?2) + 1) = ?2 || '/')`
 	var events []string
 	err = s.update(durable, func(tx *sql.Tx) error {
-		dropped, err := collect(tx, only[int64], `DELETE FROM entries WHERE recipient = ? RETURNING packet`, recipient)
+		dropped, err := collect(tx, only[int64], `DELETE FROM entries WHERE `+chosen+` RETURNING packet`, recipient, pipeline)
 		if err != nil {
 			return err
 		}
 		tasks, err := collect(tx, only[string], `UPDATE out_streams SET retired = 1, sent = last, signed = last, signed_digest = last_digest,
-			signed_bytes = queued_bytes, copying = 0, copy_cursor = NULL WHERE recipient = ? RETURNING task`, recipient)
+			signed_bytes = queued_bytes, copying = 0, copy_cursor = NULL WHERE `+chosen+` RETURNING task`, recipient, pipeline)
 		if err != nil {
 			return err
 		}

@@ -10,11 +10,14 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
+	"strings"
 	"sync"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/transport"
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 // deliveryLimit is out of reach. RabbitMQ 4 would otherwise drop a message after
@@ -35,24 +38,29 @@ type Transport struct {
 	faults map[transport.Queue]error
 }
 
-// New starts to connect, and keeps reconnecting until Close.
-func New(brokerURL, node string, log *slog.Logger) *Transport {
-	log = log.With("broker", Address(brokerURL))
+// New starts to connect, and keeps reconnecting until Close. broker is one URL, or
+// with commas between them those of a cluster, which are tried in turn.
+func New(broker, node string, log *slog.Logger) *Transport {
+	urls := config.BrokerURLs(sdk.Secret(broker))
+	log = log.With("broker", Address(urls...))
 	return &Transport{
-		out: newLink(brokerURL, "xflow "+node+" publishing", log),
-		in:  newLink(brokerURL, "xflow "+node+" consuming", slog.New(slog.DiscardHandler)),
+		out: newLink(urls, "xflow "+node+" publishing", log),
+		in:  newLink(urls, "xflow "+node+" consuming", slog.New(slog.DiscardHandler)),
 		log: log, publishers: map[transport.Queue]*publisher{}, marks: map[string]chan struct{}{},
 		faults: map[transport.Queue]error{},
 	}
 }
 
-// Address returns a broker's URL without its account and options.
-func Address(brokerURL string) string {
-	u, err := url.Parse(brokerURL)
-	if err != nil {
-		return "an invalid URL"
+// Address returns a broker's URLs without their accounts and options.
+func Address(urls ...string) string {
+	shown := make([]string, len(urls))
+	for i, text := range urls {
+		shown[i] = "an invalid URL"
+		if u, err := url.Parse(text); err == nil {
+			shown[i] = (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+		}
 	}
-	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+	return strings.Join(shown, ",")
 }
 
 // Fault implements [transport.Transport].

@@ -2,8 +2,10 @@ package amqp
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"sync"
@@ -17,16 +19,19 @@ import (
 
 const (
 	dialTimeout = 20 * time.Second
-	closeGrace  = time.Second
+	// failoverTimeout is for reaching a member of a cluster, when there are others to try.
+	failoverTimeout = 5 * time.Second
+	closeGrace      = time.Second
 )
 
 // A link is one connection, made again whenever it breaks. The library's own
 // recovery is not used: it keeps delivery tags that mean other messages.
 type link struct {
-	url, name string
-	log       *slog.Logger
-	cancel    context.CancelFunc
-	done      chan struct{}
+	urls   []string
+	name   string
+	log    *slog.Logger
+	cancel context.CancelFunc
+	done   chan struct{}
 
 	mu   sync.Mutex
 	conn *amqp.Connection
@@ -35,9 +40,9 @@ type link struct {
 	fault transport.Fault
 }
 
-func newLink(url, name string, log *slog.Logger) *link {
+func newLink(urls []string, name string, log *slog.Logger) *link {
 	ctx, cancel := context.WithCancel(context.Background())
-	l := &link{url: url, name: name, log: log, cancel: cancel, done: make(chan struct{}), up: make(chan struct{})}
+	l := &link{urls: urls, name: name, log: log, cancel: cancel, done: make(chan struct{}), up: make(chan struct{})}
 	go l.run(ctx)
 	return l
 }
@@ -45,31 +50,42 @@ func newLink(url, name string, log *slog.Logger) *link {
 func (l *link) run(ctx context.Context) {
 	defer close(l.done)
 	backoff := retry.Backoff{Min: 100 * time.Millisecond, Max: 3 * time.Second}
-	for {
+	for tries := 1; ; tries++ {
 		started := time.Now()
-		err := l.session(ctx)
+		err := l.session(ctx, l.urls[(tries-1)%len(l.urls)])
 		if ctx.Err() != nil {
 			return
 		}
-		l.setFault(transport.Fault{Err: err, Refusal: refused(err) || errors.Is(err, amqp.ErrCredentials) || errors.Is(err, amqp.ErrVhost)})
+		l.setFault(transport.Fault{Err: err, Refusal: loginRefused(err)})
 		if time.Since(started) > backoff.Max {
 			backoff.Reset()
 		}
-		if !retry.Sleep(ctx, backoff.Next()) {
+		if tries%len(l.urls) == 0 && !retry.Sleep(ctx, backoff.Next()) {
 			return
 		}
 	}
 }
 
+// loginRefused reports whether an account or a certificate is at fault, and not the network.
+func loginRefused(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, unreadable := errors.AsType[*fs.PathError](err)
+	return untrusted || unreadable || refused(err) || errors.Is(err, amqp.ErrCredentials) || errors.Is(err, amqp.ErrVhost) || errors.Is(err, amqp.ErrSASL)
+}
+
 // session connects, and returns when the connection has ended.
-func (l *link) session(ctx context.Context) error {
+func (l *link) session(ctx context.Context, url string) error {
+	dialer := net.Dialer{Timeout: dialTimeout}
+	if len(l.urls) > 1 {
+		dialer.Timeout = failoverTimeout
+	}
 	var socket net.Conn
 	// While dialling there is nothing to say goodbye to.
 	abort := func() bool { return false }
-	conn, err := amqp.DialConfig(l.url, amqp.Config{
+	conn, err := amqp.DialConfig(url, amqp.Config{
 		Heartbeat: 10 * time.Second, Locale: "en_US", Properties: amqp.Table{"connection_name": l.name, "product": "xflow"},
 		Dial: func(network, address string) (net.Conn, error) {
-			c, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+			c, err := dialer.DialContext(ctx, network, address)
 			if err != nil {
 				return nil, err
 			}
@@ -88,7 +104,9 @@ func (l *link) session(ctx context.Context) error {
 	blocked := conn.NotifyBlocked(make(chan amqp.Blocking, 16))
 	l.setConn(conn)
 	defer l.setConn(nil)
-	l.setFault(transport.Fault{})
+	if l.setFault(transport.Fault{}); len(l.urls) > 1 {
+		l.log.Info("connected", "member", Address(url))
+	}
 	for {
 		select {
 		case err := <-closed:
