@@ -42,7 +42,7 @@ func (n *Node) consume(ctx context.Context, f feed) {
 				}
 			}
 			for _, in := range v.incoming {
-				if s := in.route; s.Lane() == f.queue.Lane && (s.From == s.To) == (f.via == &n.loopback) {
+				if s := in.route; s.Lane() == f.queue.Lane && (s.From == s.To) == (f.via == n.loopback) {
 					in.greet()
 				}
 			}

@@ -41,6 +41,8 @@ type Options struct {
 	Transport transport.Transport
 	// Links holds, for each trusted hub on another broker, a way to that broker.
 	Links map[string]transport.Transport
+	// Loopback, if set, carries the streams from the node to itself.
+	Loopback transport.Transport
 	// Once makes each source read a single time.
 	Once bool
 	// Idle, with Once, reads no source unless a request needs it.
@@ -61,7 +63,7 @@ type Node struct {
 	relayOnly  bool
 	log        *slog.Logger
 	// loopback carries the streams from this node to itself.
-	loopback embedded.Transport
+	loopback transport.Transport
 
 	current atomic.Pointer[view]
 	reloads chan reload
@@ -87,6 +89,9 @@ func New(opts Options) (*Node, error) {
 		name: opts.Plan.Node.Name, store: opts.Store, services: opts.Services, transport: opts.Transport, links: opts.Links,
 		once: opts.Once, idle: opts.Idle, relayOnly: opts.RelayOnly, gate: newGate(), reloads: make(chan reload),
 	}
+	if n.loopback = opts.Loopback; n.loopback == nil {
+		n.loopback = &embedded.Transport{}
+	}
 	n.log, n.relay = opts.Log.With("node", n.name), &relay{node: n}
 	if err := errors.Join(os.RemoveAll(n.scratch("")), n.countAside(), n.adopt(opts, nil)); err != nil {
 		return nil, err
@@ -102,7 +107,7 @@ func (n *Node) view() *view { return n.current.Load() }
 // via returns the transport on which this node publishes for a stream.
 func (n *Node) via(s *route.Stream) transport.Transport {
 	if s.From == s.To {
-		return &n.loopback
+		return n.loopback
 	}
 	return n.transport
 }
