@@ -46,6 +46,9 @@ type Limits struct {
 	Wait time.Duration
 }
 
+// Full reports whether it is time to emit rows.
+func (l Limits) Full(rows *Rows) bool { return rows.Len() >= l.Rows || rows.Size() >= l.Bytes }
+
 // An Entry is one key of a source's state.
 type Entry struct {
 	Key   string

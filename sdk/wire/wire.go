@@ -8,6 +8,9 @@ import (
 	"github.com/hashicorp/go-plugin"
 )
 
+// Module is the Go module that holds xflow and its SDK.
+const Module = "github.com/xflow-etl/xflow"
+
 // MaxPayload is the most bytes that a batch or a stage's output may hold.
 const MaxPayload = 256 << 20
 

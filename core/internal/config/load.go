@@ -15,7 +15,10 @@ import (
 // A serviceBlock gives a code of the user's own to a configured plugin.
 type serviceBlock struct {
 	plugin string
-	// attrs leaves out "plugin".
+	// digests is nil unless the plugin is pinned.
+	digests  []string
+	pinWhere hcl.Range
+	// attrs leaves out "plugin" and "sha256".
 	attrs              hclsyntax.Attributes
 	blocks             hclsyntax.Blocks
 	where, pluginWhere hcl.Range
@@ -32,13 +35,19 @@ type loader struct {
 // it could read, so that later checks add to the same problems; the Config is
 // nil only if a file could not be parsed.
 func Load(files []string, vars map[string]string) (*Config, *Problems) {
+	return newLoader(nil).load(files, vars)
+}
+
+func newLoader(test *Test) *loader {
 	c := &Config{
 		files: map[string]*hcl.File{}, variables: map[string]*variable{},
-		locals: map[string]*hclsyntax.Attribute{}, services: map[string]*serviceBlock{},
+		locals: map[string]*hclsyntax.Attribute{}, services: map[string]*serviceBlock{}, test: test,
 	}
 	problems := &Problems{files: c.files}
-	l := &loader{Config: c, Problems: problems, scope: newScope(c, problems, "")}
-	var bodies []*hclsyntax.Body
+	return &loader{Config: c, Problems: problems, scope: newScope(c, problems, "")}
+}
+
+func (l *loader) parseFiles(files []string) (bodies []*hclsyntax.Body) {
 	for _, name := range files {
 		text, err := readText(name)
 		if err != nil {
@@ -47,11 +56,17 @@ func Load(files []string, vars map[string]string) (*Config, *Problems) {
 		}
 		file, diags := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
 		l.add(diags...)
-		c.files[name], bodies = file, append(bodies, file.Body.(*hclsyntax.Body))
+		l.Config.files[name], bodies = file, append(bodies, file.Body.(*hclsyntax.Body))
 	}
+	return bodies
+}
+
+func (l *loader) load(files []string, vars map[string]string) (*Config, *Problems) {
+	bodies := l.parseFiles(files)
 	if l.Failed() {
-		return nil, problems
+		return nil, l.Problems
 	}
+	l.narrow(bodies)
 
 	each := func(kind string, labels int, read func(*hclsyntax.Block)) {
 		for _, body := range bodies {
@@ -67,12 +82,13 @@ func Load(files []string, vars map[string]string) (*Config, *Problems) {
 	}
 	each("variable", 1, l.variable)
 	l.assign(vars)
+	l.assignTest()
 	each("locals", 0, l.localsBlock)
 	each("node", 1, l.node)
 	each("service", 1, l.service)
 	l.checkNodes()
 	each("pipeline", 1, l.pipeline)
-	return c, problems
+	return l.Config, l.Problems
 }
 
 // allow reports the attributes and blocks of body that are not listed.
@@ -144,7 +160,7 @@ func (l *loader) service(b *hclsyntax.Block) {
 			return
 		}
 	}
-	s := &serviceBlock{attrs: without(b.Body.Attributes, "plugin"), blocks: b.Body.Blocks, where: b.DefRange()}
+	s := &serviceBlock{attrs: without(without(b.Body.Attributes, "plugin"), "sha256"), blocks: b.Body.Blocks, where: b.DefRange()}
 	l.services[b.Labels[0]] = s
 	a := b.Body.Attributes["plugin"]
 	if a == nil {
@@ -153,6 +169,7 @@ func (l *loader) service(b *hclsyntax.Block) {
 	}
 	s.plugin, _ = l.scope.text(a)
 	s.pluginWhere = a.Expr.Range()
+	l.pin(s, b.Body.Attributes["sha256"])
 }
 
 func without(attrs hclsyntax.Attributes, name string) hclsyntax.Attributes {
@@ -164,3 +181,6 @@ func without(attrs hclsyntax.Attributes, name string) hclsyntax.Attributes {
 	}
 	return rest
 }
+
+// VariableNames lists the variables, sorted.
+func (c *Config) VariableNames() []string { return sortedKeys(c.variables) }

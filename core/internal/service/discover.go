@@ -3,75 +3,137 @@ package service
 import (
 	"cmp"
 	"context"
+	"debug/buildinfo"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
+	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/xflow-etl/xflow/sdk"
+	"github.com/xflow-etl/xflow/sdk/wire"
+	"github.com/xflow-etl/xflow/sdk/wire/host"
 )
 
-const executablePrefix = "xflow-plugin-"
+// ExecutablePrefix starts the name of every third party's plugin.
+const ExecutablePrefix = "xflow-plugin-"
 
-// kinds is in the order that data passes through them.
-var kinds = []sdk.Kind{
-	sdk.KindExtract, sdk.KindParse, sdk.KindTransform, sdk.KindProtocol, sdk.KindEncode, sdk.KindCompress, sdk.KindEncrypt,
-	sdk.KindFormat, sdk.KindLoad,
+// search adds the executables that are not yet in the catalog, and reports each
+// one that cannot be.
+func (m *Manager) search(ctx context.Context) error {
+	m.searching.Lock()
+	defer m.searching.Unlock()
+	paths, err := m.entries()
+	errs := []error{err}
+	for _, path := range paths {
+		if !isPlugin(path) || slices.ContainsFunc(m.Services(), func(d Description) bool { return sameFile(d.Path, path) }) {
+			continue
+		}
+		if _, err := exec.LookPath(path); err != nil {
+			errs = append(errs, fmt.Errorf("plugin %s is not executable; chmod +x it, or move it away", path))
+			continue
+		}
+		err := m.add(ctx, path)
+		if err != nil {
+			// It may be replaced before the next search.
+			m.program(path, "").Stop()
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }
 
-var validCode = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$`)
-
-func (m *Manager) discover(ctx context.Context) error {
-	paths, err := executables(m.opts.Dirs)
+// add puts all of a program's services in the catalog, or none. An empty path is the built-ins.
+func (m *Manager) add(ctx context.Context, path string) error {
+	services, err := m.program(path, "").Describe(ctx)
 	if err != nil {
 		return err
 	}
-	for _, path := range append([]string{""}, paths...) {
-		p, err := m.program(path, "").process(ctx)
-		if err != nil {
-			return err
-		}
-		for _, svc := range p.description.Services {
-			key := serviceKey{sdk.Kind(svc.Kind), svc.Code}
-			if !slices.Contains(kinds, key.kind) {
-				return fmt.Errorf("plugin %s: %q is of kind %q, which this xflow does not have", p.name, svc.Code, svc.Kind)
-			}
-			if !validCode.MatchString(svc.Code) {
-				return fmt.Errorf(`plugin %s: code %q must be 1 to 40 letters, digits, "-" or "_"`, p.name, svc.Code)
-			}
-			if other, taken := m.catalog[key]; taken {
-				return fmt.Errorf("plugin %s: %s %q is already served by %s", p.name, svc.Kind, svc.Code, cmp.Or(other.Path, "a built-in"))
-			}
-			m.catalog[key] = Description{Service: svc, Path: path}
-		}
+	m.mu.Lock()
+	pinned := len(m.pins) > 0
+	m.mu.Unlock()
+	if pinned {
+		// Only now is it known which pins apply, so this process was started unchecked.
+		m.program(path, "").Stop()
 	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	catalog := maps.Clone(m.catalog)
+	for _, svc := range services {
+		key := serviceKey{sdk.Kind(svc.Kind), svc.Code}
+		err := host.CheckService(svc)
+		if other, taken := catalog[key]; taken {
+			err = fmt.Errorf("%s %q is already served by %s; give it another code, or remove it", svc.Kind, svc.Code, cmp.Or(other.Path, "a built-in"))
+		}
+		if err != nil {
+			return fmt.Errorf("plugin %s: %w", cmp.Or(path, "built-in"), err)
+		}
+		catalog[key] = Description{Service: svc, Path: path}
+	}
+	if len(services) == 0 && path != "" {
+		return fmt.Errorf("plugin %s has no services", path)
+	}
+	m.catalog = catalog
 	return nil
 }
 
-func executables(dirs []string) ([]string, error) {
-	var paths []string
-	for _, dir := range dirs {
+// entries lists all that the plugin folders hold.
+func (m *Manager) entries() (paths []string, failed error) {
+	for _, dir := range m.opts.Dirs {
 		dir, err := filepath.Abs(dir)
-		if err != nil {
-			return nil, err
+		var entries []os.DirEntry
+		if err == nil {
+			entries, err = os.ReadDir(dir)
 		}
-		entries, err := os.ReadDir(dir)
 		if err != nil {
-			return nil, fmt.Errorf("plugin folder: %w", err)
+			failed = errors.Join(failed, fmt.Errorf("plugin folder: %w", err))
 		}
 		for _, e := range entries {
-			path := filepath.Join(dir, e.Name())
-			if !strings.HasPrefix(e.Name(), executablePrefix) || e.IsDir() || slices.Contains(paths, path) {
-				continue
-			}
-			if _, err := exec.LookPath(path); err != nil {
-				return nil, fmt.Errorf("plugin %s is not executable; chmod +x it, or move it away", path)
-			}
-			paths = append(paths, path)
+			paths = append(paths, filepath.Join(dir, e.Name()))
 		}
 	}
-	return paths, nil
+	return paths, failed
+}
+
+func isPlugin(path string) bool {
+	if !strings.HasPrefix(filepath.Base(path), ExecutablePrefix) {
+		return false
+	}
+	info, err := os.Stat(path)
+	return err != nil || !info.IsDir()
+}
+
+// sameFile lets one plugin be reached through two folders, as through a link.
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return a == b || (errA == nil && errB == nil && os.SameFile(first, second))
+}
+
+// Skipped says, for each file or folder that was probably meant as a plugin, why
+// it is not taken for one.
+func (m *Manager) Skipped() (notes []string) {
+	paths, _ := m.entries()
+	for _, path := range paths {
+		name := strings.ToLower(filepath.Base(path))
+		_, notProgram := exec.LookPath(path)
+		switch {
+		case isPlugin(path):
+		case strings.HasPrefix(name, ExecutablePrefix) && notProgram != nil:
+			notes = append(notes, fmt.Sprintf("%s is skipped: folders within a plugin folder are not searched", path))
+		case notProgram == nil && ((strings.Contains(name, "xflow") && strings.Contains(name, "plugin")) || usesSDK(path)):
+			notes = append(notes, fmt.Sprintf("%s is skipped: its name does not start with %q", path, ExecutablePrefix))
+		}
+	}
+	return notes
+}
+
+// usesSDK reports whether path is a third party's Go program that is built on this module.
+func usesSDK(path string) bool {
+	info, err := buildinfo.ReadFile(path)
+	return err == nil && slices.ContainsFunc(info.Deps, func(m *debug.Module) bool { return m.Path == wire.Module })
 }

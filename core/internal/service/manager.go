@@ -1,5 +1,5 @@
-// Package service is the service manager: it finds plugins by service code,
-// runs them as child processes, and restarts them when they die or freeze.
+// Package service is the service manager: it finds the plugin that serves each
+// service code, and has package host run it.
 package service
 
 import (
@@ -7,18 +7,36 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
+	"github.com/xflow-etl/xflow/sdk/wire/host"
 )
 
 // DefaultDeadline is how long a plugin may be silent before it is restarted.
-const DefaultDeadline = 30 * time.Second
+const DefaultDeadline = host.DefaultDeadline
+
+// The rest of the core reaches plugins through this package alone.
+type (
+	// A Spec says what to open, and where in a node it runs.
+	Spec = host.Spec
+	// An Instance is a configured service.
+	Instance = host.Instance
+	// Data is the input or output of a plugin.
+	Data = host.Data
+	// Emitted is one batch from a source.
+	Emitted = host.Emitted
+	// Parsed is one step through a file.
+	Parsed = host.Parsed
+)
+
+// ErrCannotScan is the error of a source or a sink that has no tables to compare.
+var ErrCannotScan = host.ErrCannotScan
 
 // Options configure a Manager.
 type Options struct {
@@ -49,27 +67,27 @@ type serviceKey struct {
 // and each third-party executable is one process, shared by its instances.
 type Manager struct {
 	opts Options
-	host *host
-	// shared is the arena of the built-ins.
-	shared  *arena
-	catalog map[serviceKey]Description
-	lastID  atomic.Uint64
+	host *host.Host
+	// searching is held through a search, which starts processes.
+	searching sync.Mutex
 
-	mu       sync.Mutex
-	programs map[string]*program
-	closed   bool
+	mu      sync.Mutex
+	catalog map[serviceKey]Description
+	pins    []Pin
 }
 
 // Start discovers the plugins. A plugin that cannot describe itself, or claims
 // a code that is taken, is an error.
 func Start(ctx context.Context, opts Options) (*Manager, error) {
-	opts.Deadline = cmp.Or(opts.Deadline, DefaultDeadline)
-	h, err := startHost()
+	h, err := host.Start(host.Options{Deadline: opts.Deadline, Inline: opts.Inline, Log: opts.Log})
 	if err != nil {
 		return nil, err
 	}
-	m := &Manager{opts: opts, host: h, shared: newArena(opts.Inline), catalog: map[serviceKey]Description{}, programs: map[string]*program{}}
-	if err := m.discover(ctx); err != nil {
+	m := &Manager{opts: opts, host: h, catalog: map[serviceKey]Description{}}
+	if err = m.add(ctx, ""); err == nil {
+		err = m.search(ctx)
+	}
+	if err != nil {
 		m.Close()
 		return nil, err
 	}
@@ -78,81 +96,74 @@ func Start(ctx context.Context, opts Options) (*Manager, error) {
 
 // Services lists every service, by kind and then code.
 func (m *Manager) Services() []Description {
-	list := make([]Description, 0, len(m.catalog))
-	for _, d := range m.catalog {
-		list = append(list, d)
-	}
-	slices.SortFunc(list, func(a, b Description) int {
-		return cmp.Or(slices.Index(kinds, sdk.Kind(a.Kind))-slices.Index(kinds, sdk.Kind(b.Kind)), cmp.Compare(a.Code, b.Code))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.SortedFunc(maps.Values(m.catalog), func(a, b Description) int {
+		return cmp.Or(slices.Index(host.Kinds, sdk.Kind(a.Kind))-slices.Index(host.Kinds, sdk.Kind(b.Kind)), cmp.Compare(a.Code, b.Code))
 	})
-	return list
 }
 
 // Validate asks a plugin whether it accepts settings, a JSON object.
 func (m *Manager) Validate(ctx context.Context, kind sdk.Kind, code string, settings []byte) error {
-	d, err := m.find(kind, code)
+	d, err := m.find(ctx, kind, code)
 	if err != nil {
 		return err
 	}
-	p, err := m.program(d.Path, "").process(ctx)
-	if err != nil {
-		return err
-	}
-	return p.call(ctx, m.opts.Deadline, func(ctx context.Context) error {
-		_, err := p.client.Validate(ctx, &wire.OpenRequest{Kind: string(kind), Code: code, Settings: settings})
-		return err
+	return m.program(d.Path, "").Validate(ctx, kind, code, settings)
+}
+
+// Instance starts nothing; faults show when the instance is used.
+func (m *Manager) Instance(spec Spec) *Instance {
+	return m.host.Instance(spec, func(ctx context.Context) (*host.Program, error) {
+		d, err := m.find(ctx, spec.Kind, spec.Code)
+		if err != nil {
+			return nil, err
+		}
+		return m.program(d.Path, d.Code), nil
 	})
 }
 
-func (m *Manager) find(kind sdk.Kind, code string) (Description, error) {
-	d, ok := m.catalog[serviceKey{kind, code}]
-	if !ok {
-		return d, fmt.Errorf("no plugin here serves %s %q; install it and restart this node", kind, code)
+// find searches the folders again for a code that it does not know, so that a
+// held stream carries on once its plugin is installed.
+func (m *Manager) find(ctx context.Context, kind sdk.Kind, code string) (Description, error) {
+	if d, ok := m.lookup(kind, code); ok {
+		return d, nil
 	}
-	return d, nil
+	trouble := m.search(ctx)
+	if d, ok := m.lookup(kind, code); ok {
+		return d, nil
+	}
+	advice := []string{"install it, and restart this node with --plugin-dir"}
+	if len(m.opts.Dirs) > 0 {
+		advice = append([]string{"put its " + ExecutablePrefix + "* program in " + strings.Join(m.opts.Dirs, " or ")}, m.Skipped()...)
+	}
+	if trouble != nil {
+		advice = append(advice, trouble.Error())
+	}
+	return Description{}, fmt.Errorf("no plugin here serves %s %q; %s", kind, code, strings.Join(advice, "; "))
+}
+
+func (m *Manager) lookup(kind sdk.Kind, code string) (Description, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	d, ok := m.catalog[serviceKey{kind, code}]
+	return d, ok
 }
 
 // program returns the executable at path, or else the built-in with that code,
 // or else all built-ins in one.
-func (m *Manager) program(path, code string) *program {
-	name, argv := path, []string{path}
+func (m *Manager) program(path, code string) *host.Program {
 	switch {
-	case path == "" && code == "":
-		name, argv = "built-in", m.opts.Builtin
-	case path == "":
-		name, argv = code, append(slices.Clone(m.opts.Builtin), code)
+	case path != "":
+		return m.host.Program(host.Command{Name: path, Argv: []string{path}, Admit: func() error { return m.admit(path) }})
+	case code != "":
+		return m.host.Program(host.Command{Name: code, Argv: append(slices.Clone(m.opts.Builtin), code), Builtin: true})
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.programs[name] == nil {
-		m.programs[name] = &program{manager: m, name: name, argv: argv, builtin: path == "", backoff: retry.Standard()}
-	}
-	return m.programs[name]
+	return m.host.Program(host.Command{Name: "built-in", Argv: m.opts.Builtin, Builtin: true})
 }
 
 // Rest stops every plugin process. Those still needed start again on use.
-func (m *Manager) Rest() {
-	m.mu.Lock()
-	var wg sync.WaitGroup
-	for _, p := range m.programs {
-		wg.Go(p.stop)
-	}
-	m.mu.Unlock()
-	wg.Wait()
-}
+func (m *Manager) Rest() { m.host.Rest() }
 
 // Close stops every plugin process for good.
-func (m *Manager) Close() {
-	m.mu.Lock()
-	m.closed = true
-	m.mu.Unlock()
-	m.Rest()
-	m.host.close()
-	m.shared.close()
-}
-
-func (m *Manager) isClosed() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.closed
-}
+func (m *Manager) Close() { m.host.Close() }

@@ -1,10 +1,11 @@
-package service
+package host
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +30,7 @@ type process struct {
 	child       *child
 	plugin      *plugin.Client
 	client      wire.PluginClient
+	health      grpc_health_v1.HealthClient
 	description *wire.Description
 	arena       *arena
 	ownArena    bool
@@ -36,14 +38,14 @@ type process struct {
 	busy atomic.Int32
 }
 
-func startProcess(ctx context.Context, prog *program) (*process, error) {
-	m, name := prog.manager, prog.name
-	p := &process{name: name, arena: m.shared, ownArena: !prog.builtin}
+func startProcess(ctx context.Context, prog *Program) (*process, error) {
+	h, name := prog.host, prog.command.Name
+	p := &process{name: name, arena: h.shared, ownArena: !prog.command.Builtin}
 	if p.ownArena {
-		p.arena = newArena(m.opts.Inline)
+		p.arena = newArena(h.opts.Inline)
 	}
-	p.child = newChild(prog.argv, m.host.socket, p.arena.file)
-	logs := &pluginLog{log: m.opts.Log.With("plugin", name)}
+	p.child = newChild(prog.command.Argv, h.callback.socket, p.arena.file)
+	logs := &pluginLog{log: h.opts.Log.With("plugin", name)}
 	p.plugin = plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig:  wire.Handshake(),
 		Plugins:          plugin.PluginSet{wire.PluginName: &dialled{}},
@@ -51,9 +53,9 @@ func startProcess(ctx context.Context, prog *program) (*process, error) {
 		RunnerFunc: func(_ hclog.Logger, spec *exec.Cmd, _ string) (runner.Runner, error) {
 			return p.child, p.child.prepare(spec.Env)
 		},
-		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: m.host.dir},
+		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: h.callback.dir},
 		SkipHostEnv:      true,
-		StartTimeout:     max(m.opts.Deadline, 10*time.Second),
+		StartTimeout:     max(h.opts.Deadline, 10*time.Second),
 		Logger:           hclog.NewNullLogger(),
 		Stderr:           logs.writer(),
 		SyncStdout:       logs.writer(),
@@ -61,23 +63,34 @@ func startProcess(ctx context.Context, prog *program) (*process, error) {
 		GRPCDialOptions:  []grpc.DialOption{grpc.WithInitialWindowSize(wire.Window), grpc.WithInitialConnWindowSize(wire.Window)},
 	})
 	defer context.AfterFunc(ctx, func() { p.child.kill(ctx.Err()) })()
-	if err := p.connect(ctx, m.opts.Deadline); err != nil {
+	if err := p.connect(ctx, h.opts.Deadline); err != nil {
 		p.stop()
 		return nil, fmt.Errorf("start plugin %s: %w", name, err)
 	}
 	return p, nil
 }
 
+// otherVersion finds the plugin's version in go-plugin's error, which has no type.
+var otherVersion = regexp.MustCompile(`(?i)^incompatible API version with plugin\. Plugin version: (\d+)`)
+
+func explain(err error) error {
+	if m := otherVersion.FindStringSubmatch(err.Error()); m != nil {
+		return fmt.Errorf("it speaks plugin protocol %s, and this xflow speaks %d; upgrade xflow, or build the plugin with this xflow's SDK",
+			m[1], wire.Handshake().ProtocolVersion)
+	}
+	return err
+}
+
 func (p *process) connect(ctx context.Context, deadline time.Duration) error {
 	protocol, err := p.plugin.Client()
 	if err != nil {
-		return err
+		return explain(err)
 	}
 	rpc, ok := protocol.(*plugin.GRPCClient)
 	if !ok {
 		return errors.New("it does not speak gRPC")
 	}
-	p.client = wire.NewPluginClient(rpc.Conn)
+	p.client, p.health = wire.NewPluginClient(rpc.Conn), grpc_health_v1.NewHealthClient(rpc.Conn)
 	err = p.call(ctx, deadline, func(ctx context.Context) (err error) {
 		p.description, err = p.client.Describe(ctx, &wire.Empty{})
 		return err
@@ -89,13 +102,13 @@ func (p *process) connect(ctx context.Context, deadline time.Duration) error {
 		p.closeArena()
 		p.arena, p.ownArena = &arena{}, true
 	}
-	go p.watch(grpc_health_v1.NewHealthClient(rpc.Conn), deadline)
+	go p.watch(deadline)
 	return nil
 }
 
 // watch ends a process that stops answering. Sources and sinks may rightly
 // take any time over a call, so it is the process that is timed, not the call.
-func (p *process) watch(health grpc_health_v1.HealthClient, deadline time.Duration) {
+func (p *process) watch(deadline time.Duration) {
 	tick := time.NewTicker(deadline / 4)
 	defer tick.Stop()
 	for {
@@ -108,12 +121,17 @@ func (p *process) watch(health grpc_health_v1.HealthClient, deadline time.Durati
 			continue
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), deadline)
-		_, err := health.Check(ctx, &grpc_health_v1.HealthCheckRequest{Service: plugin.GRPCServiceName})
+		err := p.ping(ctx)
 		cancel()
 		if status.Code(err) == codes.DeadlineExceeded {
 			p.child.kill(fmt.Errorf("it did not answer for %s", deadline))
 		}
 	}
+}
+
+func (p *process) ping(ctx context.Context) error {
+	_, err := p.health.Check(ctx, &grpc_health_v1.HealthCheckRequest{Service: plugin.GRPCServiceName})
+	return err
 }
 
 // call runs one RPC, and gives its error the class that the plugin gave it. If

@@ -1,4 +1,4 @@
-package service
+package host
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
 
@@ -100,8 +99,7 @@ func (in *Instance) Wait(ctx context.Context) error {
 		return err
 	}
 	if !o.abilities.Waits {
-		retry.Sleep(ctx, pollEvery)
-		return ctx.Err()
+		return sleep(ctx, pollEvery)
 	}
 	return o.call(ctx, 0, func(ctx context.Context) error {
 		_, err := o.client.Wait(ctx, &wire.InstanceRequest{Instance: o.id})

@@ -1,4 +1,4 @@
-package service
+package host
 
 import (
 	"context"
@@ -30,8 +30,9 @@ type Spec struct {
 // An Instance is a configured service. It opens on first use, and again after
 // its process has been restarted.
 type Instance struct {
-	manager *Manager
-	spec    Spec
+	host *Host
+	spec Spec
+	find Finder
 
 	// tokens is held through Ack and Finish, which Close must not overtake.
 	tokens sync.RWMutex
@@ -48,11 +49,16 @@ type opened struct {
 	abilities *wire.OpenReply
 }
 
+// A Finder returns the program that serves an instance. It is called before each opening.
+type Finder func(context.Context) (*Program, error)
+
 // Instance starts nothing; faults show when the instance is used.
-func (m *Manager) Instance(spec Spec) *Instance { return &Instance{manager: m, spec: spec} }
+func (h *Host) Instance(spec Spec, find Finder) *Instance {
+	return &Instance{host: h, spec: spec, find: find}
+}
 
 // Another returns a second instance with the same settings.
-func (in *Instance) Another() *Instance { return in.manager.Instance(in.spec) }
+func (in *Instance) Another() *Instance { return in.host.Instance(in.spec, in.find) }
 
 func (in *Instance) ensure(ctx context.Context) (*opened, error) {
 	in.mu.Lock()
@@ -60,21 +66,21 @@ func (in *Instance) ensure(ctx context.Context) (*opened, error) {
 	if in.open != nil && in.open.alive() {
 		return in.open, nil
 	}
-	m, s := in.manager, &in.spec
+	h, s := in.host, &in.spec
 	if in.open != nil {
-		m.host.setState(in.open.id, nil)
+		h.callback.setState(in.open.id, nil)
 		in.open = nil
 	}
-	d, err := m.find(s.Kind, s.Code)
+	program, err := in.find(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p, err := m.program(d.Path, d.Code).process(ctx)
+	p, err := program.process(ctx)
 	if err != nil {
 		return nil, err
 	}
-	o := &opened{process: p, id: m.lastID.Add(1)}
-	m.host.setState(o.id, s.State)
+	o := &opened{process: p, id: h.lastID.Add(1)}
+	h.callback.setState(o.id, s.State)
 	err = p.call(ctx, 0, func(ctx context.Context) (err error) {
 		o.abilities, err = p.client.Open(ctx, &wire.OpenRequest{
 			Instance: o.id, Kind: string(s.Kind), Code: s.Code, Settings: s.Settings, DecodeOnly: s.DecodeOnly,
@@ -85,7 +91,7 @@ func (in *Instance) ensure(ctx context.Context) (*opened, error) {
 		return err
 	})
 	if err != nil {
-		m.host.setState(o.id, nil)
+		h.callback.setState(o.id, nil)
 		return nil, err
 	}
 	in.open = o
@@ -109,19 +115,29 @@ func (in *Instance) Close() {
 		return
 	}
 	in.open = nil
-	in.manager.host.setState(o.id, nil)
+	in.host.callback.setState(o.id, nil)
 	if !o.alive() {
 		return
 	}
 	// An instance that will not close must not go on beside its successor.
-	limit := in.manager.opts.Deadline
+	limit := in.host.opts.Deadline
 	err := o.call(context.Background(), limit, func(ctx context.Context) error {
 		_, err := o.client.Close(ctx, &wire.InstanceRequest{Instance: o.id})
 		return err
 	})
 	if err != nil && o.alive() {
-		in.manager.opts.Log.Warn("plugin did not close cleanly", "plugin", o.name, "cause", err)
+		in.host.opts.Log.Warn("plugin did not close cleanly", "plugin", o.name, "cause", err)
 	}
+}
+
+// Lend returns data where the instance's process reads it, to be released. Calls
+// do that by themselves; a caller that lends first can see what a call did to its input.
+func (in *Instance) Lend(ctx context.Context, data []byte) (Data, error) {
+	o, err := in.ensure(ctx)
+	if err != nil {
+		return Data{}, err
+	}
+	return o.arena.lend(Data{Bytes: data}), nil
 }
 
 // Encode runs a wire stage forwards. key and aad are for encrypt stages.
@@ -159,7 +175,7 @@ func (in *Instance) exchange(ctx context.Context, input Data, rpc func(context.C
 		room.release(ctx.Err() != nil)
 	}()
 	// Large inputs get a second more for each MiB.
-	limit := in.manager.opts.Deadline + time.Duration(len(input.Bytes)>>20)*time.Second
+	limit := in.host.opts.Deadline + time.Duration(len(input.Bytes)>>20)*time.Second
 	if in.spec.Kind == sdk.KindTransform {
 		// A transform may look things up, so as with a sink only its process is timed.
 		limit = 0

@@ -1,4 +1,4 @@
-package service
+package host
 
 import (
 	"context"
@@ -26,9 +26,9 @@ const (
 // with prefix and follow after.
 type State func(ctx context.Context, prefix, after []byte) (*wire.StatePage, error)
 
-// The host answers plugins' calls back to xflow. Its socket and theirs are in
+// A callback answers plugins' calls back to xflow. Its socket and theirs are in
 // a folder that only this user can open.
-type host struct {
+type callback struct {
 	wire.UnimplementedHostServer
 	dir, socket string
 	lock        *flock.Flock
@@ -38,7 +38,7 @@ type host struct {
 	states map[uint64]State
 }
 
-func startHost() (*host, error) {
+func startCallback() (*callback, error) {
 	base := os.TempDir()
 	if len(base) > maxTempPath && filepath.Separator == '/' {
 		base = "/tmp"
@@ -48,7 +48,7 @@ func startHost() (*host, error) {
 	if err != nil {
 		return nil, fmt.Errorf("folder for plugin sockets: %w", err)
 	}
-	h := &host{
+	h := &callback{
 		dir: dir, socket: filepath.Join(dir, "host"), lock: flock.New(filepath.Join(dir, "lock")),
 		server: grpc.NewServer(), states: map[uint64]State{},
 	}
@@ -78,13 +78,13 @@ func sweep(base string) {
 	}
 }
 
-func (h *host) close() {
+func (h *callback) close() {
 	h.server.Stop()
 	_ = h.lock.Close()
 	_ = os.RemoveAll(h.dir)
 }
 
-func (h *host) setState(instance uint64, s State) {
+func (h *callback) setState(instance uint64, s State) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if s == nil {
@@ -94,7 +94,7 @@ func (h *host) setState(instance uint64, s State) {
 	}
 }
 
-func (h *host) State(ctx context.Context, req *wire.StateRequest) (*wire.StatePage, error) {
+func (h *callback) State(ctx context.Context, req *wire.StateRequest) (*wire.StatePage, error) {
 	h.mu.Lock()
 	state := h.states[req.Instance]
 	h.mu.Unlock()
@@ -104,7 +104,7 @@ func (h *host) State(ctx context.Context, req *wire.StateRequest) (*wire.StatePa
 	return state(ctx, req.Prefix, req.After)
 }
 
-func (*host) Lifeline(ctx context.Context, _ *wire.Empty) (*wire.Empty, error) {
+func (*callback) Lifeline(ctx context.Context, _ *wire.Empty) (*wire.Empty, error) {
 	<-ctx.Done()
 	return nil, ctx.Err()
 }
