@@ -27,6 +27,8 @@ type Config struct {
 	variables map[string]*variable
 	locals    map[string]*hclsyntax.Attribute
 	services  map[string]*serviceBlock
+	// test is set if the files were read for one.
+	test *Test
 }
 
 // A Node is a site.

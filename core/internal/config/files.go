@@ -16,12 +16,29 @@ import (
 // maxFileSize stops a data file named by mistake from being parsed.
 const maxFileSize = 4 << 20
 
-// Files expands command-line arguments into configuration files. A folder means
-// its *.hcl, no argument means the current folder, and *.test.hcl is left out.
+// Files is [AllFiles] without the *.test.hcl.
 func Files(args []string) ([]string, error) {
-	if len(args) == 0 {
-		args = []string{"."}
+	files, err := AllFiles(args)
+	if files = slices.DeleteFunc(files, IsTestFile); err == nil && len(files) == 0 {
+		return nil, fmt.Errorf("no *.hcl files in %s, other than tests", strings.Join(orHere(args), ", "))
 	}
+	return files, err
+}
+
+// IsTestFile reports whether a file is one of those that hold test blocks.
+func IsTestFile(name string) bool { return strings.HasSuffix(name, ".test.hcl") }
+
+func orHere(args []string) []string {
+	if len(args) == 0 {
+		return []string{"."}
+	}
+	return args
+}
+
+// AllFiles expands command-line arguments into files. A folder means its *.hcl,
+// and no argument means the current folder.
+func AllFiles(args []string) ([]string, error) {
+	args = orHere(args)
 	var files []string
 	var seen []fs.FileInfo
 	for _, arg := range args {
@@ -34,7 +51,7 @@ func Files(args []string) ([]string, error) {
 			if err != nil {
 				return nil, err
 			}
-			if !strings.HasSuffix(name, ".test.hcl") && !slices.ContainsFunc(seen, func(s fs.FileInfo) bool { return os.SameFile(s, info) }) {
+			if !slices.ContainsFunc(seen, func(s fs.FileInfo) bool { return os.SameFile(s, info) }) {
 				files, seen = append(files, name), append(seen, info)
 			}
 		}

@@ -14,9 +14,10 @@ import (
 )
 
 // functions returns what expressions in a file of the folder dir may call.
-func functions(dir string) map[string]function.Function {
+// Under a test, env() sees only what the test gives it.
+func functions(dir string, test *Test) map[string]function.Function {
 	return map[string]function.Function{
-		"env": envFunc, "file": fileFunc(dir), "try": tryfunc.TryFunc, "can": tryfunc.CanFunc,
+		"env": envFunc(test), "file": fileFunc(dir), "try": tryfunc.TryFunc, "can": tryfunc.CanFunc,
 
 		"chomp": stdlib.ChompFunc, "format": stdlib.FormatFunc, "formatlist": stdlib.FormatListFunc,
 		"join": stdlib.JoinFunc, "lower": stdlib.LowerFunc, "regex": stdlib.RegexFunc,
@@ -41,24 +42,31 @@ func functions(dir string) map[string]function.Function {
 	}
 }
 
-var envFunc = function.New(&function.Spec{
-	Params:   []function.Parameter{{Name: "name", Type: cty.String}},
-	VarParam: &function.Parameter{Name: "default", Type: cty.String},
-	Type:     function.StaticReturnType(cty.String),
-	Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-		name := args[0].AsString()
-		value, set := os.LookupEnv(name)
-		switch {
-		case len(args) > 2:
-			return cty.NilVal, errors.New("it takes a name and at most one default")
-		case set:
-			return cty.StringVal(value), nil
-		case len(args) == 2:
-			return args[1], nil
-		}
-		return cty.NilVal, fmt.Errorf(`the environment variable %s is not set; set it, or give a default as in env(%q, "")`, name, name)
-	},
-})
+func envFunc(test *Test) function.Function {
+	return function.New(&function.Spec{
+		Params:   []function.Parameter{{Name: "name", Type: cty.String}},
+		VarParam: &function.Parameter{Name: "default", Type: cty.String},
+		Type:     function.StaticReturnType(cty.String),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			name := args[0].AsString()
+			value, set := os.LookupEnv(name)
+			if test != nil {
+				value, set = test.env[name]
+			}
+			switch {
+			case len(args) > 2:
+				return cty.NilVal, errors.New("it takes a name and at most one default")
+			case set:
+				return cty.StringVal(value), nil
+			case len(args) == 2:
+				return args[1], nil
+			case test != nil:
+				return cty.NilVal, fmt.Errorf(`a test does not see the real environment; give test %q an env = { %s = "…" }`, test.Name, name)
+			}
+			return cty.NilVal, fmt.Errorf(`the environment variable %s is not set; set it, or give a default as in env(%q, "")`, name, name)
+		},
+	})
+}
 
 func fileFunc(dir string) function.Function {
 	return function.New(&function.Spec{

@@ -53,7 +53,7 @@ func (s *scope) context(expr hcl.Expression) (*hcl.EvalContext, bool) {
 	if !allOK {
 		return nil, false
 	}
-	ctx := &hcl.EvalContext{Variables: map[string]cty.Value{}, Functions: functions(filepath.Dir(expr.Range().Filename))}
+	ctx := &hcl.EvalContext{Variables: map[string]cty.Value{}, Functions: functions(filepath.Dir(expr.Range().Filename), s.config.test)}
 	for root, attrs := range values {
 		ctx.Variables[root] = cty.ObjectVal(attrs)
 	}
