@@ -87,7 +87,7 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().StringVar(&format, "log-format", "text", "the `form` of log lines: text or json")
 	root.AddCommand(a.runCommand(), a.validateCommand(), routesCommand(), a.asideCommand(), a.verifyCommand(), resyncCommand(), retireCommand(), a.detachCommand(),
 		keygenCommand(), inspectCommand(), a.pluginCommand(), versionCommand())
-	return root
+	return a.complete(a.forAuthors(root))
 }
 
 func newLog(level, format string) (*slog.Logger, error) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -112,6 +113,8 @@ type pluginFlags struct {
 	dirs     []string
 	deadline time.Duration
 	inline   bool
+	// serve, if set, is the subcommand of plugin that takes the place of serve.
+	serve string
 }
 
 func (f *pluginFlags) register(cmd *cobra.Command) {
@@ -136,7 +139,7 @@ func (f *pluginFlags) start(ctx context.Context, log *slog.Logger) (*service.Man
 		}
 	}
 	m, err := service.Start(ctx, service.Options{
-		Builtin: []string{self, "plugin", "serve"}, Dirs: dirs, Deadline: f.deadline, Inline: f.inline, Log: log,
+		Builtin: []string{self, "plugin", cmp.Or(f.serve, "serve")}, Dirs: dirs, Deadline: f.deadline, Inline: f.inline, Log: log,
 	})
 	if err != nil && ctx.Err() == nil {
 		err = exitError{exitUsage, err}

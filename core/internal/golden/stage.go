@@ -1,0 +1,128 @@
+package golden
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/identity"
+	"github.com/xflow-etl/xflow/core/internal/listener"
+	"github.com/xflow-etl/xflow/core/internal/route"
+	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/core/internal/transport/embedded"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// A stage is the nodes of one test, and the temporary folder that they run in.
+type stage struct {
+	Options
+	trial    *config.Trial
+	pipeline *config.Pipeline
+	routes   *route.Table
+	dir      string
+
+	network *network
+	headers headers
+	stores  map[string]*store.Store
+}
+
+func newStage(t *config.Trial, dir string, opts Options) *stage {
+	return &stage{
+		Options: opts, trial: t, pipeline: t.Config.Pipelines[0], routes: route.New(t.Config), dir: dir,
+		network: newNetwork(opts.Broker, opts.Log), stores: map[string]*store.Store{},
+	}
+}
+
+func (s *stage) tape(r *config.Replaced) tape {
+	return tape{filepath.Join(s.dir, string(r.Block.Kind), r.Node, r.Block.Name)}
+}
+
+// prepare turns the input into tapes, and points each stand-in at its own.
+func (s *stage) prepare() error {
+	var items int64
+	for _, r := range s.trial.Extracts {
+		in := &input{Replaced: r, pipeline: s.pipeline, tape: s.tape(r)}
+		if err := in.read(s.takesRecords(r)); err != nil {
+			return fmt.Errorf("%w: %w", ErrInput, err)
+		}
+		items += in.items
+	}
+	if items == 0 {
+		return fmt.Errorf("%w: it holds no file that the pipeline extracts", ErrInput)
+	}
+	for _, r := range slices.Concat(s.trial.Extracts, s.trial.Loads) {
+		settings, err := json.Marshal(s.tape(r))
+		if err != nil {
+			return err
+		}
+		plan := slices.IndexFunc(s.trial.Plans, func(p *config.Plan) bool { return p.Node.Name == r.Node })
+		s.trial.Plans[plan].Settings[r.Block] = settings
+	}
+	return nil
+}
+
+// takesRecords reports whether an extract's input is records. Where its plugin
+// does not say, the rest of the pipeline does.
+func (s *stage) takesRecords(r *config.Replaced) bool {
+	if p := s.pipeline; r.Carries == "" && len(p.Parses) == 0 {
+		return len(p.Transforms)+len(p.Formats)+len(p.Routes) > 0 ||
+			slices.ContainsFunc(s.trial.Loads, func(load *config.Replaced) bool { return load.Carries == sdk.Records })
+	}
+	return r.Carries == sdk.Records
+}
+
+// run runs every node that a stream passes, each with a new identity, until all
+// is signed for.
+func (s *stage) run(ctx context.Context) error {
+	keyless := map[string][]identity.PublicKey{}
+	for _, stream := range s.routes.Streams {
+		for _, node := range stream.Path {
+			keyless[node] = nil
+		}
+	}
+	ring := identity.NewRing(identity.Folder(filepath.Join(s.dir, "keys")), keyless)
+	if _, err := ring.MakeAll(); err != nil {
+		return err
+	}
+	var nodes []*listener.Node
+	for _, plan := range s.trial.Plans {
+		if _, needed := keyless[plan.Node.Name]; needed {
+			node, err := s.open(plan, ring)
+			if err != nil {
+				return err
+			}
+			nodes = append(nodes, node)
+		}
+	}
+	_, err := listener.RunOnce(ctx, nodes, listener.OnceOptions{Wait: true, HoldPatience: s.Patience, OutagePatience: s.Patience})
+	return errors.Join(err, s.headers.err)
+}
+
+func (s *stage) open(plan *config.Plan, ring *identity.Ring) (*listener.Node, error) {
+	name := plan.Node.Name
+	self, err := ring.Self(name)
+	if err != nil {
+		return nil, err
+	}
+	state, err := store.Open(filepath.Join(s.dir, "state", name))
+	if err != nil {
+		return nil, err
+	}
+	s.stores[name] = state
+	return listener.New(listener.Options{
+		Config: s.trial.Config, Plan: plan, Routes: s.routes, Ring: ring, Self: self, Store: state, Services: s.Services, Once: true, Log: s.Log,
+		Transport: s.headers.tap(name, s.network.link(name)), Loopback: s.headers.tap(name, &embedded.Transport{}),
+	})
+}
+
+func (s *stage) close() {
+	s.network.close()
+	for _, state := range s.stores {
+		// The folder is about to be removed.
+		_ = state.Close()
+	}
+}
