@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/xflow-etl/xflow/internal/rig"
 )
@@ -65,7 +64,7 @@ func bentoFile(bento, url, input string, size int64, dir string) (result, error)
 	if _, err := await(func() bool { return consumed(url, peerQueue) }, receiver); err != nil {
 		return result{}, err
 	}
-	start := time.Now()
+	w := startWatch()
 	sender, err := rig.Start(dir, nil, bento, "-c", "send.yaml")
 	if err != nil {
 		return result{}, err
@@ -83,5 +82,5 @@ func bentoFile(bento, url, input string, size int64, dir string) (result, error)
 		return result{}, err
 	}
 	err = errors.Join(f.Sync(), f.Close())
-	return result{took: time.Since(start), memory: memory}, err
+	return w.stop(memory), err
 }

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -18,42 +19,39 @@ import (
 
 const fileName = "readings.csv"
 
+// bigCSV writes a file of about that size, and returns the check that it has arrived.
+func (b *bench) bigCSV(size int64) (input string, check func(dir string) error, err error) {
+	input = filepath.Join(b.dir, "in", fileName)
+	if _, err := generateCSV(input, func(_ int, written int64) bool { return written < size }); err != nil {
+		return "", nil, err
+	}
+	want, err := digest(input)
+	return input, func(dir string) error {
+		got, err := digest(filepath.Join(dir, "out", fileName))
+		return errors.Join(err, same(got, want))
+	}, err
+}
+
 // oneFile sends a CSV file, as a file, from a client to its hub.
 func (b *bench) oneFile(size int64) error {
-	input := filepath.Join(b.dir, "in", fileName)
-	size, err := generateCSV(input, func(_ int, written int64) bool { return written < size })
+	input, check, err := b.bigCSV(size)
 	if err != nil {
 		return err
 	}
-	want, err := digest(input)
+	info, err := os.Stat(input)
 	if err != nil {
 		return err
 	}
 	loopURL, xflowURL, bentoURL := b.rabbit.URL(), b.rabbit.URL(), b.rabbit.URL()
-	contenders := []contender{
-		{"bare loop", func(dir string) (result, error) { return bareLoop(loopURL, input, filepath.Join(dir, "out", fileName)) }},
-		{"xflow", func(dir string) (result, error) { return b.xflowFile(xflowURL, input, dir) }},
-	}
+	contenders := []contender{{"bare loop", func(dir string) (result, error) { return bareLoop(loopURL, input, filepath.Join(dir, "out", fileName)) }}}
 	if bento := os.Getenv("BENTO"); bento != "" {
-		contenders = append(contenders, contender{"Bento", func(dir string) (result, error) { return bentoFile(bento, bentoURL, input, size, dir) }})
+		contenders = append(contenders, contender{"Bento", func(dir string) (result, error) { return bentoFile(bento, bentoURL, input, info.Size(), dir) }})
 	}
-	fmt.Printf("One CSV file of %d MB, client to hub over RabbitMQ, compressed and encrypted; %d rounds\n", size/1e6, b.rounds)
-	results, err := b.compare(contenders, func(dir string) error {
-		got, err := digest(filepath.Join(dir, "out", fileName))
-		if err == nil && got != want {
-			err = errors.New("the file that arrived differs")
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return report(contenders, results, float64(size)/1e6, "MB/s")
+	contenders = append(contenders, contender{"xflow", func(dir string) (result, error) { return b.xflowFile(xflowURL, input, dir, "centre") }})
+	return b.race(fmt.Sprintf("A file of %d MB over RabbitMQ, compressed and encrypted", size/1e6), contenders, check)
 }
 
-const filePipeline = `
-node "centre" {}
-node "station" { hub = "centre" }
+const filePipeline = twoNodes + `node "bureau" { hub = "centre" }
 
 pipeline "bench" {
   extract "folder" {
@@ -63,29 +61,32 @@ pipeline "bench" {
   compress "lz4" {}
   encrypt "xchacha20" {}
   load "folder" {
-    at   = "centre"
+    at   = %q
     path = "out"
   }
 }
 `
 
-// xflowFile is timed from the sender's start, with the receiver waiting, until
+// xflowFile is timed from the sender's start, with the other nodes waiting, until
 // the file is synced and under its name.
-func (b *bench) xflowFile(url, input, dir string) (result, error) {
-	if err := os.WriteFile(filepath.Join(dir, "bench.hcl"), fmt.Appendf(nil, filePipeline, filepath.Dir(input)), 0o644); err != nil {
+func (b *bench) xflowFile(url, input, dir, to string, flags ...string) (result, error) {
+	if err := writeConfig(dir, filePipeline, filepath.Dir(input), to); err != nil {
 		return result{}, err
 	}
-	const queue = "xflow.centre.in.normal"
-	centre, err := rig.Start(dir, nil, b.xflow, "run", "--node", "centre", "--broker", url)
-	if err != nil {
+	var nodes []*rig.Process
+	for _, node := range slices.Compact([]string{"centre", to}) {
+		p, err := rig.Start(dir, nil, append([]string{b.xflow, "run", "--node", node, "--broker", url}, flags...)...)
+		if err != nil {
+			return result{}, err
+		}
+		defer p.Stop()
+		nodes = append(nodes, p)
+	}
+	if _, err := await(func() bool { return consumed(url, "xflow."+to+".in.normal") }, nodes...); err != nil {
 		return result{}, err
 	}
-	defer centre.Stop()
-	if _, err := await(func() bool { return consumed(url, queue) }, centre); err != nil {
-		return result{}, err
-	}
-	start := time.Now()
-	station, err := rig.Start(dir, nil, b.xflow, "run", "--node", "station", "--broker", url, "--once", "--wait")
+	w := startWatch()
+	station, err := rig.Start(dir, nil, append([]string{b.xflow, "run", "--node", "station", "--broker", url, "--once", "--wait"}, flags...)...)
 	if err != nil {
 		return result{}, err
 	}
@@ -93,8 +94,8 @@ func (b *bench) xflowFile(url, input, dir string) (result, error) {
 	memory, err := await(func() bool {
 		_, err := os.Stat(filepath.Join(dir, "out", fileName))
 		return err == nil
-	}, station, centre)
-	r := result{took: time.Since(start), memory: memory}
+	}, append(nodes, station)...)
+	r := w.stop(memory)
 	if err == nil && station.Wait() != 0 {
 		err = errors.New(station.Output())
 	}
@@ -150,5 +151,5 @@ func digest(path string) (string, error) {
 	defer f.Close()
 	sum := sha256.New()
 	_, err = io.Copy(sum, f)
-	return string(sum.Sum(nil)), err
+	return fmt.Sprintf("%x", sum.Sum(nil)), err
 }

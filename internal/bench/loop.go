@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"time"
 
 	"github.com/pierrec/lz4/v4"
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -51,12 +50,12 @@ func bareLoop(url, input, output string) (result, error) {
 		}
 		defer conn.Close()
 	}
-	start := time.Now()
+	w := startWatch()
 	group, ctx := errgroup.WithContext(context.Background())
 	group.Go(func() error { return loopSend(ctx, channels[0], aead, input) })
 	group.Go(func() error { return loopReceive(ctx, channels[1], aead, output) })
 	err = group.Wait()
-	return result{took: time.Since(start)}, err
+	return w.stop(0), err
 }
 
 // loopSend ends with an empty message.

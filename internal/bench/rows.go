@@ -1,16 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/xflow-etl/xflow/internal/rig"
 )
 
 const (
@@ -25,8 +23,8 @@ pipeline "bench" {
   parse "csv" {
     types = { id = "int", taken = "timestamptz", ph = "decimal", oxygen = "decimal", turbidity = "decimal" }
   }
-  load "postgres" {
-    url   = %q
+  load %q {
+    %s
     table = "readings"
   }
 }
@@ -49,73 +47,58 @@ func query(url string, statements ...string) (text string, err error) {
 	return text, nil
 }
 
-// toEnd runs a program, and times it from its start to its exit.
-func toEnd(dir string, argv ...string) (result, error) {
-	start := time.Now()
-	p, err := rig.Start(dir, nil, argv...)
-	if err != nil {
-		return result{}, err
+// rowsCSV returns a file of that many rows, alone in its folder.
+func (b *bench) rowsCSV(rows int) (string, error) {
+	input := filepath.Join(b.dir, fmt.Sprint("rows-", rows), fileName)
+	if _, err := os.Stat(input); err == nil {
+		return input, nil
 	}
-	memory, err := await(func() bool {
-		select {
-		case <-p.Exited:
-			return true
-		default:
-			return false
+	_, err := generateCSV(input, func(row int, _ int64) bool { return row <= rows })
+	return input, err
+}
+
+func (b *bench) emptyReadings(url string) error {
+	if _, err := query(url, `DROP SCHEMA public CASCADE`, `CREATE SCHEMA public`, readingsTable); err != nil {
+		return err
+	}
+	_, err := query(b.postgres.AdminURL(), `CHECKPOINT`)
+	return err
+}
+
+// afresh has a contender start with an empty table.
+func (b *bench) afresh(url string, run func(dir string) (result, error)) func(string) (result, error) {
+	return func(dir string) (result, error) {
+		if err := b.emptyReadings(url); err != nil {
+			return result{}, err
 		}
-	}, p)
-	if err == nil && p.Wait() != 0 {
-		err = errors.New(p.Output())
+		return run(dir)
 	}
-	return result{took: time.Since(start), memory: memory}, err
+}
+
+func (b *bench) psqlCopy(dir, url, input string) (result, error) {
+	return toEnd(dir, b.postgres.Program("psql"), "-X", url, "-c", fmt.Sprintf(`\copy readings FROM '%s' CSV HEADER`, input))
 }
 
 // csvToPostgres loads a CSV file into an empty table that has a primary key.
 func (b *bench) csvToPostgres(rows int) error {
-	input := filepath.Join(b.dir, "rows", fileName)
-	if _, err := generateCSV(input, func(row int, _ int64) bool { return row <= rows }); err != nil {
+	input, err := b.rowsCSV(rows)
+	if err != nil {
 		return err
 	}
 	url, err := b.postgres.Database()
 	if err != nil {
 		return err
 	}
-	fresh := func(load func(dir string) (result, error)) func(string) (result, error) {
-		return func(dir string) (result, error) {
-			if _, err := query(url, `DROP SCHEMA public CASCADE`, `CREATE SCHEMA public`, readingsTable); err != nil {
-				return result{}, err
-			}
-			if _, err := query(b.postgres.AdminURL(), `CHECKPOINT`); err != nil {
-				return result{}, err
-			}
-			return load(dir)
-		}
-	}
 	contenders := []contender{
-		{`psql \copy`, fresh(func(dir string) (result, error) {
-			return toEnd(dir, b.postgres.Program("psql"), "-X", url, "-c", fmt.Sprintf(`\copy readings FROM '%s' CSV HEADER`, input))
-		})},
-		{"xflow", fresh(func(dir string) (result, error) {
-			if err := os.WriteFile(filepath.Join(dir, "bench.hcl"), fmt.Appendf(nil, loadPipeline, filepath.Dir(input), url), 0o600); err != nil {
-				return result{}, err
-			}
-			return toEnd(dir, b.xflow, "run", "--once")
+		{`psql \copy`, b.afresh(url, func(dir string) (result, error) { return b.psqlCopy(dir, url, input) })},
+		{"xflow", b.afresh(url, func(dir string) (result, error) {
+			return b.once(dir, fmt.Sprintf(loadPipeline, filepath.Dir(input), "postgres", fmt.Sprintf("url = %q", url)))
 		})},
 	}
-	fmt.Printf("\nA CSV file of %d rows into PostgreSQL; %d rounds\n", rows, b.rounds)
 	var want string
-	results, err := b.compare(contenders, func(string) error {
+	return b.race(fmt.Sprintf("CSV of %d rows to PostgreSQL", rows), contenders, func(string) error {
 		got, err := query(url, readingsSum)
-		if want == "" {
-			want = got
-		}
-		if err == nil && got != want {
-			err = fmt.Errorf("the table's count and sum are %s, not %s", got, want)
-		}
-		return err
+		want = cmp.Or(want, got)
+		return errors.Join(err, same(got, want))
 	})
-	if err != nil {
-		return err
-	}
-	return report(contenders, results, float64(rows)/1e3, "k rows/s")
 }
