@@ -20,6 +20,7 @@ type MariaDB struct {
 	Address string
 
 	dir       string
+	argv      []string
 	server    *daemon
 	admin     *sql.DB
 	databases atomic.Int32
@@ -52,7 +53,7 @@ func StartMariaDB(dir string, options ...DatabaseOption) (*MariaDB, error) {
 		return nil, err
 	}
 	// The socket's path is relative, as a whole one may be too long.
-	argv := slices.Concat([]string{server}, common, []string{
+	m.argv = slices.Concat([]string{server}, common, []string{
 		"--bind-address=127.0.0.1", "--port=" + strconv.Itoa(ports[0]), "--socket=socket", "--loose-mysqlx=0",
 		"--pid-file=" + m.path("pid"), "--init-file=" + m.path("accounts.sql"),
 	})
@@ -63,10 +64,7 @@ func StartMariaDB(dir string, options ...DatabaseOption) (*MariaDB, error) {
 		return nil, err
 	}
 	m.admin = sql.OpenDB(connector)
-	if m.server, err = startDaemon(m.path("output"), os.Environ(), argv...); err == nil {
-		err = awaitServer("MariaDB", m.path("output"), m.admin.Ping)
-	}
-	if err != nil {
+	if err := m.Start(); err != nil {
 		m.Close()
 		return nil, err
 	}
@@ -91,8 +89,8 @@ func (m *MariaDB) initialise(server string, common []string) error {
 		return err
 	}
 	// The server runs this file without reading accounts, unless it is told to.
-	accounts := fmt.Sprintf("FLUSH PRIVILEGES;\nCREATE USER %[1]s@'127.0.0.1' IDENTIFIED BY '%[2]s';\n"+
-		"CREATE USER admin@'127.0.0.1' IDENTIFIED BY '%[2]s';\nGRANT ALL ON *.* TO admin@'127.0.0.1' WITH GRANT OPTION;\n",
+	accounts := fmt.Sprintf("FLUSH PRIVILEGES;\nCREATE USER IF NOT EXISTS %[1]s@'127.0.0.1' IDENTIFIED BY '%[2]s';\n"+
+		"CREATE USER IF NOT EXISTS admin@'127.0.0.1' IDENTIFIED BY '%[2]s';\nGRANT ALL ON *.* TO admin@'127.0.0.1' WITH GRANT OPTION;\n",
 		DatabaseUser, DatabasePassword)
 	if err := os.WriteFile(m.path("accounts.sql"), []byte(accounts), 0o600); err != nil {
 		return err
@@ -130,9 +128,23 @@ func (m *MariaDB) Database() (string, error) {
 	return m.url(DatabaseUser, name), err
 }
 
+// Start starts the server again after Kill, and waits until it serves.
+func (m *MariaDB) Start() (err error) {
+	if m.server, err = startDaemon(m.path("output"), os.Environ(), m.argv...); err != nil {
+		return err
+	}
+	return awaitServer("MariaDB", m.path("output"), m.admin.Ping)
+}
+
+// Kill ends the server as a crash would. With [Fast] it loses its last commits.
+func (m *MariaDB) Kill() {
+	m.server.kill()
+	m.server = nil
+	awaitClosed(m.Address)
+}
+
 // Close ends the server for good.
 func (m *MariaDB) Close() {
 	_ = m.admin.Close()
-	m.server.kill()
-	m.server = nil
+	m.Kill()
 }

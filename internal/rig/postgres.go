@@ -34,6 +34,7 @@ type Postgres struct {
 	dir, bin string
 	// as starts a command line that must not run as root.
 	as        []string
+	argv      []string
 	server    *daemon
 	databases atomic.Int32
 }
@@ -64,16 +65,12 @@ func StartPostgres(dir string, options ...DatabaseOption) (*Postgres, error) {
 	if err := p.initialise(); err != nil {
 		return nil, err
 	}
-	argv := p.command("postgres", "-D", p.path("data"), "-h", "127.0.0.1", "-p", strconv.Itoa(ports[0]),
+	p.argv = p.command("postgres", "-D", p.path("data"), "-h", "127.0.0.1", "-p", strconv.Itoa(ports[0]),
 		"-c", "unix_socket_directories=")
 	if slices.Contains(options, Fast) {
-		argv = append(argv, "-c", "fsync=off", "-c", "full_page_writes=off")
+		p.argv = append(p.argv, "-c", "fsync=off", "-c", "full_page_writes=off")
 	}
-	if p.server, err = startDaemon(p.path("output"), os.Environ(), argv...); err != nil {
-		return nil, err
-	}
-	err = awaitServer("PostgreSQL", p.path("output"), func() error { return p.admin("SELECT 1") })
-	if err == nil {
+	if err = p.Start(); err == nil {
 		err = p.admin(fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s'", DatabaseUser, DatabasePassword))
 	}
 	if err != nil {
@@ -124,13 +121,24 @@ func (p *Postgres) Database() (string, error) {
 	return p.url(DatabaseUser, name), p.admin(fmt.Sprintf("CREATE DATABASE %s OWNER %s", name, DatabaseUser))
 }
 
+// Start starts the server again after Kill, and waits until it serves.
+func (p *Postgres) Start() (err error) {
+	if p.server, err = startDaemon(p.path("output"), os.Environ(), p.argv...); err != nil {
+		return err
+	}
+	return awaitServer("PostgreSQL", p.path("output"), func() error { return p.admin("SELECT 1") })
+}
+
 // Close ends the server for good.
-func (p *Postgres) Close() {
+func (p *Postgres) Close() { p.Kill() }
+
+// Kill ends the server with no checkpoint, as a crash would.
+func (p *Postgres) Kill() {
 	if p.server == nil {
 		return
 	}
 	// A server that is only killed leaves its shared memory behind.
-	_ = runIn(p.dir, p.command("pg_ctl", "stop", "-D", p.path("data"), "-m", "immediate", "-t", "10"))
+	_ = runIn(p.dir, p.command("pg_ctl", "stop", "-D", p.path("data"), "-m", "immediate", "-t", "60"))
 	p.server.kill()
 	p.server = nil
 }

@@ -3,9 +3,11 @@ package rig
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -95,6 +97,28 @@ func (p *Process) Memory() int64 {
 		total += pss(pid)
 	}
 	return total
+}
+
+// Descriptors counts the open files of the process and its children. It needs /proc.
+func (p *Process) Descriptors() (total int) {
+	for _, pid := range append(slices.Collect(maps.Keys(p.Children())), p.ID()) {
+		open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+		total += len(open)
+	}
+	return total
+}
+
+// ID returns the process ID.
+func (p *Process) ID() int { return p.cmd.Process.Pid }
+
+// Running reports whether it has yet to end.
+func (p *Process) Running() bool {
+	select {
+	case <-p.Exited:
+		return false
+	default:
+		return true
+	}
 }
 
 func pss(pid int) int64 {

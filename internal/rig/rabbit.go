@@ -14,7 +14,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// The broker's one account.
+// The account that may do anything, on every virtual host.
 const (
 	RabbitUser     = "xflow"
 	RabbitPassword = "rig-Pa55word"
@@ -25,62 +25,69 @@ const debianRabbit = "/usr/lib/rabbitmq/bin"
 
 // A Rabbit is a private RabbitMQ.
 type Rabbit struct {
-	// Address is its host and port.
-	Address string
+	// Address is its host and port. TLSAddress admits only clients with a
+	// certificate from Authority.
+	Address, TLSAddress string
+	Authority           *Authority
 
-	dir, script  string
-	env          []string
-	epmd, server *daemon
-	vhosts       int
-	taken        atomic.Int32
+	dir, script, name string
+	env               []string
+	epmd, server      *daemon
+	vhosts            int
+	taken             atomic.Int32
 }
 
-// StartRabbit starts a broker in dir, with so many virtual hosts to hand out.
-// XFLOW_TEST_RABBITMQ may name the folder of another version's programs.
-func StartRabbit(dir string, vhosts int) (*Rabbit, error) {
+// StartRabbit starts a broker in dir, with so many virtual hosts ready to hand
+// out. settings are more lines for rabbitmq.conf. XFLOW_TEST_RABBITMQ may name
+// the folder of another version's programs.
+func StartRabbit(dir string, vhosts int, settings ...string) (*Rabbit, error) {
+	members, err := StartCluster(dir, 1, vhosts, settings...)
+	if err != nil {
+		return nil, err
+	}
+	return members[0], nil
+}
+
+func rabbitPrograms() (script, epmd string, err error) {
 	dirs := []string{debianRabbit}
 	if other := os.Getenv("XFLOW_TEST_RABBITMQ"); other != "" {
+		if _, err := os.Stat(filepath.Join(other, "rabbitmq-server")); err != nil {
+			return "", "", fmt.Errorf("XFLOW_TEST_RABBITMQ: %w", err)
+		}
 		dirs = []string{other}
 	}
-	script, err := program("rabbitmq-server", dirs...)
-	if err != nil {
-		return nil, err
+	if script, err = program("rabbitmq-server", dirs...); err == nil {
+		epmd, err = program("epmd", filepath.Dir(script))
 	}
-	epmd, err := program("epmd", filepath.Dir(script))
-	if err != nil {
-		return nil, err
-	}
+	return script, epmd, err
+}
+
+// newRabbit lays out a broker. Those with the same home and epmd can form a cluster.
+func newRabbit(home, script string, epmdPort, number, vhosts int) (*Rabbit, error) {
 	ports, err := freePorts(3)
 	if err != nil {
 		return nil, err
 	}
-	r := &Rabbit{Address: fmt.Sprintf("127.0.0.1:%d", ports[0]), dir: dir, script: script, vhosts: vhosts}
+	r := &Rabbit{
+		Address: loopback(ports[0]), TLSAddress: loopback(ports[1]), dir: filepath.Join(home, strconv.Itoa(number)),
+		script: script, name: fmt.Sprintf("rig%d@localhost", number), vhosts: vhosts,
+	}
 	r.env = []string{
-		"PATH=" + filepath.Dir(script) + ":" + os.Getenv("PATH"), "HOME=" + dir, "LANG=C.UTF-8",
-		"ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT=" + strconv.Itoa(ports[1]),
-		"RABBITMQ_NODENAME=rig@localhost", "RABBITMQ_DIST_PORT=" + strconv.Itoa(ports[2]),
+		"PATH=" + filepath.Dir(script) + ":" + os.Getenv("PATH"), "HOME=" + home, "LANG=C.UTF-8",
+		"ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT=" + strconv.Itoa(epmdPort),
+		"RABBITMQ_NODENAME=" + r.name, "RABBITMQ_DIST_PORT=" + strconv.Itoa(ports[2]),
 		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
 		"RABBITMQ_CTL_ERL_ARGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
 		"RABBITMQ_CONF_ENV_FILE=" + r.path("none"), "RABBITMQ_CONFIG_FILE=" + r.path("rabbitmq.conf"),
 		"RABBITMQ_ADVANCED_CONFIG_FILE=" + r.path("none.config"), "RABBITMQ_ENABLED_PLUGINS_FILE=" + r.path("plugins"),
 		"RABBITMQ_MNESIA_BASE=" + r.path("data"), "RABBITMQ_LOG_BASE=" + r.path("log"), "RABBITMQ_LOGS=-",
 	}
-	if err := r.configure(); err != nil {
-		return nil, err
-	}
-	if r.epmd, err = startDaemon(r.path("output"), r.env, epmd); err == nil {
-		err = r.Start()
-	}
-	if err != nil {
-		r.Close()
-		return nil, err
-	}
-	return r, nil
+	return r, os.MkdirAll(r.dir, 0o700)
 }
 
 func (r *Rabbit) path(name string) string { return filepath.Join(r.dir, name) }
 
-func (r *Rabbit) configure() error {
+func (r *Rabbit) configure(settings []string) error {
 	type object = map[string]string
 	definitions := map[string][]object{"users": {{"name": RabbitUser, "password": RabbitPassword, "tags": ""}}}
 	for i := range r.vhosts {
@@ -93,13 +100,21 @@ func (r *Rabbit) configure() error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(r.dir, 0o700); err != nil {
+	cert, key, err := r.Authority.Issue(r.name)
+	if err != nil {
 		return err
 	}
+	settings = append([]string{
+		"listeners.tcp.1 = " + r.Address, "load_definitions = " + r.path("definitions.json"),
+		"listeners.ssl.1 = " + r.TLSAddress, "ssl_options.cacertfile = " + r.Authority.File,
+		"ssl_options.certfile = " + cert, "ssl_options.keyfile = " + key,
+		"ssl_options.verify = verify_peer", "ssl_options.fail_if_no_peer_cert = true",
+		"auth_mechanisms.1 = PLAIN", "auth_mechanisms.2 = EXTERNAL", "ssl_cert_login_from = common_name",
+	}, settings...)
 	for name, content := range map[string]string{
 		"definitions.json": string(text),
-		"plugins":          "[].",
-		"rabbitmq.conf":    fmt.Sprintf("listeners.tcp.1 = %s\nload_definitions = %s\n", r.Address, r.path("definitions.json")),
+		"plugins":          "[rabbitmq_auth_mechanism_ssl].",
+		"rabbitmq.conf":    strings.Join(settings, "\n") + "\n",
 	} {
 		if err := os.WriteFile(r.path(name), []byte(content), 0o600); err != nil {
 			return err
@@ -114,13 +129,36 @@ func (r *Rabbit) url(i int) string {
 	return fmt.Sprintf("amqp://%s:%s@%s/%s", RabbitUser, RabbitPassword, r.Address, vhost(i))
 }
 
-// URL hands out a virtual host that nothing else uses.
+// URL hands out a virtual host that nothing else uses. Once those that were
+// ready are gone it makes one, which is slower and does not outlast Wipe.
 func (r *Rabbit) URL() string {
 	i := int(r.taken.Add(1)) - 1
 	if i >= r.vhosts {
-		panic("rig: no virtual host is left; start the broker with more")
+		if _, err := r.Control("eval", fmt.Sprintf(`ok = rabbit_vhost:add(<<%q>>, <<"rig">>), %s.`, vhost(i), Account{RabbitUser, ".*", ".*", ".*"}.grant(vhost(i)))); err != nil {
+			panic(err)
+		}
 	}
 	return r.url(i)
+}
+
+// An Account is a user whose password is [RabbitPassword], with the patterns of what it may do.
+type Account struct {
+	Name, Configure, Write, Read string
+}
+
+func (a Account) grant(vhost string) string {
+	return fmt.Sprintf(`ok = rabbit_auth_backend_internal:set_permissions(<<%q>>, <<%q>>, <<%q>>, <<%q>>, <<%q>>, <<"rig">>)`,
+		a.Name, vhost, a.Configure, a.Write, a.Read)
+}
+
+// Admit makes the accounts that are missing, and gives them their rights on a virtual host.
+func (r *Rabbit) Admit(vhost string, accounts ...Account) error {
+	var steps []string
+	for _, a := range accounts {
+		steps = append(steps, fmt.Sprintf(`catch rabbit_auth_backend_internal:add_user(<<%q>>, <<%q>>, <<"rig">>)`, a.Name, RabbitPassword), a.grant(vhost))
+	}
+	_, err := r.Control("eval", strings.Join(steps, ", ")+".")
+	return err
 }
 
 // Start starts the broker again after Kill, and waits until it serves.
@@ -128,7 +166,7 @@ func (r *Rabbit) Start() (err error) {
 	if r.server, err = startDaemon(r.path("output"), r.env, r.script); err != nil {
 		return err
 	}
-	up := Eventually(2*time.Minute, func() bool {
+	up := Eventually(3*time.Minute, func() bool {
 		conn, err := amqp.Dial(r.url(r.vhosts - 1))
 		if err != nil {
 			time.Sleep(100 * time.Millisecond)
@@ -147,6 +185,14 @@ func (r *Rabbit) Start() (err error) {
 func (r *Rabbit) Kill() {
 	r.server.kill()
 	r.server = nil
+	awaitClosed(r.Address)
+}
+
+// Wipe kills the broker and deletes its data. Start then brings back only its
+// first account and virtual hosts.
+func (r *Rabbit) Wipe() error {
+	r.Kill()
+	return os.RemoveAll(r.path("data"))
 }
 
 // Control runs rabbitmqctl.

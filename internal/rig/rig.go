@@ -6,6 +6,7 @@ package rig
 import (
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -25,19 +26,25 @@ func Build(pkg, out string) error {
 	return nil
 }
 
-// freePorts returns distinct loopback ports that nothing listens on.
-func freePorts(n int) ([]int, error) {
-	ports := make([]int, n)
-	for i := range ports {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
+// freePorts returns distinct loopback ports that nothing listens on. They lie
+// below those that the system hands out, so that no connection takes one while
+// its server restarts.
+func freePorts(n int) (ports []int, err error) {
+	const lowest, count = 10_000, 22_000
+	for tries := 1; len(ports) < n; tries++ {
+		port := lowest + rand.IntN(count)
+		l, err := net.Listen("tcp", loopback(port))
+		if err == nil {
+			defer l.Close()
+			ports = append(ports, port)
+		} else if tries > 100+n {
 			return nil, err
 		}
-		defer l.Close()
-		ports[i] = l.Addr().(*net.TCPAddr).Port
 	}
 	return ports, nil
 }
+
+func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
 
 // Eventually polls until ok is true, and reports false if limit passes first.
 func Eventually(limit time.Duration, ok func() bool) bool {
@@ -47,6 +54,14 @@ func Eventually(limit time.Duration, ok func() bool) bool {
 		}
 	}
 	return true
+}
+
+// awaitClosed waits until a killed server has let go of its address, and so of its files.
+func awaitClosed(address string) {
+	Eventually(time.Minute, func() bool {
+		l, err := net.Listen("tcp", address)
+		return err == nil && l.Close() == nil
+	})
 }
 
 // program finds a server program: on PATH, unless it is in one of dirs.
