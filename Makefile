@@ -1,6 +1,6 @@
 export CGO_ENABLED := 0
 
-.PHONY: build run test bench lint servers generate clean
+.PHONY: build run test bench lint dist servers generate clean
 
 build:
 	go build -o bin/xflow ./cmd/xflow
@@ -19,7 +19,11 @@ bench: servers
 	go run ./internal/bench $(BENCHFLAGS)
 
 lint:
-	golangci-lint run
+	scripts/tool golangci-lint run
+
+# Writes archives, Debian packages and their checksums. A commit with no tag gives a snapshot.
+dist:
+	scripts/tool goreleaser release --clean --skip=publish --parallelism 1 $$(git describe --exact-match --tags >/dev/null 2>&1 || echo --snapshot)
 
 servers:
 	@scripts/install-servers
@@ -29,4 +33,4 @@ generate:
 	cd sdk/wire && protoc --go_out=. --go_opt=paths=source_relative --go-grpc_out=. --go-grpc_opt=paths=source_relative plugin.proto
 
 clean:
-	rm -rf bin pipelines/out pipelines/.xflow
+	rm -rf bin dist pipelines/out pipelines/.xflow

@@ -9,15 +9,17 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
+// BatchVersion is the format of a batch's layout.
+const BatchVersion = 1
+
 const (
-	batchMagic   = "XFB"
-	batchVersion = 1
-	batchPrefix  = len(batchMagic) + 1 + 4
+	batchMagic  = "XFB"
+	batchPrefix = len(batchMagic) + 1 + 4
 )
 
 // Head returns the start of a batch, up to its data.
 func (x *BatchIndex) Head() ([]byte, error) {
-	head, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(append([]byte(batchMagic), batchVersion, 0, 0, 0, 0), x)
+	head, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(append([]byte(batchMagic), BatchVersion, 0, 0, 0, 0), x)
 	if err != nil {
 		return nil, fmt.Errorf("batch index: %w", err)
 	}
@@ -30,8 +32,8 @@ func ReadIndex(data []byte) (index *BatchIndex, rest []byte, err error) {
 	if len(data) < batchPrefix || !bytes.HasPrefix(data, []byte(batchMagic)) {
 		return nil, nil, errors.New("not a batch")
 	}
-	if v := data[len(batchMagic)]; v != batchVersion {
-		return nil, nil, fmt.Errorf("batch has format version %d; this build reads version %d", v, batchVersion)
+	if v := data[len(batchMagic)]; v != BatchVersion {
+		return nil, nil, fmt.Errorf("batch has format version %d; this build reads version %d", v, BatchVersion)
 	}
 	size, data := binary.BigEndian.Uint32(data[batchPrefix-4:]), data[batchPrefix:]
 	if uint64(size) > uint64(len(data)) {

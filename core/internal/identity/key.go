@@ -16,6 +16,9 @@ import (
 	"strings"
 )
 
+// Version is the format of a key's text.
+const Version = 1
+
 // A key's text is a prefix that ends in the format version, then base32 of its
 // two halves and a checksum that catches a slip in copying.
 const (
@@ -112,7 +115,9 @@ func encode(prefix string, key [2 * half]byte) string {
 // decode never quotes text, which may be a private key.
 func decode(prefix, text string) (key [2 * half]byte, err error) {
 	rest, ok := strings.CutPrefix(text, prefix)
-	if !ok {
+	if at := len(prefix) - 1; !ok && len(text) > at && text[:at] == prefix[:at] && text[at] > '0'+Version && text[at] <= '9' {
+		return key, fmt.Errorf("the key has format version %c; this build reads version %d", text[at], Version)
+	} else if !ok {
 		return key, fmt.Errorf("a key of this version starts with %q", prefix)
 	}
 	raw, err := encoding.DecodeString(rest)
