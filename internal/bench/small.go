@@ -27,7 +27,6 @@ pipeline "bench" {
 // smallFiles copies a tree of 4 KiB files, a hundred to a folder.
 func (b *bench) smallFiles(files int) error {
 	input, random, data := filepath.Join(b.dir, "small"), rand.NewChaCha8([32]byte{}), make([]byte, 4<<10)
-	defer os.RemoveAll(input)
 	for i := range files {
 		dir := filepath.Join(input, fmt.Sprintf("%04d", i/100))
 		_, _ = random.Read(data)
@@ -47,9 +46,12 @@ func (b *bench) smallFiles(files int) error {
 		}})
 	}
 	contenders = append(contenders, contender{"xflow", func(dir string) (result, error) { return b.once(dir, fmt.Sprintf(smallPipeline, input)) }})
+	runs := 0
 	return b.race(fmt.Sprintf("%d files of 4 KiB, embedded", files), contenders, func(dir string) error {
 		got, err := treeDigest(filepath.Join(dir, "out"))
-		return errors.Join(err, same(got, want))
+		// The files stay until the end, as ext4 may be slow to make new ones just after a deletion.
+		runs++
+		return errors.Join(err, same(got, want), os.Rename(filepath.Join(dir, "out"), filepath.Join(b.dir, fmt.Sprint("small-", runs))))
 	})
 }
 

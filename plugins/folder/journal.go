@@ -65,7 +65,10 @@ func (st *staging) record(j journal) error {
 }
 
 // complete takes the steps that are still to take, and makes them durable.
-func (j journal) complete(root *os.Root) error {
+func (j journal) complete(root *os.Root) error { return j.take(root, true) }
+
+// take takes the steps. again says that some may have been taken before.
+func (j journal) take(root *os.Root, again bool) error {
 	dirs := map[string]bool{}
 	mkdir := func(dir string) error {
 		if dirs[dir] {
@@ -86,8 +89,10 @@ func (j journal) complete(root *os.Root) error {
 				err = nil
 			}
 		default:
-			if _, err = root.Lstat(s.Staged); gone(err) {
-				continue
+			if again {
+				if _, err = root.Lstat(s.Staged); gone(err) {
+					continue
+				}
 			}
 			if err = mkdir(path.Dir(name)); err == nil {
 				err = root.Rename(s.Staged, name)

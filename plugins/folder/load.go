@@ -81,7 +81,7 @@ func (s *sink) Write(_ context.Context, m sdk.Mark, b *sdk.Batch) error {
 	if err := st.record(j); err != nil {
 		return err
 	}
-	return j.complete(root)
+	return j.take(root, false)
 }
 
 // An arrival is what one batch holds of one file.

@@ -29,6 +29,8 @@ type staging struct {
 	journalPath string
 	journal     journal
 	log         *slog.Logger
+	// slowSync is when syncing the whole file system was last found slow.
+	slowSync time.Time
 
 	mu sync.Mutex
 	// sums holds the running checksums of files that span batches.
@@ -89,9 +91,15 @@ func (st *staging) stage(root *os.Root, m sdk.Mark, files []*arrival) error {
 		return err
 	}
 	defer dir.Close()
+	handle, err := dir.Open(".")
+	if err != nil {
+		return err
+	}
+	defer handle.Close()
+	syncer := st.newSyncer(handle, len(files))
 	var created atomic.Bool
 	var group errgroup.Group
-	group.SetLimit(parallelSyncs)
+	group.SetLimit(syncer.writers())
 	for _, a := range files {
 		name := st.prefix() + shortHash(a.last().File.ID)
 		a.staged = path.Join(st.dir, name)
@@ -102,7 +110,7 @@ func (st *staging) stage(root *os.Root, m sdk.Mark, files []*arrival) error {
 			if a.parts[0].Offset == 0 {
 				created.Store(true)
 			}
-			err := st.write(dir, name, a)
+			err := st.write(dir, name, a, syncer)
 			if errors.Is(err, sdk.ErrLost) && m.Replay {
 				st.log.Debug("skipped the rest of a file whose start is gone", "file", a.last().File.Name)
 				a.staged, err = "", nil
@@ -113,13 +121,16 @@ func (st *staging) stage(root *os.Root, m sdk.Mark, files []*arrival) error {
 			return nil
 		})
 	}
-	if err := group.Wait(); err != nil || !created.Load() {
+	if err = group.Wait(); err == nil {
+		err = syncer.end(st)
+	}
+	if err != nil || !created.Load() {
 		return err
 	}
 	return errors.Join(disk.SyncDir(filepath.Join(root.Name(), st.dir)), disk.SyncDir(root.Name()))
 }
 
-func (st *staging) write(dir *os.Root, name string, a *arrival) (err error) {
+func (st *staging) write(dir *os.Root, name string, a *arrival, syncer syncer) (err error) {
 	offset := a.parts[0].Offset
 	f, err := openStaged(dir, name, offset)
 	if err != nil {
@@ -145,7 +156,7 @@ func (st *staging) write(dir *os.Root, name string, a *arrival) (err error) {
 		st.mu.Lock()
 		st.sums[name] = runningSum{sum: sum, offset: offset}
 		st.mu.Unlock()
-		return f.Sync()
+		return syncer.file(f)
 	}
 	if len(last.Checksum) > 0 && !bytes.Equal(sum.bytes(), last.Checksum) {
 		return sdk.Lost(errors.New("what was received does not match the sender's checksum"))
@@ -161,7 +172,7 @@ func (st *staging) write(dir *os.Root, name string, a *arrival) (err error) {
 	if err := dir.Chtimes(name, time.Time{}, last.File.ModTime); err != nil {
 		return err
 	}
-	return f.Sync()
+	return syncer.file(f)
 }
 
 func openStaged(dir *os.Root, name string, offset int64) (*os.File, error) {
