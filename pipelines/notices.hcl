@@ -1,11 +1,6 @@
 # Fan out: the bureau publishes each notice once, and the centre copies it to
 # both sites, ahead of other traffic.
 
-service "Compression001" {
-  plugin = "zstd"
-  level  = 9
-}
-
 pipeline "notices" {
   priority = 8
 
