@@ -93,8 +93,10 @@ func (l *loader) narrow(bodies []*hclsyntax.Body) {
 		return
 	}
 	var names []string
-	for _, body := range bodies {
-		body.Blocks = slices.DeleteFunc(body.Blocks, func(b *hclsyntax.Block) bool {
+	for i, body := range bodies {
+		// The file's own body stays whole, for reports of problems.
+		bodies[i] = &hclsyntax.Body{Attributes: body.Attributes}
+		bodies[i].Blocks = slices.DeleteFunc(slices.Clone(body.Blocks), func(b *hclsyntax.Block) bool {
 			if b.Type == "node" {
 				b.Body.Attributes = without(without(b.Body.Attributes, "public_keys"), "bandwidth")
 			}

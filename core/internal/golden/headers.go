@@ -34,7 +34,9 @@ type tap struct {
 	headers *headers
 }
 
-func (h *headers) tap(node string, t transport.Transport) transport.Transport { return &tap{t, node, h} }
+func (h *headers) tap(node string, t transport.Transport) transport.Transport {
+	return &tap{t, node, h}
+}
 
 func (t *tap) Publish(ctx context.Context, q transport.Queue, body []byte) transport.Confirm {
 	t.headers.note(t.node, q.Node, body)

@@ -135,7 +135,9 @@ func (r *report) aside(state *store.Store) (text []byte, err error) {
 		}
 		items = append(items, a)
 	}
-	slices.SortStableFunc(items, func(a, b *store.Aside) int { return cmp.Or(cmp.Compare(a.Task, b.Task), cmp.Compare(a.Sender, b.Sender)) })
+	slices.SortStableFunc(items, func(a, b *store.Aside) int {
+		return cmp.Or(cmp.Compare(a.Task, b.Task), cmp.Compare(a.Sender, b.Sender))
+	})
 	for _, a := range items {
 		rows, row, err := aside.Record(a)
 		if err != nil {
