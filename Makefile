@@ -1,6 +1,17 @@
 export CGO_ENABLED := 0
 
-.PHONY: build run test bench lint dist servers generate clean
+# 3.10 is the installed RabbitMQ. 4 is conda-forge's, which micromamba puts in RABBITMQ4.
+RABBITMQ ?= 3.10
+RABBITMQ4 ?= $(HOME)/.cache/xflow/rabbitmq4
+ifeq ($(RABBITMQ),4)
+export XFLOW_TEST_RABBITMQ := $(RABBITMQ4)/bin
+servers: | $(RABBITMQ4)/bin/rabbitmq-server
+.DEFAULT_GOAL := build
+else ifneq ($(RABBITMQ),3.10)
+$(error RABBITMQ must be 3.10 or 4)
+endif
+
+.PHONY: build run test heavy soak fuzz bench lint dist servers generate clean
 
 build:
 	go build -o bin/xflow ./cmd/xflow
@@ -14,6 +25,28 @@ run: build
 # The end-to-end tests build the binary, which Go's test cache does not see.
 test: servers
 	go test -count=1 -timeout 12m ./...
+
+# The tests that have a small form in `make test`, at full size, and those on a cluster.
+heavy: servers
+	go test -count=1 -timeout 0 -v -run AtSize ./core/e2e -heavy -patience 10m -parallel 1
+
+# SEED 0 picks one, and prints it.
+DURATION ?= 30m
+SEED ?= 0
+soak: servers
+	go test -count=1 -timeout 0 -v -run TestSoak ./internal/soak -duration $(DURATION) -seed $(SEED)
+
+# Runs each fuzz target whose name matches FUZZ, for FUZZTIME.
+FUZZ ?= Fuzz
+FUZZTIME ?= 30s
+fuzz:
+	@set -e; grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9]*' . | sed 's/:func /:/' | grep '$(FUZZ)' | while IFS=: read -r file name; do \
+		echo "$$name in $${file%/*}"; \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s "$${file%/*}" </dev/null; \
+	done
+
+$(RABBITMQ4)/bin/rabbitmq-server:
+	micromamba create -y -q -p $(RABBITMQ4) -c conda-forge 'rabbitmq-server>=4,<5'
 
 bench: servers
 	go run ./internal/bench $(BENCHFLAGS)
