@@ -144,7 +144,7 @@ func (in *incoming) conclude(a *application, lost error) {
 		if in.onward == nil {
 			n.progress.add(in.at, "loaded", a.tally)
 		}
-		n.store.Log(store.Event{Action: store.Applied, Task: in.at.task, Peer: in.at.peer, Event: a.Value.Event, Seq: a.Seq, Bytes: a.Size})
+		in.recordApplied(a)
 	}
 	in.stuck, in.held, in.stalled = 0, false, false
 	in.measure()

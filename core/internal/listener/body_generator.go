@@ -77,12 +77,13 @@ func (g *bodyGenerator) make(ctx context.Context, of *piece) error {
 			return err
 		}
 	}
+	var watch stopwatch
 	body, err := runStages(of.data, slices.All(p.Stages), func(i int, input service.Data) (service.Data, error) {
 		key, aad, err := head.StageKey(i, p.DataKey)
 		if err != nil {
 			return service.Data{}, err
 		}
-		return g.stages[i].Encode(ctx, input, key, aad)
+		return watch.timed(p.Stages[i].Kind, p.Stages[i].Code)(g.stages[i].Encode(ctx, input, key, aad))
 	})
 	if err != nil {
 		return err
@@ -99,7 +100,7 @@ func (g *bodyGenerator) make(ctx context.Context, of *piece) error {
 		n.store.RemoveBody(p.Event)
 		return fmt.Errorf("outbox: %w", err)
 	}
-	of.packet = p
+	of.packet, of.watch.steps = p, append(of.watch.steps, watch.steps...)
 	return nil
 }
 
@@ -185,7 +186,7 @@ func (g *bodyGenerator) commit(drafts []*draft) error {
 			if p.packet.ID == 0 {
 				g.node.store.RemoveBody(p.packet.Event)
 			} else {
-				g.noteQueued(p)
+				g.noteQueued(d, p)
 			}
 		}
 	}
@@ -193,7 +194,7 @@ func (g *bodyGenerator) commit(drafts []*draft) error {
 	return nil
 }
 
-func (g *bodyGenerator) noteQueued(p *piece) {
+func (g *bodyGenerator) noteQueued(d *draft, p *piece) {
 	at, verb := place{task: g.task}, "extracted"
 	if len(p.to) < len(g.streams) {
 		at.peer = strings.Join(p.to, ",")
@@ -202,5 +203,5 @@ func (g *bodyGenerator) noteQueued(p *piece) {
 		verb = "transformed"
 	}
 	g.node.progress.add(at, verb, p.tally)
-	g.node.store.Log(store.Event{Action: store.Queued, Task: g.task, Peer: at.peer, Event: p.packet.Event, Bytes: p.packet.Body.Length})
+	g.recordQueued(d, p)
 }

@@ -37,6 +37,7 @@ func (in *incoming) parseAhead(ctx context.Context) {
 // A signed packet that cannot be decoded holds its stream. To set it aside would
 // be to sign for data that nobody can read, and let the sender delete it.
 func (in *incoming) parse(ctx context.Context, a *arrival) (service.Data, error) {
+	a.watch.reset()
 	var dataKey []byte
 	if a.Before.Encrypted() {
 		var err error
@@ -51,7 +52,7 @@ func (in *incoming) parse(ctx context.Context, a *arrival) (service.Data, error)
 		if err != nil {
 			return service.Data{}, err
 		}
-		return in.target.decoder(a.Before[i]).Decode(ctx, input, key, aad)
+		return a.watch.timed(a.Before[i].Kind, a.Before[i].Code)(in.target.decoder(a.Before[i]).Decode(ctx, input, key, aad))
 	})
 }
 

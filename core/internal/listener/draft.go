@@ -33,6 +33,7 @@ type piece struct {
 	to     []string
 	data   service.Data
 	tally  tally
+	watch  stopwatch
 	packet *store.Packet
 }
 
@@ -48,6 +49,7 @@ func (o *outgoing) send(ctx context.Context, d *draft, batch service.Data, chain
 	if o.source != nil && o.node.draining.Load() {
 		return errDraining
 	}
+	defer o.watch.reset()
 	notes := o.ledger.Notes(o.origin)
 	if d.Aside != nil {
 		notes.AsideChanges = d.Aside
@@ -57,6 +59,9 @@ func (o *outgoing) send(ctx context.Context, d *draft, batch service.Data, chain
 	}
 	if len(batch.Bytes) > 0 {
 		err = o.divide(ctx, d, notes, batch, chain, to)
+	}
+	if len(d.pieces) > 0 {
+		d.pieces[0].watch = o.watch
 	}
 	if d.job != nil {
 		d.job.End(d.Aside)
@@ -80,7 +85,7 @@ func (o *outgoing) send(ctx context.Context, d *draft, batch service.Data, chain
 
 // divide makes a piece for each recipient with a route, and one for the rest.
 func (o *outgoing) divide(ctx context.Context, d *draft, notes aside.Notes, batch service.Data, chain transform.Chain, to []string) error {
-	batch, err := chain.Run(ctx, notes, batch)
+	batch, err := o.watch.run(ctx, chain, notes, batch)
 	if err != nil {
 		return err
 	}
@@ -91,7 +96,7 @@ func (o *outgoing) divide(ctx context.Context, d *draft, notes aside.Notes, batc
 			shared = append(shared, recipient)
 			continue
 		}
-		own, err := o.routes[recipient].Run(ctx, notes, batch)
+		own, err := o.watch.run(ctx, o.routes[recipient], notes, batch)
 		if err != nil {
 			return err
 		}

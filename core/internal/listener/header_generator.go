@@ -96,9 +96,12 @@ func (o *outgoing) step(ctx context.Context) (done bool, err error) {
 }
 
 // fromSource runs a read, and tells the source's faults from those of later stages.
-func (*outgoing) fromSource(read func(func(service.Emitted) error) error, take func(service.Emitted) error) error {
+func (o *outgoing) fromSource(read func(func(service.Emitted) error) error, take func(service.Emitted) error) error {
 	var later error
+	o.watch.reset()
 	err := read(func(e service.Emitted) error {
+		defer o.watch.reset()
+		o.watch.lap(sdk.KindExtract, o.streams[0].route.Extract.Name, len(e.Batch.Bytes))
 		if later = take(e); later == nil {
 			e.Batch.Release()
 		}
@@ -127,7 +130,10 @@ func (o *outgoing) take(ctx context.Context, t parse.Ticket, e service.Emitted) 
 	if len(o.parser.Parsers) == 0 {
 		return emit(parse.Output{Ticket: t, First: true, Last: true, Aside: o.ledger.Notes(o.origin).AsideChanges}, e.Batch)
 	}
-	return o.parser.Take(ctx, t, e.Batch.Bytes, func(out parse.Output) error { return emit(out, service.Data{Bytes: out.Batch}) })
+	return o.parser.Take(ctx, t, e.Batch.Bytes, func(out parse.Output) error {
+		o.watch.lap(sdk.KindParse, o.parserName(), len(out.Batch))
+		return emit(out, service.Data{Bytes: out.Batch})
+	})
 }
 
 func draftOf(out parse.Output) *draft {

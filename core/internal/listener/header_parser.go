@@ -35,6 +35,7 @@ func (n *Node) consume(ctx context.Context, f feed) {
 			}
 		},
 		Attached: func() {
+			n.meters.attach(f)
 			v := n.view()
 			for _, o := range v.outgoing {
 				if f.queue.Lane == transport.Control {

@@ -78,6 +78,7 @@ func (h *holder) set(reason string) {
 	if h.held = reason != ""; !h.held {
 		if delete(n.holds.active, h); alone {
 			log.Info("no longer held")
+			n.store.Log(store.Event{Action: store.Released, Task: h.at.task, Peer: h.at.peer})
 		}
 		return
 	}

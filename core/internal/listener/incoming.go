@@ -76,6 +76,7 @@ type arrival struct {
 	parsed chan struct{}
 	batch  service.Data
 	err    error
+	watch  stopwatch
 }
 
 func (a *arrival) ack() {

@@ -76,6 +76,7 @@ type Node struct {
 	gate             *gate
 	holds            holds
 	progress         progress
+	meters           *meters
 	refusals, asides burst
 	// asideCount is never less than the items that are set aside.
 	asideCount atomic.Int64
@@ -87,7 +88,7 @@ type Node struct {
 func New(opts Options) (*Node, error) {
 	n := &Node{
 		name: opts.Plan.Node.Name, store: opts.Store, services: opts.Services, transport: opts.Transport, links: opts.Links,
-		once: opts.Once, idle: opts.Idle, relayOnly: opts.RelayOnly, gate: newGate(), reloads: make(chan reload),
+		once: opts.Once, idle: opts.Idle, relayOnly: opts.RelayOnly, gate: newGate(), meters: newMeters(), reloads: make(chan reload),
 	}
 	if n.loopback = opts.Loopback; n.loopback == nil {
 		n.loopback = &embedded.Transport{}

@@ -38,6 +38,7 @@ type outgoing struct {
 
 	// feeding is held while batches are put through these, and on to bodies.
 	feeding    sync.Mutex
+	watch      stopwatch
 	parser     *parse.Reader
 	transforms transform.Chain
 	recipients []string
@@ -249,10 +250,7 @@ func (o *outgoing) note(s *outStream, next *store.OutStream, outcome delivery.Ou
 		event.Action, event.Detail = store.Resync, outcome.Resync
 		n.store.Log(event)
 	}
-	if outcome.Freed {
-		event.Action, event.Seq = store.Signed, next.Signed
-		n.store.Log(event)
-	}
+	o.recordReceipt(s, next, outcome.Freed)
 	if outcome.Resend {
 		log.Info("resending at the recipient's request", "from_packet", next.Sent+1)
 		event.Action, event.Seq, event.Detail = store.Resent, next.Sent+1, fmt.Sprintf("through %d", s.Sent)

@@ -2,6 +2,7 @@ package listener
 
 import (
 	"fmt"
+	"hash/crc32"
 	"log/slog"
 	"sync"
 	"time"
@@ -9,14 +10,15 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
+	"github.com/xflow-etl/xflow/core/internal/status"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
 
-// A tally is the content of some batches.
+// A tally is the content of a batch.
 type tally struct {
-	files       int
-	rows, bytes int64
+	status.Amount
+	items store.Items
 }
 
 // tallyOf counts a batch. It is empty if it holds no data, and begins or ends no file.
@@ -25,26 +27,47 @@ func tallyOf(batch []byte) (t tally, empty bool, err error) {
 	if err != nil {
 		return t, false, err
 	}
-	t.bytes, empty = int64(len(data)), len(index.Parts) == 0
+	t.Bytes, empty = int64(len(data)), len(index.Parts) == 0
+	t.items = make(store.Items, 0, len(index.Parts))
 	for _, p := range index.Parts {
-		if p.Last && !p.File.GetFolder() {
-			t.files++
+		if p.File.GetFolder() {
+			continue
+		}
+		it := itemOf(p.File)
+		it.Upto, it.First, it.Last, it.Abort = p.Offset+int64(p.Length), p.Offset == 0, p.Last, p.Abort
+		if t.items = append(t.items, it); p.Last {
+			t.Files++
 		}
 	}
+	// Changes to several tables may take turns, in thousands of runs.
+	places := map[store.Item]int{}
 	for _, r := range index.Runs {
-		if t.rows += int64(r.Count); r.Last {
-			t.files++
+		if t.Rows += int64(r.Count); r.Last {
+			t.Files++
 		}
 		empty = empty && r.Count == 0 && !r.First && !r.Last && !r.Abort
+		key := itemOf(r.File)
+		if key.Name == "" {
+			key = store.Item{Name: string(r.Table.GetName())}
+		}
+		if _, seen := places[key]; !seen {
+			places[key], t.items = len(t.items), append(t.items, key)
+		}
+		it := &t.items[places[key]]
+		it.Rows, it.First, it.Last, it.Abort = it.Rows+int64(r.Count), it.First || r.First, it.Last || r.Last, it.Abort || r.Abort
 	}
 	return t, empty, nil
+}
+
+func itemOf(f *wire.File) store.Item {
+	return store.Item{Name: string(f.GetName()), Size: f.GetSize(), Version: max(crc32.ChecksumIEEE([]byte(f.GetId())), 1)}
 }
 
 // progress gathers what has moved, so that the log has a line a second at most
 // for each stream.
 type progress struct {
 	mu    sync.Mutex
-	moved map[movement]tally
+	moved map[movement]status.Amount
 	// heard counts, by recipient, the items that its receipts have reported in this run.
 	heard map[string]uint64
 }
@@ -67,10 +90,9 @@ func (p *progress) add(at place, verb string, t tally) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.moved == nil {
-		p.moved = map[movement]tally{}
+		p.moved = map[movement]status.Amount{}
 	}
-	old := p.moved[movement{at, verb}]
-	p.moved[movement{at, verb}] = tally{files: old.files + t.files, rows: old.rows + t.rows, bytes: old.bytes + t.bytes}
+	p.moved[movement{at, verb}] = p.moved[movement{at, verb}].Plus(t.Amount)
 }
 
 func (p *progress) report(log *slog.Logger) {
@@ -85,13 +107,13 @@ func (p *progress) report(log *slog.Logger) {
 		} else if m.peer != "" {
 			args = append(args, "to", m.peer)
 		}
-		if t.files > 0 || t.rows == 0 {
-			args = append(args, "files", t.files)
+		if t.Files > 0 || t.Rows == 0 {
+			args = append(args, "files", t.Files)
 		}
-		if t.rows > 0 {
-			args = append(args, "rows", t.rows)
+		if t.Rows > 0 {
+			args = append(args, "rows", t.Rows)
 		}
-		log.Info(m.verb, append(args, "size", humanize.Bytes(uint64(t.bytes)))...)
+		log.Info(m.verb, append(args, "size", humanize.Bytes(uint64(t.Bytes)))...)
 	}
 }
 

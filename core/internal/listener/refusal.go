@@ -23,6 +23,7 @@ func (e noStreamError) Error() string {
 // refuse logs why a message is dropped. If it was a real packet, its sender
 // still has it, and the gap that it leaves will be asked for.
 func (n *Node) refuse(ctx context.Context, p *packet.Packet, why error) {
+	n.meters.refuse()
 	// Probes are few, so answering only those cannot make a flood.
 	if e, ok := errors.AsType[noStreamError](why); ok && p.Kind == packet.Probe {
 		n.sendRefusal(ctx, e)

@@ -48,7 +48,7 @@ func (r *relay) run(ctx context.Context, from feed) {
 			r.busy.Add(-1)
 		}
 	})
-	from.via.Consume(ctx, from.queue, transport.Consumer{Handle: func(m transport.Message) {
+	from.via.Consume(ctx, from.queue, transport.Consumer{Attached: func() { n.meters.attach(from) }, Handle: func(m transport.Message) {
 		if n.leaves(from) {
 			return
 		}
@@ -84,6 +84,7 @@ func (r *relay) hops(ctx context.Context, p *packet.Packet) []transport.Queue {
 			why = err
 			continue
 		}
+		n.meters.overhear(s, p)
 		q, onPath := s.Forward(n.name)
 		if p.Kind.Backward() {
 			q, onPath = s.Back(n.name)

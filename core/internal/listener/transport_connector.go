@@ -221,7 +221,7 @@ func (o *outgoing) settle(ctx context.Context, sh *shipment, last bool) {
 		default:
 			s.Confirmed(e)
 			s.succeeded()
-			o.node.store.Log(store.Event{Action: store.Published, Task: o.task, Peer: s.Recipient, Event: sh.packet.Event, Seq: e.Seq, Bytes: sh.packet.Body.Length})
+			o.node.store.Log(store.Event{Action: store.Published, Task: o.task, Peer: s.Recipient, Event: sh.packet.Event, Epoch: e.Epoch, Seq: e.Seq, Bytes: sh.packet.Body.Length})
 			if last || e.Seq%unconfirmed == 0 {
 				moved = append(moved, &s.OutStream)
 			}

@@ -26,6 +26,7 @@ type writing struct {
 	notes aside.Notes
 	// stored counts the items that formatting has already committed.
 	stored int
+	watch  stopwatch
 }
 
 func (in *incoming) newWriting(m sdk.Mark) *writing {
@@ -41,7 +42,7 @@ func (w *writing) release() {
 func (w *writing) write(ctx context.Context, input service.Data) error {
 	if w.batch == nil {
 		w.notes = w.ledger.Notes(w.route.Origin)
-		batch, err := w.chain.Run(ctx, w.notes, input)
+		batch, err := w.watch.run(ctx, w.chain, w.notes, input)
 		if err != nil {
 			return err
 		}
@@ -52,9 +53,11 @@ func (w *writing) write(ctx context.Context, input service.Data) error {
 		if s.format != nil {
 			load = w.loadFormatted
 		}
+		w.watch.start()
 		if err := load(ctx, s, w.mark, *w.batch); err != nil {
 			return fmt.Errorf("load %q: %w", s.block.Name, err)
 		}
+		w.watch.lap(sdk.KindLoad, s.block.Name, len(w.batch.Bytes))
 	}
 	return nil
 }

@@ -154,15 +154,22 @@ CREATE TABLE counters (
   value INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
--- The task log.
+-- The task log. The oldest events go once the newest "upto" is far enough past theirs.
 CREATE TABLE log (
-  id     INTEGER PRIMARY KEY AUTOINCREMENT,
-  time   INTEGER NOT NULL,
-  action TEXT NOT NULL,
-  task   TEXT NOT NULL,
-  peer   TEXT NOT NULL,
-  event  TEXT NOT NULL,
-  seq    INTEGER NOT NULL,
-  bytes  INTEGER NOT NULL,
-  detail TEXT NOT NULL
+  id      INTEGER PRIMARY KEY AUTOINCREMENT,
+  time    INTEGER NOT NULL,
+  action  TEXT NOT NULL,
+  task    TEXT NOT NULL,
+  peer    TEXT NOT NULL,
+  event   TEXT NOT NULL,
+  epoch   INTEGER NOT NULL,
+  seq     INTEGER NOT NULL,
+  bytes   INTEGER NOT NULL,
+  aside   INTEGER NOT NULL,
+  upto    INTEGER NOT NULL, -- the bytes ever logged, through this event
+  detail  TEXT NOT NULL,
+  receipt BLOB,             -- the signed packet, with a NUL for its header's padding
+  steps   TEXT NOT NULL,    -- JSON: each stage's size and time
+  items   TEXT NOT NULL     -- a line for each file or table: quoted name, version, size, end, rows, flags
 ) STRICT;
+CREATE INDEX log_by_event ON log (event);

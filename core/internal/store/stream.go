@@ -90,10 +90,14 @@ func (o Outbox) SaveProgress(streams ...*OutStream) error {
 // now every recipient has signed for.
 func (o Outbox) Free(s *OutStream) error {
 	var events []string
-	err := o.update(durable, func(tx *sql.Tx) error {
-		type entry struct{ packet, upto int64 }
-		freed, err := collect(tx, func(e *entry) []any { return []any{&e.packet, &e.upto} },
-			`DELETE FROM entries WHERE task = ? AND recipient = ? AND seq <= ? RETURNING packet, upto`, o.task, s.Recipient, s.Signed)
+	var freed []signedEntry
+	var aside uint64
+	err := o.update(durable, func(tx *sql.Tx) (err error) {
+		if err = orNone(tx.QueryRow(`SELECT aside FROM out_streams WHERE task = ? AND recipient = ?`, o.task, s.Recipient).Scan(&aside)); err != nil {
+			return err
+		}
+		freed, err = collect(tx, func(e *signedEntry) []any { return []any{&e.packet, &e.upto, &e.seq, &e.event} },
+			`DELETE FROM entries WHERE task = ? AND recipient = ? AND seq <= ? RETURNING packet, upto, seq, (SELECT event FROM packets WHERE id = packet)`, o.task, s.Recipient, s.Signed)
 		if err != nil {
 			return err
 		}
@@ -114,6 +118,7 @@ func (o Outbox) Free(s *OutStream) error {
 	for _, event := range events {
 		o.RemoveBody(event)
 	}
+	o.logSigned(s, freed, int(s.Aside-min(aside, s.Aside)))
 	return nil
 }
 
