@@ -2,8 +2,11 @@ package core
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/xflow-etl/xflow/sdk/wire"
 )
 
 func TestImportRules(t *testing.T) {
@@ -11,8 +14,8 @@ func TestImportRules(t *testing.T) {
 	for from, banned := range map[string][]string{
 		"core":        {module + "plugins", "github.com/pierrec/lz4", "github.com/klauspost/compress", "github.com/jackc", "github.com/go-sql-driver", "github.com/xuri"},
 		"plugins/...": {module + "core", "github.com/rabbitmq"},
-		"sdk/...":     {module + "core", module + "plugins", module + "internal", "github.com/hashicorp/hcl", "github.com/zclconf", "github.com/rabbitmq", "modernc.org"},
-		"cmd/xflow":   {module + "internal/rig"},
+		"sdk/...":     {module + "core", module + "plugins", module + "internal", "github.com/hashicorp/hcl", "github.com/zclconf", "github.com/rabbitmq", "modernc.org", "github.com/jackc", "github.com/go-sql-driver", "database/sql"},
+		"cmd/xflow":   {module + "internal/rig", "pgregory.net"},
 	} {
 		out, err := exec.Command("go", "list", "-deps", module+from).Output()
 		if err != nil || len(out) == 0 {
@@ -24,6 +27,23 @@ func TestImportRules(t *testing.T) {
 					t.Errorf("%s depends on %s", from, dep)
 				}
 			}
+		}
+	}
+}
+
+// An author's plugin links only what go-plugin needs.
+func TestSDKAddsNoModule(t *testing.T) {
+	modules := func(pkg string) []string {
+		out, err := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", pkg).Output()
+		if err != nil || len(out) == 0 {
+			t.Fatalf("go list %s: %v", pkg, err)
+		}
+		return strings.Fields(string(out))
+	}
+	allowed := append(modules("github.com/hashicorp/go-plugin"), wire.Module)
+	for _, module := range modules(wire.Module + "/sdk") {
+		if !slices.Contains(allowed, module) {
+			t.Errorf("sdk depends on %s", module)
 		}
 	}
 }

@@ -3,14 +3,16 @@
 // A plugin is a program whose main calls [Serve] with one or more services.
 // Make a service with [NewSource], [NewParser], [NewTransform], [NewProtocol],
 // [NewCodec], [NewFormatter] or [NewSink], from a tagged settings struct and a
-// function that opens an instance.
+// function that opens an instance. `xflow plugin new` writes one of each kind,
+// and sdktest.Check tests that it keeps the contracts given here.
 //
 // Calls on one instance are serial unless a method says otherwise. Slices and
 // batches passed to a method are borrowed until it returns, and read-only: they
 // may be shared memory. An instance that implements [io.Closer] is closed after its last call.
 //
 // An error holds the stream and is retried, unless it is marked by [Bad],
-// [Invalid] or [Lost].
+// [Invalid] or [Lost]. A panic in a call becomes such an error, and its stack is
+// logged. A call must return soon after its context ends or its emit fails.
 //
 // Interfaces here never gain methods; structs may gain fields.
 package sdk
@@ -87,8 +89,10 @@ type Copier interface {
 
 // A Protocol turns a batch into bytes and back, without loss.
 type Protocol interface {
+	// Wrap writes every field of b but Origin.
 	Wrap(ctx context.Context, dst io.Writer, b *Batch) error
-	// Unwrap runs without settings. Its result may point into src.
+	// Unwrap runs without settings. Its result may point into src. It marks its
+	// error for damaged input as [Bad].
 	Unwrap(ctx context.Context, src []byte) (*Batch, error)
 }
 
@@ -103,8 +107,12 @@ type Frame struct {
 // A Codec is an encode, compress or encrypt stage. Its dst refuses output past
 // the size limit; [Buffer] writes to it without a copy.
 type Codec interface {
+	// Encode takes any bytes, or none. Each output stands alone: it may be decoded
+	// in another process, in any order.
 	Encode(ctx context.Context, dst io.Writer, f Frame) error
-	// Decode runs without settings, so Encode writes whatever it will need.
+	// Decode runs without settings, so Encode writes whatever it will need. It
+	// marks its error for damaged input as [Bad]. An encrypt stage must find all
+	// damage, a wrong Key and a wrong AAD.
 	Decode(ctx context.Context, dst io.Writer, f Frame) error
 }
 

@@ -2,7 +2,6 @@ package sdktest
 
 import (
 	"encoding/json"
-	"fmt"
 	"io/fs"
 	"math"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/xflow-etl/xflow/sdk"
+	"github.com/xflow-etl/xflow/sdk/wire/conform"
 )
 
 // awkward is text that formats and protocols tend to damage.
@@ -132,44 +132,7 @@ func drawRows(t *rapid.T) *sdk.Rows {
 }
 
 // Dump writes all of a batch as text, for comparing and for failure messages.
-func Dump(b *sdk.Batch) string {
-	var out strings.Builder
-	file := func(f sdk.File) string {
-		return fmt.Sprintf("%q %q %d %s %s", f.ID, f.Name, f.Size, f.ModTime.UTC().Format(time.RFC3339Nano), f.Mode)
-	}
-	for _, p := range b.Parts {
-		fmt.Fprintf(&out, "part %s at %d %q last=%t abort=%t sum=%x\n", file(p.File), p.Offset, p.Data, p.Last, p.Abort, p.Checksum)
-	}
-	for _, r := range b.Rows {
-		fmt.Fprintf(&out, "run %q key=%q sheet=%q first=%t last=%t abort=%t retried=%t\n", r.Table.Name, r.Table.Key, r.Sheet, r.First, r.Last, r.Abort, r.Retried)
-		if r.File != nil {
-			fmt.Fprintf(&out, " file %s\n", file(*r.File))
-		}
-		for _, c := range r.Table.Columns {
-			fmt.Fprintf(&out, " column %q %s(%d,%d) %t %q\n", c.Name, c.Type, c.Precision, c.Scale, c.NotNull, c.Native)
-		}
-		for _, row := range r.All() {
-			fmt.Fprintf(&out, " %s line %d number %d version %d %q: %s", row.Op, row.Line, row.Number, row.Version.Clock, row.Version.Node, Show(row.Values))
-			if row.Old != nil {
-				fmt.Fprintf(&out, " was %s", Show(row.Old))
-			}
-			out.WriteByte('\n')
-		}
-	}
-	return out.String()
-}
+func Dump(b *sdk.Batch) string { return conform.Dump(b) }
 
 // Show writes values with their types, as in: int:1 text:"a" null.
-func Show(values []sdk.Value) string {
-	texts := make([]string, len(values))
-	for i, v := range values {
-		switch texts[i] = v.Type().String(); v.Type() {
-		case sdk.TypeAbsent, sdk.TypeNull:
-		case sdk.TypeText, sdk.TypeBytes:
-			texts[i] += fmt.Sprintf(":%q", v.Bytes())
-		default:
-			texts[i] += ":" + v.String()
-		}
-	}
-	return strings.Join(texts, " ")
-}
+func Show(values []sdk.Value) string { return conform.Show(values) }

@@ -1,4 +1,7 @@
-// Package sdktest runs a service inside a test, with no xflow process.
+// Package sdktest tests services, with no xflow process.
+//
+// [Check] tests that a service keeps its contract. To test what is particular to
+// it, [Open] it on a [Host] and call its methods.
 package sdktest
 
 import (
@@ -17,7 +20,8 @@ import (
 )
 
 // Settings are a block's settings, as they cross to a plugin: a duration is a
-// [time.Duration], a row expression an [sdk.Expr], and blocks are a map by label.
+// [time.Duration], a row expression an [sdk.Expr], a secret is a string, and blocks are a
+// map by label.
 type Settings map[string]any
 
 // A Host stands in for xflow. Change its Env before [Open].

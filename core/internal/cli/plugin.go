@@ -3,14 +3,18 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
@@ -21,7 +25,9 @@ type serviceReport struct {
 	Summary string `json:"summary"`
 	Version string `json:"version,omitempty"`
 	// Source is "built-in", or the path of the executable.
-	Source   string          `json:"source"`
+	Source string `json:"source"`
+	// SHA256 is the executable's digest, for a service block to pin.
+	SHA256   string          `json:"sha256,omitempty"`
 	Settings []settingReport `json:"settings"`
 }
 
@@ -38,7 +44,7 @@ type settingReport struct {
 
 func (a *app) pluginCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "plugin", Short: "List and describe the plugins", Args: cobra.NoArgs,
+		Use: "plugin", Short: "List, write and check plugins", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	serve := &cobra.Command{
@@ -49,7 +55,9 @@ func (a *app) pluginCommand() *cobra.Command {
 	}
 	cmd.AddCommand(serve,
 		a.describeCommand(&cobra.Command{Use: "list", Short: "List every service code", Args: cobra.NoArgs}, printServices),
-		a.describeCommand(&cobra.Command{Use: "show CODE", Short: "Show a service's settings", Args: cobra.ExactArgs(1)}, printSettings))
+		a.describeCommand(&cobra.Command{Use: "show CODE", Short: "Show a service's settings", Args: cobra.ExactArgs(1)}, printSettings),
+		a.describeCommand(&cobra.Command{Use: "reference", Short: "Print every service's settings as Markdown", Args: cobra.NoArgs}, printReference),
+		a.pluginNewCommand(), pluginCheckCommand())
 	return cmd
 }
 
@@ -88,13 +96,32 @@ func (a *app) describe(ctx context.Context, f *pluginFlags) ([]serviceReport, er
 		return nil, err
 	}
 	defer m.Close()
+	for _, note := range append(missingFolders(), m.Skipped()...) {
+		fmt.Fprintln(os.Stderr, "xflow:", note)
+	}
 	var services []serviceReport
+	digests := map[string]string{"": ""}
 	for _, d := range m.Services() {
+		if _, done := digests[d.Path]; !done {
+			if digests[d.Path], err = service.Digest(d.Path); err != nil {
+				return nil, err
+			}
+		}
 		services = append(services, serviceReport{
-			Kind: d.Kind, Code: d.Code, Summary: d.Summary, Version: d.Version, Source: cmp.Or(d.Path, "built-in"), Settings: describeSettings(d.Settings),
+			Kind: d.Kind, Code: d.Code, Summary: d.Summary, Version: d.Version, Source: cmp.Or(d.Path, "built-in"), SHA256: digests[d.Path],
+			Settings: describeSettings(d.Settings),
 		})
 	}
 	return services, nil
+}
+
+func missingFolders() (notes []string) {
+	for _, dir := range filepath.SplitList(os.Getenv("XFLOW_PLUGIN_PATH")) {
+		if _, err := os.Stat(dir); err != nil && dir != "" {
+			notes = append(notes, fmt.Sprintf("%s, on XFLOW_PLUGIN_PATH, is skipped: %v", dir, errors.Unwrap(err)))
+		}
+	}
+	return notes
 }
 
 func describeSettings(settings []*wire.Setting) []settingReport {
@@ -127,6 +154,9 @@ func printSettings(w io.Writer, services []serviceReport) error {
 	var blocks []string
 	for _, s := range services {
 		text := fmt.Sprintf("%s %q (%s)\n%s\n", s.Kind, s.Code, strings.TrimSpace(s.Source+" "+s.Version), s.Summary)
+		if s.SHA256 != "" {
+			text += fmt.Sprintf("sha256 = %q\n", s.SHA256)
+		}
 		text += settingsText(s.Settings, "\n  ")
 		if len(s.Settings) == 0 {
 			text += "\n  No settings."
