@@ -69,7 +69,7 @@ func TestBadTables(t *testing.T) {
 		columns + `{"row": {"id": 1}, "old": {"id": 2}}`:         "line 2: only an update has old values",
 		columns + `{"row": {"name": "a"}}`:                       `line 2: row: it lacks the key column "id"`,
 		columns + `{"row": {"id": 1, "id": 2}}`:                  `line 2: row: "id" is given twice`,
-		columns + `{"row": {"id": 1, "nmae": "a"}}`:              `line 2: row: there is no column "nmae"`,
+		columns + `{"row": {"id": 1, "title": "a"}}`:             `line 2: row: there is no column "title"`,
 		columns + `{"row": {"id": 9223372036854775808}}`:         `line 2: row: column "id": "9223372036854775808" is not`,
 		columns + `{"row": {"id": 1, "name": 42}}`:               `line 2: row: column "name": 42 needs quotes`,
 		columns + `{"row": {"id": 1, "scan": "xy"}}`:             `line 2: row: column "scan": bytes are written in hex`,
