@@ -54,7 +54,7 @@ func (n *Node) Live() status.Live {
 	}
 	n.meters.mu.Lock()
 	defer n.meters.mu.Unlock()
-	live.Refused = n.meters.refused
+	live.Refused, live.Extracted, live.Loaded = n.meters.refused, n.meters.extracted, n.meters.loaded
 	for _, stage := range n.meters.stages {
 		live.Stages = append(live.Stages, *stage)
 	}
@@ -137,6 +137,7 @@ func (o *outgoing) end(recipient string, now time.Time) (end status.End) {
 		end = m.End
 	})
 	end.Hold = o.node.heldAt(place{task: o.task, peer: recipient}, place{task: o.task})
+	end.Remote = s.remote.held && !s.local.held
 	end.Backlog = status.Backlog{Packets: int64(s.Last - s.Signed), Bytes: s.Backlog()}
 	end.Passing, end.Copying, end.Retired, end.Reported = s.Passing, s.Copying, s.Retired, int64(s.Aside)
 	return end

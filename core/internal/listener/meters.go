@@ -19,9 +19,10 @@ type meters struct {
 	streams map[meterKey]*meter
 	stages  map[status.Stage]*status.Stage
 	// attached holds the feeds that have been consumed, and faults since when each broker has failed.
-	attached map[feed]bool
-	faults   map[string]time.Time
-	refused  int64
+	attached          map[feed]bool
+	faults            map[string]time.Time
+	refused           int64
+	extracted, loaded status.Amount
 }
 
 type meterKey struct {
@@ -95,6 +96,12 @@ func (ms *meters) attach(f feed) {
 	ms.attached[f] = true
 }
 
+func (ms *meters) add(total *status.Amount, t tally) {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	*total = total.Plus(t.Amount)
+}
+
 func (ms *meters) refuse() {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
@@ -108,6 +115,9 @@ func (o *outgoing) recordQueued(d *draft, p *piece) {
 		if s := o.stream(to); s != nil && !s.Retired {
 			n.meters.with(s.route, status.Sender, func(m *meter) { m.move(p.tally) })
 		}
+	}
+	if o.source != nil {
+		n.meters.add(&n.meters.extracted, p.tally)
 	}
 	n.meters.time(o.task, false, p.watch.steps)
 	e := store.Event{
@@ -140,6 +150,9 @@ func (in *incoming) recordApplied(a *application) {
 		m.move(a.tally)
 		m.Delivered, m.Receipt, m.Stuck = m.Delivered+int64(a.Size), m.Active, time.Time{}
 	})
+	if in.onward == nil {
+		n.meters.add(&n.meters.loaded, a.tally)
+	}
 	n.meters.time(in.at.task, true, steps)
 	n.store.Log(store.Event{
 		Action: store.Applied, Task: in.at.task, Peer: in.at.peer, Event: a.Value.Event, Epoch: a.Epoch, Seq: a.Seq, Bytes: a.Size,

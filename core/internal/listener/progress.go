@@ -42,7 +42,8 @@ func tallyOf(batch []byte) (t tally, empty bool, err error) {
 	// Changes to several tables may take turns, in thousands of runs.
 	places := map[store.Item]int{}
 	for _, r := range index.Runs {
-		if t.Rows += int64(r.Count); r.Last {
+		// The copy of a table also has a File, but of no size.
+		if t.Rows += int64(r.Count); r.Last && r.File.GetSize() > 0 {
 			t.Files++
 		}
 		empty = empty && r.Count == 0 && !r.First && !r.Last && !r.Abort

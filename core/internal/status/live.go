@@ -22,10 +22,13 @@ type Live struct {
 	Links    map[string]Trouble `json:"links,omitempty"`
 	Stopping bool               `json:"stopping,omitempty"`
 	// Reload is why the last reload was refused.
-	Reload  string  `json:"reload,omitempty"`
-	Refused int64   `json:"refused,omitempty"`
-	Ends    []End   `json:"ends"`
-	Stages  []Stage `json:"stages,omitempty"`
+	Reload  string `json:"reload,omitempty"`
+	Refused int64  `json:"refused,omitempty"`
+	// Extracted and Loaded are the content that has entered and left xflow here.
+	Extracted Amount  `json:"extracted,omitzero"`
+	Loaded    Amount  `json:"loaded,omitzero"`
+	Ends      []End   `json:"ends"`
+	Stages    []Stage `json:"stages,omitempty"`
 }
 
 // A Trouble is a fault that lasts. Its zero value is none.
@@ -56,6 +59,8 @@ type End struct {
 	Key
 	Role Role    `json:"role"`
 	Hold Trouble `json:"hold,omitzero"`
+	// Remote is set if a sender's Hold was told to it.
+	Remote bool `json:"remote,omitempty"`
 	// Backlog is, at a sender, what is not signed for; at a recipient, what waits to be applied.
 	Backlog Backlog `json:"backlog,omitzero"`
 	// Oldest is when the first packet of the backlog was made.
@@ -80,10 +85,11 @@ type End struct {
 	// that have been signed for, relayed or applied. Both count from the node's start.
 	Moved     Amount `json:"moved,omitzero"`
 	Delivered int64  `json:"delivered,omitempty"`
-	// Rate and RowRate are a second's share of Delivered and Moved.Rows. A [Watcher] sets them.
-	Rate     int64    `json:"rate,omitempty"`
-	RowRate  int64    `json:"row_rate,omitempty"`
-	Transfer Transfer `json:"transfer,omitzero"`
+	// Rate, ContentRate and RowRate are a second's share of Delivered and Moved. A [Watcher] sets them.
+	ContentRate int64    `json:"content_rate,omitempty"`
+	Rate        int64    `json:"rate,omitempty"`
+	RowRate     int64    `json:"row_rate,omitempty"`
+	Transfer    Transfer `json:"transfer,omitzero"`
 }
 
 // A Backlog is packets that have yet to get through.

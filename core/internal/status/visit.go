@@ -30,8 +30,8 @@ const (
 type Sight struct {
 	Live
 	Running bool
-	// Frozen is set if it runs, but does not answer.
-	Frozen bool
+	// Frozen is set if it runs but does not answer, and Mute if it answers but has published nothing.
+	Frozen, Mute bool
 	// Stored are its stored sending ends, and Aside counts what each place keeps.
 	Stored []store.TaskStream
 	Aside  map[store.Place]int64
@@ -67,7 +67,7 @@ func Visit(ctx context.Context, folders []Folder) ([]Sight, error) {
 		}
 		// It is not synced, so a power cut may leave it torn. The store then says enough.
 		if json.Unmarshal(text, &s.Live) != nil {
-			s.Live = Live{}
+			s.Live, s.Mute = Live{}, true
 		}
 		s.Node = f.Node
 		if err := s.read(f.Store); err != nil {
