@@ -70,7 +70,7 @@ func newFormatter(i sdk.Info) sdk.Service {
 }
 
 func (formatter) Format(_ context.Context, w io.Writer, _ sdk.Table, rows iter.Seq2[sdk.Row, error]) error {
-	buffered := bufio.NewWriter(w)
+	buffered := bufio.NewWriter(io.MultiWriter(w))
 	for row := range rows {
 		fmt.Fprintln(buffered, row.Values)
 	}

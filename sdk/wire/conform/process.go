@@ -20,6 +20,9 @@ const (
 	takesSettings   = "takes its settings"
 )
 
+// exitGrace is how long a plugin may outlive xflow.
+const exitGrace = 10 * time.Second
+
 // Small limits make even a small sample span batches.
 var (
 	small = sdk.Limits{Bytes: 4 << 10, Rows: 3}
@@ -179,7 +182,7 @@ func (s *subject) lifeline(ctx context.Context) error {
 	}
 	defer s.program.Kill()
 	s.host.HangUp()
-	for limit := time.Now().Add(s.deadline); s.program.Fate() == nil; time.Sleep(2 * time.Millisecond) {
+	for limit := time.Now().Add(exitGrace); s.program.Fate() == nil; time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(limit) || ctx.Err() != nil {
 			return errors.New("it would outlive xflow; it must call Host.Lifeline, and exit when that returns")
 		}

@@ -113,8 +113,8 @@ func (s *sink) again(ctx context.Context, in *host.Instance, b *sdk.Batch, when 
 	if errWant != nil || err != nil {
 		return errors.Join(errWant, err)
 	}
-	if err := differUnordered(got, want); err != nil {
-		return fmt.Errorf("the same mark and batch, %s, took effect twice; the target has changed: %w", when, err)
+	if differUnordered(got, want) != nil {
+		return fmt.Errorf("the same mark and batch, %s, took effect twice: %w", when, differ(got, want))
 	}
 	return nil
 }
