@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/identity"
 	"github.com/xflow-etl/xflow/core/internal/packet"
 	"github.com/xflow-etl/xflow/sdk"
@@ -24,6 +26,8 @@ type inspection struct {
 	// Signature is "valid", "unchecked" where the key is not known, or "invalid".
 	Signature string `json:"signature"`
 	Problem   string `json:"problem,omitempty"`
+	// Receipt is what a receipt says.
+	Receipt *delivery.Receipt `json:"receipt,omitempty"`
 }
 
 func inspectCommand() *cobra.Command {
@@ -33,8 +37,8 @@ func inspectCommand() *cobra.Command {
 		Short: "Show a packet's header, and check its digests and signature",
 		Long: `Show a packet's header, and check its digests and signature.
 
-PACKET is a message saved from the broker, a file of an outbox, or - for standard
-input. The signer's key comes from FILES or the state folder.`,
+PACKET is a message saved from the broker, a file of an outbox, a receipt from
+xflow trace --export, or - for standard input. The signer's key comes from FILES or the state folder.`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	f.register(cmd)
@@ -100,6 +104,8 @@ func inspect(p *packet.Packet, ring *identity.Ring) (inspection, error) {
 	}
 	if problem != nil {
 		report.Problem = problem.Error()
+	} else if r := new(delivery.Receipt); p.Kind == packet.Receipt && json.Unmarshal(p.Content, r) == nil {
+		report.Receipt = r
 	}
 	return report, problem
 }
@@ -119,7 +125,15 @@ func (r inspection) print(w io.Writer, header []byte) error {
 	if r.Whole != nil {
 		rows = append(rows, []string{"fragment", fmt.Sprintf("from byte %d of %d", r.Whole.Offset, r.Whole.Length)})
 	}
+	if said := r.Receipt; said != nil {
+		rows = append(rows, []string{"signs for", fmt.Sprintf("packets 1 to %d of epoch %d; the last has digest %s", said.Seq, said.Epoch, said.Digest)},
+			[]string{"set aside", count(int(said.Aside), "item") + " in the stream's life"})
+	}
 	for _, to := range r.Recipients {
+		if r.Kind.Backward() {
+			rows = append(rows, []string{"recipient", to.Node})
+			continue
+		}
 		rows = append(rows, []string{"recipient", fmt.Sprintf("%s: epoch %d, number %d, floor %d", to.Node, to.Epoch, to.Seq, to.Floor)})
 	}
 	rows = append(rows, []string{"header", string(header)})

@@ -21,6 +21,7 @@ var errTimeout = errors.New("--timeout passed; run again to resume")
 type runFlags struct {
 	configFlags
 	plugins                  pluginFlags
+	observe                  observeFlags
 	nodes                    []string
 	once, wait               bool
 	idle                     bool
@@ -38,7 +39,7 @@ func (a *app) runCommand() *cobra.Command {
 		Example: `  xflow run --once pipelines/
   xflow run --node station --broker amqp://station@hub.example/ pipelines/*.hcl`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := f.check(cmd); err != nil {
+			if err := errors.Join(f.check(cmd), f.observe.check()); err != nil {
 				return err
 			}
 			if f.wait && !f.once {
@@ -49,6 +50,7 @@ func (a *app) runCommand() *cobra.Command {
 	}
 	f.register(cmd)
 	f.registerLink(cmd)
+	f.observe.register(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.nodes, "node", nil, "run this `node` only; repeat it for several (default: all)")
 	flags.BoolVar(&f.once, "once", false, "take what the sources hold now, and exit once it is delivered or with the broker")
@@ -84,9 +86,17 @@ func (a *app) run(ctx context.Context, f *runFlags, files []string) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, f.timeout, errTimeout)
 		defer cancel()
 	}
+	o, err := newObserver(&f.observe, a.log)
+	if err != nil {
+		return err
+	}
+	defer o.close()
 	aside, err := uint64(0), errRestart
 	for errors.Is(err, errRestart) {
-		aside, err = a.runSite(ctx, f, from, files)
+		aside, err = runSite(ctx, f, o, from, files)
+	}
+	if f.once && !f.idle {
+		o.summarise(aside, err)
 	}
 	switch {
 	case errors.Is(err, errTimeout):
@@ -100,8 +110,8 @@ func (a *app) run(ctx context.Context, f *runFlags, files []string) error {
 }
 
 // runSite opens the nodes, and runs them until they are done or told to stop.
-func (a *app) runSite(ctx context.Context, f *runFlags, from signals, files []string) (aside uint64, err error) {
-	site := &site{flags: f, log: a.log}
+func runSite(ctx context.Context, f *runFlags, o *observer, from signals, files []string) (aside uint64, err error) {
+	site := &site{flags: f, log: o.log}
 	defer site.close()
 	var obeying sync.WaitGroup
 	defer obeying.Wait()
@@ -114,7 +124,9 @@ func (a *app) runSite(ctx context.Context, f *runFlags, from signals, files []st
 	} else if err != nil {
 		return 0, err
 	}
-	obeying.Go(func() { stop(site.obey(ctx, from, files)) })
+	watcher, unwatch := o.watch(site.nodes)
+	defer unwatch()
+	obeying.Go(func() { stop(site.obey(ctx, from, watcher, files)) })
 	if !f.once {
 		listener.Run(ctx, site.nodes)
 		return 0, context.Cause(ctx)

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/xflow-etl/xflow/core/internal/listener"
+	"github.com/xflow-etl/xflow/core/internal/status"
 )
 
 var (
@@ -36,7 +37,7 @@ func watchSignals(ctx context.Context) (s signals, end func()) {
 
 // obey reloads the files at each SIGHUP. It returns why the running site is to
 // stop, once its nodes have drained.
-func (s *site) obey(ctx context.Context, from signals, files []string) (why error) {
+func (s *site) obey(ctx context.Context, from signals, watcher *status.Watcher, files []string) (why error) {
 	for why == nil {
 		select {
 		case <-ctx.Done():
@@ -48,9 +49,13 @@ func (s *site) obey(ctx context.Context, from signals, files []string) (why erro
 			if s.flags.once || s.flags.idle {
 				continue
 			}
-			if err := s.reload(ctx, files); errors.Is(err, errRestart) {
+			s.log.Info("reading the files again")
+			err := s.reload(ctx, files)
+			if errors.Is(err, errRestart) {
 				why = err
-			} else if err != nil {
+				continue
+			}
+			if watcher.NoteReload(err); err != nil {
 				s.log.Error("the files were not reloaded; the earlier ones stay in force", "cause", err)
 			}
 		}

@@ -101,7 +101,7 @@ func (s *site) plan(ctx context.Context, files []string) (*config.Config, []*con
 		return nil, nil, err
 	}
 	if c == nil {
-		return nil, nil, showProblems(problems)
+		return nil, nil, s.judge(problems)
 	}
 	nodes, err := selectNodes(c, s.flags.nodes)
 	if err != nil {
@@ -120,13 +120,36 @@ func (s *site) plan(ctx context.Context, files []string) (*config.Config, []*con
 	if ctx.Err() != nil {
 		return nil, nil, ctx.Err()
 	}
-	if err := showProblems(problems); err != nil {
+	if err := s.judge(problems); err != nil {
 		return nil, nil, err
 	}
 	if len(c.Pipelines) == 0 {
 		return nil, nil, usageError("the files define no pipeline")
 	}
 	return c, plans, nil
+}
+
+// judge tells of the files' problems, and returns an error if any is one. Once
+// nodes run, they go where the rest of the log does, and the error has the first.
+func (s *site) judge(problems *config.Problems) error {
+	if len(s.nodes) == 0 {
+		return showProblems(problems)
+	}
+	var first error
+	for _, p := range problems.List() {
+		text, level := strings.TrimSpace(p.Summary+". "+p.Detail), slog.LevelWarn
+		if p.File != "" {
+			text = fmt.Sprintf("%s line %d: %s", p.File, p.Line, text)
+		}
+		if p.Severity == "error" {
+			if level = slog.LevelError; first == nil {
+				first = errors.New(text)
+				continue
+			}
+		}
+		s.log.Log(context.Background(), level, text)
+	}
+	return first
 }
 
 // reload puts the running nodes under the files as they are now.

@@ -2,6 +2,7 @@ package listener
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +33,7 @@ func (n *Node) Files() (*config.Config, *route.Table) {
 func (n *Node) Live() status.Live {
 	v, now := n.view(), time.Now()
 	live := status.Live{Node: n.name, Stopping: n.draining.Load(), Fault: n.trouble(v, "", n.transport)}
+	live.Linked = slices.Sorted(maps.Keys(n.links))
 	for hub, link := range n.links {
 		if t := n.trouble(v, hub, link); t.Reason != "" {
 			if live.Links == nil {

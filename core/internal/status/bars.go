@@ -25,8 +25,8 @@ type Bars struct {
 	start map[Key]int64
 }
 
-// Lines returns a line for each stream that is in trouble or has far to go.
-func (b *Bars) Lines(r *Report, columns int) []terminal.Line {
+// Lines returns a line for each stream that is in trouble or has far to go, and whether any is a bar.
+func (b *Bars) Lines(r *Report, columns int) (lines []terminal.Line, moving bool) {
 	delivered, start := map[Key]int64{}, map[Key]int64{}
 	for _, live := range r.Lives {
 		for _, e := range live.Ends {
@@ -52,11 +52,11 @@ func (b *Bars) Lines(r *Report, columns int) []terminal.Line {
 		}
 	}
 	b.start = start
-	lines := slices.Concat(faults, terminal.Table("lllrrr", rows))
+	lines = slices.Concat(faults, terminal.Table("lllrrr", rows))
 	if over := len(lines) - mostBars; over > 0 {
 		lines = append(lines[:mostBars], terminal.Line{terminal.Faint.Say("and %d more; see xflow status", over)})
 	}
-	return lines
+	return lines, len(rows) > 0
 }
 
 // bar returns what is moving, its bar, how far it is, how fast, and how long it has to go.

@@ -18,9 +18,11 @@ import (
 type Live struct {
 	Node string `json:"node"`
 	// Fault is why the broker cannot be used, and Links why that of a trusted hub cannot.
-	Fault    Trouble            `json:"fault,omitzero"`
-	Links    map[string]Trouble `json:"links,omitempty"`
-	Stopping bool               `json:"stopping,omitempty"`
+	Fault Trouble            `json:"fault,omitzero"`
+	Links map[string]Trouble `json:"links,omitempty"`
+	// Linked lists the trusted hubs that have another broker.
+	Linked   []string `json:"linked,omitempty"`
+	Stopping bool     `json:"stopping,omitempty"`
 	// Reload is why the last reload was refused.
 	Reload  string `json:"reload,omitempty"`
 	Refused int64  `json:"refused,omitempty"`

@@ -90,9 +90,10 @@ func (s *Store) Following(e Event, action Action) (Event, bool, error) {
 	return list[0], true, nil
 }
 
-// Mishaps returns the last few holds, resends and fresh copies of a task between two events.
+// Mishaps returns the last few holds, resends and fresh copies of a task between two times, in Unix microseconds.
 func (s *Store) Mishaps(task string, from, to int64) ([]Event, error) {
-	return s.listEvents(nil, `WHERE id BETWEEN ? AND ? AND task = ? AND action IN ('held', 'released', 'resent', 'resync') ORDER BY id DESC LIMIT 6`, from, to, task)
+	return s.listEvents(nil, `WHERE event = '' AND time BETWEEN ? AND ? AND task = ? AND action IN ('held', 'released', 'resent', 'resync')
+		ORDER BY id DESC LIMIT 6`, from, to, task)
 }
 
 // Owed returns, for each of some packets that is in the outbox, the recipients that have yet to sign.

@@ -1,5 +1,7 @@
 package store
 
+import "iter"
+
 // A TaskStream is a stored sending end, whether or not the files still have it.
 type TaskStream struct {
 	Task string
@@ -29,12 +31,9 @@ func (s *Store) AsideCounts() (map[Place]int64, error) {
 	return counts, err
 }
 
-// LatestAsides returns up to limit items, newest first, with IDs below before if that is not zero.
-func (s *Store) LatestAsides(before int64, limit int) ([]Aside, error) {
-	if before == 0 {
-		before = 1<<63 - 1
-	}
-	return collect(s.reader, (*Aside).fields, `SELECT `+asideColumns+` FROM aside WHERE id < ? ORDER BY id DESC LIMIT ?`, before, limit)
+// LatestAsides yields up to limit items, newest first.
+func (s *Store) LatestAsides(limit int) iter.Seq2[*Aside, error] {
+	return each(s.reader, (*Aside).fields, `SELECT `+asideColumns+` FROM aside ORDER BY id DESC LIMIT ?`, limit)
 }
 
 // An AsideGroup is the items of one file that one place keeps. Its Aside is the first, without content.

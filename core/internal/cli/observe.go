@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xflow-etl/xflow/core/internal/console"
+	"github.com/xflow-etl/xflow/core/internal/listener"
+	"github.com/xflow-etl/xflow/core/internal/logging"
+	"github.com/xflow-etl/xflow/core/internal/retry"
+	"github.com/xflow-etl/xflow/core/internal/status"
+	"github.com/xflow-etl/xflow/core/internal/terminal"
+)
+
+// observeFlags are the flags by which a run is watched.
+type observeFlags struct {
+	pace               paceFlags
+	address, tokenFile string
+	hosts              []string
+}
+
+func (f *observeFlags) register(cmd *cobra.Command) {
+	f.pace.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&f.address, "http", "", "serve the console, /metrics, /healthz and /readyz at this `address`; :9090 is on loopback")
+	flags.StringVar(&f.tokenFile, "http-token-file", "", "a `file` with the token that --http asks for, in place of XFLOW_HTTP_TOKEN")
+	flags.StringSliceVar(&f.hosts, "http-host", nil, "a `name` by which browsers reach --http, other than localhost or an address")
+}
+
+func (f *observeFlags) check() error {
+	if f.address == "" && (f.tokenFile != "" || len(f.hosts) > 0) {
+		return usageError("--http-token-file and --http-host need --http")
+	}
+	return f.pace.check()
+}
+
+func (f *observeFlags) serve(log *slog.Logger) (*console.Server, error) {
+	token := os.Getenv("XFLOW_HTTP_TOKEN")
+	if f.tokenFile != "" {
+		text, err := os.ReadFile(f.tokenFile)
+		if token = strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")); err != nil {
+			return nil, usageError("--http-token-file: %w", err)
+		} else if token == "" {
+			return nil, usageError("--http-token-file: %s is empty", f.tokenFile)
+		}
+	}
+	server, err := console.Start(console.Options{Address: f.address, Token: token, Hosts: f.hosts, Version: version(), Log: log})
+	if _, wrong := errors.AsType[console.UsageError](err); wrong {
+		return nil, usageError("--http: %w", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("--http: %w", err)
+	}
+	log.Info("serving the console", "url", server.URL())
+	return server, nil
+}
+
+// An observer shows a run to people and to monitors. It outlasts restarts of the nodes.
+type observer struct {
+	flags   *observeFlags
+	log     *slog.Logger
+	repeats *logging.Repeats
+	// screen is nil unless standard error is a terminal that gets text, and server without --http.
+	screen *terminal.Screen
+	server *console.Server
+	// barred is set while bars are drawn.
+	barred  atomic.Bool
+	started time.Time
+	// last is the report on nodes that have stopped.
+	last *status.Report
+}
+
+func newObserver(f *observeFlags, log *slog.Logger) (o *observer, err error) {
+	o = &observer{flags: f, started: time.Now()}
+	handler := log.Handler()
+	_, isJSON := handler.(*slog.JSONHandler)
+	if screen := terminal.Open(os.Stderr); screen.IsTerminal() && !isJSON {
+		o.screen, handler = screen, logging.ForPeople{Screen: screen, Like: handler, Skip: func(message string) bool {
+			return o.barred.Load() && slices.Contains([]string{"extracted", "transformed", "loaded"}, message)
+		}}
+	}
+	o.repeats = logging.CountRepeats(handler)
+	if o.log = slog.New(o.repeats); f.address != "" {
+		o.server, err = f.serve(o.log)
+	}
+	return o, err
+}
+
+func (o *observer) close() {
+	if o.repeats.Flush(); o.server != nil {
+		o.server.Close()
+	}
+}
+
+// watch shows nodes until stop is called, which must be before their stores close.
+func (o *observer) watch(nodes []*listener.Node) (w *status.Watcher, stop func()) {
+	sources := make([]status.Source, len(nodes))
+	for i, n := range nodes {
+		sources[i] = n
+	}
+	w = status.Watch(sources, status.Options(o.flags.pace), o.log)
+	ctx, cancel := context.WithCancel(context.Background())
+	var wg sync.WaitGroup
+	wg.Go(func() { w.Run(ctx) })
+	if o.screen != nil {
+		wg.Go(func() { o.draw(ctx, w) })
+	}
+	if o.server != nil {
+		o.server.Show(w)
+	}
+	return w, func() {
+		if o.server != nil {
+			o.server.Show(nil)
+		}
+		cancel()
+		wg.Wait()
+		o.last = w.Glance()
+	}
+}
+
+// draw keeps the footer of a terminal up to date.
+func (o *observer) draw(ctx context.Context, w *status.Watcher) {
+	defer o.screen.SetFooter(nil)
+	var bars status.Bars
+	for pause := time.Second / 4; retry.Sleep(ctx, pause); {
+		if o.barred.Load() {
+			w.Sample()
+		}
+		r := w.Glance()
+		lines, moving := bars.Lines(r, o.screen.Columns())
+		if o.barred.Store(moving); moving {
+			pause = time.Second / 4
+		} else {
+			pause = time.Second / 2
+		}
+		sent, applied := r.Totals()
+		total := append(r.Tally(), terminal.Faint.Say("%s", totals(" · ", sent, applied)))
+		o.screen.SetFooter(slices.Concat([]terminal.Line{nil}, lines, []terminal.Line{total}))
+	}
+}
+
+func totals(gap string, extracted, loaded status.Amount) (text string) {
+	if extracted != (status.Amount{}) {
+		text += gap + "extracted " + extracted.String()
+	}
+	if loaded != (status.Amount{}) {
+		text += gap + "loaded " + loaded.String()
+	}
+	return text
+}
+
+// summarise ends a single run.
+func (o *observer) summarise(aside uint64, failure error) {
+	if o.last == nil {
+		return
+	}
+	o.repeats.Flush()
+	extracted, loaded := o.last.Totals()
+	var unsigned int64
+	for _, s := range o.last.Streams {
+		if s.Backlog != nil {
+			unsigned += s.Backlog.Packets
+		}
+	}
+	took, word, tone := terminal.Took(time.Since(o.started)), "Done in", terminal.Good
+	if failure != nil {
+		word, tone = "Stopped after", terminal.Bad
+	} else if aside > 0 {
+		tone = terminal.Caution
+	}
+	if o.screen == nil {
+		o.log.Info("summary", "took", took, "extracted", extracted.String(), "loaded", loaded.String(), "aside", aside, "unsigned_packets", unsigned)
+		return
+	}
+	rows := [][]terminal.Span{}
+	row := func(when bool, name, text string) {
+		if when {
+			rows = append(rows, []terminal.Span{{}, {Tone: terminal.Faint, Text: name}, {Text: text}})
+		}
+	}
+	row(extracted != status.Amount{} || loaded == status.Amount{}, "extracted", extracted.String())
+	row(loaded != status.Amount{}, "loaded", loaded.String())
+	row(aside > 0, "set aside", terminal.Count(int64(aside), "item")+"; see xflow aside list")
+	row(unsigned > 0, "unsigned", terminal.Count(unsigned, "packet")+", kept in the outbox; see xflow status")
+	// The work is done, whether or not the terminal is still there.
+	_ = o.screen.Print(append([]terminal.Line{nil, {tone.Say("%s %s", word, took)}}, terminal.Table("", rows)...)...)
+}
