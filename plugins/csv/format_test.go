@@ -32,8 +32,7 @@ func TestFormat(t *testing.T) {
 		{sdktest.Settings{"charset": "gbk"}, row(sdk.Text("北"), sdk.Null()), "a,b\n\xb1\xb1,\n"},
 		{sdktest.Settings{"charset": "gbk"}, row(sdk.Null(), sdk.Text("🚀")), "a,b\n" + `[b] "🚀" has a character that gbk lacks: set charset to "utf-8"`},
 		{nil, row(sdk.Text("\xff"), sdk.Null()), "a,b\n" + `[a] "\xff" is not UTF-8, so it cannot be written as text`},
-		{nil, gone, "a,b\n[] a file cannot show a delete: set op_column"},
-		{sdktest.Settings{"op_column": "op"}, gone, "op,a,b\ndelete,1,\n"},
+		{nil, gone, "a,b\n[] a file cannot show a delete"},
 	} {
 		got, aside := rt.Format(t, Format(), c.settings, table, c.row)
 		for _, a := range aside {

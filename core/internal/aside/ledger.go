@@ -169,7 +169,7 @@ func (l *Ledger) key(it item) {
 	// A key change concerns two rows, and a later change to one does not make up for it.
 	at := of.positions(it.rows)
 	key := string(of.appendKey(nil, it.row.Values, at))
-	if old := of.appendKey(nil, it.row.Old, at[:min(len(at), len(it.row.Old))]); key == "" || (it.row.Old != nil && old != nil && string(old) != key) {
+	if key == "" || moved(it.row, at) {
 		return
 	}
 	// Marshalling strings cannot fail.
@@ -187,6 +187,19 @@ func (l *Ledger) supersede(changes *store.AsideChanges, stage string, b *sdk.Bat
 	}
 	met, passed, stale := map[string]bool{}, map[*store.Aside]bool{}, map[*store.Aside]bool{}
 	var buffer []byte
+	meet := func(of keyOf, values []sdk.Value, at []int, rows *sdk.Rows, row sdk.Row) {
+		if buffer = of.appendKey(buffer[:0], values, at); buffer == nil || !l.watches(buffer) {
+			return
+		}
+		key := string(buffer)
+		if !met[key] {
+			met[key], changes.Superseded = true, append(changes.Superseded, store.StageKey{Stage: stage, Key: key})
+		}
+		for _, it := range own[key] {
+			stale[it.Aside] = passed[it.Aside] || it.precedes(rows, row)
+			passed[it.Aside] = stale[it.Aside] || it.is(row)
+		}
+	}
 	for _, rows := range b.Rows {
 		for _, of := range l.keyed[stage] {
 			at := of.positions(rows)
@@ -194,22 +207,27 @@ func (l *Ledger) supersede(changes *store.AsideChanges, stage string, b *sdk.Bat
 				continue
 			}
 			for _, row := range rows.All() {
-				if buffer = of.appendKey(buffer[:0], row.Values, at); buffer == nil || !l.watches(buffer) {
-					continue
+				if row.Op == sdk.OpTruncate {
+					changes.Truncated = append(changes.Truncated, store.StageKey{Stage: stage, Key: rows.Table.Name})
+					for _, it := range items {
+						stale[it.Aside] = stale[it.Aside] || (passed[it.Aside] && it.Table == rows.Table.Name)
+					}
 				}
-				key := string(buffer)
-				if !met[key] {
-					met[key], changes.Superseded = true, append(changes.Superseded, store.StageKey{Stage: stage, Key: key})
+				// A change of key ends the row of the old one too.
+				if moved(row, at) {
+					meet(of, row.Old, at, rows, row)
 				}
-				for _, it := range own[key] {
-					stale[it.Aside] = passed[it.Aside] || it.precedes(rows, row)
-					passed[it.Aside] = stale[it.Aside] || it.is(row)
-				}
+				meet(of, row.Values, at, rows, row)
 			}
 		}
 	}
 	changes.Added = slices.DeleteFunc(changes.Added, func(a *store.Aside) bool { return a.Stage == stage && met[a.Key] })
 	return slices.DeleteFunc(items, func(it item) bool { return stale[it.Aside] })
+}
+
+// moved reports whether a record changes its row's key.
+func moved(row sdk.Row, key []int) bool {
+	return row.Old != nil && slices.ContainsFunc(key, func(i int) bool { return !row.Old[i].IsNull() && !row.Old[i].Equal(row.Values[i]) })
 }
 
 func (it item) is(row sdk.Row) bool {

@@ -56,11 +56,23 @@ func (p *packet) group(runs []*sdk.Rows) []*source {
 	return sources
 }
 
+// withOps makes changes plain records. A change of key becomes a delete and an insert.
 func withOps(rows *sdk.Rows) *sdk.Rows {
 	out := rows.Like()
 	out.Table.Columns = slices.Concat([]sdk.Column{{Name: opColumn, Type: sdk.TypeText}}, rows.Table.Columns)
+	add := func(op sdk.Op, values []sdk.Value) {
+		out.Append(sdk.Row{Values: slices.Concat([]sdk.Value{sdk.Text(op.String())}, values)})
+	}
 	for _, row := range rows.All() {
-		out.Append(sdk.Row{Op: row.Op, Values: slices.Concat([]sdk.Value{sdk.Text(row.Op.String())}, row.Values)})
+		moved := row.Old != nil && slices.ContainsFunc(rows.Table.Key, func(name string) bool {
+			i := rows.Table.Index(name)
+			return i >= 0 && row.Old[i].Type() != sdk.TypeAbsent && !row.Old[i].Equal(row.Values[i])
+		})
+		if moved {
+			add(sdk.OpDelete, row.Old)
+			row.Op = sdk.OpInsert
+		}
+		add(row.Op, row.Values)
 	}
 	return out
 }

@@ -122,7 +122,7 @@ func (o *outgoing) take(ctx context.Context, t parse.Ticket, e service.Emitted) 
 	emit := func(out parse.Output, batch service.Data) error {
 		d := draftOf(out)
 		if out.First {
-			d.State, d.Ack = e.State, e.Ack
+			d.State, d.Ack, d.Aside.Truncated = e.State, e.Ack, append(own.Truncated, d.Aside.Truncated...)
 			d.Aside.Superseded, d.Aside.Added = append(own.Superseded, d.Aside.Superseded...), append(own.Added, d.Aside.Added...)
 		}
 		return o.send(ctx, d, batch, o.transforms, o.recipients)

@@ -50,6 +50,8 @@ type AsideChanges struct {
 	// Job, if not zero, is the retry that has ended; its items go.
 	Job        int64
 	Superseded []StageKey
+	// Truncated has, in place of keys, the names of tables whose items all go.
+	Truncated []StageKey
 	// Added are given their IDs by the commit. One that was kept already gets none.
 	Added []*Aside
 }
@@ -66,6 +68,11 @@ func (c *AsideChanges) write(tx *sql.Tx, gone *[]string) error {
 	}
 	for _, k := range c.Superseded {
 		if _, err := tx.Exec(`DELETE FROM aside WHERE task = ? AND sender = ? AND stage = ? AND key = ? AND key != ''`, c.Task, c.Sender, k.Stage, k.Key); err != nil {
+			return err
+		}
+	}
+	for _, k := range c.Truncated {
+		if _, err := tx.Exec(`DELETE FROM aside WHERE task = ? AND sender = ? AND stage = ? AND tbl = ? AND key != ''`, c.Task, c.Sender, k.Stage, k.Key); err != nil {
 			return err
 		}
 	}

@@ -17,9 +17,8 @@ import (
 
 // Output holds the settings of every formatter.
 type Output struct {
-	Types    map[string]sdk.Type `xflow:"types" doc:"Types to convert columns to before they are written, by name."`
-	Nulls    []string            `xflow:"nulls" doc:"The first of these texts is written for null."`
-	OpColumn string              `xflow:"op_column" doc:"The name of a first column that says insert, update, delete or truncate. Without it the last two are set aside."`
+	Types map[string]sdk.Type `xflow:"types" doc:"Types to convert columns to before they are written, by name."`
+	Nulls []string            `xflow:"nulls" doc:"The first of these texts is written for null."`
 	convert.Options
 }
 
@@ -78,8 +77,8 @@ func (f *formatter) Format(ctx context.Context, w io.Writer, t sdk.Table, rows i
 		}
 		if err != nil && errors.As(err, &misfit) {
 			a := sdk.Aside{Row: row, Reason: misfit.Cause}
-			if misfit.Column > p.first {
-				a.Column = t.Columns[misfit.Column-1-p.first].Name
+			if misfit.Column > 0 {
+				a.Column = t.Columns[misfit.Column-1].Name
 			}
 			err = f.env.SetAside(a)
 		}
@@ -96,8 +95,6 @@ func (f *formatter) Format(ctx context.Context, w io.Writer, t sdk.Table, rows i
 // A preparer turns the rows of a table into what an encoder takes.
 type preparer struct {
 	table sdk.Table
-	// first is 1 if the operation comes before the table's own columns.
-	first int
 	// targets holds absent for a column that is not converted.
 	targets   []sdk.Type
 	converter *convert.Converter
@@ -112,22 +109,14 @@ func (f *formatter) prepare(t sdk.Table) (p *preparer, err error) {
 	for _, c := range p.table.Columns {
 		p.targets = append(p.targets, f.Types[c.Name])
 	}
-	if f.OpColumn != "" {
-		if p.table.Index(f.OpColumn) >= 0 {
-			return nil, fmt.Errorf("op_column: table %q already has a column %q", t.Name, f.OpColumn)
-		}
-		p.first, p.table.Columns = 1, append([]sdk.Column{{Name: f.OpColumn, Type: sdk.TypeText}}, p.table.Columns...)
-	}
 	p.values = make([]sdk.Value, len(p.table.Columns))
 	p.converter, err = convert.New(f.Options)
 	return p, err
 }
 
 func (p *preparer) row(row sdk.Row) error {
-	if p.first > 0 {
-		p.values[0] = sdk.Text(row.Op.String())
-	} else if row.Op > sdk.OpUpdate {
-		return &Misfit{Cause: fmt.Errorf("a file cannot show a %s: set op_column", row.Op)}
+	if row.Op > sdk.OpUpdate {
+		return &Misfit{Cause: fmt.Errorf("a file cannot show a %s", row.Op)}
 	}
 	p.converter.Reset()
 	for i, v := range row.Values {
@@ -141,9 +130,9 @@ func (p *preparer) row(row sdk.Row) error {
 			err = fmt.Errorf("%s is not UTF-8, so it cannot be written as text", convert.Quote(v.Bytes()))
 		}
 		if err != nil {
-			return &Misfit{p.first + i + 1, err}
+			return &Misfit{i + 1, err}
 		}
-		p.values[p.first+i] = v
+		p.values[i] = v
 	}
 	return nil
 }
