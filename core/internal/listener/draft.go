@@ -49,7 +49,6 @@ func (o *outgoing) send(ctx context.Context, d *draft, batch service.Data, chain
 	if o.source != nil && o.node.draining.Load() {
 		return errDraining
 	}
-	defer o.watch.reset()
 	notes := o.ledger.Notes(o.origin)
 	if d.Aside != nil {
 		notes.AsideChanges = d.Aside
@@ -60,9 +59,7 @@ func (o *outgoing) send(ctx context.Context, d *draft, batch service.Data, chain
 	if len(batch.Bytes) > 0 {
 		err = o.divide(ctx, d, notes, batch, chain, to)
 	}
-	if len(d.pieces) > 0 {
-		d.pieces[0].watch = o.watch
-	}
+	defer o.watch.start()
 	if d.job != nil {
 		d.job.End(d.Aside)
 	} else if err == nil && len(d.Aside.Added) > 0 {
@@ -85,6 +82,7 @@ func (o *outgoing) send(ctx context.Context, d *draft, batch service.Data, chain
 
 // divide makes a piece for each recipient with a route, and one for the rest.
 func (o *outgoing) divide(ctx context.Context, d *draft, notes aside.Notes, batch service.Data, chain transform.Chain, to []string) error {
+	defer o.watch.handTo(d)
 	batch, err := o.watch.run(ctx, chain, notes, batch)
 	if err != nil {
 		return err

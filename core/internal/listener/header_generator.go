@@ -98,9 +98,9 @@ func (o *outgoing) step(ctx context.Context) (done bool, err error) {
 // fromSource runs a read, and tells the source's faults from those of later stages.
 func (o *outgoing) fromSource(read func(func(service.Emitted) error) error, take func(service.Emitted) error) error {
 	var later error
-	o.watch.reset()
+	o.watch.start()
 	err := read(func(e service.Emitted) error {
-		defer o.watch.reset()
+		defer o.watch.start()
 		o.watch.lap(sdk.KindExtract, o.streams[0].route.Extract.Name, len(e.Batch.Bytes))
 		if later = take(e); later == nil {
 			e.Batch.Release()

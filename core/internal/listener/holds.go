@@ -1,9 +1,11 @@
 package listener
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -56,6 +58,7 @@ func (h *holder) set(reason string) {
 		return
 	}
 	n := h.node
+	reason = oneLine(reason)
 	n.holds.mu.Lock()
 	defer n.holds.mu.Unlock()
 	if n.holds.active == nil {
@@ -86,6 +89,17 @@ func (h *holder) set(reason string) {
 		log.Warn("held", "reason", reason)
 		n.store.Log(store.Event{Action: store.Held, Task: h.at.task, Peer: h.at.peer, Detail: reason})
 	}
+}
+
+// oneLine joins the lines of an error. A driver that tries an address in two ways
+// gives the same cause twice, and that is said once.
+func oneLine(reason string) (joined string) {
+	for line := range strings.Lines(reason) {
+		if line = strings.TrimSpace(line); !strings.HasSuffix(joined, line) {
+			joined = strings.TrimPrefix(joined+"; "+line, "; ")
+		}
+	}
+	return cmp.Or(joined, reason)
 }
 
 // persist calls try until it succeeds, and is held meanwhile. It reports false

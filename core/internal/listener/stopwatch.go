@@ -2,6 +2,7 @@ package listener
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
@@ -23,9 +24,23 @@ func (w *stopwatch) reset() { *w = stopwatch{since: time.Now()} }
 // start leaves the time since the last lap out of the next.
 func (w *stopwatch) start() { w.since = time.Now() }
 
+// lap adds to a stage's step. A file that is parsed may be extracted in many batches first.
 func (w *stopwatch) lap(kind sdk.Kind, name string, bytes int) {
-	now := time.Now()
-	w.steps, w.since = append(w.steps, store.Step{Kind: kind, Name: name, Bytes: int64(bytes), Took: now.Sub(w.since)}), now
+	i := slices.IndexFunc(w.steps, func(s store.Step) bool { return s.Kind == kind && s.Name == name })
+	if i < 0 {
+		i, w.steps = len(w.steps), append(w.steps, store.Step{Kind: kind, Name: name})
+	}
+	w.steps[i].Bytes += int64(bytes)
+	w.steps[i].Took += time.Since(w.since)
+	w.start()
+}
+
+// handTo gives the steps so far to a draft's first packet, so that they count once.
+func (w *stopwatch) handTo(d *draft) {
+	if len(d.pieces) > 0 {
+		d.pieces[0].watch = *w
+	}
+	w.reset()
 }
 
 // timed returns a function that ends the lap of a call, and passes on its results.

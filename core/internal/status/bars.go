@@ -2,7 +2,6 @@ package status
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -25,8 +24,8 @@ type Bars struct {
 	start map[Key]int64
 }
 
-// Lines returns a line for each stream that is in trouble or has far to go, and whether any is a bar.
-func (b *Bars) Lines(r *Report, columns int) (lines []terminal.Line, moving bool) {
+// Lines returns lines for each stream that is in trouble or has far to go, and whether any is a bar.
+func (b *Bars) Lines(r *Report, columns int) (lines []terminal.Line, barred bool) {
 	delivered, start := map[Key]int64{}, map[Key]int64{}
 	for _, live := range r.Lives {
 		for _, e := range live.Ends {
@@ -35,8 +34,8 @@ func (b *Bars) Lines(r *Report, columns int) (lines []terminal.Line, moving bool
 			}
 		}
 	}
-	var faults []terminal.Line
-	var rows [][]terminal.Span
+	var faulty, moving []*Stream
+	cleared := map[Key]int64{}
 	for i := range r.Streams {
 		s := &r.Streams[i]
 		began, known := b.start[s.Key]
@@ -44,56 +43,83 @@ func (b *Bars) Lines(r *Report, columns int) (lines []terminal.Line, moving bool
 			began = delivered[s.Key]
 		}
 		start[s.Key] = began
-		name := terminal.Plain.Say("%s %s", r.label(s), s.way())
-		if s.State.Faulty() {
-			faults = append(faults, terminal.Line{s.State.span(), {Text: "  "}, name, terminal.Bad.Say("  %s", s.Reason)})
-		} else if row := s.bar(delivered[s.Key]-began, r.Time, columns); row != nil {
-			rows = append(rows, append([]terminal.Span{name}, row...))
+		if cleared[s.Key] = delivered[s.Key] - began; s.State.Faulty() {
+			faulty = append(faulty, s)
+		} else if s.State != Retired && (s.Transfer.Name != "" || s.farBehind()) {
+			moving = append(moving, s)
 		}
 	}
 	b.start = start
-	lines = slices.Concat(faults, terminal.Table("lllrrr", rows))
-	if over := len(lines) - mostBars; over > 0 {
-		lines = append(lines[:mostBars], terminal.Line{terminal.Faint.Say("and %d more; see xflow status", over)})
+	for _, s := range faulty[:min(len(faulty), mostBars)] {
+		line := terminal.Line{s.State.span(), terminal.Plain.Say("  %s %s", r.label(s), s.way())}
+		if len(faulty) > 2 {
+			lines = append(lines, append(line, terminal.Bad.Say("  %s", s.Reason)))
+		} else {
+			why := r.explain(s, columns)
+			lines = append(append(lines, line), why[:min(len(why), 3)]...)
+		}
 	}
-	return lines, len(rows) > 0
+	lines = append(lines, r.bars(moving[:min(len(moving), mostBars)], cleared, columns)...)
+	if over := max(len(faulty)-mostBars, 0) + max(len(moving)-mostBars, 0); over > 0 {
+		lines = append(lines, terminal.Line{terminal.Faint.Say("and %d more; see xflow status", over)})
+	}
+	return lines, len(moving) > 0
 }
 
-// bar returns what is moving, its bar, how far it is, how fast, and how long it has to go.
-func (s *Stream) bar(cleared int64, now time.Time, columns int) []terminal.Span {
-	cells := min(max(columns-80, 10), 30)
+func (s *Stream) farBehind() bool {
+	return s.Backlog != nil && (s.Backlog.Bytes >= barBytes || s.Lagging() >= barLag)
+}
+
+// bars returns the fullest layout that fits.
+func (r *Report) bars(streams []*Stream, cleared map[Key]int64, columns int) (lines []terminal.Line) {
+	for _, layout := range []struct {
+		cells, name int
+		route       bool
+	}{{30, 32, true}, {20, 24, true}, {20, 24, false}, {12, 20, false}, {8, 12, false}} {
+		var rows [][]terminal.Span
+		for _, s := range streams {
+			label := r.label(s) + " → " + s.To
+			if layout.route {
+				label = r.label(s) + " " + s.way()
+			}
+			name := terminal.Shorten(cmp.Or(s.Transfer.Name, "backlog"), layout.name)
+			rows = append(rows, append([]terminal.Span{{Text: label}, {Text: name}}, s.bar(cleared[s.Key], r.Time, layout.cells)...))
+		}
+		if lines = terminal.Table("lllrrr", rows); !slices.ContainsFunc(lines, func(l terminal.Line) bool { return l.Width() >= columns }) {
+			break
+		}
+	}
+	return lines
+}
+
+// bar returns a stream's bar, how far it is, how fast, and how long it has to go.
+// Its figures are padded, so that the layout does not change with them.
+func (s *Stream) bar(cleared int64, now time.Time, cells int) []terminal.Span {
 	tone, t := terminal.Accent, s.Transfer
 	if s.State == Waiting {
 		tone = terminal.Caution
 	}
-	what, done, total := terminal.Shorten(t.Name, min(max(columns-68, 12), 30)), t.Done, t.Size
-	left, speed := total-done, s.contentRate
+	done, left, speed := t.Done, t.Size-t.Done, s.contentRate
 	switch {
-	case s.State == Retired:
-		return nil
 	// A sender that cannot see the recipient reads far ahead of the link, so its backlog says more.
-	case s.Backlog != nil && (s.Backlog.Bytes >= barBytes || s.Lagging() >= barLag) && (t.Name == "" || s.ahead):
-		done, left, speed = cleared, s.Backlog.Bytes+t.Size-t.Done, s.Rate
-		what, total = cmp.Or(what, "backlog"), done+left
-	case t.Name == "":
-		return nil
+	case s.farBehind() && (t.Name == "" || s.ahead):
+		done, left, speed = cleared, s.Backlog.Bytes+left, s.Rate
 	case t.Size == 0:
 		// The number of rows is not known beforehand, so a block swings to and fro.
-		at := int(now.UnixMilli()/250) % (2 * (cells - 3))
+		at := int(now.UnixMilli() / 250 % int64(2*(cells-3)))
 		at = min(at, 2*(cells-3)-at)
 		swing := strings.Repeat("░", at) + "███" + strings.Repeat("░", cells-3-at)
-		return []terminal.Span{{Text: what}, {Tone: tone, Text: swing}, {Text: terminal.Count(t.Rows, "row")}, terminal.Faint.Say("%s/s", humanize.Comma(s.RowRate))}
+		return []terminal.Span{{Tone: tone, Text: swing}, terminal.Plain.Say("%14s", terminal.Count(t.Rows, "row")), terminal.Faint.Say("%7s/s", humanize.Comma(s.RowRate))}
 	}
-	share := float64(done) / float64(max(total, 1))
-	full := min(int(share*float64(cells)), cells)
-	row := []terminal.Span{
-		{Text: what}, {Tone: tone, Text: strings.Repeat("█", full) + strings.Repeat("░", cells-full)},
-		{Text: fmt.Sprintf("%d%% of %s", int(share*100), terminal.Size(total))}, terminal.Faint.Say("%s/s", terminal.Size(speed)),
-	}
+	share, rest := float64(done)/float64(max(done+left, 1)), ""
 	if speed > 0 {
-		row = append(row, terminal.Faint.Say("%s left", terminal.Age(time.Duration(left/speed+1)*time.Second)))
+		rest = terminal.Age(time.Duration(left/speed+1) * time.Second)
 	}
-	return row
+	full := min(max(int(share*float64(cells)), 0), cells)
+	return []terminal.Span{
+		{Tone: tone, Text: strings.Repeat("█", full) + strings.Repeat("░", cells-full)},
+		terminal.Plain.Say("%2d%% of %6s", int(share*100), terminal.Size(done+left)), terminal.Faint.Say("%6s/s", terminal.Size(speed)), terminal.Faint.Say("%6s", rest),
+	}
 }
 
 // Totals returns what the nodes have taken from their sources, and given to their targets.

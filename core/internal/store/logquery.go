@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/json"
 	"iter"
+	"strings"
 	"time"
 )
 
@@ -30,7 +31,7 @@ func (s *Store) events(keep func(name string) bool, clause string, args ...any) 
 				return
 			}
 			r.Time, r.Items, r.Receipt = time.UnixMicro(r.micros), readItems(r.items, keep), pad(r.Receipt)
-			if !yield(r.Event, nil) {
+			if r.Content = strings.Count(r.items, "\n"); !yield(r.Event, nil) {
 				return
 			}
 		}

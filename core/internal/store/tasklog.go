@@ -61,6 +61,8 @@ type Event struct {
 	// Items and Steps are known only to a node that made or opened the packet.
 	Items Items
 	Steps []Step
+	// Content, set when they are read, counts the items before any are left out.
+	Content int
 	// Receipt is set in the last of the Signed events that one receipt causes.
 	Receipt []byte
 }

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/status"
 	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 // A record is an event, and the folder whose log has it.
@@ -86,6 +88,9 @@ func (scene Scene) follow(l *lead) (Journey, error) {
 	return j, err
 }
 
+// undone names what a recipient does for each wire stage.
+var undone = map[sdk.Kind]sdk.Kind{sdk.KindProtocol: "unpack", sdk.KindEncode: "decode", sdk.KindCompress: "decompress", sdk.KindEncrypt: "decrypt"}
+
 // timeline merges what one node did to each packet in turn into one entry.
 func timeline(records []record) (entries []Entry) {
 	type key struct {
@@ -102,6 +107,9 @@ func timeline(records []record) (entries []Entry) {
 		e := &entries[places[k]]
 		e.Until, e.Packets, e.Bytes = r.Time, e.Packets+1, e.Bytes+int64(r.Bytes)
 		for _, step := range r.Steps {
+			if r.Action == store.Applied {
+				step.Kind = cmp.Or(undone[step.Kind], step.Kind)
+			}
 			if i := slices.IndexFunc(e.Stages, func(s store.Step) bool { return s.Kind == step.Kind && s.Name == step.Name }); i >= 0 {
 				e.Stages[i].Bytes, e.Stages[i].Took = e.Stages[i].Bytes+step.Bytes, e.Stages[i].Took+step.Took
 			} else {
@@ -194,6 +202,7 @@ func (scene Scene) outcomes(l *lead, records []record) ([]Outcome, error) {
 		if err != nil {
 			return nil, err
 		}
+		o.Lacking = slices.ContainsFunc(l.aside, func(a Aside) bool { return a.Node == l.origin || slices.Contains(o.Path, a.Node) })
 		outcomes = append(outcomes, o)
 	}
 	return outcomes, nil
@@ -248,6 +257,9 @@ func (scene Scene) outcome(l *lead, g *leg) (Outcome, error) {
 // unfinished explains a leg of which some has yet to arrive. caughtUp is set if all that was queued has.
 func (scene Scene) unfinished(o *Outcome, g *leg, last string, caughtUp bool) error {
 	o.Fate = UnderWay
+	if done := max(len(g.signed), len(g.applied)); done > 0 && g.sender != nil {
+		o.Note = fmt.Sprintf("%d of the %d packets so far have arrived", done, len(g.packets))
+	}
 	stream := scene.Report.Stream(g.Key)
 	if g.sender != nil && !caughtUp {
 		owed, err := g.sender.Owed([]string{last})
@@ -263,7 +275,7 @@ func (scene Scene) unfinished(o *Outcome, g *leg, last string, caughtUp bool) er
 		}
 	}
 	if stream != nil && stream.Reason != "" {
-		o.Note, o.Stuck = string(stream.State)+": "+stream.Reason, stream.State.Faulty()
+		o.Note, o.Stuck = strings.TrimPrefix(fmt.Sprintf("%s; %s: %s", o.Note, stream.State, stream.Reason), "; "), stream.State.Faulty()
 	}
 	return nil
 }

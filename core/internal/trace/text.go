@@ -22,11 +22,11 @@ func (j *Journey) Summary() string {
 	if j.Rows > 0 {
 		parts = append(parts, terminal.Count(j.Rows, "row"))
 	}
-	if j.Others > 0 {
-		parts = append(parts, fmt.Sprintf("with %d more in the packet", j.Others))
-	}
 	if j.Packets > 1 {
 		parts = append(parts, terminal.Count(j.Packets, "packet"))
+	}
+	if j.Others > 0 {
+		parts = append(parts, "sharing a packet with "+terminal.Count(j.Others, "other"))
 	}
 	return strings.Join(parts, ", ")
 }
@@ -75,6 +75,8 @@ func (o *Outcome) Sentence(started time.Time) string {
 	text := strings.Join(parts, ", ")
 	if o.Aside > 0 {
 		text += fmt.Sprintf("; it set aside %s of this delivery", terminal.Count(o.Aside, "item"))
+	} else if o.Lacking && o.Fate == Arrived {
+		text += "; without what is set aside"
 	}
 	if o.Note != "" {
 		text += "; " + o.Note
@@ -98,7 +100,7 @@ func (o *Outcome) Look() (terminal.Tone, string) {
 	switch {
 	case o.Stuck || o.Fate == Dropped:
 		return terminal.Bad, "✗"
-	case o.Fate == Arrived && o.Aside == 0:
+	case o.Fate == Arrived && o.Aside == 0 && !o.Lacking:
 		return terminal.Good, "✓"
 	case o.Fate == Arrived:
 		return terminal.Caution, "!"

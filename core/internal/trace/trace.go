@@ -22,7 +22,7 @@ type Journey struct {
 	Name     string `json:"name"`
 	Pipeline string `json:"pipeline"`
 	Origin   string `json:"origin"`
-	// Others counts the further files or tables of a packet that was asked for by its ID.
+	// Others counts the further files or tables in the fullest of its packets.
 	Others int   `json:"others,omitempty"`
 	Size   int64 `json:"size,omitempty"`
 	Rows   int64 `json:"rows,omitempty"`
@@ -79,6 +79,8 @@ type Outcome struct {
 	Stuck bool `json:"stuck,omitempty"`
 	// Aside counts what the recipient set aside from these packets, or from others under the same receipts.
 	Aside int `json:"aside,omitempty"`
+	// Lacking is set if a node on the way keeps some of the file set aside.
+	Lacking bool `json:"lacking,omitempty"`
 	// Position is the place of its last packet in the stream, which a receipt must reach.
 	Position delivery.Position `json:"position,omitzero"`
 	// Receipt is the recipient's signed packet, if it has all arrived and the sender can be seen.
@@ -256,7 +258,7 @@ func named(f status.Folder, text string, match func(string) bool, limit int, lea
 			}
 			begun[key] = begun[key] || it.First
 			l := cmp.Or(leads[key], &lead{leadKey: key, latest: e.Time, parts: map[string]store.Item{}})
-			leads[key], l.parts[e.Event] = l, it
+			leads[key], l.parts[e.Event], l.others = l, it, max(l.others, e.Content-1)
 		}
 		if len(begun) == limit && open == 0 {
 			break

@@ -1,7 +1,7 @@
 // The map. Each hub has a band, with its sending clients before it and the others
 // after. The browser lays out the boxes; the lines are then drawn between them.
 import { $, el, show, svg } from "./dom.js";
-import { count, tally, toneOf, worst } from "./words.js";
+import { count, rank, size, tally, toneOf, worst } from "./words.js";
 
 const narrow = matchMedia("(max-width: 720px)");
 
@@ -75,18 +75,22 @@ function drawLinks(streams, unseen, boxOf) {
       if (!links.has(key)) links.set(key, { from, to, streams: [] });
       const link = links.get(key);
       link.both ||= link.from !== from;
-      if (stream) link.streams.push({ ...stream, near: stream.at === path[i - 1] && i === 1 || stream.at === path[i] });
+      if (stream) link.streams.push({ ...stream, near: (stream.at === path[0] && i === 1) || stream.at === path[i] });
     }
   }
   const frame = $("links").getBoundingClientRect();
   const boxes = new Map([...$("bands").querySelectorAll("[data-box]")].map((box) => [box.dataset.box, box]));
   const drawn = [...links.values()].filter((link) => boxes.has(link.from) && boxes.has(link.to));
+  // Where lines run together, the worst is on top.
+  drawn.sort((a, b) => rank(stateOf(b) || "retired") - rank(stateOf(a) || "retired"));
   show($("links"), drawn.map((link) => line(link, boxes.get(link.from), boxes.get(link.to), frame)));
 }
 
-function line({ streams, both }, from, to, frame) {
-  // A link is red where the fault is. Elsewhere on the stream's way it shows what else it carries, or that it waits.
-  const state = (worst(streams.filter((s) => s.near)) ?? worst(streams.filter((s) => !s.at)))?.state ?? (streams.length > 0 && "waiting");
+// A link is red where the fault is. Elsewhere on the stream's way it shows what else it carries, or that it waits.
+const stateOf = ({ streams }) => (worst(streams.filter((s) => s.near)) ?? worst(streams.filter((s) => !s.at)))?.state ?? (streams.length > 0 && "waiting");
+
+function line(link, from, to, frame) {
+  const [state, both, rate] = [stateOf(link), link.both, link.streams.reduce((sum, s) => sum + s.bytes_per_second, 0)];
   const [a, b] = [from, to].map((box) => {
     const r = box.getBoundingClientRect();
     return { x: r.x - frame.x + r.width / 2, y: r.y - frame.y + r.height / 2, w: r.width / 2 + 3, h: r.height / 2 + 3 };
@@ -108,5 +112,6 @@ function line({ streams, both }, from, to, frame) {
   };
   return svg("g", { class: state ? toneOf(state) : "unseen" },
     svg("path", { class: "line", d: `M${step(start, out, both ? 6 : 0)}C${step(start, out, reach)} ${step(end, into, reach)} ${step(end, into, 6)}` }),
-    tip(end, into), both && tip(start, out));
+    tip(end, into), both && tip(start, out),
+    rate > 0 && Math.abs(end[0] - start[0]) > 110 && svg("text", { x: (start[0] + end[0]) / 2, y: (start[1] + end[1]) / 2 + 4 }, `${size(rate)}/s`));
 }

@@ -28,9 +28,9 @@ async function search(query) {
     found.more && el("p", { class: "faint" }, "There are older ones. Give more of the name, or use xflow trace --limit."));
 }
 
-function toneOfEnd({ fate, stuck, aside }) {
+function toneOfEnd({ fate, stuck, aside, lacking }) {
   if (stuck || fate === "dropped") return "bad";
-  return fate === "arrived" && !aside ? "good" : "wait";
+  return fate === "arrived" && !aside && !lacking ? "good" : "wait";
 }
 
 function journey(j, index, query) {
