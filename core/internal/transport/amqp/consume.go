@@ -39,6 +39,8 @@ func (t *Transport) Consume(ctx context.Context, q transport.Queue, c transport.
 			closed := ch.NotifyClose(make(chan *amqp.Error, 1))
 			if t.deliver(ctx, deliveries, c.Handle); len(closed) > 0 {
 				t.log.Debug("consuming again", "queue", q.String(), "cause", <-closed)
+			} else if ctx.Err() == nil {
+				t.log.Debug("consuming again", "queue", q.String(), "cause", "the broker cancelled the subscription")
 			}
 		}
 		if ch != nil && ctx.Err() == nil {

@@ -2,10 +2,8 @@ package amqp
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"net"
 	"sync"
@@ -68,13 +66,16 @@ func (l *link) run(ctx context.Context) {
 
 // loginRefused reports whether an account or a certificate is at fault, and not the network.
 func loginRefused(err error) bool {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	_, unreadable := errors.AsType[*fs.PathError](err)
-	return untrusted || unreadable || refused(err) || errors.Is(err, amqp.ErrCredentials) || errors.Is(err, amqp.ErrVhost) || errors.Is(err, amqp.ErrSASL)
+	_, certificate := errors.AsType[certificateError](err)
+	return certificate || refused(err) || errors.Is(err, amqp.ErrCredentials) || errors.Is(err, amqp.ErrVhost) || errors.Is(err, amqp.ErrSASL)
 }
 
 // session connects, and returns when the connection has ended.
 func (l *link) session(ctx context.Context, url string) error {
+	secure, err := tlsConfig(url)
+	if err != nil {
+		return fmt.Errorf("cannot connect to the broker: %w", err)
+	}
 	dialer := net.Dialer{Timeout: dialTimeout}
 	if len(l.urls) > 1 {
 		dialer.Timeout = failoverTimeout
@@ -84,6 +85,7 @@ func (l *link) session(ctx context.Context, url string) error {
 	abort := func() bool { return false }
 	conn, err := amqp.DialConfig(url, amqp.Config{
 		Heartbeat: 10 * time.Second, Locale: "en_US", Properties: amqp.Table{"connection_name": l.name, "product": "xflow"},
+		TLSClientConfig: secure,
 		Dial: func(network, address string) (net.Conn, error) {
 			c, err := dialer.DialContext(ctx, network, address)
 			if err != nil {
@@ -98,7 +100,7 @@ func (l *link) session(ctx context.Context, url string) error {
 		defer socket.Close()
 	}
 	if err != nil {
-		return fmt.Errorf("cannot connect to the broker: %w", err)
+		return fmt.Errorf("cannot connect to the broker: %w", explainTLS(err))
 	}
 	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
 	blocked := conn.NotifyBlocked(make(chan amqp.Blocking, 16))
