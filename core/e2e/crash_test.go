@@ -6,7 +6,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/xflow-etl/xflow/internal/rig"
 )
@@ -19,13 +18,8 @@ func limited(config, settings string) string {
 const bigPackets = 160
 
 // bigFile is a world in which one file of bigPackets packets is on its way.
-func bigFile(t *testing.T) (*world, map[string]*rig.Process) { return paced(t).sendBigFile() }
-
-func paced(t *testing.T) *world {
-	return onRabbit(t, limited(relayed(smallBatches+sealed, ""), "bandwidth = \"3MB\"\noutbox_limit = \"2MB\""))
-}
-
-func (w *world) sendBigFile() (*world, map[string]*rig.Process) {
+func bigFile(t *testing.T) (*world, map[string]*rig.Process) {
+	w := onRabbit(t, limited(relayed(smallBatches+sealed, ""), "bandwidth = \"3MB\"\noutbox_limit = \"2MB\""))
 	w.write("in/big", noise(1, bigPackets*64<<10))
 	nodes := map[string]*rig.Process{"centre": w.node("centre"), "bureau": w.node("bureau"), "station": w.node("station")}
 	return w, nodes
@@ -85,21 +79,26 @@ func TestKilledPluginsResume(t *testing.T) {
 
 // It is not parallel, as it takes the broker from everyone.
 func TestBrokerRestartsOnlyDelay(t *testing.T) {
-	w := paced(t)
-	// RabbitMQ needs a moment to make a new quorum queue safe from a crash.
+	const packets = 1000
+	// The window keeps some of them at the sender, whatever the speed of each node.
+	w := onRabbit(t, limited(toLedger("bureau", ""), `window = "100KiB"`))
 	w.once(0)
-	time.Sleep(2 * time.Second)
-	_, nodes := w.sendBigFile()
-	for _, at := range []int{20, 60, 100} {
-		w.midway(at)
+	letQueuesSettle()
+	want := w.fill(1, packets)
+	for _, node := range []string{"centre", "bureau", "station"} {
+		w.node(node)
+	}
+	for _, at := range []int{100, 400, 700} {
+		w.await("more has arrived", func() bool { return w.applied("bureau") >= at })
 		rabbit.Kill()
 		w.check(rabbit.Start())
 	}
+	w.awaitFile("ledger", want)
+	w.awaitSigned("station")
 	w.await("the bureau consumes again", func() bool { return w.queue("xflow.bureau.in.normal").Consumers > 0 })
-	if n := w.queue("xflow.bureau.in.normal").Consumers; n != 1 {
-		t.Errorf("%d consumers", n)
+	if n := w.queue("xflow.bureau.in.normal").Consumers; n != 1 || w.read("ledger") != want {
+		t.Errorf("%d consumers, or packets were applied again", n)
 	}
-	w.arrivedOnce(nodes)
 }
 
 func TestRecipientStartsAfterSenderHasGone(t *testing.T) {

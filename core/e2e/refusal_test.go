@@ -74,9 +74,13 @@ func TestPlainPacketIsHeldWhereEncryptionIsRequired(t *testing.T) {
 	w.once(0, "--node", "station,centre")
 	w.write("main.hcl", relayed(sealed, ""))
 	w.contains(w.once(1, "--node", "bureau", "--patience", "1s"), "not encrypted")
-	if w.exists("out/a") {
-		t.Error("a plain packet was applied")
+	if w.exists("out/a") || w.logged("bureau", "refused") == 0 {
+		t.Error("a plain packet was applied, or its refusal not logged")
 	}
+	// The way out that the message gives.
+	w.write("main.hcl", relayed("", ""))
+	w.once(0)
+	w.same("in", "out")
 }
 
 func TestPacketsOutliveTheirServiceBlock(t *testing.T) {

@@ -55,6 +55,8 @@ func StartMariaDB(dir string, options ...DatabaseOption) (*MariaDB, error) {
 	// The socket's path is relative, as a whole one may be too long.
 	m.argv = slices.Concat([]string{server}, common, []string{
 		"--bind-address=127.0.0.1", "--port=" + strconv.Itoa(ports[0]), "--socket=socket", "--loose-mysqlx=0",
+		// MySQL keeps a binary log, and then lets no ordinary account make a trigger.
+		"--loose-log-bin-trust-function-creators=1",
 		"--pid-file=" + m.path("pid"), "--init-file=" + m.path("accounts.sql"),
 	})
 	config := mysql.NewConfig()

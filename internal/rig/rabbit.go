@@ -163,19 +163,21 @@ func (r *Rabbit) Admit(vhost string, accounts ...Account) error {
 
 // Start starts the broker again after Kill, and waits until it serves.
 func (r *Rabbit) Start() (err error) {
+	_ = os.Truncate(r.path("output"), 0)
 	if r.server, err = startDaemon(r.path("output"), r.env, r.script); err != nil {
 		return err
 	}
-	up := Eventually(3*time.Minute, func() bool {
-		conn, err := amqp.Dial(r.url(r.vhosts - 1))
-		if err != nil {
-			time.Sleep(100 * time.Millisecond)
-			return false
+	var output []byte
+	Eventually(3*time.Minute, func() bool {
+		var conn *amqp.Connection
+		if conn, err = amqp.Dial(r.url(r.vhosts - 1)); err == nil {
+			return conn.Close() == nil
 		}
-		return conn.Close() == nil
+		time.Sleep(100 * time.Millisecond)
+		output, _ = os.ReadFile(r.path("output"))
+		return strings.Contains(string(output), "BOOT FAILED")
 	})
-	if !up {
-		output, _ := os.ReadFile(r.path("output"))
+	if err != nil {
 		return fmt.Errorf("RabbitMQ did not start:\n%s", output[max(0, len(output)-4000):])
 	}
 	return nil

@@ -27,7 +27,7 @@ type fault struct {
 }
 
 // overlap is how many faults may be under way at once.
-const overlap = 3
+const overlap = 4
 
 func linger(random *rand.Rand) { time.Sleep(time.Duration(300+random.IntN(2700)) * time.Millisecond) }
 
@@ -41,20 +41,20 @@ func (s *soak) faults() []fault {
 		mariadb  = new(sync.Mutex)
 	)
 	return []fault{
-		{"node killed", 6, mortal, nil, restart(syscall.SIGKILL)},
-		{"node stopped", 2, mortal, nil, restart(syscall.SIGTERM)},
-		{"plugin killed", 6, plugged, nil, s.signalPlugin(syscall.SIGKILL)},
-		{"plugin frozen", 2, plugged, nil, s.signalPlugin(syscall.SIGSTOP)},
-		{"link cut", 3, all, nil, spoilLink(func(n *node) { n.link.Cut() })},
-		{"link slow", 2, all, nil, spoilLink(func(n *node) { n.link.Rate.Store(50_000) })},
-		{"link deaf, then cut", 2, all, nil, func(n *node, random *rand.Rand) error {
+		{"node killed", 12, mortal, nil, restart(syscall.SIGKILL)},
+		{"node stopped", 4, mortal, nil, restart(syscall.SIGTERM)},
+		{"plugin killed", 12, plugged, nil, s.signalPlugin(syscall.SIGKILL)},
+		{"plugin frozen", 4, plugged, nil, s.signalPlugin(syscall.SIGSTOP)},
+		{"link cut", 6, all, nil, spoilLink(func(n *node) { n.link.Cut() })},
+		{"link slow", 4, all, nil, spoilLink(func(n *node) { n.link.Rate.Store(50_000) })},
+		{"link deaf, then cut", 4, all, nil, func(n *node, random *rand.Rand) error {
 			n.link.Deaf.Store(true)
 			linger(random)
 			n.link.Cut()
 			n.link.Mend()
 			return nil
 		}},
-		{"disk full", 4, plugged, nil, s.fillDisk},
+		{"disk full", 8, plugged, nil, s.fillDisk},
 		{"broker killed", 1, nil, broker, s.killBroker},
 		{"broker wiped", 1, nil, broker, func(*node, *rand.Rand) error {
 			s.wiped = true
@@ -66,8 +66,8 @@ func (s *soak) faults() []fault {
 			_, cleared := s.rabbit.Control("set_disk_free_limit", "50MB")
 			return errors.Join(raised, cleared)
 		}},
-		{"PostgreSQL killed", 1, nil, postgres, crash(s.postgres)},
-		{"MariaDB killed", 1, nil, mariadb, crash(s.mariadb)},
+		{"PostgreSQL killed", 2, nil, postgres, crash(s.postgres)},
+		{"MariaDB killed", 2, nil, mariadb, crash(s.mariadb)},
 	}
 }
 
@@ -213,7 +213,7 @@ func (s *soak) deal() string {
 			<-slots
 		})
 		// A long run leaves room for work between faults, so that they meet some.
-		time.Sleep(time.Duration(random.IntN(map[bool]int{true: 1000, false: 6000}[first])) * time.Millisecond)
+		time.Sleep(time.Duration(random.IntN(map[bool]int{true: 1000, false: 4000}[first])) * time.Millisecond)
 	}
 	running.Wait()
 	report := fmt.Sprintf("%d faults:", total)
