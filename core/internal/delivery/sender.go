@@ -74,6 +74,10 @@ type Outcome struct {
 	Resync string
 }
 
+// maxCount is beyond any true number in a receipt. A sender that took up a larger
+// one could not store its stream, nor with it those of the other recipients.
+const maxCount = 1 << 62
+
 // Receive takes a receipt. digest is that of the packet which r signs for, if
 // the outbox holds one of that number.
 func (s *Sender) Receive(r Receipt, digest string) Outcome {
@@ -81,6 +85,8 @@ func (s *Sender) Receive(r Receipt, digest string) Outcome {
 		digest = s.SignedDigest
 	}
 	switch {
+	case max(r.Epoch, r.Round, r.Aside) > maxCount:
+		return Outcome{}
 	case r.Epoch < s.Epoch:
 		return Outcome{Probe: r.Hello}
 	case r.Epoch > s.Epoch:
@@ -92,6 +98,8 @@ func (s *Sender) Receive(r Receipt, digest string) Outcome {
 		return Outcome{Probe: r.Hello}
 	case r.Seq > s.Last || r.Digest != digest:
 		return Outcome{Resync: fmt.Sprintf("the recipient's packet %d is not this node's, so this node's state is from a backup", r.Seq)}
+	case r.Want > s.Last:
+		return Outcome{Resync: fmt.Sprintf("the recipient asks for packet %d, which this node has not made, so this node's state is from a backup", r.Want)}
 	}
 
 	out := Outcome{Freed: r.Seq > s.Signed}
@@ -104,7 +112,7 @@ func (s *Sender) Receive(r Receipt, digest string) Outcome {
 	if r.Round > s.Round {
 		s.Round, s.published = r.Round, s.Sent
 	}
-	if r.Want > s.Signed && r.Want <= s.Last && r.Round == s.Round {
+	if r.Want > s.Signed && r.Round == s.Round {
 		s.Round++
 		s.Sent, s.published, out.Resend = r.Want-1, r.Want-1, true
 	}

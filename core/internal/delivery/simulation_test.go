@@ -4,33 +4,42 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 )
 
 // A message is a packet, or a probe if item is 0.
 type message struct {
 	Entry
-	item int
+	item   int
+	digest string
 }
 
 type kept struct {
-	item int
-	prev string
+	item         int
+	prev, digest string
 }
 
+// schedules is how many seeds each simulation tries.
+const schedules = 2000
+
 // A world joins a sender and a receiver by a link that does its worst. Items
-// are numbered from 1, and an item's digest is its number.
+// are numbered from 1. An item that is read again gets another digest, as a packet does.
 type world struct {
 	t      *testing.T
+	seed   uint64
 	random *rand.Rand
 
-	sender   Sender
-	outbox   map[uint64]kept
-	made     int
-	receiver *Receiver[int]
+	sender Sender
+	outbox map[uint64]kept
+	// made counts the source's items, and read those that the sender knows of.
+	made, read, packets int
+	receiver            *Receiver[int]
 	// stored is the receiver's durable position, and applied its target.
 	stored  Position
 	applied []int
+	// everApplied holds digests, and is not lost in a restore.
+	everApplied map[string]bool
 
 	forth             []message
 	back              []Receipt
@@ -38,7 +47,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
-	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), sender: Sender{Epoch: 1}, outbox: map[uint64]kept{}}
+	w := &world{t: t, seed: seed, everApplied: map[string]bool{}, random: rand.New(rand.NewPCG(seed, 0)), sender: Sender{Epoch: 1}, outbox: map[uint64]kept{}}
 	w.restartReceiver()
 	return w
 }
@@ -46,13 +55,26 @@ func newWorld(t *testing.T, seed uint64) *world {
 func (w *world) restartReceiver() { w.receiver = NewReceiver[int](w.stored, 0, 3) }
 
 func (w *world) enqueue(item int) {
-	seq, prev := w.sender.Append(fmt.Sprint(item))
-	w.outbox[seq] = kept{item, prev}
+	w.packets++
+	digest := strconv.Itoa(w.packets)
+	seq, prev := w.sender.Append(digest)
+	w.outbox[seq] = kept{item, prev, digest}
+}
+
+func (w *world) fail(format string, args ...any) {
+	w.t.Helper()
+	w.t.Fatalf("seed %d: %s", w.seed, fmt.Sprintf(format, args...))
 }
 
 func (w *world) produce() {
 	w.made++
-	w.enqueue(w.made)
+	w.catchUp()
+}
+
+func (w *world) catchUp() {
+	for ; w.read < w.made; w.read++ {
+		w.enqueue(w.read + 1)
+	}
 }
 
 func (w *world) publish(confirmed bool) {
@@ -62,10 +84,10 @@ func (w *world) publish(confirmed bool) {
 	}
 	k, ok := w.outbox[seq]
 	if !ok {
-		w.t.Fatalf("packet %d is wanted, but has left the outbox", seq)
+		w.fail("packet %d is wanted, but has left the outbox", seq)
 	}
 	e := w.sender.Publish(seq, k.prev, false)
-	w.forth, w.publishes = append(w.forth, message{e, k.item}), w.publishes+1
+	w.forth, w.publishes = append(w.forth, message{e, k.item, k.digest}), w.publishes+1
 	if confirmed {
 		w.sender.Confirmed(e)
 	} else {
@@ -98,13 +120,17 @@ func (w *world) receive(shuffle bool) {
 		w.receiver.Probe(m.Entry)
 		w.answer()
 	default:
-		w.receiver.Offer(Packet[int]{Entry: m.Entry, Digest: fmt.Sprint(m.item), Size: 1, Value: m.item})
+		w.receiver.Offer(Packet[int]{Entry: m.Entry, Digest: m.digest, Size: 1, Value: m.item})
 	}
 }
 
 func (w *world) apply() {
 	if queue := w.receiver.Queue(); len(queue) > 0 {
 		p := queue[0]
+		if at := w.stored; p.Epoch < at.Epoch || (p.Epoch > at.Epoch && p.Seq != 1) || (p.Epoch == at.Epoch && (p.Seq != at.Seq+1 || p.Prev != at.Digest)) {
+			w.fail("%+v is applied after %+v", p, at)
+		}
+		w.everApplied[p.Digest] = true
 		w.applied, w.stored = append(w.applied, p.Value), Position{p.Epoch, p.Seq, p.Digest}
 		w.receiver.Applied(0)
 		w.answer()
@@ -122,35 +148,37 @@ func (w *world) hear(shuffle bool) {
 	if !ok {
 		return
 	}
-	switch out := w.sender.Receive(r, fmt.Sprint(w.outbox[r.Seq].item)); {
+	switch out := w.sender.Receive(r, w.outbox[r.Seq].digest); {
 	case out.Resync != "":
 		w.sender.Restart(0, r.Epoch)
 		w.epochs++
 		clear(w.outbox)
-		for item := range w.made {
-			w.enqueue(item + 1)
-		}
+		w.read = 0
+		w.catchUp()
+		w.probe()
 	case out.Probe:
 		w.probe()
 	}
-	for seq := range w.outbox {
-		if seq <= w.sender.Signed {
-			delete(w.outbox, seq)
+	for seq := w.sender.Signed; w.outbox[seq].item != 0; seq-- {
+		if !w.everApplied[w.outbox[seq].digest] {
+			w.fail("packet %d leaves the outbox, but was never applied", seq)
 		}
+		delete(w.outbox, seq)
 	}
 }
 
 // storm takes random steps, with every fault that leaves durable state whole.
 func (w *world) storm(steps int) {
+	var shuffle bool
+	actions := []func(){
+		w.produce, w.probe, w.tick, w.tick, w.apply, w.apply,
+		func() { w.publish(true) }, func() { w.publish(!shuffle) },
+		func() { w.receive(shuffle) }, func() { w.receive(false) }, func() { w.receive(false) },
+		func() { w.hear(shuffle) }, func() { w.hear(false) }, func() { w.hear(false) },
+		w.fault,
+	}
 	for range steps {
-		shuffle := w.random.IntN(4) == 0
-		actions := []func(){
-			w.produce, w.probe, w.tick, w.tick, w.apply, w.apply,
-			func() { w.publish(true) }, func() { w.publish(!shuffle) },
-			func() { w.receive(shuffle) }, func() { w.receive(false) }, func() { w.receive(false) },
-			func() { w.hear(shuffle) }, func() { w.hear(false) }, func() { w.hear(false) },
-			w.fault,
-		}
+		shuffle = w.random.IntN(4) == 0
 		actions[w.random.IntN(len(actions))]()
 	}
 }
@@ -167,8 +195,7 @@ func (w *world) fault() {
 	case 3:
 		w.restartReceiver()
 	case 4:
-		w.sender.published, w.sender.Held = 0, ""
-		w.sender.Sent = max(w.sender.Signed, w.sender.Sent/2)
+		w.crashSender()
 	case 5:
 		if len(w.receiver.Queue()) > 0 {
 			w.receiver.Hold("held")
@@ -179,6 +206,12 @@ func (w *world) fault() {
 	case 7:
 		w.forth, w.back = nil, nil
 	}
+}
+
+// crashSender loses what a sender stores late, or not at all.
+func (w *world) crashSender() {
+	w.sender.published, w.sender.Held = 0, ""
+	w.sender.Sent = max(w.sender.Signed, w.sender.Sent/2)
 }
 
 // calm runs without faults until all is signed for.
@@ -201,7 +234,7 @@ func (w *world) calm() {
 			w.probe()
 		}
 	}
-	w.t.Fatalf("no end: sender %+v, receiver %+v", w.sender, w.receiver)
+	w.fail("no end: sender %+v, receiver %+v", w.sender, w.receiver)
 }
 
 func upTo(n int) (items []int) {
@@ -212,7 +245,7 @@ func upTo(n int) (items []int) {
 }
 
 func TestEachItemOnceAndInOrder(t *testing.T) {
-	for seed := range uint64(500) {
+	for seed := range uint64(schedules) {
 		w := newWorld(t, seed)
 		w.storm(1500)
 		w.calm()
