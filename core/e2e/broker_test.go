@@ -289,6 +289,12 @@ func TestDiskAlarm(t *testing.T) {
 	w.write("in/a", noise(1, 30<<20))
 	p := w.start()
 	w.awaitOutput(p, "the broker has an alarm")
+	w.await("status says so", func() bool {
+		status, err := rig.Start(w.dir, nil, xflow, "status")
+		w.check(err)
+		status.Wait()
+		return slowly(strings.Contains(status.Output(), "the broker has an alarm"))
+	})
 	p.Signal(os.Interrupt)
 	w.exits(p, 0)
 	p = w.start("--once")
