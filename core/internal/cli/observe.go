@@ -143,19 +143,21 @@ func (o *observer) draw(ctx context.Context, w *status.Watcher) {
 			pause = time.Second / 2
 		}
 		sent, applied := r.Totals()
-		total := append(r.Tally(), terminal.Faint.Say("%s", totals(" · ", sent, applied)))
+		total := r.Tally()
+		for _, part := range []string{totals("loaded", applied), totals("extracted", sent)} {
+			if total.Width()+len(part) < o.screen.Columns() {
+				total = append(total, terminal.Faint.Say("%s", part))
+			}
+		}
 		o.screen.SetFooter(slices.Concat([]terminal.Line{nil}, lines, []terminal.Line{total}))
 	}
 }
 
-func totals(gap string, extracted, loaded status.Amount) (text string) {
-	if extracted != (status.Amount{}) {
-		text += gap + "extracted " + extracted.String()
+func totals(verb string, a status.Amount) string {
+	if a == (status.Amount{}) {
+		return ""
 	}
-	if loaded != (status.Amount{}) {
-		text += gap + "loaded " + loaded.String()
-	}
-	return text
+	return " · " + verb + " " + a.String()
 }
 
 // summarise ends a single run.

@@ -262,6 +262,8 @@ func (j *judge) pace(s *Stream, e *End) verdict {
 		return v
 	case !e.Stuck.IsZero() || (!e.Active.IsZero() && !over(e.Active, flowingFor)):
 		return verdict{state: Flowing}
+	case s.Transfer.Name != "":
+		return verdict{Waiting, "the rest of " + s.Transfer.Name + " has yet to come", e.Active, s.From}
 	}
 	return verdict{state: Idle}
 }

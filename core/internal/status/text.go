@@ -107,8 +107,9 @@ func (r *Report) Lines(columns int) []terminal.Line {
 		}
 	}
 	// What is wrong comes first, so that it stays on a screen that is too short.
+	// In a short list the other rows keep their places.
 	streams := slices.Clone(r.Streams)
-	slices.SortStableFunc(streams, func(a, b Stream) int { return a.urgency() - b.urgency() })
+	slices.SortStableFunc(streams, func(a, b Stream) int { return a.urgency(len(streams) > 15) - b.urgency(len(streams) > 15) })
 	rows := [][]terminal.Span{nil}
 	for _, head := range []string{"PIPELINE", "STREAM", "STATE", "BACKLOG", "LAG", "RATE", "RECEIPT", "ASIDE"} {
 		rows[0] = append(rows[0], terminal.Span{Tone: terminal.Faint, Text: head})
@@ -137,14 +138,16 @@ func (r *Report) Lines(columns int) []terminal.Line {
 	return append(lines, r.notes(columns)...)
 }
 
-func (s *Stream) urgency() int {
+func (s *Stream) urgency(long bool) int {
 	switch {
 	case s.State.Faulty():
 		return 0
 	case s.State == Waiting:
 		return 1
+	case s.State == Flowing && long:
+		return 2
 	}
-	return 2
+	return 3
 }
 
 func (r *Report) explain(s *Stream, columns int) []terminal.Line {

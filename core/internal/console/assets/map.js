@@ -63,7 +63,7 @@ function crowd(members, key, streams) {
       n.name.slice(shared.length))));
   tiles.style.setProperty("--tile", `${Math.min(Math.max(...members.map((n) => n.name.length - shared.length)), 12) * 7 + 14}px`);
   const states = tally(conditions).map(([state, n]) => `${n} ${state}`).join(", ");
-  return el("div", { class: "crowd", "data-box": key }, el("p", {}, `${shared ? `${shared}…` : count(members.length, "node")} · ${states}`), tiles);
+  return el("div", { class: "crowd", "data-box": key }, el("p", {}, `${count(members.length, "node")}${shared && ` named ${shared}*`} · ${states}`), tiles);
 }
 
 function drawLinks(streams, unseen, boxOf) {
@@ -97,21 +97,25 @@ function line(link, from, to, frame) {
   });
   const bands = [...$("bands").children];
   const apart = Math.abs(bands.indexOf(from.closest(".band")) - bands.indexOf(to.closest(".band")));
-  // Each end leaves its box in a direction. Hubs with something between them are joined by a bow.
-  let out, into, reach;
-  if (apart > 1 || (apart === 1 && narrow.matches)) [out, into, reach] = [[1, 0], [1, 0], narrow.matches ? frame.width * 0.37 : 34];
+  // Each end leaves its box in a direction. Hubs with something between them are joined by a way round it.
+  let out, into, round;
+  if (apart > 1 || (apart === 1 && narrow.matches)) [out, into, round] = [[1, 0], [1, 0], narrow.matches ? frame.width + 2 : a.x + a.w + 18];
   else if (apart === 1 || narrow.matches) [out, into] = b.y > a.y ? [[0, 1], [0, -1]] : [[0, -1], [0, 1]];
   else [out, into] = b.x > a.x ? [[1, 0], [-1, 0]] : [[-1, 0], [1, 0]];
   const edge = (box, [dx, dy]) => [box.x + dx * box.w, box.y + dy * box.h];
   const step = ([x, y], [dx, dy], by) => [x + dx * by, y + dy * by];
   const [start, end] = [edge(a, out), edge(b, into)];
-  reach ??= Math.abs(out[0] ? end[0] - start[0] : end[1] - start[1]) / 2;
+  const reach = Math.abs(out[0] ? end[0] - start[0] : end[1] - start[1]) / 2;
+  const [last, turn] = [step(end, into, 6), Math.sign(end[1] - start[1]) * 10];
+  const way = round
+    ? `H${round - 10}q10,0 10,${turn}V${end[1] - turn}q0,${turn} -10,${turn}L${last}`
+    : `C${step(start, out, reach)} ${step(end, into, reach)} ${last}`;
   const tip = (at, [dx, dy]) => {
     const base = step(at, [dx, dy], 7);
     return svg("path", { class: "tip", d: `M${at}L${step(base, [dy, dx], 4)}L${step(base, [dy, dx], -4)}Z` });
   };
   return svg("g", { class: state ? toneOf(state) : "unseen" },
-    svg("path", { class: "line", d: `M${step(start, out, both ? 6 : 0)}C${step(start, out, reach)} ${step(end, into, reach)} ${step(end, into, 6)}` }),
+    svg("path", { class: "line", d: `M${step(start, out, both ? 6 : 0)}${way}` }),
     tip(end, into), both && tip(start, out),
     rate > 0 && Math.abs(end[0] - start[0]) > 110 && svg("text", { x: (start[0] + end[0]) / 2, y: (start[1] + end[1]) / 2 + 4 }, `${size(rate)}/s`));
 }

@@ -27,7 +27,8 @@ export function drawOverview(report, { history }) {
 
 function drawStreams() {
   const words = $("filter").value.toLowerCase().split(/\s+/);
-  const urgency = (s) => Math.min(rank(s.state), rank("flowing"));
+  // In a short list the rows keep their places while all is well.
+  const urgency = (s) => Math.min(rank(s.state), rank(latest.streams.length > firstStreams ? "retired" : "flowing"));
   const streams = latest.streams
     .filter((s) => words.every((word) => [s.pipeline, s.state, ...s.path].join(" ").toLowerCase().includes(word)))
     .sort((a, b) => urgency(a) - urgency(b));
