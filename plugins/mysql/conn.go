@@ -63,6 +63,10 @@ func (c *conn) setUp(ctx context.Context) error {
 	if _, err := c.run(ctx, setUp); err != nil {
 		return err
 	}
+	// A load must see what has been committed since it began, and take no locks on gaps.
+	if _, err := c.run(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"); err != nil {
+		return err
+	}
 	// Older servers cannot set this for a session, and give a TIMESTAMP that they create a default.
 	_, _ = c.run(ctx, "SET explicit_defaults_for_timestamp = 1")
 	rows, err := tables.Texts(ctx, c, "SELECT version(), @@max_allowed_packet")

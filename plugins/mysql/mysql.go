@@ -13,6 +13,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/xflow-etl/xflow/plugins/internal/apply"
+	"github.com/xflow-etl/xflow/plugins/internal/capture"
 	"github.com/xflow-etl/xflow/plugins/internal/snapshot"
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -49,13 +50,13 @@ func Extract() sdk.Service {
 		server
 		snapshot.Settings
 	}
-	info := sdk.Info{Code: code, Summary: "Copies tables, or a query's result, from MySQL or MariaDB.", Carries: sdk.Records}
+	info := sdk.Info{Code: code, Summary: "Follows the changes to tables in MySQL or MariaDB, or copies them.", Carries: sdk.Records}
 	return sdk.NewSource(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Source, error) {
 		d, err := Dialect(s.URL)
 		if err != nil {
 			return nil, err
 		}
-		return snapshot.New(env, s.Settings, d), nil
+		return capture.New(env, s.Settings, capture.Options{}, d), nil
 	})
 }
 

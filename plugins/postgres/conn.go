@@ -29,7 +29,9 @@ type conn struct {
 	// type of each that only the server can check. Both last for a transaction.
 	sequences map[*tables.Column]*sequence
 	narrow    map[*tables.Column]string
-	buffer    []byte
+	// layouts holds the lists of column names that entries have had, by their text.
+	layouts map[string][]string
+	buffer  []byte
 }
 
 func connect(ctx context.Context, config *pgconn.Config) (tables.Conn, error) {

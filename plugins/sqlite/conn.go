@@ -42,6 +42,8 @@ type conn struct {
 	path string
 	file fs.FileInfo
 	mode tables.Mode
+	// marked is set if the transaction has a row in the marker table.
+	marked bool
 }
 
 func connect(path string, create bool) (tables.Conn, error) {
@@ -89,8 +91,10 @@ func (c *conn) Commit(ctx context.Context) error {
 	script := "COMMIT"
 	if c.mode == tables.ReadOnly {
 		script += "; PRAGMA query_only = 0"
+	} else if c.marked {
+		script = "DELETE FROM " + tables.Marker + "; COMMIT"
 	}
-	c.mode = tables.Write
+	c.mode, c.marked = tables.Write, false
 	err := c.run(ctx, script)
 	if err != nil {
 		_ = c.run(ctx, "ROLLBACK")

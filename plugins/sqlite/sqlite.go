@@ -3,8 +3,12 @@ package sqlite
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"os"
 
 	"github.com/xflow-etl/xflow/plugins/internal/apply"
+	"github.com/xflow-etl/xflow/plugins/internal/capture"
 	"github.com/xflow-etl/xflow/plugins/internal/snapshot"
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -33,14 +37,22 @@ func Extract() sdk.Service {
 	type settings struct {
 		file
 		snapshot.Settings
+		KeysOnly bool `xflow:"keys_only" doc:"Have the triggers store only keys, and read each row when it is sent. SQLite can then drop other columns."`
 	}
-	info := sdk.Info{Code: code, Summary: "Copies tables, or a query's result, from a SQLite file.", Carries: sdk.Records}
+	info := sdk.Info{Code: code, Summary: "Follows the changes to tables in a SQLite file, or copies them.", Carries: sdk.Records}
 	return sdk.NewSource(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Source, error) {
-		return snapshot.New(env, s.Settings, Dialect(s.Path, false)), nil
+		return capture.New(env, s.Settings, capture.Options{KeysOnly: s.KeysOnly}, Dialect(s.Path, false)), nil
 	})
 }
 
 // Dialect returns the way to the database at path, which create makes if it is missing.
 func Dialect(path sdk.Path, create bool) tables.Dialect {
-	return tables.Dialect{RowValues: true, Connect: func(context.Context) (tables.Conn, error) { return connect(string(path), create) }}
+	return tables.Dialect{
+		RowValues: true,
+		Connect:   func(context.Context) (tables.Conn, error) { return connect(string(path), create) },
+		Missing: func() bool {
+			_, err := os.Stat(string(path))
+			return errors.Is(err, fs.ErrNotExist)
+		},
+	}
 }

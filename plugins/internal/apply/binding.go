@@ -21,10 +21,12 @@ type binding struct {
 	key      []*tables.Column
 	keyAt    []int
 	keyNames []string
+	// captured is set if the records are a database's, and so are all that happens to their rows.
+	captured bool
 }
 
 func (s *sink) newBinding(source sdk.Table, d destination, table *tables.Table) (*binding, error) {
-	b := &binding{source: source, table: table}
+	b := &binding{source: source, table: table, captured: tables.FromDatabase(source)}
 	for i, from := range source.Columns {
 		c, err := table.Find(d.column(from.Name))
 		if err != nil {

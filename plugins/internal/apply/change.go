@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/xflow-etl/xflow/plugins/internal/buffer"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -36,6 +37,9 @@ type change struct {
 	fault *fault
 	// altered is the record, if a change that it superseded has added to it.
 	altered *sdk.Row
+	version sdk.Version
+	// trail lists the legs that it travelled before this one.
+	trail string
 }
 
 type fault struct {
@@ -48,6 +52,7 @@ type fault struct {
 var (
 	errNoKey    = errors.New("it changes a row of a table with no key; set key in the load block")
 	errNullKey  = errors.New("it has no value, and the column is in the key")
+	errShared   = errors.New("it empties a table that other nodes feed too; delete this node's rows here yourself")
 	errNoValues = errors.New("it has no value for any column")
 )
 
@@ -80,6 +85,7 @@ func (t *transaction) prepare(histories []*history) []*change {
 			width := len(b.columns)
 			t.changes = append(t.changes, change{to: b, run: i, row: j, values: room[:width:width]})
 			c := &t.changes[len(t.changes)-1]
+			c.version, c.trail = buffer.SplitTrail(row.Version)
 			t.fit(c, row)
 			changes, room = append(changes, c), room[width:]
 		}
@@ -97,6 +103,8 @@ func (t *transaction) fit(c *change, row sdk.Row) {
 	switch {
 	case b.table == nil:
 		c.fault = &fault{reason: "its table is refused: " + errOwn.Error()}
+	case row.Op == sdk.OpTruncate && len(t.env.Origins) > 1:
+		c.fault = &fault{reason: errShared.Error()}
 	case row.Op == sdk.OpTruncate:
 		c.action = truncate
 	case b.key == nil && row.Op != sdk.OpInsert:
@@ -194,7 +202,7 @@ func (c *change) found() []sdk.Value {
 
 // joins reports whether c can be written in one set with first.
 func (c *change) joins(first *change) bool {
-	if c.fault != nil || c.to != first.to || c.action != first.action || c.partial != first.partial {
+	if c.fault != nil || c.to != first.to || c.action != first.action || c.partial != first.partial || c.trail != first.trail {
 		return false
 	}
 	if c.action == write && c.partial {

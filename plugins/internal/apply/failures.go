@@ -15,8 +15,6 @@ type failures struct {
 	any bool
 	// byKey has them by the key that they would leave, and byOld by one that they would give up.
 	byKey, byOld map[string]*change
-	// records holds the runs that have been looked into.
-	records map[int][]sdk.Row
 }
 
 func rowID(table string, key []sdk.Value) string {
@@ -31,7 +29,7 @@ func (c *change) id(key []sdk.Value) string { return rowID(c.to.table.Name, key)
 
 func (f *failures) add(c *change) {
 	if !f.any {
-		*f = failures{any: true, byKey: map[string]*change{}, byOld: map[string]*change{}, records: map[int][]sdk.Row{}}
+		*f = failures{any: true, byKey: map[string]*change{}, byOld: map[string]*change{}}
 	}
 	if c.keyed {
 		f.byKey[c.id(c.key())] = c
@@ -124,10 +122,13 @@ func (t *transaction) record(c *change) sdk.Row {
 	if c.altered != nil {
 		return *c.altered
 	}
-	if t.failed.records[c.run] == nil {
-		t.failed.records[c.run] = t.batch.Rows[c.run].Collect()
+	if t.records == nil {
+		t.records = make([][]sdk.Row, len(t.batch.Rows))
 	}
-	return t.failed.records[c.run][c.row]
+	if t.records[c.run] == nil {
+		t.records[c.run] = t.batch.Rows[c.run].Collect()
+	}
+	return t.records[c.run][c.row]
 }
 
 func (t *transaction) alter(c *change, row sdk.Row) {

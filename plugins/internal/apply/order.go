@@ -33,7 +33,7 @@ func (t *transaction) applyAll(ctx context.Context, changes []*change) error {
 			return err
 		}
 	}
-	return nil
+	return t.closeCircles(ctx, changes)
 }
 
 // pass writes changes in sets, which halve when the database objects and double
@@ -48,6 +48,9 @@ func (t *transaction) pass(ctx context.Context, changes []*change, first bool) e
 			t.failed.add(head)
 			changes = changes[1:]
 			continue
+		}
+		if err := t.mark(ctx, head.trail); err != nil {
+			return err
 		}
 		if head.action == truncate {
 			n, err := t.truncate(ctx, changes)
@@ -72,7 +75,9 @@ func (t *transaction) pass(ctx context.Context, changes []*change, first bool) e
 		default:
 			head.fault = &fault{
 				column: head.to.sourceName(objection.Column), reason: objection.Message,
-				order: objection.Cause != tables.Value, again: objection.Cause == tables.Reference,
+				order: objection.Cause != tables.Value,
+				// In a database the row was valid, so the one in its way has a change to come.
+				again: objection.Cause == tables.Reference || (objection.Cause == tables.Clash && head.to.captured),
 			}
 			t.failed.add(head)
 			changes, limit = changes[1:], 1
@@ -133,6 +138,11 @@ func (t *transaction) truncate(ctx context.Context, changes []*change) (int, err
 
 // parentsFirst orders changes so that a row is written after those it refers to.
 func parentsFirst(changes []*change) []*change {
+	return tables.ParentsFirst(changes, parentsAmong(changes))
+}
+
+// parentsAmong returns a function that finds the changes whose rows one refers to.
+func parentsAmong(changes []*change) func(*change) []*change {
 	// The columns that rows are referred to by, for each table.
 	referred := map[string][][]string{}
 	for _, c := range changes {
@@ -150,14 +160,14 @@ func parentsFirst(changes []*change) []*change {
 			}
 		}
 	}
-	return tables.ParentsFirst(changes, func(c *change) (parents []*change) {
+	return func(c *change) (parents []*change) {
 		for _, p := range c.to.table.Parents {
 			if id, ok := c.reference(p.Table, p.To, p.Columns); ok && byValues[id] != nil {
 				parents = append(parents, byValues[id])
 			}
 		}
 		return parents
-	})
+	}
 }
 
 // reference identifies the row of a table whose columns to have c's values in own.

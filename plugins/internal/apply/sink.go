@@ -19,11 +19,12 @@ import (
 
 // Settings are those that every database's load block has.
 type Settings struct {
-	Table   string         `xflow:"table" doc:"The table to write. The default is the records' own name: their table's, or their file's without its extension."`
-	Key     []string       `xflow:"key" doc:"The columns that identify a row. The default is the records' key, or the table's primary key. With none, rows are appended."`
-	Create  bool           `xflow:"create" doc:"Make tables that are missing."`
-	Deletes string         `xflow:"deletes" default:"apply" choices:"apply,ignore" doc:"Whether deletes and truncations remove rows here."`
-	Aliases tables.Aliases `xflow:"alias" doc:"A table's names in this database."`
+	Table    string         `xflow:"table" doc:"The table to write. The default is the records' own name: their table's, or their file's without its extension."`
+	Key      []string       `xflow:"key" doc:"The columns that identify a row. The default is the records' key, or the table's primary key. With none, rows are appended."`
+	Create   bool           `xflow:"create" doc:"Make tables that are missing."`
+	Deletes  string         `xflow:"deletes" default:"apply" choices:"apply,ignore" doc:"Whether deletes and truncations remove rows here."`
+	Conflict string         `xflow:"conflict" choices:"newest,arrival" doc:"Which of two changes to a row stands: the newest, or the last to arrive. It must be given where several nodes feed the database."`
+	Aliases  tables.Aliases `xflow:"alias" doc:"A table's names in this database."`
 	convert.Options
 }
 
@@ -42,7 +43,8 @@ func (s Settings) Validate() error {
 
 var errOwn = fmt.Errorf("names that start with %q are xflow's own", tables.OwnPrefix)
 
-// New returns a sink, which connects when it is first written to.
+// New returns a sink that is also an [sdk.Scanner] and an [sdk.Detacher]. It connects
+// when it is first written to.
 func New(env *sdk.Env, s Settings, d tables.Dialect) (sdk.Sink, error) {
 	converter, err := convert.New(s.Options)
 	if err != nil {
@@ -77,8 +79,8 @@ func (s *sink) Write(ctx context.Context, m sdk.Mark, b *sdk.Batch) error {
 		}
 		// A deferred constraint that objects at the commit names no row.
 		for _, mode := range []tables.Mode{tables.Write, tables.WriteEagerly} {
-			t := &transaction{sink: s, conn: conn, batch: b, bindings: bindings}
-			if asides, err = t.run(ctx, m, mode); err != nil {
+			t := transaction{sink: s, conn: conn, batch: b, bindings: bindings}
+			if asides, err = t.persist(ctx, m, mode); err != nil {
 				return err
 			}
 			if err = conn.Commit(ctx); objectionOf(err) == nil {
@@ -107,8 +109,30 @@ type transaction struct {
 	// bindings has one for each run that has rows.
 	bindings []*binding
 	failed   failures
+	// records holds the runs that have been looked into.
+	records [][]sdk.Row
 	// saved is set while the savepoint stands at the present state.
 	saved bool
+	// marked is the trail that the triggers have been told of, if any.
+	marked *string
+	// locking is set if rows are locked before their versions are read.
+	locking bool
+}
+
+// persist runs fresh transactions like t until the application has not raced one.
+func (t transaction) persist(ctx context.Context, m sdk.Mark, mode tables.Mode) ([]aside, error) {
+	const tries = 20
+	for try := 1; ; try++ {
+		fresh := t
+		asides, err := fresh.run(ctx, m, mode)
+		if !errors.Is(err, errRaced) || try == tries {
+			return asides, err
+		}
+		if err := tables.Run(ctx, t.conn, "ROLLBACK"); err != nil {
+			return nil, err
+		}
+		t.locking = true
+	}
 }
 
 // run does all but commit, and returns what is set aside.
@@ -128,7 +152,7 @@ func (t *transaction) run(ctx context.Context, m sdk.Mark, mode tables.Mode) ([]
 	if err != nil {
 		return nil, err
 	}
-	if err := t.applyAll(ctx, t.prepare(seen)); err != nil {
+	if err := t.settle(ctx, t.prepare(seen)); err != nil {
 		return nil, err
 	}
 	if next.asides, err = t.asides(); err != nil {

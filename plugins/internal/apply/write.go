@@ -9,9 +9,6 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// keysPerDelete keeps a statement within every database's limits.
-const keysPerDelete = 250
-
 var errNoRow = &tables.Objection{Cause: tables.Reference, Message: "it updates part of a row that the table does not have"}
 
 // writeSet writes changes that join one another.
@@ -25,6 +22,9 @@ func (t *transaction) writeSet(ctx context.Context, changes []*change) error {
 		return put(ctx, t.conn, set)
 	}
 	if c.action == move {
+		if done, err := t.overtaken(ctx, c, set); done || err != nil {
+			return err
+		}
 		// An UPDATE keeps the row's children, which a delete and an insert would not.
 		assigned := set.Assigned()
 		for k, column := range set.Key {
@@ -40,7 +40,8 @@ func (t *transaction) writeSet(ctx context.Context, changes []*change) error {
 		}
 	}
 	found, err := update(ctx, t.conn, set, set.Rows[0], set.Assigned(), set.Key, c.key())
-	if err == nil && !found {
+	// A captured change with only its key has no row to bring; the next one for that key does.
+	if err == nil && !found && (!c.to.captured || len(set.Columns) > len(set.Key)) {
 		return errNoRow
 	}
 	return err
@@ -106,23 +107,30 @@ func update(ctx context.Context, conn tables.Conn, set *tables.Set, row []sdk.Va
 }
 
 func (t *transaction) remove(ctx context.Context, changes []*change) error {
-	b := changes[0].to
-	for chunk := range slices.Chunk(changes, keysPerDelete) {
-		s := tables.Statement("DELETE FROM ", b.table.SQL, " WHERE ")
-		if len(b.key) == 1 {
-			s.Add(b.key[0].SQL, " IN ")
-		}
-		s.Add("(")
-		for i, c := range chunk {
-			if len(b.key) == 1 {
-				s.Add(tables.Separator(i, ", ")).Value(b.key[0], c.found()[0])
-			} else {
-				s.Add(tables.Separator(i, " OR ")).Equal(b.key, c.found())
-			}
-		}
-		if _, err := t.conn.Exec(ctx, s.Add(")")); err != nil {
+	b, keys := changes[0].to, make([][]sdk.Value, len(changes))
+	for i, c := range changes {
+		keys[i] = c.found()
+	}
+	for chunk := range slices.Chunk(keys, tables.KeysPerStatement) {
+		if _, err := t.conn.Exec(ctx, tables.Statement("DELETE FROM ", b.table.SQL, " WHERE ").Among(b.key, chunk)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// overtaken finishes a captured change of key whose new row is here already, as it is
+// when a copy has run ahead of the change, or the source replaced that row.
+func (t *transaction) overtaken(ctx context.Context, c *change, set *tables.Set) (done bool, err error) {
+	if !c.to.captured {
+		return false, nil
+	}
+	other := tables.Statement("SELECT 1 FROM ", set.Table.SQL, " WHERE ").Equal(set.Key, c.key()).Add(" AND NOT (").Equal(set.Key, c.old).Add(")")
+	if found, err := tables.Exists(ctx, t.conn, other); err != nil || !found {
+		return false, err
+	}
+	if err := t.remove(ctx, []*change{c}); err != nil {
+		return false, err
+	}
+	return true, put(ctx, t.conn, set)
 }

@@ -89,20 +89,28 @@ func open(t testing.TB, kind string) *database {
 	switch kind {
 	case lite:
 		d.load, d.extract, d.address = sqlite.Load(), sqlite.Extract(), filepath.Join(t.TempDir(), "a b?#%.db")
-		d.connect(lite, (&url.URL{Scheme: "file", Path: d.address, RawQuery: "_pragma=synchronous(off)"}).String())
 	case my:
 		d.load, d.extract = mysql.Load(), mysql.Extract()
 		d.address, err = mariaDBServer.Database()
-		must(t, err)
-		d.connect(my, fmt.Sprintf("%s:%s@tcp(%s)/%s?multiStatements=true&sql_mode='ANSI_QUOTES,STRICT_ALL_TABLES'&time_zone='%%2B00:00'",
-			rig.DatabaseUser, rig.DatabasePassword, mariaDBServer.Address, filepath.Base(d.address)))
 	case pg:
 		d.load, d.extract = postgres.Load(), postgres.Extract()
 		d.address, err = postgresServer.Database()
-		must(t, err)
+	}
+	must(t, err)
+	d.dial()
+	return d
+}
+
+func (d *database) dial() {
+	switch d.kind {
+	case lite:
+		d.connect(lite, (&url.URL{Scheme: "file", Path: d.address, RawQuery: "_pragma=synchronous(off)"}).String())
+	case my:
+		d.connect(my, fmt.Sprintf("%s:%s@tcp(%s)/%s?multiStatements=true&sql_mode='ANSI_QUOTES,STRICT_ALL_TABLES'&time_zone='%%2B00:00'",
+			rig.DatabaseUser, rig.DatabasePassword, mariaDBServer.Address, filepath.Base(d.address)))
+	case pg:
 		d.connectPostgres()
 	}
-	return d
 }
 
 func (d *database) connect(driver, name string) {

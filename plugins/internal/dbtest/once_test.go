@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/xflow-etl/xflow/internal/rig"
 	"github.com/xflow-etl/xflow/sdk"
@@ -153,7 +154,7 @@ func TestWrongSettings(t *testing.T) {
 				t.Errorf("%v gave %v", given, err)
 			}
 		}
-		refused(d.extract, nil, `mode = "copy"`)
+		refused(d.extract, settings{"every": time.Hour}, `mode = "copy"`)
 		refused(d.extract, settings{"query": "SELECT 1", "tables": []string{"t"}}, "tables:")
 		refused(d.load, settings{"table": "xflow_names_v1"}, "table:")
 		refused(d.load, settings{"zone": "Mars"}, "zone:")

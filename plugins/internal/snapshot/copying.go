@@ -14,7 +14,7 @@ import (
 // A copying is the sending of one unit, as one file.
 type copying struct {
 	*Source
-	*unit
+	*Unit
 	conn tables.Conn
 	// at is the progress that emit stores with its batch.
 	at   progress
@@ -35,7 +35,7 @@ func (c *copying) run(ctx context.Context) error {
 		err = c.sendSpool(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("copy %q: %w", c.sent.Name, err)
+		return fmt.Errorf("copy %q: %w", c.Sent.Name, err)
 	}
 	return nil
 }
@@ -43,7 +43,7 @@ func (c *copying) run(ctx context.Context) error {
 // steppingKey returns the key to read in steps by, or nil if there is none that
 // reaches every row.
 func (c *copying) steppingKey(ctx context.Context) ([]*tables.Column, error) {
-	key := c.local.Key()
+	key := c.Local.Key()
 	if c.at.Digest != "" || slices.ContainsFunc(key, func(c *tables.Column) bool { return c.Unordered }) {
 		return nil, nil
 	}
@@ -52,7 +52,7 @@ func (c *copying) steppingKey(ctx context.Context) ([]*tables.Column, error) {
 			continue
 		}
 		// SQLite lets a primary key be null.
-		if null, err := tables.Exists(ctx, c.conn, tables.Statement("SELECT 1 FROM ", c.local.SQL, " WHERE ", column.SQL, " IS NULL")); null || err != nil {
+		if null, err := tables.Exists(ctx, c.conn, tables.Statement("SELECT 1 FROM ", c.Local.SQL, " WHERE ", column.SQL, " IS NULL")); null || err != nil {
 			return nil, err
 		}
 	}
@@ -60,8 +60,8 @@ func (c *copying) steppingKey(ctx context.Context) ([]*tables.Column, error) {
 }
 
 func (c *copying) file() *sdk.File {
-	id := tables.ID(slices.Concat([]string{c.env.Node, c.env.Pipeline, c.env.Block, c.id, strconv.FormatInt(c.at.Round, 10), c.at.Digest}, c.at.Key)...)
-	return &sdk.File{ID: id, Name: c.sent.Name, ModTime: time.Unix(0, c.at.Round).UTC(), Mode: 0o644}
+	id := tables.ID(slices.Concat([]string{c.env.Node, c.env.Pipeline, c.env.Block, c.ID, strconv.FormatInt(c.at.Round, 10), c.at.Digest}, c.at.Key)...)
+	return &sdk.File{ID: id, Name: c.Sent.Name, ModTime: time.Unix(0, c.at.Round).UTC(), Mode: 0o644}
 }
 
 // send emits a run that follows the rows counted so far.
@@ -73,12 +73,12 @@ func (c *copying) send(run *sdk.Rows, last bool) error {
 
 // restart gives up a file that cannot be continued, for another that next describes.
 func (c *copying) restart(next progress) error {
-	abort := &sdk.Rows{Table: c.sent, File: c.file(), Abort: true}
+	abort := &sdk.Rows{Table: c.Sent, File: c.file(), Abort: true}
 	begun := c.at.Number > 0
 	if c.at = next; !begun {
 		return nil
 	}
-	c.env.Log.Warn("the copy cannot go on where it stopped, and starts again", "table", c.sent.Name)
+	c.env.Log.Warn("the copy cannot go on where it stopped, and starts again", "table", c.Sent.Name)
 	return c.emit(&sdk.Batch{Rows: []*sdk.Rows{abort}})
 }
 

@@ -11,23 +11,23 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// A unit is a table or a query to copy.
-type unit struct {
-	// id names it in the state.
-	id    string
-	local *tables.Table
-	// sent describes it under the names that travel.
-	sent sdk.Table
+// A Unit is a table or a query to copy.
+type Unit struct {
+	// ID names it in the state. Under another ID it is copied afresh.
+	ID    string
+	Local *tables.Table
+	// Sent describes it under the names that travel.
+	Sent sdk.Table
 }
 
-// plan returns the units, parents first.
-func (s *Source) plan(ctx context.Context, conn tables.Conn) ([]*unit, error) {
+// Plan returns the units, parents first.
+func (s *Source) Plan(ctx context.Context, conn tables.Conn) ([]*Unit, error) {
 	if s.settings.Query != "" {
 		u, err := s.planQuery(ctx, conn)
 		if err != nil {
 			return nil, fmt.Errorf("query: %w", err)
 		}
-		return []*unit{u}, nil
+		return []*Unit{u}, nil
 	}
 	refs, err := conn.Tables(ctx)
 	if err != nil {
@@ -41,8 +41,8 @@ func (s *Source) plan(ctx context.Context, conn tables.Conn) ([]*unit, error) {
 	if refs, err = s.choose(refs); err != nil {
 		return nil, err
 	}
-	var units []*unit
-	byLocal, bySent := map[string]*unit{}, map[string]*unit{}
+	var units []*Unit
+	byLocal, bySent := map[string]*Unit{}, map[string]*Unit{}
 	for _, ref := range refs {
 		if byLocal[ref.Name] != nil {
 			continue
@@ -55,13 +55,13 @@ func (s *Source) plan(ctx context.Context, conn tables.Conn) ([]*unit, error) {
 		u, err := newUnit(cmp.Or(label, ref.Name), local, local.Key(), s.settings.Aliases[label])
 		if err != nil {
 			return nil, fmt.Errorf("table %q: %w", ref.Name, err)
-		} else if other := bySent[u.sent.Name]; other != nil {
-			return nil, fmt.Errorf("tables %q and %q would both travel as %q", other.local.Name, ref.Name, u.sent.Name)
+		} else if other := bySent[u.Sent.Name]; other != nil {
+			return nil, fmt.Errorf("tables %q and %q would both travel as %q", other.Local.Name, ref.Name, u.Sent.Name)
 		}
-		units, byLocal[ref.Name], bySent[u.sent.Name] = append(units, u), u, u
+		units, byLocal[ref.Name], bySent[u.Sent.Name] = append(units, u), u, u
 	}
-	return tables.ParentsFirst(units, func(u *unit) (parents []*unit) {
-		for _, p := range u.local.Parents {
+	return tables.ParentsFirst(units, func(u *Unit) (parents []*Unit) {
+		for _, p := range u.Local.Parents {
 			if parent := byLocal[p.Table]; parent != nil {
 				parents = append(parents, parent)
 			}
@@ -111,7 +111,7 @@ func find(name string, refs []tables.Ref) (int, error) {
 	return i, nil
 }
 
-func (s *Source) planQuery(ctx context.Context, conn tables.Conn) (*unit, error) {
+func (s *Source) planQuery(ctx context.Context, conn tables.Conn) (*Unit, error) {
 	local, err := conn.DescribeQuery(ctx, s.settings.Query)
 	if err != nil {
 		return nil, err
@@ -128,12 +128,12 @@ func (s *Source) planQuery(ctx context.Context, conn tables.Conn) (*unit, error)
 	u, err := newUnit(name, local, key, s.settings.Aliases[name])
 	if err == nil {
 		// A query that has been edited is copied afresh.
-		u.id = tables.ID(name, s.settings.Query)
+		u.ID = tables.ID(name, s.settings.Query)
 	}
 	return u, err
 }
 
-func newUnit(name string, local *tables.Table, key []*tables.Column, alias tables.Alias) (*unit, error) {
+func newUnit(name string, local *tables.Table, key []*tables.Column, alias tables.Alias) (*Unit, error) {
 	names := map[*tables.Column]string{}
 	for sent, own := range alias.Columns {
 		c, err := column(local, own)
@@ -142,16 +142,16 @@ func newUnit(name string, local *tables.Table, key []*tables.Column, alias table
 		}
 		names[c] = sent
 	}
-	u := &unit{id: tables.ID(name, local.Name), local: local, sent: sdk.Table{Name: name}}
+	u := &Unit{ID: tables.ID(name, local.Name), Local: local, Sent: sdk.Table{Name: name}}
 	for _, c := range local.Columns {
 		sent := c.Column
-		if sent.Name = cmp.Or(names[c], c.Name); u.sent.Index(sent.Name) >= 0 {
+		if sent.Name = cmp.Or(names[c], c.Name); u.Sent.Index(sent.Name) >= 0 {
 			return nil, fmt.Errorf("two columns would travel as %q", sent.Name)
 		}
-		u.sent.Columns = append(u.sent.Columns, sent)
+		u.Sent.Columns = append(u.Sent.Columns, sent)
 	}
 	for _, c := range key {
-		u.sent.Key = append(u.sent.Key, cmp.Or(names[c], c.Name))
+		u.Sent.Key = append(u.Sent.Key, cmp.Or(names[c], c.Name))
 	}
 	return u, nil
 }

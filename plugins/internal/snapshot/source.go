@@ -21,7 +21,7 @@ import (
 
 // Settings are those that every database's extract block has.
 type Settings struct {
-	Mode    string         `xflow:"mode" default:"changes" choices:"changes,copy" doc:"With \"copy\", the tables are read whole."`
+	Mode    string         `xflow:"mode" default:"changes" choices:"changes,copy" doc:"Whether to follow changes after a first copy, or only to copy."`
 	Tables  []string       `xflow:"tables" doc:"The tables or views to read. The default is every table."`
 	Query   string         `xflow:"query" doc:"A SELECT whose result is copied in place of tables."`
 	Name    string         `xflow:"name" doc:"The name that a query's records travel under. The default is the pipeline's."`
@@ -38,7 +38,7 @@ func (s Settings) Validate() error {
 			errs = append(errs, errors.New(message))
 		}
 	}
-	refuse(s.Mode != "copy" && s.Query == "", `mode: this version cannot capture changes; set mode = "copy", or give a query`)
+	refuse(s.Captures() && s.Every > 0, `every: has no effect where changes are captured; set mode = "copy"`)
 	refuse(s.Query != "" && len(s.Tables) > 0, "tables: has no effect beside query")
 	refuse(s.Query == "" && s.Name != "", "name: has no effect without query; an alias block renames a table")
 	refuse(s.Query == "" && len(s.Key) > 0, "key: has no effect without query; a table has its own, and a load block may set another")
@@ -46,13 +46,21 @@ func (s Settings) Validate() error {
 	return errors.Join(errs...)
 }
 
-// A Source is also an [sdk.Copier], an [sdk.Waiter] and an [sdk.Acker].
+// Captures reports whether the block follows changes.
+func (s Settings) Captures() bool { return s.Mode != "copy" && s.Query == "" }
+
+// A Source is also an [sdk.Copier], an [sdk.Waiter], an [sdk.Acker] and an [sdk.Scanner].
 type Source struct {
+	// Units, unless nil, are copied in place of what [Source.Plan] gives.
+	Units []*Unit
+
 	settings Settings
 	env      *sdk.Env
 	link     tables.Link
 	// round is when the latest copy began.
 	round time.Time
+	// emitted has the progress of the present Read, with which the state may not have caught up.
+	emitted map[string]progress
 }
 
 // New returns a source, which is connected only while it reads.
@@ -90,18 +98,30 @@ func (s *Source) state(ctx context.Context) (state map[string]progress, round in
 		}
 		state[strings.TrimPrefix(entry.Key, statePrefix)], round = p, max(round, p.Round)
 	}
+	for id, p := range s.emitted {
+		state[id], round = p, max(round, p.Round)
+	}
 	return state, round, nil
 }
 
 // Read finishes the copy in progress, or starts one if it is due.
 func (s *Source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
+	s.Rewind()
+	return s.Continue(ctx, emit)
+}
+
+// Rewind goes back to the stored state, as each call from xflow must.
+func (s *Source) Rewind() { s.emitted = map[string]progress{} }
+
+// Continue is Read for a source that may need it several times in one call, after [Source.Rewind].
+func (s *Source) Continue(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
 	state, round, err := s.state(ctx)
 	if err != nil {
 		return err
 	}
 	s.removeSpools(recopyPrefix)
-	return s.withUnits(ctx, func(conn tables.Conn, units []*unit) error {
-		owed := func(u *unit) bool { return state[u.id].Round != round || !state[u.id].Done }
+	return s.withUnits(ctx, func(conn tables.Conn, units []*Unit) error {
+		owed := func(u *Unit) bool { return state[u.ID].Round != round || !state[u.ID].Done }
 		due := s.settings.Every > 0 && time.Since(time.Unix(0, round)) >= s.settings.Every
 		if round == 0 || (due && !slices.ContainsFunc(units, owed)) {
 			round = time.Now().UnixNano()
@@ -111,7 +131,7 @@ func (s *Source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint)
 			if !owed(u) {
 				continue
 			}
-			c := &copying{Source: s, unit: u, conn: conn, at: state[u.id]}
+			c := &copying{Source: s, Unit: u, conn: conn, at: state[u.ID]}
 			if c.at.Round != round {
 				c.at = progress{Round: round}
 			}
@@ -120,7 +140,8 @@ func (s *Source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint)
 				if err != nil {
 					return err
 				}
-				checkpoint := sdk.Checkpoint{State: map[string][]byte{statePrefix + u.id: value}}
+				s.emitted[u.ID] = c.at
+				checkpoint := sdk.Checkpoint{State: map[string][]byte{statePrefix + u.ID: value}}
 				if c.at.Done && c.at.Digest != "" {
 					checkpoint.Ack = []byte(c.spoolName())
 				}
@@ -142,6 +163,7 @@ type cursor struct {
 
 // Copy reads again all that Read has emitted, as it is now.
 func (s *Source) Copy(ctx context.Context, from []byte, emit func(*sdk.Batch, []byte) error) error {
+	s.Rewind()
 	state, _, err := s.state(ctx)
 	if err != nil {
 		return err
@@ -152,11 +174,11 @@ func (s *Source) Copy(ctx context.Context, from []byte, emit func(*sdk.Batch, []
 			return fmt.Errorf("read the cursor: %w", err)
 		}
 	}
-	return s.withUnits(ctx, func(conn tables.Conn, units []*unit) error {
-		for _, u := range units[max(0, slices.IndexFunc(units, func(u *unit) bool { return u.id == start.Unit })):] {
-			read := state[u.id]
-			c := &copying{Source: s, unit: u, conn: conn, at: progress{Round: read.Round, Key: read.Key, Digest: read.Digest}}
-			if u.id == start.Unit {
+	return s.withUnits(ctx, func(conn tables.Conn, units []*Unit) error {
+		for _, u := range units[max(0, slices.IndexFunc(units, func(u *Unit) bool { return u.ID == start.Unit })):] {
+			read := state[u.ID]
+			c := &copying{Source: s, Unit: u, conn: conn, at: progress{Round: read.Round, Key: read.Key, Digest: read.Digest}}
+			if u.ID == start.Unit {
 				c.at = start.At
 			}
 			if c.at.Done || (!read.Done && read.Number == 0) {
@@ -168,7 +190,7 @@ func (s *Source) Copy(ctx context.Context, from []byte, emit func(*sdk.Batch, []
 				c.until = &read
 			}
 			c.emit = func(b *sdk.Batch) error {
-				next, err := json.Marshal(cursor{u.id, c.at})
+				next, err := json.Marshal(cursor{u.ID, c.at})
 				if err != nil {
 					return err
 				}
@@ -193,10 +215,13 @@ func (s *Source) Wait(ctx context.Context) error {
 	return nil
 }
 
-func (s *Source) withUnits(ctx context.Context, f func(tables.Conn, []*unit) error) error {
+func (s *Source) withUnits(ctx context.Context, f func(tables.Conn, []*Unit) error) error {
 	defer s.link.Close()
 	return s.link.Use(ctx, func(conn tables.Conn) error {
-		units, err := s.plan(ctx, conn)
+		if s.Units != nil {
+			return f(conn, s.Units)
+		}
+		units, err := s.Plan(ctx, conn)
 		if err != nil {
 			return err
 		}

@@ -30,7 +30,7 @@ const (
 )
 
 func (c *copying) spoolName() string {
-	return fmt.Sprintf("%s%s%s-%d-%s", spoolPrefix, c.prefix, c.id, c.at.Round, c.at.Digest)
+	return fmt.Sprintf("%s%s%s-%d-%s", spoolPrefix, c.prefix, c.ID, c.at.Round, c.at.Digest)
 }
 
 func (s *Source) path(name string) string { return filepath.Join(s.env.DataDir, filepath.Base(name)) }
@@ -95,8 +95,8 @@ func (c *copying) respool(ctx context.Context) (same bool, err error) {
 	if err := disk.MkdirAll(c.env.DataDir, 0o700); err != nil {
 		return false, err
 	}
-	c.removeSpools(c.prefix + c.id)
-	f, err := os.OpenFile(c.path(spoolPrefix+c.prefix+c.id), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	c.removeSpools(c.prefix + c.ID)
+	f, err := os.OpenFile(c.path(spoolPrefix+c.prefix+c.ID), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return false, err
 	}
@@ -109,8 +109,8 @@ func (c *copying) respool(ctx context.Context) (same bool, err error) {
 	if same = digest == c.at.Digest; !same {
 		if c.until != nil {
 			return false, nil
-		} else if c.at.Digest != "" && len(c.sent.Key) == 0 {
-			c.env.Log.Warn("the rows have changed since they were sent, so a table with no key will have both copies", "table", c.sent.Name)
+		} else if c.at.Digest != "" && len(c.Sent.Key) == 0 {
+			c.env.Log.Warn("the rows have changed since they were sent, so a table with no key will have both copies", "table", c.Sent.Name)
 		}
 		if err := c.restart(progress{Round: c.at.Round, Digest: digest}); err != nil {
 			return false, err
@@ -126,8 +126,8 @@ func (c *copying) writeSpool(ctx context.Context, w io.Writer) error {
 	if err := c.conn.Begin(ctx, tables.ReadOnly); err != nil {
 		return err
 	}
-	run, number := &sdk.Rows{Table: c.sent}, int64(0)
-	err := c.conn.Query(ctx, tables.Statement(c.local.Select), c.local.Columns, func(values []sdk.Value) error {
+	run, number := &sdk.Rows{Table: c.Sent}, int64(0)
+	err := c.conn.Query(ctx, tables.Statement(c.Local.Select), c.Local.Columns, func(values []sdk.Value) error {
 		if c.full(run) {
 			if err := writeFrame(w, run); err != nil {
 				return err

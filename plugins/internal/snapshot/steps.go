@@ -32,7 +32,7 @@ func (c *copying) sendSteps(ctx context.Context, key []*tables.Column) error {
 			return err
 		}
 	}
-	run := &sdk.Rows{Table: c.sent}
+	run := &sdk.Rows{Table: c.Sent}
 	for rowSize := 0; ; {
 		limit := firstStep
 		if rowSize > 0 {
@@ -55,7 +55,7 @@ func (c *copying) sendSteps(ctx context.Context, key []*tables.Column) error {
 
 // step adds up to limit rows to run, and reports whether it reached the end.
 func (c *copying) step(ctx context.Context, key []*tables.Column, run *sdk.Rows, limit int) (ended bool, err error) {
-	s, word := tables.Statement(c.local.Select), " WHERE "
+	s, word := tables.Statement(c.Local.Select), " WHERE "
 	if c.at.After != nil {
 		c.after(s.Add(word), key, c.at.After)
 		word = " AND "
@@ -67,10 +67,10 @@ func (c *copying) step(ctx context.Context, key []*tables.Column, run *sdk.Rows,
 
 	last, at := make([]cell, len(key)), make([]int, len(key))
 	for i, column := range key {
-		at[i] = slices.Index(c.local.Columns, column)
+		at[i] = slices.Index(c.Local.Columns, column)
 	}
 	before, count := run.Len(), 0
-	err = c.conn.Query(ctx, s, c.local.Columns, func(values []sdk.Value) error {
+	err = c.conn.Query(ctx, s, c.Local.Columns, func(values []sdk.Value) error {
 		if count++; c.full(run) {
 			return nil
 		}

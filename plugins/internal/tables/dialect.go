@@ -1,7 +1,8 @@
 // Package tables is what the database plugins share: the interface that each
 // kind of database implements, the description of a table, and the rules for names.
 //
-// Package apply loads through a [Dialect], and package snapshot copies through one.
+// Package apply loads through a [Dialect], package snapshot copies through one,
+// and package capture follows changes through one.
 package tables
 
 import (
@@ -18,7 +19,12 @@ type Dialect struct {
 	Connect func(context.Context) (Conn, error)
 	// RowValues is set if an index serves a comparison such as (a, b) > (1, 2).
 	RowValues bool
+	// Missing, if set, reports whether there is no database yet.
+	Missing func() bool
 }
+
+// Absent reports whether there is no database, without making one.
+func (d Dialect) Absent() bool { return d.Missing != nil && d.Missing() }
 
 // A Conn is one session. After any error but an [Objection] it is only closed.
 type Conn interface {
@@ -55,6 +61,8 @@ type Session interface {
 	// Put writes a set with few statements. After an [Objection], part of it may
 	// have been written.
 	Put(ctx context.Context, s *Set) error
+	// Mark tells xflow's triggers the trail of what the transaction writes from now on.
+	Mark(ctx context.Context, trail string) error
 }
 
 // Mode is a kind of transaction.

@@ -56,6 +56,25 @@ func (s *SQL) Equal(columns []*Column, values []sdk.Value) *SQL {
 	return s
 }
 
+// KeysPerStatement keeps [SQL.Among] within every database's limits.
+const KeysPerStatement = 250
+
+// Among appends the condition that columns have one of keys, of which there are some.
+func (s *SQL) Among(columns []*Column, keys [][]sdk.Value) *SQL {
+	if len(columns) == 1 {
+		s.Add(columns[0].SQL, " IN ")
+	}
+	s.Add("(")
+	for i, key := range keys {
+		if len(columns) == 1 {
+			s.Add(Separator(i, ", ")).Value(columns[0], key[0])
+		} else {
+			s.Add(Separator(i, " OR ")).Equal(columns, key)
+		}
+	}
+	return s.Add(")")
+}
+
 // Render returns the text, with what arg appends in the place of each value.
 func (s *SQL) Render(arg func(dst []byte, i int) []byte) string {
 	var out []byte
@@ -106,6 +125,16 @@ func Texts(ctx context.Context, s Session, query string, args ...string) (rows [
 		return nil
 	})
 	return rows, err
+}
+
+// Run runs statements that have no values.
+func Run(ctx context.Context, s Session, statements ...string) error {
+	for _, text := range statements {
+		if _, err := s.Exec(ctx, Statement(text)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Exists reports whether a query has a row.

@@ -1,0 +1,150 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/xflow-etl/xflow/plugins/internal/buffer"
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+var _ buffer.Conn = (*conn)(nil)
+
+// Rows wider or larger than these are read again by their keys.
+const widestImage, largestImage = 400, 1 << 20
+
+// CreateBuffer leaves the values to columns v1, v2 and so on, which are added as tables
+// need them. Having no type they keep every value exactly, as no text would in all
+// the versions of SQLite that applications run the triggers in.
+func (c *conn) CreateBuffer(ctx context.Context, name string) error {
+	return c.run(ctx, "CREATE TABLE "+quote(name)+` (seq INTEGER PRIMARY KEY AUTOINCREMENT, tbl TEXT, op INTEGER, clock INTEGER,
+		trail TEXT, stamps TEXT, txn INTEGER, items INTEGER DEFAULT 1, size INTEGER, whole INTEGER)`)
+}
+
+func (c *conn) DropBuffer(ctx context.Context, r tables.Ref) error {
+	return c.run(ctx, "DROP TABLE IF EXISTS "+quote(r.Name+suspectsSuffix)+"; DROP TABLE "+r.SQL)
+}
+
+// Mark writes a row that Commit deletes, so no other writer ever sees it.
+func (c *conn) Mark(ctx context.Context, trail string) error {
+	rows, err := tables.Texts(ctx, c, "SELECT 1 FROM sqlite_schema WHERE name = ?", tables.Marker)
+	if c.marked = len(rows) > 0; c.marked {
+		_, err = c.ExecContext(ctx, "REPLACE INTO "+tables.Marker+" (rowid, trail) VALUES (1, ?)", []driver.NamedValue{{Ordinal: 1, Value: trail}})
+	}
+	return err
+}
+
+func (c *conn) BeginBrief(ctx context.Context) error { return c.Begin(ctx, tables.Write) }
+
+func (c *conn) Advise(_ context.Context, err error) error { return err }
+
+func (c *conn) Shape(ctx context.Context) (string, error) {
+	rows, err := tables.Texts(ctx, c, "PRAGMA schema_version")
+	return fmt.Sprint(rows), err
+}
+
+func (c *conn) Triggers(ctx context.Context, prefix string) (list []buffer.Installed, err error) {
+	rows, err := tables.Texts(ctx, c, "SELECT name, tbl_name FROM sqlite_schema WHERE type = 'trigger' AND instr(name, ?) = 1", prefix)
+	for _, row := range rows {
+		list = append(list, buffer.Installed{Name: row[0], On: quote(row[1]), Drop: "DROP TRIGGER IF EXISTS " + quote(row[0])})
+	}
+	return list, err
+}
+
+const (
+	// rewrittenSQL finds what may change a row again before xflow's trigger runs.
+	rewrittenSQL = `SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE AND instr(name, '` + tables.OwnPrefix + `') <> 1
+		UNION ALL SELECT 1 FROM pragma_foreign_key_list(?) WHERE "table" = ? COLLATE NOCASE AND on_update NOT IN ('NO ACTION', 'RESTRICT')`
+	// entrySQL gives an entry's clock and trail.
+	entrySQL = `CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000, (SELECT trail FROM ` + tables.Marker + `)`
+)
+
+func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, error) {
+	t := w.Table
+	rewritten, err := tables.Texts(ctx, c, rewrittenSQL, t.Name, t.Name, t.Name)
+	if err != nil {
+		return nil, err
+	}
+	imaged := t.Columns
+	if w.KeysOnly || len(rewritten) > 0 || len(imaged) > widestImage {
+		imaged = nil
+	}
+	d := &buffer.Design{SetUp: []string{"CREATE TABLE IF NOT EXISTS " + tables.Marker + " (trail TEXT)"}}
+	if err := c.widen(ctx, d, w.Buffer.Name, 2*(len(t.Key())+len(imaged))); err != nil {
+		return nil, err
+	}
+	rivals, err := c.rivals(ctx, t)
+	if err != nil {
+		return nil, err
+	} else if rivals != nil {
+		d.SetUp = append(d.SetUp, "CREATE TABLE IF NOT EXISTS "+quote(w.Buffer.Name+suspectsSuffix)+" (tbl TEXT)")
+		if err := c.widen(ctx, d, w.Buffer.Name+suspectsSuffix, len(t.Key())); err != nil {
+			return nil, err
+		}
+	}
+	add := func(when string, op sdk.Op, suffix, statements string) {
+		body := fmt.Sprintf("%s %s ON %s WHEN NOT EXISTS (SELECT 1 FROM %s WHERE instr(trail, '%s')) BEGIN\n%s\nEND", when, op, t.SQL, tables.Marker, w.Pipeline, statements)
+		name := w.Name(op.String()+suffix, body)
+		d.Triggers = append(d.Triggers, buffer.Trigger{Name: name, On: t.SQL, Create: []string{"CREATE TRIGGER " + name + " " + body}})
+	}
+	for _, op := range buffer.Events {
+		statements := store(w, op, imaged)
+		if rivals != nil && op != sdk.OpDelete {
+			add("BEFORE", op, "_before", noteSuspects(w, op, rivals))
+			statements = storeEvicted(w) + statements
+		}
+		add("AFTER", op, "", statements)
+	}
+	return d, nil
+}
+
+func valueColumns(n int) string {
+	names := make([]string, n)
+	for i := range names {
+		names[i] = "v" + strconv.Itoa(i+1)
+	}
+	return strings.Join(names, ", ")
+}
+
+// widen has a design give a table n columns for values.
+func (c *conn) widen(ctx context.Context, d *buffer.Design, table string, n int) error {
+	rows, err := tables.Texts(ctx, c, "SELECT 1 FROM pragma_table_info(?) WHERE name GLOB 'v[0-9]*'", table)
+	for i := len(rows); i < n; i++ {
+		d.SetUp = append(d.SetUp, fmt.Sprintf("ALTER TABLE %s ADD COLUMN v%d", quote(table), i+1))
+	}
+	return err
+}
+
+// store returns the statement that writes an entry: the keys, and then any images.
+func store(w *buffer.Watch, op sdk.Op, imaged []*tables.Column) string {
+	values := buffer.Fields(op, w.Table.Key(), func(field string, _ *tables.Column) string { return field })
+	whole, size := "0", "100"
+	if imaged != nil {
+		whole = "xflow_size < " + strconv.Itoa(largestImage)
+		size += strings.Join(buffer.Fields(op, imaged, func(field string, _ *tables.Column) string { return " + ifnull(length(" + field + "), 0)" }), "")
+		values = append(values, buffer.Fields(op, imaged, func(field string, _ *tables.Column) string { return "CASE WHEN " + whole + " THEN " + field + " END" })...)
+	}
+	return fmt.Sprintf("INSERT INTO %s (tbl, op, clock, trail, size, whole, %s) SELECT '%s', %d, %s, xflow_size, %s, %s FROM (SELECT %s AS xflow_size);",
+		w.Buffer.SQL, valueColumns(len(values)), w.Tag, op, entrySQL, whole, strings.Join(values, ", "), size)
+}
+
+func (c *conn) Changes(e *buffer.Entry, t *tables.Table, trusted bool) ([]buffer.Change, error) {
+	flag, _ := e.Data[0].Int()
+	values, whole := e.Data[1:], trusted && flag == 1
+	if keys := len(t.Key()); whole && e.Op == sdk.OpUpdate {
+		values = values[2*keys:]
+	} else if whole {
+		values = values[keys:]
+	}
+	return buffer.ReadFields(e.Op, t, whole, func(column *tables.Column) (v sdk.Value, ok bool) {
+		if len(values) == 0 {
+			return v, false
+		}
+		v, values = values[0], values[1:]
+		return asDeclared(column, v), true
+	})
+}
