@@ -81,7 +81,7 @@ func TestReloadInTheMiddleOfAFileLosesNothing(t *testing.T) {
 		w.hangUp(p, "reloaded the files")
 	}
 	w.awaitFile("out/big", w.read("in/big"))
-	w.awaitState("bureau", atEase)
+	w.awaitState(atEase)
 }
 
 func TestReloadMendsAHoldAndTellsOfWhatIsLeft(t *testing.T) {
@@ -93,16 +93,16 @@ func TestReloadMendsAHoldAndTellsOfWhatIsLeft(t *testing.T) {
 	w.write("in/a", "a")
 	p := w.start("--http", ":0")
 	site := w.consoleOf(p)
-	w.awaitState("bureau", "held")
+	w.awaitState("held")
 
 	w.write("main.hcl", threeNodes+other)
 	w.hangUp(p, "reloaded the files")
-	w.contains(w.awaitState("bureau", "orphaned").Reason, "xflow retire bureau --pipeline p")
+	w.contains(w.awaitState("orphaned").Reason, "xflow retire bureau --pipeline p")
 
 	w.write("main.hcl", threeNodes+other+between("p", "in", "out"))
 	w.hangUp(p, "reloaded the files")
 	w.awaitFile("out/a", "a")
-	w.awaitState("bureau", atEase)
+	w.awaitState(atEase)
 
 	// Another node restarts the whole process, under the same console.
 	w.write("main.hcl", w.read("main.hcl")+`node "harbour" { hub = "centre" }`)

@@ -16,18 +16,18 @@ import (
 
 // A streamStatus is part of what `xflow status --json` says of a stream.
 type streamStatus struct {
-	Pipeline, To, State, Reason, At string
-	Backlog                         *struct{ Packets int }
+	Pipeline, State, Reason, At string
+	Backlog                     *struct{ Packets int }
 }
 
-// awaitState waits until status has a stream of pipeline p to a node in a state.
-func (w *world) awaitState(to, state string, args ...string) (found streamStatus) {
+// awaitState waits until status has the stream of pipeline p in a state.
+func (w *world) awaitState(state string, args ...string) (found streamStatus) {
 	w.Helper()
-	w.await("the stream to "+to+" is "+state, func() bool {
+	w.await("the stream is "+state, func() bool {
 		var report struct{ Streams []streamStatus }
 		w.check(json.Unmarshal([]byte(w.command(0, append([]string{"status", "--json"}, args...)...)), &report))
 		for _, s := range report.Streams {
-			if found = s; s.Pipeline == "p" && s.To == to && strings.Contains(state, s.State) {
+			if found = s; s.Pipeline == "p" && strings.Contains(state, s.State) {
 				return true
 			}
 		}
@@ -83,7 +83,7 @@ func TestOutageOfTheTargetShowsEverywhereAndClears(t *testing.T) {
 
 	link.Cut()
 	w.write("in/b.csv", numbered(3, 3))
-	if s := w.awaitState("bureau", "held", "--node", "station"); s.At != "bureau" || s.Backlog.Packets != 1 {
+	if s := w.awaitState("held", "--node", "station"); s.At != "bureau" || s.Backlog.Packets != 1 {
 		t.Errorf("the sender says %+v", s)
 	}
 	w.contains(w.command(1, "status", "--check"), `p/folder from station to bureau is held: load "postgres"`)
@@ -119,18 +119,18 @@ func TestWhatIsStuckIsNeverWell(t *testing.T) {
 	alone := []string{"--node", "station", "--silence", "500ms"}
 	hub := w.consoleOf(w.node("centre", "--http", ":0", "--silence", "500ms"))
 	station := w.node("station", "--broker", through)
-	w.awaitState("bureau", "idle", alone...)
+	w.awaitState("idle", alone...)
 	w.write("in/a.txt", "a")
-	w.contains(w.awaitState("bureau", "silent", alone...).Reason, "bureau owes a receipt")
+	w.contains(w.awaitState("silent", alone...).Reason, "bureau owes a receipt")
 	w.awaitPage(hub+"/readyz", "(?s)^503.*is silent")
 	w.node("bureau")
-	w.awaitState("bureau", atEase, alone...)
+	w.awaitState(atEase, alone...)
 	w.awaitPage(hub+"/readyz", "^200")
 
 	link.Cut()
-	w.contains(w.awaitState("bureau", "offline", alone...).Reason, "broker")
+	w.contains(w.awaitState("offline", alone...).Reason, "broker")
 	link.Mend()
-	w.awaitState("bureau", atEase, alone...)
+	w.awaitState(atEase, alone...)
 
 	station.Signal(syscall.SIGSTOP)
 	w.contains(w.command(1, "status", "--check"), "station does not answer")

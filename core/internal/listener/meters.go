@@ -2,6 +2,7 @@ package listener
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -145,7 +146,7 @@ func (o *outgoing) recordReceipt(s *outStream, next *store.OutStream, freed bool
 
 // recordApplied counts and logs a packet that has taken effect.
 func (in *incoming) recordApplied(a *application) {
-	n, steps := in.node, append(a.Value.watch.steps, a.watch.steps...)
+	n, steps := in.node, slices.Concat(a.Value.watch.steps, a.watch.steps)
 	n.meters.with(in.route, status.Recipient, func(m *meter) {
 		m.move(a.tally)
 		m.Delivered, m.Receipt, m.Stuck = m.Delivered+int64(a.Size), m.Active, time.Time{}
