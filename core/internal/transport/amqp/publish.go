@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -25,6 +26,9 @@ type channel struct {
 	*amqp.Channel
 	returns chan amqp.Return
 	closed  chan *amqp.Error
+	// nacked is set once a publish was turned down. In RabbitMQ 3.10 a channel that is
+	// opened while its queue elects a leader goes on looking for the old one.
+	nacked atomic.Bool
 
 	mu sync.Mutex
 	// spoiled is set once the channel has closed or returned a message.
@@ -47,7 +51,7 @@ func (t *Transport) publish(ctx context.Context, q transport.Queue, message amqp
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.current != nil && p.current.check() != nil {
+	if p.current != nil && (p.current.check() != nil || p.current.nacked.Load()) {
 		_ = p.current.Close()
 		p.current = nil
 	}
@@ -75,6 +79,7 @@ func (t *Transport) publish(ctx context.Context, q transport.Queue, message amqp
 		case err == nil && ch.IsClosed():
 			err = amqp.ErrClosed
 		case err == nil:
+			ch.nacked.Store(true)
 			err = fmt.Errorf("%w: the queue is full or unavailable", transport.ErrRefused)
 		}
 		return classify(q, err)
