@@ -150,3 +150,18 @@ func TestWhatCannotBeReadAgainIsReported(t *testing.T) {
 		t.Errorf("out holds %v", w.tree("out"))
 	}
 }
+
+func TestWipedTransformingHubIsFilledFromTheOrigin(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	db := w.database("sqlite", "out")
+	w.write("main.hcl", threeNodes+pipeline("p", inbox(at("station")), parseCSV,
+		block(`transform "filter"`, at("centre"), `where = row.id > 0`), db.block("load", at("bureau"), intoReadings)))
+	w.write("in/a.csv", numbered(1, 10))
+	w.once(0)
+	w.check(os.RemoveAll(w.path(".xflow/centre")))
+	db.exec(`DELETE FROM readings`)
+	w.write("in/b.csv", numbered(11, 20))
+	w.once(0)
+	db.has(`SELECT count(*) FROM readings`, "20")
+}

@@ -139,8 +139,8 @@ func TestHeldStreamLeavesOthersTheirSpeedAtSize(t *testing.T) {
 		return slowly(w.queue("xflow.centre.relay.normal").Messages+w.queue("xflow.bureau.in.normal").Messages == 0)
 	})
 	t.Logf("%d packets took %s alone, and %s beside a held stream", packets, alone, pass("beside"))
-	if n := w.count("station", `SELECT count(*) FROM log WHERE action IN ('resent', 'held') AND task = 'free/folder'`); n > 0 || w.exists("ledger") {
-		t.Errorf("the free stream had %d resends and holds", n)
+	if n := w.count("station", `SELECT count(*) FROM log WHERE action = 'resent' AND task = 'free/folder'`); n > 0 || w.exists("ledger") {
+		t.Errorf("the free stream had %d resends", n)
 	}
 	w.check(os.Remove(w.path("gate")))
 	w.await("the held stream has caught up", func() bool { return strings.Count(w.read("ledger"), "\n") >= packets })

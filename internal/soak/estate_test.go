@@ -18,7 +18,8 @@ import (
 	"github.com/xflow-etl/xflow/internal/rig"
 )
 
-const diskSize = 192 << 20
+// diskSize leaves room for a full task log, beside the data of some hours.
+const diskSize = 512 << 20
 
 // An estate is the servers and the nodes.
 type estate struct {
@@ -82,7 +83,7 @@ func (s *soak) open() {
 	relay.steady = true
 	s.must(os.CopyFS(s.path("relay", "state", "keys"), os.DirFS(s.path("centre", "state", "keys"))))
 
-	config.WriteString(s.addFiles() + s.addRows())
+	config.WriteString(s.addFiles() + s.addRows() + s.addChanges())
 	s.must(os.WriteFile(s.path("main.hcl"), []byte(config.String()), 0o600))
 	s.Cleanup(s.endNodes)
 	for _, n := range s.nodes {
