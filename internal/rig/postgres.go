@@ -23,8 +23,12 @@ const (
 // A DatabaseOption changes how a database server runs.
 type DatabaseOption int
 
-// Fast gives up surviving a crash of the machine, for tests that do not time the disk.
-const Fast DatabaseOption = 1
+const (
+	// Fast gives up surviving a crash of the machine, for tests that do not time the disk.
+	Fast DatabaseOption = iota + 1
+	// Logical lets PostgreSQL publish changes for its own logical replication.
+	Logical
+)
 
 // A Postgres is a private PostgreSQL.
 type Postgres struct {
@@ -69,6 +73,9 @@ func StartPostgres(dir string, options ...DatabaseOption) (*Postgres, error) {
 		"-c", "unix_socket_directories=")
 	if slices.Contains(options, Fast) {
 		p.argv = append(p.argv, "-c", "fsync=off", "-c", "full_page_writes=off")
+	}
+	if slices.Contains(options, Logical) {
+		p.argv = append(p.argv, "-c", "wal_level=logical")
 	}
 	if err = p.Start(); err == nil {
 		err = p.admin(fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s'", DatabaseUser, DatabasePassword))
