@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -21,6 +22,8 @@ var _ buffer.Conn = (*conn)(nil)
 
 // largestImage is far below any max_allowed_packet. A larger row is read again by its key.
 const largestImage = 256 << 10
+
+const lockTimeout = 1205
 
 func (c *conn) CreateBuffer(ctx context.Context, name string) error {
 	return tables.Run(ctx, c, "CREATE TABLE "+quote(name)+` (seq BIGINT AUTO_INCREMENT PRIMARY KEY, tbl VARBINARY(32), op TINYINT, clock BIGINT,
@@ -43,8 +46,29 @@ func (c *conn) Mark(ctx context.Context, trail string) error {
 	return err
 }
 
-func (c *conn) BeginBrief(ctx context.Context) error {
-	return tables.Run(ctx, c, "SET lock_wait_timeout = 2")
+// Alter first looks for a moment when the table is free, which only MariaDB can do. While
+// it waits in line, a transaction that has read the table and then writes it is a deadlock's victim.
+func (c *conn) Alter(ctx context.Context, statements ...string) (err error) {
+	const tries, pause = 400, 5 * time.Millisecond
+	busy := func() bool {
+		e, ok := errors.AsType[*mysql.MySQLError](err)
+		return ok && e.Number == lockTimeout
+	}
+	for _, statement := range statements {
+		for try := 0; c.mariaDB && try < tries; try++ {
+			if err = tables.Run(ctx, c, "SET lock_wait_timeout = 0", statement); !busy() {
+				break
+			}
+			time.Sleep(pause)
+		}
+		if !c.mariaDB || busy() {
+			err = tables.Run(ctx, c, "SET lock_wait_timeout = 2", statement)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return tables.Run(ctx, c, "SET lock_wait_timeout = DEFAULT")
 }
 
 // triggerSQL stores each value after its length. If a column has gone or changed, the
@@ -162,7 +186,7 @@ func (c *conn) Advise(ctx context.Context, err error) error {
 	e, ok := errors.AsType[*mysql.MySQLError](err)
 	switch {
 	case !ok:
-	case e.Number == 1205:
+	case e.Number == lockTimeout:
 		return fmt.Errorf("%w; a long transaction is using the table, and xflow will try again", err)
 	case e.Number == 1419:
 		return fmt.Errorf("%w; have an administrator run SET GLOBAL log_bin_trust_function_creators = 1", err)

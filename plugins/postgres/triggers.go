@@ -34,9 +34,9 @@ func (c *conn) Mark(ctx context.Context, trail string) error {
 	return err
 }
 
-// BeginBrief waits for longer than it takes the server to cancel an autovacuum that is in the way.
-func (c *conn) BeginBrief(ctx context.Context) error {
-	return c.run(ctx, "BEGIN; SET LOCAL lock_timeout = '1500ms'")
+// Alter waits for longer than it takes the server to cancel an autovacuum that is in the way.
+func (c *conn) Alter(ctx context.Context, statements ...string) error {
+	return c.run(ctx, "BEGIN; SET LOCAL lock_timeout = '1500ms'; "+strings.Join(statements, "; ")+"; COMMIT")
 }
 
 // The trigger function names no table or column, so no ALTER TABLE can break it. It stores

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -38,7 +39,9 @@ func (c *conn) Mark(ctx context.Context, trail string) error {
 	return err
 }
 
-func (c *conn) BeginBrief(ctx context.Context) error { return c.Begin(ctx, tables.Write) }
+func (c *conn) Alter(ctx context.Context, statements ...string) error {
+	return tables.Run(ctx, c, slices.Concat([]string{"BEGIN IMMEDIATE"}, statements, []string{"COMMIT"})...)
+}
 
 func (c *conn) Advise(_ context.Context, err error) error { return err }
 

@@ -26,9 +26,9 @@ type Conn interface {
 	Design(ctx context.Context, w *Watch) (*Design, error)
 	// Triggers lists those whose names start with prefix.
 	Triggers(ctx context.Context, prefix string) ([]Installed, error)
-	// BeginBrief starts a transaction that soon gives up waiting for a table, since
-	// the application's statements queue behind it.
-	BeginBrief(ctx context.Context) error
+	// Alter runs statements that change triggers, as one transaction if it can. It soon
+	// gives up waiting for a table, since the application's statements queue behind it.
+	Alter(ctx context.Context, statements ...string) error
 	// Advise adds, to an error about a privilege, the statement that grants it.
 	Advise(ctx context.Context, err error) error
 	// Shape returns text that changes when a table, a key or a trigger does.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -60,17 +59,7 @@ func (s *source) drain(ctx context.Context, conn buffer.Conn, emit func(*sdk.Bat
 
 // take emits some entries, unless the site is out of date.
 func (s *source) take(ctx context.Context, conn buffer.Conn, seqs []int64, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
-	if err := s.stamp(ctx, conn); err != nil {
-		return err
-	}
-	var entries []*buffer.Entry
-	current := true
-	err := reading(ctx, conn, func() (err error) {
-		if entries, err = buffer.Fetch(ctx, conn, s.site.buffer, seqs); err == nil {
-			current, err = s.unchanged(ctx, conn, entries)
-		}
-		return err
-	})
+	entries, current, err := s.fetch(ctx, conn, seqs)
 	if err != nil || !current {
 		s.site = nil
 		return err
@@ -82,12 +71,26 @@ func (s *source) take(ctx context.Context, conn buffer.Conn, seqs []int64, emit 
 	return s.send(ctx, conn, entries, changes, emit)
 }
 
+// fetch reads entries with their stamps, and reports whether the site still describes their tables.
+func (s *source) fetch(ctx context.Context, conn buffer.Conn, seqs []int64) (entries []*buffer.Entry, current bool, err error) {
+	if err := s.stamp(ctx, conn); err != nil {
+		return nil, false, err
+	}
+	err = reading(ctx, conn, func() (err error) {
+		if entries, err = buffer.Fetch(ctx, conn, s.site.buffer, seqs); err == nil {
+			current, err = s.unchanged(ctx, conn, entries)
+		}
+		return err
+	})
+	return entries, current, err
+}
+
 func (s *source) stamp(ctx context.Context, conn buffer.Conn) error {
 	if s.site.store == nil {
 		return nil
 	}
 	stamper := &versions.Stamper{Store: s.site.store, Conn: conn}
-	for w := range maps.Values(s.site.watched) {
+	for _, w := range s.site.watched {
 		stamper.Records = append(stamper.Records, w.record)
 	}
 	if err := conn.Begin(ctx, tables.Write); err != nil {
@@ -141,25 +144,34 @@ func (s *source) decode(ctx context.Context, conn buffer.Conn, entries []*buffer
 		} else if e.Seq <= w.record.Void {
 			continue
 		}
-		list, err := conn.Changes(e, w.Local, !e.Doubtful && e.Seq > w.record.Outdated)
+		list, err := s.changesOf(conn, w, e)
 		if errors.Is(err, buffer.ErrNoKey) && e.Seq > w.record.Copied {
 			return nil, s.copyAgain(ctx, conn, w)
 		} else if err != nil && !errors.Is(err, buffer.ErrNoKey) {
 			return nil, fmt.Errorf("entry %d of %s: %w", e.Seq, s.name, err)
 		}
-		stamps := e.Versions()
-		for j, c := range list {
-			var v sdk.Version
-			if s.env.Versioned && j < len(stamps) {
-				v = stamps[j]
-			}
-			changes = append(changes, change{Change: c, table: w, version: buffer.JoinTrail(v, e.Trail), entry: i})
+		for _, c := range list {
+			c.entry = i
+			changes = append(changes, c)
 		}
 	}
 	if dropped > 0 {
 		s.env.Log.Warn("the waiting changes of a table that is no longer captured are dropped", "entries", dropped)
 	}
 	return changes, nil
+}
+
+func (s *source) changesOf(conn buffer.Conn, w *watched, e *buffer.Entry) ([]change, error) {
+	list, err := conn.Changes(e, w.Local, !e.Doubtful && e.Seq > w.record.Outdated)
+	changes, stamps := make([]change, len(list)), e.Versions()
+	for i, c := range list {
+		var v sdk.Version
+		if s.env.Versioned && i < len(stamps) {
+			v = stamps[i]
+		}
+		changes[i] = change{Change: c, table: w, version: buffer.JoinTrail(v, e.Trail)}
+	}
+	return changes, err
 }
 
 func (s *source) copyAgain(ctx context.Context, conn buffer.Conn, w *watched) (err error) {

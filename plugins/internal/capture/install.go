@@ -45,7 +45,7 @@ func (in *installer) watch(ctx context.Context, w *watched) error {
 		return err
 	}
 	if len(statements) > 0 {
-		if err := briefly(ctx, in.conn, append(design.SetUp, statements...)...); err != nil {
+		if err := in.conn.Alter(ctx, append(design.SetUp, statements...)...); err != nil {
 			return err
 		}
 	}

@@ -119,8 +119,9 @@ func (s *source) readOnce(ctx context.Context, conn buffer.Conn, emit func(*sdk.
 			return nil
 		}
 		at.copied = true
+		k := s.newCopying(conn)
 		return s.copier.Continue(ctx, func(b *sdk.Batch, c sdk.Checkpoint) error {
-			return s.withVersions(ctx, conn, b, func(b *sdk.Batch) error { return emit(b, c) })
+			return k.complete(ctx, b.Rows[0], func(b *sdk.Batch) error { return emit(b, c) })
 		})
 	}
 	if begun, err := s.begun(ctx); err != nil {
@@ -157,23 +158,11 @@ func (s *source) Copy(ctx context.Context, from []byte, emit func(*sdk.Batch, []
 		if err := s.survey(ctx, conn); err != nil {
 			return err
 		}
+		k := s.newCopying(conn)
 		return s.copier.Copy(ctx, from, func(b *sdk.Batch, cursor []byte) error {
-			return s.withVersions(ctx, conn, b, func(b *sdk.Batch) error { return emit(b, cursor) })
+			return k.complete(ctx, b.Rows[0], func(b *sdk.Batch) error { return emit(b, cursor) })
 		})
 	})
-}
-
-// withVersions gives a copy's rows the versions that they have, if the pipeline needs any.
-func (s *source) withVersions(ctx context.Context, conn buffer.Conn, b *sdk.Batch, emit func(*sdk.Batch) error) error {
-	if !s.env.Versioned {
-		return emit(b)
-	}
-	w := s.site.watched[tagOf(b.Rows[0].Table.Name)]
-	run, err := s.site.store.Attach(ctx, conn, w.index, b.Rows[0], sdk.Version{Clock: versions.Original, Node: w.record.Author})
-	if err != nil {
-		return err
-	}
-	return emit(&sdk.Batch{Rows: []*sdk.Rows{run}})
 }
 
 // Scan implements [sdk.Scanner].

@@ -158,7 +158,7 @@ func (s *source) author(records []*buffer.Record) string {
 // forget removes the triggers and records of tables that are no longer captured.
 func (s *source) forget(ctx context.Context, conn buffer.Conn, register buffer.Register, triggers []buffer.Installed, records []*buffer.Record) error {
 	for _, t := range triggers {
-		if err := briefly(ctx, conn, t.Drop); err != nil {
+		if err := conn.Alter(ctx, t.Drop); err != nil {
 			return fmt.Errorf("drop trigger %s: %w", t.Name, err)
 		}
 	}
@@ -169,16 +169,6 @@ func (s *source) forget(ctx context.Context, conn buffer.Conn, register buffer.R
 		s.env.Log.Info("a table is no longer captured", "table", r.Table)
 	}
 	return nil
-}
-
-func briefly(ctx context.Context, conn buffer.Conn, statements ...string) error {
-	if err := conn.BeginBrief(ctx); err != nil {
-		return err
-	}
-	if err := tables.Run(ctx, conn, statements...); err != nil {
-		return err
-	}
-	return conn.Commit(ctx)
 }
 
 // Detach implements [sdk.Detacher].

@@ -117,6 +117,22 @@ func TestCopyAheadOfAKeyChange(t *testing.T) {
 	})
 }
 
+func TestCopyBringsNewParentsAlong(t *testing.T) {
+	each(t, func(t *testing.T, d *database) {
+		const script = "CREATE TABLE p (id int PRIMARY KEY); CREATE TABLE c (id int PRIMARY KEY, p int, FOREIGN KEY (p) REFERENCES p (id))"
+		target := open(t, d.kind)
+		target.sql(script)
+		d.sql(script)
+		m := &mirror{d.feed(nil), target.loader(nil)}
+		wantError(t, m.try(1), "crash")
+		d.sql("INSERT INTO p VALUES (1); INSERT INTO c VALUES (2, 1)")
+		wantError(t, m.try(1), "crash")
+		must(t, m.send(m.runs))
+		target.want("SELECT * FROM c", "2,1")
+		m.same("SELECT * FROM p, c", "1,2,1")
+	})
+}
+
 func TestSQLiteReplaceEvicts(t *testing.T) {
 	const script = `CREATE TABLE t (id INTEGER PRIMARY KEY, code TEXT UNIQUE COLLATE NOCASE, "e,mail" TEXT, live INT);
 		CREATE UNIQUE INDEX "a(b" ON t (lower("e,mail") /* ) */ DESC) WHERE live = 1`
