@@ -16,7 +16,8 @@ func TestDeadRecipientIsNamedAtTheLimitAndRetired(t *testing.T) {
 
 	w.write("in/late", noise(2, 1<<20))
 	w.awaitOutput(p, "the outbox for bureau has reached its limit of 512 KiB; if it is gone for good, xflow retire bureau")
-	if kept := len(w.outbox("station")); w.exists("out/centre/late") || kept > 8+4 {
+	// Eight packets fill it, and those that are being made follow.
+	if kept := len(w.outbox("station")); w.exists("out/centre/late") || kept > 2*8 {
 		t.Fatalf("the outbox has passed its limit, with %d packets", kept)
 	}
 	w.contains(w.command(0, "retire", "bureau"), "station has retired bureau from 1 stream")

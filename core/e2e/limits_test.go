@@ -89,9 +89,12 @@ func (w *world) bulk(dir string, packets, packetSize int) string {
 func TestUrgentPacketPassesABacklogAtSize(t *testing.T) {
 	t.Parallel()
 	w, packets := onRabbit(t, ""), size(120, 252)
-	w.write("main.hcl", threeNodes+carry("in", "station", []string{"bureau"}, "priority = 1", w.bulk("in", packets, size(16<<10, 4_000_000)))+
+	w.write("main.hcl", threeNodes+carry("in", "station", []string{"bureau"}, "priority = 1", w.bulk("staged", packets, size(16<<10, 4_000_000)))+
 		carry("urgent", "station", []string{"bureau"}, "priority = 9"))
 	w.check(os.Mkdir(w.path("urgent"), 0o755))
+	// Making a queue takes long enough to give the backlog a start.
+	w.once(0)
+	w.check(os.Rename(w.path("staged"), w.path("in/backlog")))
 	w.once(0, "--node", "station")
 	w.write("urgent/now", "now")
 	w.once(0, "--node", "station")
