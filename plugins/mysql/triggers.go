@@ -106,8 +106,8 @@ func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, err
 	})
 	for _, op := range buffer.Events {
 		lengths := buffer.Fields(op, long, func(field string, _ *tables.Column) string { return " + IFNULL(LENGTH(" + field + "), 0)" })
-		body := fmt.Sprintf(triggerSQL, op, t.SQL, w.Pipeline, toUTC, strings.Join(buffer.Fields(op, t.Key(), storedField), ", "),
-			"0"+strings.Join(lengths, ""), largestImage, strings.Join(buffer.Fields(op, t.Columns, storedField), ", "), fromUTC, w.Buffer.SQL, w.Tag, op)
+		body := fmt.Sprintf(triggerSQL, op, t.SQL, w.Pipeline, toUTC, strings.Join(buffer.Fields(op, t.Key(), c.storedField), ", "),
+			"0"+strings.Join(lengths, ""), largestImage, strings.Join(buffer.Fields(op, t.Columns, c.storedField), ", "), fromUTC, w.Buffer.SQL, w.Tag, op)
 		name := w.Name(op.String(), body)
 		d.Triggers = append(d.Triggers, buffer.Trigger{Name: name, On: t.SQL, Create: []string{"CREATE TRIGGER " + name + " " + body}})
 	}
@@ -119,14 +119,17 @@ func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, err
 	return d, err
 }
 
-func storedField(field string, c *tables.Column) string {
+func (c *conn) storedField(field string, column *tables.Column) string {
 	switch {
-	case c.Type == sdk.TypeInt || c.Bits != 0:
+	case column.Type == sdk.TypeInt || column.Bits != 0:
 		field += " + 0"
-	case c.Type == sdk.TypeFloat:
+	case column.Type == sdk.TypeFloat && !c.mariaDB:
+		// Any other text of a double is cut to 22 characters.
+		field = "CAST(" + field + " * 1e0 AS JSON)"
+	case column.Type == sdk.TypeFloat:
 		// A FLOAT alone prints six digits.
 		field += " * 1e0"
-	case c.Type == sdk.TypeText || c.Type == sdk.TypeJSON:
+	case column.Type == sdk.TypeText || column.Type == sdk.TypeJSON:
 		field = "CONVERT(" + field + " USING utf8mb4)"
 	}
 	return fmt.Sprintf("IFNULL(CONCAT(LENGTH(CAST(%s AS BINARY)), ':', CAST(%[1]s AS BINARY)), ':')", field)

@@ -29,7 +29,7 @@ func (t *transaction) closeCircles(ctx context.Context, changes []*change) error
 		}
 	}
 	for _, circle := range [][]*change{writes, removes} {
-		for try := 0; try < circleTries; try++ {
+		for range circleTries {
 			if circle = encircled(circle); len(circle) < 2 {
 				break
 			}

@@ -24,11 +24,12 @@ func (s *sink) Scan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) error
 		}
 		d := s.destination(t.Name)
 		i, err := tables.Find(d.table, refs)
-		if err != nil {
+		switch {
+		case err != nil:
 			return fmt.Errorf("table %w", err)
-		} else if i < 0 && s.Create {
+		case i < 0 && s.Create:
 			return nil
-		} else if i < 0 {
+		case i < 0:
 			return fmt.Errorf("table %q does not exist", d.table)
 		}
 		table, err := conn.Describe(ctx, refs[i])

@@ -129,8 +129,9 @@ func (t *transaction) overtaken(ctx context.Context, c *change, set *tables.Set)
 	if found, err := tables.Exists(ctx, t.conn, other); err != nil || !found {
 		return false, err
 	}
-	if err := t.remove(ctx, []*change{c}); err != nil {
-		return false, err
+	// Beside a change that had been set aside, the row that is here is the later one.
+	if err := t.remove(ctx, []*change{c}); err != nil || t.batch.Rows[c.run].Retried {
+		return true, err
 	}
 	return true, put(ctx, t.conn, set)
 }

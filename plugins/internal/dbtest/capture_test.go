@@ -17,7 +17,7 @@ const (
 func TestCaptureFollowsACopy(t *testing.T) {
 	each(t, func(t *testing.T, d *database) {
 		d.sql(plainTable + "; INSERT INTO t VALUES (1, 'a')")
-		f := d.feed(nil)
+		f := d.feed()
 		if d.leftovers() != "" {
 			t.Errorf("opening installed %s", d.leftovers())
 		}
@@ -40,7 +40,7 @@ func TestCaptureFollowsACopy(t *testing.T) {
 func TestEntriesInFlightAreNotReadTwice(t *testing.T) {
 	each(t, func(t *testing.T, d *database) {
 		d.sql(plainTable)
-		f := d.feed(nil, func(e *sdk.Env) { e.Batch.Rows = 7 })
+		f := d.feed(func(e *sdk.Env) { e.Batch.Rows = 7 })
 		f.read()
 		d.sql("INSERT INTO t VALUES " + series(30, ",", "(#, 'a')"))
 		var sizes []int
@@ -64,7 +64,7 @@ func TestOpenTransactionStallsNothing(t *testing.T) {
 		d := open(t, kind)
 		d.sql(plainTable)
 		// Versions make it update its buffer as well as delete from it.
-		f, slow := d.feed(nil, func(e *sdk.Env) { e.Versioned = true }), d.another()
+		f, slow := d.feed(func(e *sdk.Env) { e.Versioned = true }), d.another()
 		f.read()
 		for i, end := range []string{"COMMIT", "ROLLBACK"} {
 			d.sql(fmt.Sprintf("INSERT INTO t VALUES (%d1, 'b')", i+1))
@@ -80,7 +80,7 @@ func TestOpenTransactionStallsNothing(t *testing.T) {
 func TestPostgresKeepsTransactionsWhole(t *testing.T) {
 	d := open(t, pg)
 	d.sql(plainTable)
-	f, other := d.feed(nil, func(e *sdk.Env) { e.Batch.Rows = 3 }), d.another()
+	f, other := d.feed(func(e *sdk.Env) { e.Batch.Rows = 3 }), d.another()
 	f.read()
 	d.sql("BEGIN; INSERT INTO t VALUES (1, 'a')")
 	other.sql("INSERT INTO t VALUES (2, 'b'); INSERT INTO t VALUES (3, 'b')")
@@ -109,7 +109,7 @@ func TestChangeToPartOfAKey(t *testing.T) {
 func TestCopyAheadOfAKeyChange(t *testing.T) {
 	each(t, func(t *testing.T, d *database) {
 		d.sql(plainTable + "; INSERT INTO t VALUES (1, 'a'), (2, 'b')")
-		m := &mirror{d.feed(nil, func(e *sdk.Env) { e.Batch.Rows = 1 }), open(t, d.kind).loader(settings{"create": true})}
+		m := &mirror{d.feed(func(e *sdk.Env) { e.Batch.Rows = 1 }), open(t, d.kind).loader(settings{"create": true})}
 		wantError(t, m.try(1), "crash")
 		d.sql("UPDATE t SET id = 3 WHERE id = 1")
 		must(t, m.send(m.runs))
@@ -123,7 +123,7 @@ func TestCopyBringsNewParentsAlong(t *testing.T) {
 		target := open(t, d.kind)
 		target.sql(script)
 		d.sql(script)
-		m := &mirror{d.feed(nil), target.loader(nil)}
+		m := &mirror{d.feed(), target.loader(nil)}
 		wantError(t, m.try(1), "crash")
 		d.sql("INSERT INTO p VALUES (1); INSERT INTO c VALUES (2, 1)")
 		wantError(t, m.try(1), "crash")
@@ -222,7 +222,7 @@ func TestCapturedValuesAreAsCopied(t *testing.T) {
 			columns, values = append(columns, fmt.Sprint("c", i, " ", pair[0])), append(values, pair[1])
 		}
 		d.sql("CREATE TABLE t (id int PRIMARY KEY, big " + d.by("text", "text", "longtext") + ", " + strings.Join(columns, ", ") + ")")
-		f := d.feed(nil)
+		f := d.feed()
 		f.read()
 		// The writer's settings must not show, nor be changed.
 		d.sql(d.by("SELECT 1", "SET timezone = 'Asia/Shanghai'; SET DateStyle = 'German'; SET IntervalStyle = 'iso_8601'; "+
@@ -257,9 +257,9 @@ func TestAwkwardNamesAreCaptured(t *testing.T) {
 }
 
 func TestInterleavedTablesMakeFewRuns(t *testing.T) {
-	each(t, func(t *testing.T, d *database) {
+	each(t, func(_ *testing.T, d *database) {
 		d.sql("CREATE TABLE p (id int PRIMARY KEY); CREATE TABLE c (id int PRIMARY KEY, p int, FOREIGN KEY (p) REFERENCES p (id))")
-		f := d.feed(nil)
+		f := d.feed()
 		f.read()
 		d.sql(series(2, "; ", "INSERT INTO p VALUES (#); INSERT INTO c VALUES (#, #)") + "; " + series(2, "; ", "DELETE FROM c WHERE id = #; DELETE FROM p WHERE id = #"))
 		f.want("insert p 1; insert p 2; insert c 1,1; insert c 2,2; delete c 1,1; delete c 2,2; delete p 1; delete p 2")

@@ -16,13 +16,13 @@ type feed struct {
 	log strings.Builder
 }
 
-func (d *database) feed(s settings, env ...func(*sdk.Env)) *feed {
+func (d *database) feed(env ...func(*sdk.Env)) *feed {
 	f := &feed{reader: &reader{Host: sdktest.NewHost(d.t), db: d}}
 	f.Env.Log = slog.New(slog.NewTextHandler(&f.log, nil))
 	for _, change := range env {
 		change(&f.Env)
 	}
-	f.restart(s)
+	f.restart(nil)
 	return f
 }
 
@@ -87,7 +87,7 @@ type mirror struct {
 
 func (d *database) mirror(target *database, load settings) *mirror {
 	d.t.Helper()
-	return (&mirror{d.feed(nil), target.loader(load)}).sync()
+	return (&mirror{d.feed(), target.loader(load)}).sync()
 }
 
 // send applies runs as a batch from the feed's node.
@@ -129,7 +129,7 @@ func (p peer) link(pipeline string, to peer, conflict string) *mirror {
 	var err error
 	l.sink, err = sdktest.Open[sdk.Sink](l.Host, to.load, to.settings(settings{"conflict": conflict}))
 	must(p.t, err)
-	return &mirror{p.feed(nil, place(p.node)), l}
+	return &mirror{p.feed(place(p.node)), l}
 }
 
 // settle syncs until nothing more flows, and fails if that never happens.

@@ -40,7 +40,7 @@ func TestTwoWayConverges(t *testing.T) {
 		there, back := a.link("p", b, "newest"), b.link("p", a, "newest")
 		settle(there, back)
 		both(a, b, "1,b 2,same 3,a 4,b")
-		const losses = "SELECT operation, row_values FROM xflow_conflicts_v1 ORDER BY loser_clock"
+		const losses = "SELECT operation, row_values FROM xflow_conflicts_v1"
 		b.want(losses, `insert,{"id":"1","v":"a"}`)
 
 		a.sql("INSERT INTO t VALUES (5, '1'); UPDATE t SET v = '2' WHERE id = 5")
@@ -50,7 +50,7 @@ func TestTwoWayConverges(t *testing.T) {
 		back.sync()
 		settle(there, back)
 		both(a, b, "1,new 3,new 4,new 5,2 6,b")
-		a.want(losses[:strings.Index(losses, "ORDER")]+"WHERE row_key LIKE '%\"2\"%'", `update,{"id":"2","v":"old"}`)
+		a.want(losses+` WHERE row_key = '{"id":"2"}'`, `update,{"id":"2","v":"old"}`)
 	})
 }
 

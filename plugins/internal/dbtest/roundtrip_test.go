@@ -1,6 +1,7 @@
 package dbtest
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/big"
 	"slices"
@@ -26,8 +27,10 @@ func meaning(v sdk.Value) string {
 			return n.RatString()
 		}
 	}
-	// MySQL respaces JSON.
-	if v.Type() == sdk.TypeJSON {
+	// MySQL spells JSON in its own way.
+	if members := map[string]string{}; v.Type() == sdk.TypeJSON && json.Unmarshal(v.Bytes(), &members) == nil {
+		return fmt.Sprintf("%q", members)
+	} else if v.Type() == sdk.TypeJSON {
 		return strings.ReplaceAll(v.String(), " ", "")
 	}
 	return sdktest.Show([]sdk.Value{v})
@@ -44,7 +47,8 @@ func cannotHold(kind string, v sdk.Value) bool {
 		return (v.Type() == sdk.TypeText && strings.Contains(text, "\x00")) ||
 			slices.Contains([]string{"0000-00-00", "2020-05-00", "-838:59:59", "0000-00-00T00:00:00"}, text)
 	}
-	return special || text == "-0043-03-15"
+	// MySQL, unlike MariaDB, keeps JSON's numbers in 64 bits.
+	return special || text == "-0043-03-15" || (v.Type() == sdk.TypeJSON && strings.Contains(text, "1e400"))
 }
 
 func TestRandomRoundTrip(t *testing.T) {

@@ -92,7 +92,7 @@ func TestRebuiltAndNewTablesAreCopied(t *testing.T) {
 func TestWhatCannotBeCaptured(t *testing.T) {
 	each(t, func(t *testing.T, d *database) {
 		d.sql(plainTable + "; CREATE TABLE loose (n int)")
-		wantError(t, d.feed(nil).try(-1), `"loose" has no primary key`, `mode = "copy"`)
+		wantError(t, d.feed().try(-1), `"loose" has no primary key`, `mode = "copy"`)
 		if left := d.leftovers(); left != "" {
 			t.Errorf("it installed %s", left)
 		}
@@ -114,7 +114,7 @@ func TestMissingPrivilegeNamesItsGrant(t *testing.T) {
 			admin.connect(my, "admin:"+rig.DatabasePassword+"@tcp("+mariaDBServer.Address+")/?multiStatements=true")
 			admin.sql("CREATE USER guest@'127.0.0.1' IDENTIFIED BY '" + rig.DatabasePassword + "'; GRANT SELECT ON " + d.sql("SELECT database()") + ".* TO guest@'127.0.0.1'")
 		}
-		f, grants := guest.feed(nil), 0
+		f, grants := guest.feed(), 0
 		for err := f.try(-1); err != nil; err = f.try(-1) {
 			_, grant, found := strings.Cut(err.Error(), " run GRANT ")
 			if grants++; !found || grants > 2 {
