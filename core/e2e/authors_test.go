@@ -116,6 +116,8 @@ func TestTutorial(t *testing.T) {
 	if got := w.read("out/towns.jsonl"); got != `{"id":1,"name":"Anshan"}`+"\n" {
 		t.Errorf("got %q", got)
 	}
+	w.write("pin.hcl", strings.Replace(pipelines[2], "9b1f…", fmt.Sprintf("%x", sha256.Sum256([]byte(w.read("bin/xflow-plugin-fixed")))), 1))
+	w.command(0, "validate", "--plugin-dir", "bin")
 	check := []string{"plugin", "check", "bin/xflow-plugin-fixed", "--set", `columns=["id","name"]`}
 	w.contains(w.command(2, check...), `it needs the setting "widths"`)
 	w.contains(w.command(0, append(check, "--set", "widths=[4,12]", "--sample", "in/towns.dat")...), `parse "fixed"`, `format "fixed"`)
