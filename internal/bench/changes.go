@@ -53,6 +53,8 @@ type replication struct {
 	server   *rig.Postgres
 	from, to string
 	rows     int
+	// trickles has the rows committed one by one, in place of by one statement.
+	trickles bool
 }
 
 func (r *replication) prepare() (err error) {
@@ -96,7 +98,9 @@ func (r *replication) timed(processes ...*rig.Process) (result, error) {
 			return result{}, err
 		}
 	}
-	time.Sleep(time.Second)
+	if time.Sleep(time.Second); r.trickles {
+		return r.trickle(processes...)
+	}
 	return r.insert(1, r.rows, processes...)
 }
 

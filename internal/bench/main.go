@@ -37,6 +37,8 @@ var cases = []struct {
 	{"changes", func(b *bench, scale float64) error { return b.changes(int(200_000 * scale)) }},
 	{"triggers", func(b *bench, scale float64) error { return b.triggerCost(int(200_000*scale), int(5000*scale)) }},
 	{"paper", func(b *bench, scale float64) error { return b.paperCase(int(1600 * scale)) }},
+	{"latency", func(b *bench, scale float64) error { return b.latency(int(1000 * scale)) }},
+	{"curves", func(b *bench, _ float64) error { return b.curves(100, 1000, 10_000, 100_000) }},
 	{"idle", func(b *bench, _ float64) error { return b.idle(20) }},
 	{"choices", func(b *bench, scale float64) error { return b.fileChoices(int64(200e6 * scale)) }},
 	{"protocols", func(b *bench, scale float64) error { return b.protocols(int(200_000 * scale)) }},
@@ -75,7 +77,7 @@ func (b *bench) run(only string, scale float64) error {
 	if err := rig.Build("cmd/xflow", b.xflow); err != nil {
 		return err
 	}
-	if b.rabbit, err = rig.StartRabbit(filepath.Join(dir, "rabbit"), 16); err != nil {
+	if b.rabbit, err = rig.StartRabbit(filepath.Join(dir, "rabbit"), 4*b.rounds+20); err != nil {
 		return err
 	}
 	defer b.rabbit.Close()
