@@ -1,6 +1,6 @@
 # Synchronisation: each site keeps a copy of the bureau's database, which the
-# pipeline "readings" makes. Leave `xflow run` running, change a row of
-# out/readings.db, and the sites' copies follow.
+# pipeline "readings" makes; until it has, this one is held. Leave `xflow run`
+# running, change a row of out/readings.db, and the sites' copies follow.
 
 pipeline "mirror" {
   extract "sqlite" {

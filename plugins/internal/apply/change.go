@@ -56,8 +56,9 @@ var (
 	errNoValues = errors.New("it has no value for any column")
 )
 
-// prepare makes a change of each record that is to be applied.
-func (t *transaction) prepare(histories []*history) []*change {
+// prepare makes a change of each record that is to be applied. If ready is not
+// nil, it is told of those made so far, each time that they have grown fourfold.
+func (t *transaction) prepare(histories []*history, ready func([]*change)) []*change {
 	rows, cells := 0, 0
 	for i, b := range t.bindings {
 		if b != nil {
@@ -67,6 +68,7 @@ func (t *transaction) prepare(histories []*history) []*change {
 	t.fitter.Reset()
 	t.changes, t.values = slices.Grow(t.changes[:0], rows), slices.Grow(t.values[:0], cells)
 	changes, room := make([]*change, 0, rows), t.values[:cells]
+	tell := firstAhead
 	for i, run := range t.batch.Rows {
 		b, h := t.bindings[i], histories[i]
 		var first, last int64
@@ -87,7 +89,10 @@ func (t *transaction) prepare(histories []*history) []*change {
 			c := &t.changes[len(t.changes)-1]
 			c.version, c.trail = buffer.SplitTrail(row.Version)
 			t.fit(c, row)
-			changes, room = append(changes, c), room[width:]
+			if changes, room = append(changes, c), room[width:]; ready != nil && len(changes) == tell {
+				ready(changes)
+				tell *= 4
+			}
 		}
 		if first > 0 {
 			h.add(first, last)

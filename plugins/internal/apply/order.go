@@ -14,6 +14,10 @@ func (t *transaction) applyAll(ctx context.Context, changes []*change) error {
 	if err := t.pass(ctx, changes, true); err != nil {
 		return err
 	}
+	return t.retryRefused(ctx, changes)
+}
+
+func (t *transaction) retryRefused(ctx context.Context, changes []*change) error {
 	waiting := func(c *change) bool { return c.fault != nil && c.fault.order }
 	for round, before := 0, -1; t.failed.any; round++ {
 		changes = slices.DeleteFunc(changes, func(c *change) bool { return !waiting(c) })

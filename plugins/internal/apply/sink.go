@@ -50,16 +50,21 @@ func New(env *sdk.Env, s Settings, d tables.Dialect) (sdk.Sink, error) {
 	if err != nil {
 		return nil, sdk.Invalid(err)
 	}
-	return &sink{Settings: s, env: env, link: tables.Link{Dialect: d}, fitter: fit.Fitter{Converter: converter}, warned: map[string]bool{}}, nil
+	second, err := convert.New(s.Options)
+	return &sink{
+		Settings: s, env: env, link: tables.Link{Dialect: d}, warned: map[string]bool{},
+		fitter: fit.Fitter{Converter: converter}, ahead: fit.Fitter{Converter: second},
+	}, err
 }
 
 type sink struct {
 	Settings
-	env    *sdk.Env
-	link   tables.Link
-	fitter fit.Fitter
-	own    ownTables
-	warned map[string]bool
+	env  *sdk.Env
+	link tables.Link
+	// ahead is a second fitter, for work beside the first.
+	fitter, ahead fit.Fitter
+	own           ownTables
+	warned        map[string]bool
 	// These keep their memory from batch to batch.
 	changes []change
 	values  []sdk.Value
@@ -79,7 +84,7 @@ func (s *sink) Write(ctx context.Context, m sdk.Mark, b *sdk.Batch) error {
 		}
 		// A deferred constraint that objects at the commit names no row.
 		for _, mode := range []tables.Mode{tables.Write, tables.WriteEagerly} {
-			t := transaction{sink: s, conn: conn, batch: b, bindings: bindings}
+			t := transaction{sink: s, fitter: s.fitter, conn: conn, batch: b, bindings: bindings}
 			if asides, err = t.persist(ctx, m, mode); err != nil {
 				return err
 			}
@@ -104,8 +109,9 @@ func objectionOf(err error) *tables.Objection {
 // A transaction is one try at a batch.
 type transaction struct {
 	*sink
-	conn  tables.Conn
-	batch *sdk.Batch
+	fitter fit.Fitter
+	conn   tables.Conn
+	batch  *sdk.Batch
 	// bindings has one for each run that has rows.
 	bindings []*binding
 	failed   failures
@@ -152,7 +158,12 @@ func (t *transaction) run(ctx context.Context, m sdk.Mark, mode tables.Mode) ([]
 	if err != nil {
 		return nil, err
 	}
-	if err := t.settle(ctx, t.prepare(seen)); err != nil {
+	if t.plain() {
+		err = t.applyAhead(ctx, seen)
+	} else {
+		err = t.settle(ctx, t.prepare(seen, nil))
+	}
+	if err != nil {
 		return nil, err
 	}
 	if next.asides, err = t.asides(); err != nil {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 func TestOperations(t *testing.T) {
@@ -68,6 +70,19 @@ func TestOnlyBadRowsAreSetAside(t *testing.T) {
 		l := d.loader(nil).write(records("t: id code ph", rows...))
 		l.wantAside("10:ph 1000: 2000:" + d.by("code", "code", "") + " 3000:ph")
 		d.want("SELECT count(*), sum(ph) FROM t", fmt.Sprint("2996,", 2996*7))
+	})
+}
+
+// A file's large batch is written while the rest of it is still being fitted.
+func TestLargeBatchOfAFile(t *testing.T) {
+	each(t, func(_ *testing.T, d *database) {
+		d.sql(`CREATE TABLE t (id int PRIMARY KEY, boss int, ph int CHECK (ph < 15), FOREIGN KEY (boss) REFERENCES t (id))`)
+		rows := strings.Fields(series(11_000, " ", "#,NULL,7"))
+		rows[0], rows[1], rows[2], rows[2499], rows[2500] = "1,11000,7", "2,NULL,x", "3,NULL,1", "2500,NULL,15", "2501,NULL,x"
+		run := records("t: id boss ph", append(rows, "2,NULL,7", "3,NULL,7", "11001,NULL,99")...)
+		run.File = &sdk.File{ID: "f", Name: "t.csv"}
+		d.loader(nil).write(run).wantAside("2500: 2501:ph 11001:")
+		d.want("SELECT count(*), sum(ph), max(boss) FROM t", fmt.Sprint("10998,", 10_998*7, ",11000"))
 	})
 }
 
