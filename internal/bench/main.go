@@ -51,6 +51,7 @@ func main() {
 	picture := flag.String("plot", "", "draw the results in this SVG file")
 	var b bench
 	flag.IntVar(&b.rounds, "rounds", 5, "runs of each contender")
+	flag.StringVar(&b.xflow, "xflow", "", "measure this program in place of a fresh build, as a profiler needs")
 	flag.BoolVar(&b.cold, "cold", false, "leave out the round that warms the machine")
 	flag.Parse()
 	err := b.run(*only, *scale)
@@ -69,13 +70,16 @@ func (b *bench) run(only string, scale float64) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	b.dir, b.xflow = dir, filepath.Join(dir, "xflow")
+	b.dir = dir
 	// PostgreSQL may run as another user.
 	if err := os.Chmod(dir, 0o755); err != nil {
 		return err
 	}
-	if err := rig.Build("cmd/xflow", b.xflow); err != nil {
-		return err
+	if b.xflow == "" {
+		b.xflow = filepath.Join(dir, "xflow")
+		if err := rig.Build("cmd/xflow", b.xflow); err != nil {
+			return err
+		}
 	}
 	if b.rabbit, err = rig.StartRabbit(filepath.Join(dir, "rabbit"), 4*b.rounds+20); err != nil {
 		return err
