@@ -61,7 +61,9 @@ func (o Op) String() string {
 type Version struct {
 	// Clock is about the time of the change, in Unix microseconds.
 	Clock int64
-	Node  string
+	// Node breaks a tie between equal clocks. It starts with the name of the node
+	// that made the change, and is otherwise opaque: pass it on as it is.
+	Node string
 }
 
 // A Row is one record.

@@ -14,6 +14,8 @@ type Info struct {
 	Code string
 	// Summary is one line for `xflow plugin list`.
 	Summary string
+	// Version is for people, and `xflow plugin show` prints it. A service that
+	// stores a format of its own should name that format's version here.
 	Version string
 	// Carries says what a source gives or a sink takes, so that a pipeline that
 	// lacks a parse or format block is refused before it runs.
@@ -27,8 +29,8 @@ type Content string
 
 // The kinds of content.
 const (
-	Files   Content = "files"
-	Records Content = "records"
+	ContentFiles   Content = "files"
+	ContentRecords Content = "records"
 )
 
 // A Service is one kind of stage under one code.

@@ -63,7 +63,7 @@ func (s extractSettings) Validate() error {
 
 // Extract returns the source "folder".
 func Extract() sdk.Service {
-	info := sdk.Info{Code: "folder", Summary: "Watches a folder, and sends new and changed files.", Carries: sdk.Files}
+	info := sdk.Info{Code: "folder", Version: storedVersions, Summary: "Watches a folder, and sends new and changed files.", Carries: sdk.ContentFiles}
 	return sdk.NewSource(info, func(_ context.Context, env *sdk.Env, s extractSettings) (sdk.Source, error) {
 		if s.After == "archive" && s.Archive == "" {
 			s.Archive = s.Path + "-archive"

@@ -16,6 +16,9 @@ import (
 // ownPrefix starts the names of xflow's working files, which are never sent.
 const ownPrefix = ".xflow"
 
+// storedVersions names the formats that the source and the sink keep.
+var storedVersions = fmt.Sprintf("journal %d, finish token %d", journalVersion, tokenVersion)
+
 // A stamp tells one version of a file from another. It leaves out the device
 // number, which may change when a disk is mounted again.
 type stamp struct {

@@ -27,7 +27,7 @@ type loadSettings struct {
 
 // Load returns the sink "folder".
 func Load() sdk.Service {
-	info := sdk.Info{Code: "folder", Summary: "Writes files into a folder; each appears whole or not at all.", Carries: sdk.Files}
+	info := sdk.Info{Code: "folder", Version: storedVersions, Summary: "Writes files into a folder; each appears whole or not at all.", Carries: sdk.ContentFiles}
 	return sdk.NewSink(info, func(_ context.Context, env *sdk.Env, s loadSettings) (sdk.Sink, error) {
 		return &sink{loadSettings: s, env: env, streams: map[string]*staging{}}, disk.MkdirAll(env.DataDir, 0o700)
 	})

@@ -34,7 +34,7 @@ func Load() sdk.Service {
 		server
 		apply.Settings
 	}
-	info := sdk.Info{Code: code, Summary: "Writes records to MySQL or MariaDB, each exactly once.", Carries: sdk.Records}
+	info := sdk.Info{Code: code, Version: tables.OwnVersion, Summary: "Writes records to MySQL or MariaDB, each exactly once.", Carries: sdk.ContentRecords}
 	return sdk.NewSink(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Sink, error) {
 		d, err := Dialect(s.URL)
 		if err != nil {
@@ -50,7 +50,7 @@ func Extract() sdk.Service {
 		server
 		snapshot.Settings
 	}
-	info := sdk.Info{Code: code, Summary: "Follows the changes to tables in MySQL or MariaDB, or copies them.", Carries: sdk.Records}
+	info := sdk.Info{Code: code, Version: tables.OwnVersion, Summary: "Follows the changes to tables in MySQL or MariaDB, or copies them.", Carries: sdk.ContentRecords}
 	return sdk.NewSource(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Source, error) {
 		d, err := Dialect(s.URL)
 		if err != nil {

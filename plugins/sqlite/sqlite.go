@@ -26,7 +26,7 @@ func Load() sdk.Service {
 		file
 		apply.Settings
 	}
-	info := sdk.Info{Code: code, Summary: "Writes records to a SQLite file, each exactly once.", Carries: sdk.Records}
+	info := sdk.Info{Code: code, Version: tables.OwnVersion, Summary: "Writes records to a SQLite file, each exactly once.", Carries: sdk.ContentRecords}
 	return sdk.NewSink(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Sink, error) {
 		return apply.New(env, s.Settings, Dialect(s.Path, s.Create))
 	})
@@ -39,7 +39,7 @@ func Extract() sdk.Service {
 		snapshot.Settings
 		KeysOnly bool `xflow:"keys_only" doc:"Have the triggers store only keys, and read each row when it is sent. SQLite can then drop other columns."`
 	}
-	info := sdk.Info{Code: code, Summary: "Follows the changes to tables in a SQLite file, or copies them.", Carries: sdk.Records}
+	info := sdk.Info{Code: code, Version: tables.OwnVersion, Summary: "Follows the changes to tables in a SQLite file, or copies them.", Carries: sdk.ContentRecords}
 	return sdk.NewSource(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Source, error) {
 		return capture.New(env, s.Settings, capture.Options{KeysOnly: s.KeysOnly}, Dialect(s.Path, false)), nil
 	})

@@ -28,19 +28,19 @@ func (p *Problems) checkContent(pipeline *Pipeline, plugins Plugins) {
 	for _, b := range pipeline.Extracts {
 		gives[carries(b, plugins)] = true
 	}
-	if len(pipeline.Parses) > 0 && len(gives) == 1 && gives[sdk.Records] {
+	if len(pipeline.Parses) > 0 && len(gives) == 1 && gives[sdk.ContentRecords] {
 		p.errorf(pipeline.Parses[0].where, "Nothing to parse", "This pipeline extracts records, not files.")
 	}
-	files, records := gives[sdk.Files] && len(pipeline.Parses) == 0, gives[sdk.Records] || len(pipeline.Parses) > 0
+	files, records := gives[sdk.ContentFiles] && len(pipeline.Parses) == 0, gives[sdk.ContentRecords] || len(pipeline.Parses) > 0
 	needRecords := slices.AppendSeq(slices.Concat(pipeline.Transforms, pipeline.Formats), maps.Values(pipeline.Routes))
 	formatted := false
 	for _, load := range pipeline.Loads {
 		takes := carries(load, plugins)
-		if formatted = formatted || takes != sdk.Records; takes == sdk.Records {
+		if formatted = formatted || takes != sdk.ContentRecords; takes == sdk.ContentRecords {
 			needRecords = append(needRecords, load)
 		}
 		p.checkConflict(pipeline, load, plugins)
-		if takes == sdk.Files && records && slices.ContainsFunc(load.At, func(n string) bool { return pipeline.FormatAt(n) == nil }) {
+		if takes == sdk.ContentFiles && records && slices.ContainsFunc(load.At, func(n string) bool { return pipeline.FormatAt(n) == nil }) {
 			p.errorf(load.where, "Missing format", `This load takes files, but is sent records. Add a block such as format "csv" {}.`)
 		}
 	}

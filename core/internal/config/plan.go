@@ -74,7 +74,7 @@ func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *
 		}
 		format := p.FormatAt(node.Name)
 		for _, load := range p.Loads {
-			if format != nil && slices.Contains(load.At, node.Name) && carries(load, plugins) != sdk.Records {
+			if format != nil && slices.Contains(load.At, node.Name) && carries(load, plugins) != sdk.ContentRecords {
 				plan.Formats[load], blocks = cmp.Or(describe(format, plugins).GetExtension(), format.Plugin), append(blocks, format)
 			}
 		}

@@ -70,9 +70,9 @@ func (s *stage) prepare() error {
 func (s *stage) takesRecords(r *config.Replaced) bool {
 	if p := s.pipeline; r.Carries == "" && len(p.Parses) == 0 {
 		return len(p.Transforms)+len(p.Formats)+len(p.Routes) > 0 ||
-			slices.ContainsFunc(s.trial.Loads, func(load *config.Replaced) bool { return load.Carries == sdk.Records })
+			slices.ContainsFunc(s.trial.Loads, func(load *config.Replaced) bool { return load.Carries == sdk.ContentRecords })
 	}
-	return r.Carries == sdk.Records
+	return r.Carries == sdk.ContentRecords
 }
 
 // run runs every node that a stream passes, each with a new identity, until all

@@ -13,7 +13,7 @@ import (
 
 // StandIns returns the services that take the place of extracts and loads.
 func StandIns() (services []sdk.Service) {
-	for _, carries := range []sdk.Content{sdk.Files, sdk.Records, ""} {
+	for _, carries := range []sdk.Content{sdk.ContentFiles, sdk.ContentRecords, ""} {
 		info := sdk.Info{Code: config.StandIn(carries), Carries: carries}
 		services = append(services,
 			sdk.NewSource(info, func(_ context.Context, env *sdk.Env, t tape) (sdk.Source, error) { return player{t, env}, nil }),

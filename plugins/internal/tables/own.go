@@ -25,6 +25,9 @@ const (
 	BufferPrefix = "xflow_buffer_v1_"
 )
 
+// OwnVersion names the version of xflow's tables, for `xflow version`.
+const OwnVersion = "tables 1"
+
 // IDColumn describes a column that holds an [ID].
 func IDColumn(name string) sdk.Column {
 	return sdk.Column{Name: name, Type: sdk.TypeText, Precision: 32}

@@ -17,7 +17,7 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-var service = sdk.NewSink(sdk.Info{Code: "http", Summary: "Posts records as JSON Lines, with an idempotency key.", Carries: sdk.Records},
+var service = sdk.NewSink(sdk.Info{Code: "http", Summary: "Posts records as JSON Lines, with an idempotency key.", Carries: sdk.ContentRecords},
 	func(_ context.Context, env *sdk.Env, s settings) (sdk.Sink, error) {
 		// A redirect would turn the POST into a GET, whose success means nothing.
 		stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

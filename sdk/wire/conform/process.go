@@ -133,8 +133,8 @@ func (s *subject) description(ctx context.Context) error {
 	if err := host.CheckService(s.Service); err != nil {
 		return err
 	}
-	if c := sdk.Content(s.Service.Carries); c != "" && c != sdk.Files && c != sdk.Records {
-		return fmt.Errorf("it carries %q, which is neither %q nor %q", c, sdk.Files, sdk.Records)
+	if c := sdk.Content(s.Service.Carries); c != "" && c != sdk.ContentFiles && c != sdk.ContentRecords {
+		return fmt.Errorf("it carries %q, which is neither %q nor %q", c, sdk.ContentFiles, sdk.ContentRecords)
 	}
 	var names []string
 	for _, setting := range s.Service.Settings {

@@ -41,7 +41,7 @@ func (s *sink) advance() *sdk.Batch {
 	s.mark.Seq++
 	s.used++
 	switch {
-	case sdk.Content(s.Service.Carries) == sdk.Files:
+	case sdk.Content(s.Service.Carries) == sdk.ContentFiles:
 		return &sdk.Batch{Parts: []sdk.Part{wholeFile(Sample{fmt.Sprintf("check-%s/%d.txt", s.id, s.used), prose(100 * s.used)})}}
 	case s.Rows == nil:
 		return &sdk.Batch{Rows: []*sdk.Rows{plainRows(s.id, 10*s.used, 3)}}
@@ -86,7 +86,7 @@ func (s *sink) writes(ctx context.Context) error {
 		return lack(fmt.Sprintf("it needs a sample of at least %d different records", pieces))
 	}
 	batches := []*sdk.Batch{{}}
-	if sdk.Content(s.Service.Carries) == sdk.Files {
+	if sdk.Content(s.Service.Carries) == sdk.ContentFiles {
 		dir, data := "check-"+s.id+"/", noise(4<<20+1)
 		split, torn := fileOf(dir+"split", len(data)), fileOf(dir+"torn", 100)
 		batches = append(batches,
