@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"regexp"
 	"strconv"
 	"strings"
@@ -19,7 +20,7 @@ import (
 
 // setUp makes the server refuse what it cannot store, but for zero dates and an
 // id of 0, which it can. Literals rely on its character set and on backslash escapes.
-const setUp = `SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, foreign_key_checks = 1, unique_checks = 1,
+const setUp = `SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, completion_type = 'NO_CHAIN', foreign_key_checks = 1, unique_checks = 1,
 	sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION',
 	sql_safe_updates = 0, sql_select_limit = 18446744073709551615, net_write_timeout = 3600`
 
@@ -49,6 +50,9 @@ func connect(ctx context.Context, config *mysql.Config) (tables.Conn, error) {
 		return nil, err
 	}
 	opened, err := connector.Connect(ctx)
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		err = op.Err // without the address again
+	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to MySQL at %s: %w", config.Addr, err)
 	}

@@ -1,10 +1,13 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -37,7 +40,7 @@ type conn struct {
 func connect(ctx context.Context, config *pgconn.Config) (tables.Conn, error) {
 	pg, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
-		return nil, fmt.Errorf("connect to PostgreSQL at %s:%d: %w", config.Host, config.Port, errors.Unwrap(err))
+		return nil, connectError(config, err)
 	}
 	c := &conn{pg: pg, traits: map[string]*traits{}, sequences: map[*tables.Column]*sequence{}, narrow: map[*tables.Column]string{}}
 	results, err := pg.Exec(ctx, setUp).ReadAll()
@@ -48,6 +51,36 @@ func connect(ctx context.Context, config *pgconn.Config) (tables.Conn, error) {
 		return nil, errors.Join(fmt.Errorf("set up the session: %w", err), c.Close())
 	}
 	return c, nil
+}
+
+// connectError gives each cause once. The driver tries every address with TLS and
+// without, and reports each try on a line that names the address again.
+func connectError(config *pgconn.Config, err error) error {
+	_, address := pgconn.NetworkAddress(config.Host, config.Port)
+	tries := []error{cmp.Or(errors.Unwrap(err), err)}
+	if joined, ok := tries[0].(interface{ Unwrap() []error }); ok {
+		tries = joined.Unwrap()
+	}
+	oneHost := !slices.ContainsFunc(config.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.Host != config.Host || f.Port != config.Port })
+	var causes []string
+	for _, try := range tries {
+		if refusal, ok := errors.AsType[*pgconn.PgError](try); ok && oneHost {
+			try = refusal
+		} else if op, ok := errors.AsType[*net.OpError](try); ok && oneHost {
+			try = op.Err
+		} else if oneHost {
+			try = cmp.Or(errors.Unwrap(try), try)
+		}
+		for cause := range strings.SplitSeq(try.Error(), "\n") {
+			if !slices.Contains(causes, cause) {
+				causes = append(causes, cause)
+			}
+		}
+	}
+	if !oneHost {
+		return fmt.Errorf("connect to PostgreSQL: %s", strings.Join(causes, "; "))
+	}
+	return fmt.Errorf("connect to PostgreSQL at %s: %s", address, strings.Join(causes, "; "))
 }
 
 func (c *conn) Alive(ctx context.Context) bool {

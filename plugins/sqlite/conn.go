@@ -23,8 +23,10 @@ import (
 )
 
 const (
-	// options leave the journal mode, which belongs to the file's owner, as it is.
-	options = "&_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)&_pragma=synchronous(FULL)&_pragma=cache_size(-32768)"
+	// options leave the journal mode, which belongs to the file's owner, as it is. In the
+	// default mode a commit is the journal's removal, which only EXTRA makes durable.
+	// On macOS only fullfsync reaches the disk.
+	options = "&_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)&_pragma=synchronous(EXTRA)&_pragma=fullfsync(1)&_pragma=cache_size(-32768)"
 	// valuesPerInsert is where a statement of many rows ends.
 	valuesPerInsert = 1000
 )
