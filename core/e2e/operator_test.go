@@ -166,8 +166,12 @@ func TestTraceAtTheSenderShowsBothRecipients(t *testing.T) {
 	w.write("altered", strings.Replace(string(receipt), `"seq":4`, `"seq":5`, 1))
 	w.contains(w.command(1, "inspect", "altered", "--state", "elsewhere"), "signature invalid")
 
+	w.contains(w.command(0, "inspect", receipts[0], "--json"), `"stages": []`)
+
 	var traced struct{ Journeys []struct{ Event string } }
-	w.check(json.Unmarshal([]byte(w.command(0, "trace", "report.csv", "--json")), &traced))
+	report := w.command(0, "trace", "report.csv", "--json")
+	w.contains(report, `"seconds": `)
+	w.check(json.Unmarshal([]byte(report), &traced))
 	w.contains(w.command(0, "trace", traced.Journeys[0].Event, "--node", "centre"), "relayed to bureau", "relayed to harbour")
 	if w.command(1, "trace", "report.csv", "--node", "centre"); len(w.holding(w.path(".xflow/centre"), "report.csv")) > 0 {
 		t.Error("the hub has learnt the name")

@@ -95,7 +95,9 @@ func readPacket(name string, in io.Reader) (*packet.Packet, error) {
 }
 
 func inspect(p *packet.Packet, ring *identity.Ring) (inspection, error) {
-	report := inspection{Version: packet.Version, Head: p.Head, Recipients: p.Recipients, Signature: "unchecked"}
+	report := inspection{Version: packet.Version, Head: p.Head, Signature: "unchecked"}
+	// A receipt has no stages, and a packet in an outbox no recipients: in JSON both are still lists.
+	report.Before, report.Recipients = append(packet.Stages{}, p.Before...), append([]packet.Recipient{}, p.Recipients...)
 	problem := p.Check()
 	if key, err := ring.Key(p.Signer, p.KeyID); err == nil {
 		if report.Signature, problem = "valid", p.Verify(key); problem != nil {

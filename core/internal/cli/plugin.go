@@ -78,7 +78,7 @@ func (a *app) describeCommand(cmd *cobra.Command, show func(io.Writer, []service
 		})
 		if len(args) > 0 && len(services) == 0 {
 			slices.Sort(codes)
-			return usageError("no plugin serves %q. %s", args[0], config.Suggest(args[0], slices.Compact(codes)))
+			return usageError("no plugin serves %q. %s", args[0], cmp.Or(config.Suggest(args[0], slices.Compact(codes)), "See xflow plugin list."))
 		}
 		if *asJSON {
 			return printJSON(cmd.OutOrStdout(), struct {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +40,7 @@ func pluginCheckCommand() *cobra.Command {
 		Use: "check BINARY", Short: "Check that a plugin, in any language, keeps its contract", Args: cobra.ExactArgs(1),
 		Long: "Check that a plugin, in any language, keeps its contract.\n\n" +
 			"The checks write to a sink, and acknowledge all that a source holds, which may delete it. Give them data that you can spare.",
-		Example: "  xflow plugin check xflow-plugin-fixed --set columns='[\"id:4\"]' --sample a.dat",
+		Example: `  xflow plugin check xflow-plugin-fixed --kind parse --set columns='["id","name"]' --set widths='[4,12]' --sample a.dat`,
 	}
 	cmd.Flags().StringVar(&f.code, "code", "", "check only the services of this `code`")
 	cmd.Flags().StringVar(&f.kind, "kind", "", "check only the services of this `kind`")
@@ -150,10 +151,7 @@ func (f *checkFlags) runObserver(ctx context.Context) (string, error) {
 }
 
 func printResult(w io.Writer, r conform.Result) {
-	outcome := string(r.Outcome)
-	if r.Outcome == conform.Failed {
-		outcome = "FAILED"
-	}
+	outcome := cmp.Or(map[conform.Outcome]string{conform.Passed: "ok", conform.Failed: "FAILED"}[r.Outcome], string(r.Outcome))
 	fmt.Fprintf(w, "  %-10s  %s\n", outcome, r.Check)
 	for line := range strings.Lines(r.Reason + "\n" + r.Log) {
 		if line = strings.TrimSpace(line); line != "" {

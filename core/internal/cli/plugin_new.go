@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +23,7 @@ func (a *app) pluginNewCommand() *cobra.Command {
 		Use: "new NAME --kind KIND", Short: "Write a Go plugin that builds and passes its test, in a new folder NAME",
 		Example: "  xflow plugin new hex --kind encode", Args: cobra.ExactArgs(1),
 	}
-	kind := cmd.Flags().String("kind", "", fmt.Sprintf("the `block` that it serves, one of %v", kinds))
+	kind := cmd.Flags().String("kind", "", "the `kind` of block that it serves: "+strings.Join(kinds, ", "))
 	checkout := cmd.Flags().String("sdk", "", "build on the checkout of xflow in this `folder` (default: the one that holds this program, or else its release)")
 	_ = cmd.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions(kinds, cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.MarkFlagDirname("sdk")

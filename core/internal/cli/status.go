@@ -167,7 +167,7 @@ func (f *statusFlags) keepShowing(ctx context.Context, c *config.Config, out io.
 		case *f.json:
 			err = json.NewEncoder(out).Encode(r)
 		default:
-			lines := append([]terminal.Line{{terminal.Faint.Say("%s", r.Time.Format(time.DateTime))}}, r.Lines(screen.Columns())...)
+			lines := append([]terminal.Line{{terminal.Faint.Say("%s", r.Time.Local().Format(time.DateTime))}}, r.Lines(screen.Columns())...)
 			if screen.SetFooter(lines); !screen.IsTerminal() {
 				err = screen.Print(append(lines, nil)...)
 			}

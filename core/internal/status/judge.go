@@ -186,7 +186,7 @@ func (j *judge) measure(pipeline string, key Key, path []string) Stream {
 	} else if j.sights[key.To] == nil {
 		s.Reported = best.Reported
 	}
-	s.Rate, s.LastReceipt, s.Copying = best.Rate, best.Receipt, from.Copying
+	s.Rate, s.LastReceipt, s.Copying = best.Rate, best.Receipt.UTC(), from.Copying
 	s.ahead, s.contentRate = content == &from, content.ContentRate
 	s.RowRate, s.Moved, s.Transfer = content.RowRate, content.Moved, content.Transfer
 	if !best.Oldest.IsZero() {
@@ -196,7 +196,7 @@ func (j *judge) measure(pipeline string, key Key, path []string) Stream {
 	if !from.Retired {
 		v = cmp.Or(j.pathFault(&s, &from, &to), j.hold(&s, &from, &via, &to), j.pace(&s, best))
 	}
-	s.State, s.Reason, s.Since, s.At = v.state, v.reason, v.since, v.at
+	s.State, s.Reason, s.Since, s.At = v.state, v.reason, v.since.UTC(), v.at
 	return s
 }
 

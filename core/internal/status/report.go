@@ -139,7 +139,7 @@ func (r *Report) Stream(key Key) *Stream {
 // Build joins what can be seen of some nodes.
 func Build(c *config.Config, routes *route.Table, sights []Sight, opts Options, now time.Time) *Report {
 	j := newJudge(sights, opts, now)
-	r := &Report{Time: now, Streams: []Stream{}, Problems: []string{}}
+	r := &Report{Time: now.UTC(), Streams: []Stream{}, Problems: []string{}}
 	for _, s := range sights {
 		if s.Running {
 			r.Lives = append(r.Lives, s.Live)

@@ -110,11 +110,12 @@ func timeline(records []record) (entries []Entry) {
 			if r.Action == store.Applied {
 				step.Kind = cmp.Or(undone[step.Kind], step.Kind)
 			}
-			if i := slices.IndexFunc(e.Stages, func(s store.Step) bool { return s.Kind == step.Kind && s.Name == step.Name }); i >= 0 {
-				e.Stages[i].Bytes, e.Stages[i].Took = e.Stages[i].Bytes+step.Bytes, e.Stages[i].Took+step.Took
-			} else {
-				e.Stages = append(e.Stages, step)
+			i := slices.IndexFunc(e.Stages, func(s Stage) bool { return s.Kind == step.Kind && s.Name == step.Name })
+			if i < 0 {
+				i, e.Stages = len(e.Stages), append(e.Stages, Stage{Kind: step.Kind, Name: step.Name})
 			}
+			e.Stages[i].Bytes += step.Bytes
+			e.Stages[i].Seconds += step.Took.Seconds()
 		}
 	}
 	return entries

@@ -130,7 +130,8 @@ func (j *Journey) Lines() []terminal.Line {
 	var stages [][]terminal.Span
 	for _, e := range j.Timeline {
 		for _, s := range e.Stages {
-			stages = append(stages, []terminal.Span{{}, {Text: string(s.Kind) + " " + s.Name}, {Text: terminal.Size(s.Bytes)}, {Text: terminal.Took(s.Took)}})
+			took := time.Duration(s.Seconds * float64(time.Second))
+			stages = append(stages, []terminal.Span{{}, {Text: string(s.Kind) + " " + s.Name}, {Text: terminal.Size(s.Bytes)}, {Text: terminal.Took(took)}})
 		}
 	}
 	stageLines := terminal.Table("llrr", stages)

@@ -14,6 +14,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/status"
 	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 // A Journey is one version of a file, one copy of a table, or one packet, on its way to each recipient.
@@ -35,6 +36,16 @@ type Journey struct {
 	Aside    []Aside   `json:"aside,omitempty"`
 }
 
+func (j *Journey) toUTC() {
+	j.Started = j.Started.UTC()
+	for i, e := range j.Timeline {
+		j.Timeline[i].Time, j.Timeline[i].Until = e.Time.UTC(), e.Until.UTC()
+	}
+	for i, o := range j.Outcomes {
+		j.Outcomes[i].Time = o.Time.UTC()
+	}
+}
+
 // An Entry is one thing that a node did to a journey's packets.
 type Entry struct {
 	// Time is when it was done to the first, by that node's clock, and Until to the last.
@@ -47,7 +58,16 @@ type Entry struct {
 	Bytes   int64        `json:"bytes,omitempty"`
 	Detail  string       `json:"detail,omitempty"`
 	// Stages are totals over whole packets, which may hold other files too.
-	Stages []store.Step `json:"stages,omitempty"`
+	Stages []Stage `json:"stages,omitempty"`
+}
+
+// A Stage is one stage's work on the packets of an [Entry].
+type Stage struct {
+	Kind sdk.Kind `json:"kind"`
+	Name string   `json:"name"`
+	// Bytes is the size of its output, or of a sink's input.
+	Bytes   int64   `json:"bytes"`
+	Seconds float64 `json:"seconds"`
 }
 
 // A Fate is what has become of a journey at one recipient.
@@ -138,6 +158,7 @@ func Find(scene Scene, q Query) (journeys []Journey, more bool, err error) {
 		if err != nil {
 			return nil, false, err
 		}
+		j.toUTC()
 		journeys = append(journeys, j)
 	}
 	return journeys, len(leads) > q.Limit, nil

@@ -57,7 +57,7 @@ type Outcome string
 
 // The outcomes.
 const (
-	Passed Outcome = "ok"
+	Passed Outcome = "passed"
 	Failed Outcome = "failed"
 	// Skipped does not apply, or follows from a failure.
 	Skipped Outcome = "skipped"
@@ -68,7 +68,7 @@ const (
 // A Result is the outcome of one check.
 type Result struct {
 	Check   string  `json:"check"`
-	Outcome Outcome `json:"outcome"`
+	Outcome Outcome `json:"status"`
 	// Reason says why it did not pass, and Log what the plugin logged in one that failed.
 	Reason string `json:"reason,omitempty"`
 	Log    string `json:"log,omitempty"`

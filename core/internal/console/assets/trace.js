@@ -48,7 +48,7 @@ function journey(j, index, query) {
       el("ol", { class: "timeline" }, j.timeline.map((e, i) => el("li", { class: (e.action === "held" || e.action === "refused") && "bad" },
         el("time", { datetime: e.time }, clock(e.time, { fractionalSecondDigits: 3 })), el("b", {}, e.node),
         el("div", {}, j.steps[i], e.stages && el("div", { class: "chips" }, e.stages.map((s) =>
-          el("span", { class: "chip" }, el("i", {}, `${s.kind} ${s.name}`), `${size(s.bytes)} · ${took(s.nanoseconds / 1e9)}`)))))))));
+          el("span", { class: "chip" }, el("i", {}, `${s.kind} ${s.name}`), `${size(s.bytes)} · ${took(s.seconds)}`)))))))));
 }
 
 $("search").addEventListener("submit", (event) => {
