@@ -56,7 +56,8 @@ func Address(urls ...string) string {
 	shown := make([]string, len(urls))
 	for i, text := range urls {
 		shown[i] = "an invalid URL"
-		if u, err := url.Parse(text); err == nil {
+		// With a bare /, ? or # in a password, part of it is taken for the host and the path.
+		if u, err := url.Parse(text); err == nil && !strings.Contains(u.EscapedPath()+u.RawQuery+u.Fragment, "@") {
 			shown[i] = (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
 		}
 	}
