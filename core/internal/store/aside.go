@@ -27,6 +27,9 @@ type Aside struct {
 	ParsedTo, Batch                            []byte
 	// Retry is not valid unless a retry has been asked for.
 	Retry sql.NullInt64
+
+	// numbered is set if a transaction gave it its ID. Should that one fail, the ID may go to another item.
+	numbered bool
 }
 
 const asideColumns = `time, task, sender, stage, step, origin, reason, tbl, file, sheet, col, line, whole, again,
@@ -85,7 +88,10 @@ func (c *AsideChanges) write(tx *sql.Tx, gone *[]string) error {
 	}
 	defer insert.Close()
 	for _, a := range c.Added {
-		a.Place = c.Place
+		if a.numbered {
+			a.ID = 0
+		}
+		a.Place, a.numbered = c.Place, a.ID == 0
 		if err := insert.QueryRow(a.fields()...).Scan(&a.ID); errors.Is(err, sql.ErrNoRows) {
 			a.ID, *gone = 0, append(*gone, a.Body)
 		} else if err != nil {

@@ -78,15 +78,17 @@ func (p Place) makeJob(tx *sql.Tx) (job int64, err error) {
 		return 0, err
 	}
 	type candidate struct {
-		id, size    int64
-		stage, body string
-		whole       bool
+		id, size   int64
+		stage, key string
+		whole      bool
 	}
-	asked, err := collect(tx, func(c *candidate) []any { return []any{&c.id, &c.size, &c.stage, &c.body, &c.whole} },
-		`SELECT id, length(batch), stage, body, whole FROM aside WHERE task = ? AND sender = ? AND retry = 0 ORDER BY id LIMIT ?`, p.Task, p.Sender, jobItems)
-	size := int64(0)
-	for i, c := range asked {
-		if first := asked[0]; i > 0 && (c.stage != first.stage || c.whole != first.whole) {
+	asked, err := collect(tx, func(c *candidate) []any { return []any{&c.id, &c.size, &c.stage, &c.key, &c.whole} },
+		`SELECT id, length(batch), stage, key, whole FROM aside WHERE task = ? AND sender = ? AND retry = 0 ORDER BY id LIMIT ?`, p.Task, p.Sender, jobItems)
+	// A change must not overtake an earlier one to its row, which waits at another stage.
+	size, passed := int64(0), map[string]bool{}
+	for _, c := range asked {
+		if first := asked[0]; c.stage != first.stage || c.whole != first.whole || passed[c.key] {
+			passed[c.key] = c.key != ""
 			continue
 		}
 		if _, err := tx.Exec(`UPDATE aside SET retry = ? WHERE id = ?`, job, c.id); err != nil {
