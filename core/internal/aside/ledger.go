@@ -62,12 +62,13 @@ func NewLedger(s *store.Store, place store.Place, hint Hint) (*Ledger, error) {
 // Notes gathers the changes that one commit will make.
 type Notes struct {
 	*store.AsideChanges
-	Origin string
-	ledger *Ledger
+	Origin    string
+	ledger    *Ledger
+	discarded *int
 }
 
-// Discard returns notes that are never committed.
-func Discard(origin string) Notes { return Notes{Origin: origin} }
+// Discard returns notes that are never committed, and only add to count.
+func Discard(origin string, count *int) Notes { return Notes{Origin: origin, discarded: count} }
 
 // Notes starts a commit of data from origin.
 func (l *Ledger) Notes(origin string) Notes {
@@ -132,6 +133,7 @@ func (k keyOf) appendKey(dst []byte, values []sdk.Value, at []int) []byte {
 func (n Notes) Add(stage Stage, batch []byte, list []*wire.Aside) error {
 	l, changes := n.ledger, n.AsideChanges
 	if l == nil {
+		*n.discarded += len(list)
 		return nil
 	}
 	items := make([]item, len(list))
@@ -200,10 +202,10 @@ func (l *Ledger) supersede(changes *store.AsideChanges, stage string, b *sdk.Bat
 			passed[it.Aside] = stale[it.Aside] || it.is(row)
 		}
 	}
-	for _, rows := range b.Rows {
+	for _, rows := range slices.DeleteFunc(b.Rows, func(r *sdk.Rows) bool { return r.Retried }) {
 		for _, of := range l.keyed[stage] {
 			at := of.positions(rows)
-			if at == nil || rows.Retried {
+			if at == nil {
 				continue
 			}
 			for _, row := range rows.All() {

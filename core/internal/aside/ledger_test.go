@@ -65,7 +65,7 @@ func TestLaterChangesSupersede(t *testing.T) {
 				var refused []*wire.Aside
 				for _, text := range list[:size] {
 					if rows = append(rows, change(text)); strings.Contains(text, "bad") {
-						refused = append(refused, &wire.Aside{Batch: encode(change(text)), Reason: text[strings.Index(text, "bad"):]})
+						refused = append(refused, &wire.Aside{Batch: encode(change(text)), Reason: strings.Fields(text)[2]})
 					}
 				}
 				notes := must(NewLedger(s, place, Hint{})).Notes("origin")

@@ -102,13 +102,13 @@ func (a *application) try(ctx context.Context) (err error) {
 		a.aside = at.Aside
 		return err
 	}
-	if err := a.write(ctx, p.batch); err != nil {
-		return err
+	if err = a.write(ctx, p.batch); err == nil && len(a.notes.Added) > 0 {
+		err = a.node.roomAside()
 	}
-	if len(a.notes.Added) > 0 {
-		if err := a.node.roomAside(); err != nil {
-			return errors.Join(err, a.retryAll(ctx))
-		}
+	if errors.Is(err, errAsideFull) {
+		return errors.Join(err, a.retryAll(ctx))
+	} else if err != nil {
+		return err
 	}
 	a.aside = len(a.notes.Added) + a.stored
 	at.Aside = a.aside

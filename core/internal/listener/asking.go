@@ -7,9 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/packet"
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
@@ -162,7 +165,7 @@ func (e *examiner) ask(content []byte) error {
 
 // run works on one ask at a time. A new one means that the sender has given up the last.
 func (e *examiner) run(ctx context.Context) {
-	side := &verify.Local{Dir: e.node.scratch(rand.Text()), Scan: e.scan, Settle: e.settle}
+	side := &verify.Local{Dir: e.node.scratch(rand.Text()), Scan: e.scan, Settle: e.settle, Shared: e.sharesTable}
 	defer side.Close()
 	var last answerMessage
 	var working chan answerMessage
@@ -218,6 +221,41 @@ func (e *examiner) scan(ctx context.Context, load string, t sdk.Table, emit func
 	scanner := sinks[0].Another()
 	defer scanner.Close()
 	return scanner.Scan(ctx, t, func(batch service.Data) error { return eachRun(batch, emit) })
+}
+
+// A destination is where a load's settings say that its rows go.
+type destination struct {
+	URL, Path, Table any
+}
+
+func destinationOf(plan *config.Plan, load *config.Block) (d destination) {
+	// Settings are a JSON object, whose other members do not matter here.
+	_ = json.Unmarshal(plan.Settings[load], &d)
+	return d
+}
+
+// sharesTable reports whether a load's table is filled from elsewhere too: by the
+// source's other tables, or by a load of another pipeline that names it.
+func (e *examiner) sharesTable(a verify.Ask, table string) bool {
+	ours := destinationOf(e.target.plan, e.target.sinksNamed(a.Load)[0].block)
+	if name, _ := ours.Table.(string); name != "" {
+		if table = name; a.Several {
+			return true
+		}
+	}
+	for _, p := range e.node.view().parts {
+		if p.target == nil || p.pipeline.ID == e.target.pipeline.ID {
+			continue
+		}
+		for _, s := range p.target.sinks {
+			theirs := destinationOf(p.plan, s.block)
+			name, _ := theirs.Table.(string)
+			if theirs.Table = ours.Table; strings.EqualFold(name, table) && reflect.DeepEqual(theirs, ours) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // settle waits until the sender has all that this node had for it.

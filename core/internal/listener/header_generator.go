@@ -66,7 +66,9 @@ func (o *outgoing) step(ctx context.Context) (done bool, err error) {
 	if err := o.tokens.acknowledge(ctx); err != nil {
 		return false, err
 	}
-	if resumed, err := o.resume(ctx); resumed || err != nil {
+	if resumed, err := o.resume(ctx); errors.Is(err, errAsideFull) {
+		return false, errors.Join(err, o.makeRoom(ctx))
+	} else if resumed || err != nil {
 		return false, err
 	}
 	if job, err := o.retries.next(); err != nil {
@@ -150,6 +152,10 @@ func (o *outgoing) sendParsed(ctx context.Context, out parse.Output) (err error)
 	if out.Last && out.Job != 0 {
 		if d.job, err = o.retries.job(); err != nil {
 			return err
+		}
+		// If its own was cancelled meanwhile, this is another, whose items have not been tried.
+		if d.job != nil && d.job.Number != out.Job {
+			d.job = nil
 		}
 	}
 	return o.send(ctx, d, service.Data{Bytes: out.Batch}, o.transforms, o.recipients)

@@ -80,7 +80,7 @@ type Node struct {
 	refusals, asides burst
 	// asideCount is never less than the items that are set aside.
 	asideCount atomic.Int64
-	// altering is held while every task's streams are locked.
+	// altering is held while every task's streams are locked, or a reload reads them.
 	altering sync.Mutex
 }
 

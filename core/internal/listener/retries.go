@@ -84,6 +84,8 @@ func (n *Node) countAside() error {
 	return err
 }
 
+var errAsideFull = errors.New("has reached its aside_limit")
+
 // roomAside returns an error if the node may set nothing more aside.
 func (n *Node) roomAside() error {
 	limit := n.view().plan.AsideLimit
@@ -93,7 +95,22 @@ func (n *Node) roomAside() error {
 	if err := n.countAside(); err != nil || n.asideCount.Load() < limit {
 		return err
 	}
-	return fmt.Errorf("what is set aside at %s has reached its aside_limit of %d items; retry or drop some with xflow aside", n.name, limit)
+	return fmt.Errorf("what is set aside at %s %w of %d items; retry or drop some with xflow aside", n.name, errAsideFull, limit)
+}
+
+// makeRoom retries records while the aside limit holds a file that is partly
+// parsed. A file's retry must wait, as only one can be parsed at a time.
+func (o *outgoing) makeRoom(ctx context.Context) error {
+	for o.bodies.flush(ctx) {
+		job, err := o.retries.next()
+		if job == nil || job.First().Body != "" {
+			return err
+		}
+		if err := o.retry(ctx, job); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
 }
 
 // retry sends a job's items on from the stage that set them aside.
@@ -143,7 +160,7 @@ func (in *incoming) retry(ctx context.Context, job *aside.Job) error {
 	first := job.First()
 	w := in.newWriting(sdk.Mark{Stream: in.route.Name() + "/retry", Epoch: uint64(job.Number), Seq: 1})
 	defer w.release()
-	w.chain = w.chain.From(first)
+	w.chain, w.retrying = w.chain.From(first), true
 	if kind, block := aside.KindOf(first); kind != sdk.KindTransform {
 		w.chain, w.sinks = nil, in.target.sinksNamed(block)
 	}

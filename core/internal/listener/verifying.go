@@ -78,7 +78,12 @@ func (o *outgoing) drain(ctx context.Context, to string) error {
 func (o *outgoing) between(ctx context.Context, chore func(node context.Context) error) error {
 	done := make(chan error, 1)
 	select {
-	case o.chores <- func(node context.Context) { done <- chore(node) }:
+	case o.chores <- func(node context.Context) {
+		// A chore may wait long for its turn, and its asker give up.
+		if ctx.Err() == nil {
+			done <- chore(node)
+		}
+	}:
 		o.due.raise()
 	case <-ctx.Done():
 		return ctx.Err()
@@ -97,6 +102,8 @@ type verifier struct {
 	route   *route.Stream
 	scanner *service.Instance
 	repair  bool
+	// several is set if the source has more than one table.
+	several bool
 }
 
 // verify compares every table with every load of a recipient.
@@ -113,6 +120,7 @@ func (o *outgoing) verify(ctx context.Context, to string, repair bool) (reports 
 	if err != nil {
 		return nil, fmt.Errorf("extract %q: %w", v.route.Extract.Name, err)
 	}
+	v.several = len(tables) > 1
 	if err := o.drain(ctx, to); err != nil {
 		return nil, err
 	}
@@ -140,9 +148,9 @@ func (v *verifier) shared(load *config.Block, tables int) bool {
 	return load.KeepsRows || len(p.Extracts) > 1 || len(p.Origins(v.route.To)) > 1 || (p.OneTable && tables > 1)
 }
 
-// shape gives emit what the recipient would be sent of a batch. What would be set aside is left out.
-func (v *verifier) shape(ctx context.Context, batch service.Data, emit func(*sdk.Rows) error) error {
-	out, err := slices.Concat(v.transforms, v.routes[v.route.To]).Run(ctx, aside.Discard(v.origin), batch)
+// shape gives emit what the recipient would be sent of a batch. What would be set aside is left out, and counted.
+func (v *verifier) shape(ctx context.Context, batch service.Data, refused *int, emit func(*sdk.Rows) error) error {
+	out, err := slices.Concat(v.transforms, v.routes[v.route.To]).Run(ctx, aside.Discard(v.origin, refused), batch)
 	if err != nil {
 		return err
 	}
@@ -156,7 +164,8 @@ func (v *verifier) table(ctx context.Context, r *TableReport, source sdk.Table) 
 		return err
 	}
 	var t sdk.Table
-	err = v.shape(ctx, service.Data{Bytes: empty}, func(rows *sdk.Rows) error {
+	var refused int
+	err = v.shape(ctx, service.Data{Bytes: empty}, &refused, func(rows *sdk.Rows) error {
 		t = rows.Table
 		return nil
 	})
@@ -168,7 +177,7 @@ func (v *verifier) table(ctx context.Context, r *TableReport, source sdk.Table) 
 		return err
 	}
 	scan := func(ctx context.Context, emit func(*sdk.Rows) error) error {
-		return v.scanner.Scan(ctx, sdk.Table{Name: source.Name}, func(batch service.Data) error { return v.shape(ctx, batch, emit) })
+		return v.scanner.Scan(ctx, sdk.Table{Name: source.Name}, func(batch service.Data) error { return v.shape(ctx, batch, &refused, emit) })
 	}
 	ours := &verify.Local{
 		Dir: v.node.scratch(rand.Text()),
@@ -176,15 +185,17 @@ func (v *verifier) table(ctx context.Context, r *TableReport, source sdk.Table) 
 			return scan(ctx, emit)
 		},
 		Settle: func(ctx context.Context) error { return v.drain(ctx, r.To) },
+		// The target may have an earlier form of a row that is now refused, under a key that cannot be told.
+		Shared: func(verify.Ask, string) bool { return refused > 0 },
 	}
 	defer ours.Close()
 	theirs := &remoteSide{node: v.node, stream: v.route}
-	c := &verify.Comparison{Source: ours, Target: theirs, Load: r.Load, Table: t, Shared: r.Shared}
+	c := &verify.Comparison{Source: ours, Target: theirs, Load: r.Load, Table: t, Shared: r.Shared, Several: v.several}
 	found, err := c.Run(ctx)
 	if err != nil {
 		return err
 	}
-	if r.Result, r.Bytes = *found, theirs.bytes; !v.repair || found.Differing == 0 {
+	if r.Result, r.Bytes, r.Shared = *found, theirs.bytes, c.Shared; !v.repair || found.Differing == 0 {
 		return nil
 	}
 	err = v.between(ctx, func(node context.Context) error {

@@ -152,6 +152,9 @@ func (n *Node) Reload(ctx context.Context, opts Options) error {
 }
 
 func (n *Node) reload(opts Options) error {
+	// A retire or resync must not change streams that a new part has already read.
+	n.altering.Lock()
+	defer n.altering.Unlock()
 	opts.RelayOnly = n.relayOnly
 	var kept, stopped []*part
 	for _, p := range n.view().parts {
@@ -163,7 +166,8 @@ func (n *Node) reload(opts Options) error {
 		p.stop()
 		stopped = append(stopped, p)
 	}
-	err := n.adopt(opts, kept)
+	// As at a start, a retry that was cut short ends before newer data can pass it.
+	err := errors.Join(n.adopt(opts, kept), n.pollRetries())
 	for _, p := range stopped {
 		p.abandon()
 	}

@@ -3,6 +3,7 @@ package listener
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/service"
@@ -24,6 +25,10 @@ type writing struct {
 	// batch is nil until the transforms have run.
 	batch *service.Data
 	notes aside.Notes
+	// cleared is set once the items that the batch supersedes have gone.
+	cleared bool
+	// retrying is set for a retry, which the aside limit does not hold.
+	retrying bool
 	// stored counts the items that formatting has already committed.
 	stored int
 	watch  stopwatch
@@ -48,6 +53,12 @@ func (w *writing) write(ctx context.Context, input service.Data) error {
 		}
 		w.batch = &batch
 	}
+	if !w.cleared {
+		if err := w.clear(); err != nil {
+			return err
+		}
+		w.cleared = true
+	}
 	for ; len(w.sinks) > 0; w.sinks = w.sinks[1:] {
 		s, load := w.sinks[0], w.load
 		if s.format != nil {
@@ -60,6 +71,26 @@ func (w *writing) write(ctx context.Context, input service.Data) error {
 		w.watch.lap(sdk.KindLoad, s.block.Name, len(w.batch.Bytes))
 	}
 	return nil
+}
+
+// clear removes the items that the batch supersedes, before any sink has it.
+// Were they kept until its position is stored, a retry after a crash or during a
+// hold would put them over the newer rows. The sender still has the packet.
+func (w *writing) clear() error {
+	stale := w.ledger.Notes(w.route.Origin)
+	stale.Superseded, stale.Truncated = slices.Clone(w.notes.Superseded), slices.Clone(w.notes.Truncated)
+	for _, s := range w.sinks {
+		if s.format != nil {
+			continue
+		}
+		if err := stale.Add(aside.NewStage(sdk.KindLoad, s.block.Name, len(w.transforms)), w.batch.Bytes, nil); err != nil {
+			return err
+		}
+	}
+	if len(stale.Superseded)+len(stale.Truncated) == 0 {
+		return nil
+	}
+	return w.node.store.Applied(nil, stale.AsideChanges)
 }
 
 func (w *writing) load(ctx context.Context, s *sink, m sdk.Mark, batch service.Data) error {
@@ -78,6 +109,11 @@ func (w *writing) loadFormatted(ctx context.Context, s *sink, m sdk.Mark, batch 
 		return err
 	}
 	stored, err := s.format.Apply(ctx, m, w.route.Origin, b.Rows, func(kind sdk.Kind, list []*wire.Aside, commit func(*store.AsideChanges) error) error {
+		if len(list) > 0 && !w.retrying {
+			if err := w.node.roomAside(); err != nil {
+				return err
+			}
+		}
 		notes := w.ledger.Notes(w.route.Origin)
 		if err := notes.Add(aside.NewStage(kind, s.block.Name, len(w.transforms)), nil, list); err != nil {
 			return err

@@ -21,8 +21,10 @@ func (r *Result) Repair(t sdk.Table, limits sdk.Limits, scan func(emit func(*sdk
 		defer out.Reset()
 		return send(out)
 	}
+	if err := r.spare(t, scan); err != nil {
+		return err
+	}
 	// Deletes go first, since an extra row may hold a unique value that a right one needs.
-	// One whose key the source has meanwhile gained is then put back below.
 	for _, theirs := range r.drift {
 		if theirs.key == nil {
 			continue
@@ -57,6 +59,29 @@ func (r *Result) Repair(t sdk.Table, limits sdk.Limits, scan func(emit func(*sdk
 		return err
 	}
 	return flush(sdk.Limits{})
+}
+
+// spare keeps from deletion the extra rows that the source has gained since the
+// comparison. To delete one and put it back would cascade, and lose it in a crash between.
+func (r *Result) spare(t sdk.Table, scan func(emit func(*sdk.Rows) error) error) error {
+	if !r.extra {
+		return nil
+	}
+	var h hasher
+	var key []sdk.Value
+	return scan(func(rows *sdk.Rows) error {
+		l, err := layoutOf(t, rows)
+		for _, row := range rows.All() {
+			if err != nil {
+				return err
+			}
+			key = pick(key, row.Values, l.key)
+			if id := h.id(key); r.drift[id].key != nil && row.Op != sdk.OpDelete {
+				r.drift[id] = entry{version: r.drift[id].version}
+			}
+		}
+		return err
+	})
 }
 
 func later(a, b sdk.Version) sdk.Version {

@@ -38,6 +38,8 @@ type Ask struct {
 	Round  int    `json:"round,omitempty"`
 	Bits   int    `json:"bits,omitempty"`
 	Ranges []int  `json:"ranges,omitempty"`
+	// Several is set if the source has other tables too.
+	Several bool `json:"several,omitempty"`
 }
 
 // An Answer has what its Ask's step gives.
@@ -45,6 +47,8 @@ type Answer struct {
 	Rows int64 `json:"rows,omitempty"`
 	// Data is eight bytes for each checksum, or a list of entries.
 	Data []byte `json:"data,omitempty"`
+	// Shared, after a scan, says that the target may rightly have rows that the source's scan has not.
+	Shared bool `json:"shared,omitempty"`
 }
 
 // A Side is one end of a stream, here or elsewhere.
@@ -58,6 +62,8 @@ type Local struct {
 	Dir    string
 	Scan   func(ctx context.Context, load string, t sdk.Table, emit func(*sdk.Rows) error) error
 	Settle func(context.Context) error
+	// Shared, if set, gives [Answer.Shared] once a table is scanned.
+	Shared func(a Ask, table string) bool
 
 	session string
 	rounds  [2]*snapshot
@@ -107,7 +113,7 @@ func (l *Local) scan(ctx context.Context, a Ask) (Answer, error) {
 		return Answer{}, err
 	}
 	l.session, l.rounds[a.Round] = a.Session, s
-	return Answer{Rows: s.rows}, nil
+	return Answer{Rows: s.rows, Shared: l.Shared != nil && l.Shared(a, t.Name)}, nil
 }
 
 func (l *Local) list(a Ask) (out Answer, err error) {

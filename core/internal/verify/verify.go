@@ -63,6 +63,8 @@ type Result struct {
 
 	// drift holds, for each such row, what the target has.
 	drift map[ID]entry
+	// extra is set if the source lacks any of them.
+	extra bool
 }
 
 // A Comparison is of one table.
@@ -72,7 +74,10 @@ type Comparison struct {
 	// Table is as the target is sent it, and has a key.
 	Table sdk.Table
 	// Shared is set if the target may rightly have rows that the source has not.
+	// Run sets it if either side says so.
 	Shared bool
+	// Several is set if the source has other tables too.
+	Several bool
 
 	session string
 }
@@ -104,11 +109,11 @@ func (c *Comparison) Run(ctx context.Context) (*Result, error) {
 	var ranges []int
 	var width int
 	for round := range 2 {
-		source, target, err := c.both(ctx, Ask{Op: Scan, Round: round, Table: table})
+		source, target, err := c.both(ctx, Ask{Op: Scan, Round: round, Table: table, Several: c.Several})
 		if err != nil {
 			return nil, err
 		}
-		r.SourceRows, r.TargetRows = source.Rows, target.Rows
+		r.SourceRows, r.TargetRows, c.Shared = source.Rows, target.Rows, c.Shared || source.Shared || target.Shared
 		width = min(bits.Len64(uint64(max(source.Rows, target.Rows, 0)/rangeRows)), maxBits)
 		if ranges, err = c.differing(ctx, round, width); err != nil || len(ranges) == 0 {
 			return r, err
@@ -197,6 +202,6 @@ func (r *Result) add(id ID, kind Kind, key []sdk.Value, theirs entry) {
 				kept.key = append(kept.key, v.Clone())
 			}
 		}
-		r.drift[id] = kept
+		r.drift[id], r.extra = kept, r.extra || kind == Extra
 	}
 }

@@ -97,6 +97,22 @@ func TestChangesInFlightAreNotDrift(t *testing.T) {
 	}
 }
 
+func TestRepairDeletesNoRowThatTheSourceHasGained(t *testing.T) {
+	source, target := table{1: "a"}, table{1: "a", 2: "extra", 3: "extra"}
+	r := compare(t, source, target, false, func() {})
+	source[2] = "b"
+	err := r.Repair(things, sdk.Limits{Rows: 1, Bytes: 1}, source.scan, func(rows *sdk.Rows) error {
+		err := target.apply(rows)
+		if _, kept := target[2]; !kept {
+			t.Error("row 2 was deleted")
+		}
+		return err
+	})
+	if err != nil || !maps.Equal(source, target) {
+		t.Errorf("the target has %v, error %v", target, err)
+	}
+}
+
 func TestSharedTargetMayHaveMore(t *testing.T) {
 	if r := compare(t, table{1: "a", 2: "b"}, table{1: "a", 3: "another's"}, true, func() {}); fmt.Sprint(r.Rows) != "[{missing [2]}]" {
 		t.Errorf("found %v", r.Rows)
