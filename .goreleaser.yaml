@@ -4,7 +4,7 @@ project_name: xflow
 builds:
   - main: ./cmd/xflow
     env: [CGO_ENABLED=0]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true]
     ldflags: ["-s -w -X github.com/xflow-etl/xflow/core/internal/cli.release={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64]
@@ -15,7 +15,7 @@ archives:
       - goos: windows
         formats: [zip]
     wrap_in_directory: true
-    files: [README.md, docs/**/*, packaging/xflow.service]
+    files: [README.md, CONTRIBUTING.md, docs/*.md, docs/images/*, packaging/xflow.service]
 
 nfpms:
   - formats: [deb]

@@ -277,6 +277,25 @@ func TestQueueThatDoesNotAnswerIsReported(t *testing.T) {
 	w.awaitFile("out/a", "a")
 }
 
+func TestQueueThatDoesNotAnswerStopsNoLowerPriority(t *testing.T) {
+	t.Parallel()
+	urgent := strings.NewReplacer(threeNodes, "", `"p"`, `"urgent"`, `"in"`, `"in2"`).Replace(relayed(smallBatches+"priority = 9", ""))
+	w := onRabbit(t, relayed("priority = 1", "")+urgent)
+	w.write("in2/first", "first")
+	w.start()
+	w.awaitFile("out/first", "first")
+	tell := func(what string) {
+		_, err := rabbit.Control("eval", fmt.Sprintf("sys:%s('%s_xflow.centre.relay.high').", what, path.Base(w.broker)))
+		w.check(err)
+	}
+	tell("suspend")
+	defer tell("resume")
+	w.write("in2/urgent", noise(1, 1<<20))
+	w.await("the urgent file is in the outbox", func() bool { return len(w.outbox("station")) >= 16 })
+	w.write("in/bulk", "bulk")
+	w.awaitFile("out/bulk", "bulk")
+}
+
 // It is not parallel, as the alarm stops every publisher.
 func TestDiskAlarm(t *testing.T) {
 	w := onRabbit(t, relayed("", ""))

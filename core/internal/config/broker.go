@@ -28,7 +28,7 @@ func BrokerURLs(broker sdk.Secret) []string {
 func CheckBroker(text string) error {
 	for _, address := range BrokerURLs(sdk.Secret(text)) {
 		u, err := url.Parse(address)
-		if err != nil || (u.Scheme != "amqp" && u.Scheme != "amqps") || u.Hostname() == "" {
+		if err != nil || (u.Scheme != "amqp" && u.Scheme != "amqps") || u.Hostname() == "" || strings.Contains(u.Path+u.Fragment, "@") || (u.User == nil && strings.Contains(u.RawQuery, "@")) {
 			return errors.New("must be empty, or a URL such as amqp://HOST:5672/VHOST, with special characters in its password percent-encoded")
 		}
 		if q := u.Query(); u.Scheme == "amqp" && (q.Has("cacertfile") || q.Has("certfile")) {

@@ -109,8 +109,8 @@ func (p *part) newOutgoing(routes []*route.Stream) (*outgoing, error) {
 		o.streams = append(o.streams, s)
 	}
 	for _, old := range stored {
-		if o.stream(old.Recipient) == nil && old.Signed < old.Last {
-			n.log.Warn("the outbox keeps packets for a node that is no longer a recipient; xflow retire drops them", "task", o.task, "peer", old.Recipient, "packets", old.Last-old.Signed)
+		if o.stream(old.Recipient) == nil && (old.Signed < old.Last || old.Copying) {
+			n.log.Warn("a node that is no longer a recipient is still waited for, so the source deletes and archives nothing; xflow retire gives it up", "task", o.task, "peer", old.Recipient, "packets", old.Last-old.Signed)
 		}
 	}
 	if len(fresh) > 0 {

@@ -17,7 +17,10 @@ func (r *onceRun) note(s *survey, n *Node, at place, work string) {
 	hold, held := n.holds.oldest(at)
 	switch {
 	case held && time.Since(hold.Since) > r.HoldPatience:
-		s.held = append(s.held, errors.New(hold.String()))
+		// Both ends of a stream report its hold.
+		if !slices.ContainsFunc(s.held, func(e error) bool { return e.Error() == hold.String() }) {
+			s.held = append(s.held, errors.New(hold.String()))
+		}
 	case held:
 		s.busy = append(s.busy, errors.New(hold.String()))
 	case work != "":

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/buffer"
@@ -16,6 +17,9 @@ import (
 
 // unconfirmed is how many publishes of a task may await the broker.
 const unconfirmed = 4
+
+// claimPatience is how long a task keeps others waiting while the broker takes nothing of its.
+const claimPatience = 2 * time.Second
 
 // A shipment is one publish: a packet or a probe, for streams that share their
 // next hop.
@@ -43,11 +47,10 @@ func (o *outgoing) connect(ctx context.Context) {
 	})
 
 	// The task keeps its claim on the gate from one packet to the next.
-	claimed := 0
-	claim := func(n int) {
-		if n != claimed {
-			o.node.gate.want(o.pipeline.Priority, n-claimed)
-			claimed = n
+	var claimed atomic.Int32
+	claim := func(n int32) {
+		if before := claimed.Swap(n); n != before {
+			o.node.gate.want(o.pipeline.Priority, int(n-before))
 		}
 	}
 	defer claim(0)
@@ -63,8 +66,11 @@ func (o *outgoing) connect(ctx context.Context) {
 				return
 			}
 		}
+		// A queue that does not answer must not stop lower priorities.
+		stuck := time.AfterFunc(claimPatience, func() { claim(0) })
 		sh.err = o.publish(ctx, sh)
 		inFlight <- sh
+		stuck.Stop()
 	}
 }
 
