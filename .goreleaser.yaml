@@ -4,8 +4,11 @@ project_name: xflow
 builds:
   - main: ./cmd/xflow
     env: [CGO_ENABLED=0]
-    flags: [-trimpath, -buildvcs=true]
-    ldflags: ["-s -w -X github.com/xflow-etl/xflow/core/internal/cli.release={{ .Version }}"]
+    flags: [-trimpath]
+    ldflags:
+      - -s -w
+      - -X github.com/xflow-etl/xflow/core/internal/cli.release={{ .Version }}
+      - -X github.com/xflow-etl/xflow/core/internal/cli.builtFrom={{ .FullCommit }}
     mod_timestamp: "{{ .CommitTimestamp }}"
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64]
 

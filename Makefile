@@ -14,7 +14,7 @@ endif
 .PHONY: build run test heavy soak fuzz bench lint dist servers generate clean
 
 build:
-	go build -buildvcs=auto -o bin/xflow ./cmd/xflow
+	go build -ldflags "-X github.com/xflow-etl/xflow/core/internal/cli.builtFrom=$$(git rev-parse HEAD 2>/dev/null)" -o bin/xflow ./cmd/xflow
 
 # Runs the examples from scratch. Set XFLOW_BROKER to run them over RabbitMQ.
 run: build

@@ -14,8 +14,8 @@ import (
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
 
-// release is set by the linker in a packaged build.
-var release string
+// The linker sets release in a packaged build, and builtFrom for where Go is told not to stamp the commit.
+var release, builtFrom string
 
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
@@ -34,7 +34,7 @@ func commit() (revision string) {
 			revision += "+modified"
 		}
 	}
-	return revision
+	return cmp.Or(revision, builtFrom)
 }
 
 type versionReport struct {
