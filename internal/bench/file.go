@@ -22,7 +22,7 @@ const fileName = "readings.csv"
 // bigCSV writes a file of about that size, and returns the check that it has arrived.
 func (b *bench) bigCSV(size int64) (input string, check func(dir string) error, err error) {
 	input = filepath.Join(b.dir, "in", fileName)
-	if _, err := generateCSV(input, func(_ int, written int64) bool { return written < size }); err != nil {
+	if err := generateCSV(input, func(_ int, written int64) bool { return written < size }); err != nil {
 		return "", nil, err
 	}
 	want, err := digest(input)
@@ -118,14 +118,14 @@ func consumed(url, queue string) bool {
 	return err == nil && q.Consumers > 0
 }
 
-// generateCSV writes seeded rows of about 100 bytes for as long as more says, and returns their size.
-func generateCSV(path string, more func(row int, written int64) bool) (int64, error) {
+// generateCSV writes seeded rows of about 100 bytes for as long as more says.
+func generateCSV(path string, more func(row int, written int64) bool) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return 0, err
+		return err
 	}
 	f, err := os.Create(path)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	w, random := bufio.NewWriter(f), rand.New(rand.NewPCG(1, 2))
 	sites := []string{"weir", "outfall", "harbour mouth", "north intake", "reservoir", "east bridge"}
@@ -140,7 +140,7 @@ func generateCSV(path string, more func(row int, written int64) bool) (int64, er
 			random.Uint64()>>16, states[random.IntN(len(states))], random.IntN(500))
 		written += int64(n)
 	}
-	return written, errors.Join(err, w.Flush(), f.Sync(), f.Close())
+	return errors.Join(err, w.Flush(), f.Sync(), f.Close())
 }
 
 func digest(path string) (string, error) {

@@ -53,8 +53,7 @@ func (b *bench) rowsCSV(rows int) (string, error) {
 	if _, err := os.Stat(input); err == nil {
 		return input, nil
 	}
-	_, err := generateCSV(input, func(row int, _ int64) bool { return row <= rows })
-	return input, err
+	return input, generateCSV(input, func(row int, _ int64) bool { return row <= rows })
 }
 
 func (b *bench) emptyReadings(url string) error {

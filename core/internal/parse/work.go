@@ -174,7 +174,7 @@ func (w *work) flush(last bool) (err error) {
 		}
 	}
 	if last {
-		out.Spool.Drop = append(w.Drop, w.Batch)
+		out.Spool.Drop = slices.Concat(w.Drop, []string{w.Batch})
 	} else if out.Spool.Place, err = w.mark(out.Spool); err != nil {
 		return err
 	}
