@@ -171,7 +171,8 @@ func TestLostAndShuffledPacketsAreAppliedInOrder(t *testing.T) {
 	w := onRabbit(t, toLedger("centre", ""))
 	want := w.fill(1, 12)
 	w.once(0, "--node", "station")
-	messages := w.drain(queue)
+	// A probe, which has no body, may be anywhere among them.
+	messages := slices.DeleteFunc(w.drain(queue), func(m []byte) bool { return len(m) < 3<<10 })
 	slices.Reverse(messages)
 	w.publish(queue, slices.Concat(messages[:4], messages[5:], messages[8:])...)
 	w.contains(w.once(1, "--node", "centre", "--patience", "1s"), "packet 8 has not come")
