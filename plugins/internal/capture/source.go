@@ -22,7 +22,7 @@ const (
 	// The buffer is polled after a twentieth of the time for which it has been empty,
 	// within these bounds. Any sooner, a trickle makes packets faster than they can be
 	// applied. NOTIFY would make the application's commits take turns, and refuse two-phase ones.
-	shortestPause, longestPause = 20 * time.Millisecond, 500 * time.Millisecond
+	shortestPause, longestPause = 20 * time.Millisecond, time.Second
 	// shapeEvery is how often to look for new tables and lost triggers.
 	shapeEvery = 10 * time.Second
 	// begunKey is in the state once the first copy is whole.
