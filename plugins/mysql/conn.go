@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"regexp"
 	"strconv"
 	"strings"
-	"unsafe"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -170,71 +168,4 @@ func (c *conn) Query(ctx context.Context, s *tables.SQL, columns []*tables.Colum
 			}
 		}
 	})
-}
-
-func (c *conn) Put(ctx context.Context, s *tables.Set) error {
-	tail := ""
-	if s.Key != nil {
-		if !s.Upsertable() {
-			return tables.ErrRowByRow
-		}
-		tail = onDuplicate(s)
-	}
-	head := "INSERT INTO " + s.Table.SQL + " (" + tables.List(s.Columns) + ") VALUES "
-	for rows := s.Rows; len(rows) > 0; {
-		out := c.buffer[:0]
-		out = append(out, head...)
-		for len(rows) > 0 && (len(out) == len(head) || len(out) < min(statementSize, c.maxPacket/2)) {
-			out = append(out, '(')
-			for i, v := range rows[0] {
-				out = append(appendLiteral(out, s.Columns[i], v), ',')
-			}
-			out, rows = append(out[:len(out)-1], ')', ','), rows[1:]
-		}
-		out = append(out[:len(out)-1], tail...)
-		c.buffer = out
-		if _, err := c.run(ctx, unsafe.String(&out[0], len(out))); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// onDuplicate guards against the clause's habit of updating a row that matches on
-// any unique index: if that row has another key, a sum overflows and the statement fails.
-func onDuplicate(s *tables.Set) string {
-	same := tables.Join(s.Key, " AND ", func(c *tables.Column) string { return c.SQL + " <=> VALUES(" + c.SQL + ")" })
-	clause := fmt.Sprintf(" ON DUPLICATE KEY UPDATE %s = IF(~0 + (NOT (%s)) > 0, %[1]s, NULL)", s.Key[0].SQL, same)
-	for _, c := range s.Assigned() {
-		clause += ", " + c.SQL + " = VALUES(" + c.SQL + ")"
-	}
-	return clause
-}
-
-var columnInMessage = regexp.MustCompile("(?:[Cc]olumn|Field) '(.*?)'|column `.*`\\.`(.*?)` at row|FOREIGN KEY \\(`([^`]*)`\\)")
-
-// classify turns the server's refusal of data into an objection.
-func classify(err error) error {
-	e, ok := errors.AsType[*mysql.MySQLError](err)
-	if !ok {
-		return err
-	}
-	o := &tables.Objection{Message: e.Message}
-	switch e.Number {
-	case 1216, 1217, 1451, 1452:
-		o.Cause = tables.Reference
-	case 1022, 1062, 1586, 1761, 1762:
-		o.Cause = tables.Clash
-	// Too large a row, a cut value, characters that the column lacks, no default, no
-	// partition, a trigger's SIGNAL, a CHECK: these have no standard class.
-	case 1118, 1265, 1267, 1270, 1271, 1300, 1364, 1366, 1526, 1644, 3819, 3854, 3988:
-	default:
-		if class := string(e.SQLState[:2]); class != "22" && class != "23" {
-			return err
-		}
-	}
-	if m := columnInMessage.FindStringSubmatch(e.Message); m != nil {
-		o.Column = m[1] + m[2] + m[3]
-	}
-	return o
 }

@@ -2,8 +2,6 @@ package postgres
 
 import (
 	"context"
-	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -126,72 +124,4 @@ func (c *conn) DescribeQuery(ctx context.Context, query string) (*tables.Table, 
 	}
 	t.Select = selectAll(t.Columns) + from
 	return t, nil
-}
-
-func (c *conn) Create(ctx context.Context, t sdk.Table) error {
-	types := map[string]string{}
-	for _, column := range t.Columns {
-		if err := checkName(column.Name); err != nil {
-			return err
-		}
-		types[column.Name] = c.typeFor(ctx, column)
-	}
-	name, err := c.place(ctx, t)
-	if err == nil {
-		_, err = c.Exec(ctx, tables.CreateTable(name, t, quote, func(c sdk.Column) string { return types[c.Name] }))
-	}
-	return err
-}
-
-func checkName(name string) error {
-	if len(name) > maxName || name == "" || strings.Contains(name, "\x00") {
-		return fmt.Errorf("%q is not a name of 1 to %d bytes; give another in an alias block", name, maxName)
-	}
-	return nil
-}
-
-// place returns a new table's quoted name. What comes before a dot is its schema,
-// if that exists or the table comes from PostgreSQL.
-func (c *conn) place(ctx context.Context, t sdk.Table) (string, error) {
-	schema, name, dotted := strings.Cut(t.Name, ".")
-	if !dotted || checkName(schema) != nil {
-		return quote(t.Name), checkName(t.Name)
-	}
-	found, err := tables.Exists(ctx, c, tables.Statement("SELECT FROM pg_namespace WHERE nspname = ").Value(nil, sdk.Text(schema)))
-	if err == nil && !found {
-		if !strings.HasPrefix(t.Columns[0].Native, code+":") {
-			return quote(t.Name), checkName(t.Name)
-		}
-		err = c.run(ctx, "CREATE SCHEMA "+quote(schema))
-	}
-	if err != nil {
-		return "", err
-	}
-	return quote(schema) + "." + quote(name), checkName(name)
-}
-
-var plainType = regexp.MustCompile(`^[a-z_][a-z0-9_. ]*(\(\d+(,-?\d+)?\))?[a-z ]*(\[\])?$`)
-
-// typeFor uses the source's own type if this server has it.
-func (c *conn) typeFor(ctx context.Context, from sdk.Column) string {
-	kind, native, _ := strings.Cut(from.Native, ":")
-	base, numbers := tables.SplitType(native)
-	if kind == code && plainType.MatchString(native) && c.column("", native, "").Type == from.Type {
-		if rows, err := tables.Texts(ctx, c, "SELECT to_regtype(?)", native); err == nil && rows[0][0] != "" {
-			return native
-		}
-	}
-	switch {
-	case kind == "mysql" && base == "bit" && len(numbers) == 1 && (from.Type == sdk.TypeInt || from.Type == sdk.TypeDecimal):
-		return fmt.Sprintf("bit(%d)", numbers[0])
-	case from.Type == sdk.TypeDecimal && from.Precision > 0 && from.Precision <= 1000 && from.Scale >= 0 && from.Scale <= from.Precision:
-		return fmt.Sprintf("numeric(%d,%d)", from.Precision, from.Scale)
-	case from.Type == sdk.TypeText && from.Precision > 0 && from.Precision <= 10<<20:
-		return fmt.Sprintf("varchar(%d)", from.Precision)
-	}
-	return [...]string{
-		sdk.TypeAbsent: "text", sdk.TypeNull: "text", sdk.TypeBool: "boolean", sdk.TypeInt: "bigint", sdk.TypeDecimal: "numeric",
-		sdk.TypeFloat: "double precision", sdk.TypeText: "text", sdk.TypeBytes: "bytea", sdk.TypeDate: "date", sdk.TypeTime: "time",
-		sdk.TypeTimestamp: "timestamp", sdk.TypeTimestampTZ: "timestamptz", sdk.TypeJSON: "json",
-	}[from.Type]
 }

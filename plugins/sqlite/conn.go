@@ -10,12 +10,9 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 
 	"modernc.org/sqlite"
-	codes "modernc.org/sqlite/lib"
 
 	"github.com/xflow-etl/xflow/internal/disk"
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
@@ -160,79 +157,4 @@ func (c *conn) Query(ctx context.Context, s *tables.SQL, columns []*tables.Colum
 			return err
 		}
 	}
-}
-
-func (c *conn) Put(ctx context.Context, s *tables.Set) error {
-	if s.Key != nil && !s.Upsertable() {
-		return tables.ErrRowByRow
-	}
-	step := max(1, valuesPerInsert/len(s.Columns))
-	whole := len(s.Rows) - len(s.Rows)%step
-	if err := c.insert(ctx, s, s.Rows[:whole], step); err != nil {
-		return classify(err)
-	}
-	if err := c.insert(ctx, s, s.Rows[whole:], len(s.Rows)-whole); err != nil {
-		return classify(err)
-	}
-	return c.checkDeferred()
-}
-
-// insert writes rows with one statement that takes step of them at a time.
-func (c *conn) insert(ctx context.Context, s *tables.Set, rows [][]sdk.Value, step int) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	tuple := ",(" + strings.Repeat(",?", len(s.Columns))[1:] + ")"
-	text := "INSERT INTO " + s.Table.SQL + " (" + tables.List(s.Columns) + ") VALUES " + strings.Repeat(tuple, step)[1:]
-	if assigned := s.Assigned(); s.Key != nil && len(assigned) == 0 {
-		text += " ON CONFLICT (" + tables.List(s.Key) + ") DO NOTHING"
-	} else if s.Key != nil {
-		text += " ON CONFLICT (" + tables.List(s.Key) + ") DO UPDATE SET " +
-			tables.Join(assigned, ", ", func(c *tables.Column) string { return c.SQL + " = excluded." + c.SQL })
-	}
-	statement, err := c.Prepare(text)
-	if err != nil {
-		return err
-	}
-	defer statement.Close()
-	args := make([]driver.NamedValue, 0, step*len(s.Columns))
-	for chunk := range slices.Chunk(rows, step) {
-		args = args[:0]
-		for _, row := range chunk {
-			for i, v := range row {
-				args = append(args, driver.NamedValue{Ordinal: len(args) + 1, Value: stored(s.Columns[i], v)})
-			}
-		}
-		if _, err := statement.(driver.StmtExecContext).ExecContext(ctx, args); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-var (
-	decoration      = regexp.MustCompile(`^constraint failed: | \(\d+\)$`)
-	columnInMessage = regexp.MustCompile(`^(?:UNIQUE|NOT NULL) constraint failed: [^,]*\.([^,.]*)$`)
-)
-
-// classify turns SQLite's refusal of data into an objection.
-func classify(err error) error {
-	e, ok := errors.AsType[*sqlite.Error](err)
-	if !ok {
-		return err
-	}
-	o := &tables.Objection{Message: decoration.ReplaceAllString(e.Error(), "")}
-	switch primary := e.Code() & 0xff; {
-	// ON DELETE RESTRICT fails as a trigger does.
-	case e.Code() == codes.SQLITE_CONSTRAINT_FOREIGNKEY || (e.Code() == codes.SQLITE_CONSTRAINT_TRIGGER && strings.HasPrefix(o.Message, "FOREIGN KEY")):
-		o.Cause = tables.Reference
-	case e.Code() == codes.SQLITE_CONSTRAINT_UNIQUE || e.Code() == codes.SQLITE_CONSTRAINT_PRIMARYKEY:
-		o.Cause = tables.Clash
-	case primary != codes.SQLITE_CONSTRAINT && primary != codes.SQLITE_MISMATCH && primary != codes.SQLITE_TOOBIG:
-		return err
-	}
-	if m := columnInMessage.FindStringSubmatch(o.Message); m != nil {
-		o.Column = m[1]
-	}
-	return o
 }

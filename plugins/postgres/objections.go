@@ -1,0 +1,45 @@
+package postgres
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+)
+
+var (
+	columnInCopy = regexp.MustCompile(`(?m)^COPY .*?, line \d+, column (.*?): `)
+	columnInKey  = regexp.MustCompile(`^Key \("?(.*?)"?\)=`)
+)
+
+// classify turns the server's refusal of data into an objection.
+func classify(err error) error {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || len(e.Code) != 5 {
+		return err
+	}
+	o := &tables.Objection{Column: e.ColumnName, Message: e.Message}
+	switch class := e.Code[:2]; {
+	case e.Code == "23503" || e.Code == "23001":
+		o.Cause = tables.Reference
+	case e.Code == "23505" || e.Code == "23P01":
+		o.Cause = tables.Clash
+	// Bad data, a constraint, a view's check, a value past a limit, a trigger's RAISE, a fixed identity.
+	case class == "22", class == "23", class == "44", class == "54", e.Code == "P0001", e.Code == "428C9":
+	// Text search values report bad input as a syntax error.
+	case e.Code == "42601" && strings.HasPrefix(e.File, "ts"):
+	default:
+		return err
+	}
+	if m := columnInKey.FindStringSubmatch(e.Detail); m != nil {
+		o.Column, o.Message = m[1], fmt.Sprintf("%s: %.200s", o.Message, strings.TrimSuffix(e.Detail, "."))
+	} else if m := columnInCopy.FindStringSubmatch(e.Where); m != nil {
+		o.Column = m[1]
+	}
+	o.Message = fmt.Sprintf("%.500s", o.Message)
+	return o
+}
