@@ -37,6 +37,16 @@ type Env struct {
 	// is emitted. Call it again if the same input comes again. It is not safe for
 	// concurrent use.
 	SetAside func(Aside) error
+
+	// Doubt reports something that has happened and that nothing here will mend,
+	// such as rows that may have been deleted unseen. It stands until `xflow verify`
+	// finds the table equal, or an operator dismisses it. It is durable once the call
+	// returns, so call it before you forget the cause. To repeat one does no harm.
+	Doubt func(ctx context.Context, d Doubt) error
+	// Review reports the doubts that end with their cause, such as tables that have
+	// no key. The list takes the place of the block's last one on the same topic,
+	// even from before a restart, so give an empty list too. Each call is a round trip to xflow.
+	Review func(ctx context.Context, topic string, list []Doubt) error
 }
 
 // Limits says when a batch is full.

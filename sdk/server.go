@@ -74,6 +74,8 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 			return readState(ctx, s.host, req.Instance, prefix)
 		},
 	}
+	doubts := doubter{log: env.Log}
+	env.Doubt, env.Review = doubts.add, doubts.review
 	impl, err := svc.open(ctx, env, req)
 	if err != nil {
 		return nil, err

@@ -32,7 +32,8 @@ type Host struct {
 	// Aside lists what has been set aside.
 	Aside []sdk.Aside
 
-	t testing.TB
+	t      testing.TB
+	doubts doubts
 }
 
 // NewHost returns the host of a node named "local".
@@ -41,7 +42,7 @@ func NewHost(t testing.TB) *Host {
 	h.Env = sdk.Env{
 		Node: "local", Pipeline: "test", Block: "test", DataDir: t.TempDir(), Origins: []string{"local"},
 		Batch: sdk.Limits{Bytes: 4_000_000, Rows: 50_000}, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
-		State: h.state, SetAside: h.setAside,
+		State: h.state, SetAside: h.setAside, Doubt: h.doubts.add, Review: h.doubts.review,
 	}
 	return h
 }
