@@ -62,8 +62,13 @@ type Design struct {
 	// SetUp runs before any trigger is made, and may run again.
 	SetUp    []string
 	Triggers []Trigger
-	// Warnings name the changes that will be missed.
+	// Warnings name the changes that may be missed. They are logged when the triggers are made.
 	Warnings []string
+	// Doubts say why the target may be wrong for as long as the table stays as it is, and what to do.
+	Doubts []string
+	// Refusal, if set, says why the table must have no triggers, and what to do, as in "it is a
+	// view; set mode = ...". Any that it has are dropped, it is in doubt, and the other tables go on.
+	Refusal string
 }
 
 // A Trigger is one that should exist.

@@ -35,6 +35,8 @@ type Record struct {
 	// Entries up to Outdated may be of another layout, and those up to Void of another key.
 	Outdated int64 `json:"outdated"`
 	Void     int64 `json:"void"`
+	// Marks are as they were at the last survey. A record that has none adopts the present ones.
+	Marks *Marks `json:"marks,omitempty"`
 }
 
 func (r *Record) id() []sdk.Value { return []sdk.Value{sdk.Text(tables.ID(r.Buffer, r.Tag))} }
