@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
+	"github.com/xflow-etl/xflow/internal/names"
 	"github.com/xflow-etl/xflow/plugins/internal/convert"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -19,44 +19,24 @@ import (
 // ErrNoColumn is wrapped by the error for a name that matches no column.
 var ErrNoColumn = errors.New("there is no column")
 
-// Find returns the position of a column: that of the exact name, or else the
-// only one that differs just in letter case, spaces and underscores.
+// Find returns the position of the column that a name stands for, by the rule of package names.
 func Find(t sdk.Table, name string) (int, error) {
-	if i := t.Index(name); i >= 0 {
-		return i, nil
-	}
-	found := -1
-	for i, c := range t.Columns {
-		if !Alike(c.Name, name) {
-			continue
-		}
-		if found >= 0 {
-			return -1, fmt.Errorf("%q could be column %q or %q; write one exactly", name, t.Columns[found].Name, c.Name)
-		}
-		found = i
+	found, err := names.Find(name, t.Columns, func(c sdk.Column) string { return c.Name })
+	if both, ok := errors.AsType[*names.AmbiguousError](err); ok {
+		return -1, fmt.Errorf("%q could be column %q or %q; write one exactly", name, both.First, both.Second)
 	}
 	if found >= 0 {
 		return found, nil
 	}
 	const listed = 12
-	var names []string
+	var quoted []string
 	for _, c := range t.Columns[:min(len(t.Columns), listed)] {
-		names = append(names, convert.Quote([]byte(c.Name)))
+		quoted = append(quoted, convert.Quote([]byte(c.Name)))
 	}
 	if len(t.Columns) > listed {
-		names = append(names, "…")
+		quoted = append(quoted, "…")
 	}
-	return -1, fmt.Errorf("%w %q among %s", ErrNoColumn, name, cmp.Or(strings.Join(names, ", "), "none"))
-}
-
-// Alike reports whether two names differ at most in letter case, spaces and underscores.
-func Alike(a, b string) bool {
-	bare := func(name string) string {
-		return strings.Join(strings.FieldsFunc(name, func(r rune) bool { return r == '_' || unicode.IsSpace(r) }), "")
-	}
-	a, b = bare(a), bare(b)
-	// EqualFold takes all bytes that are not UTF-8 for one character.
-	return a == b || (strings.EqualFold(a, b) && !strings.ContainsRune(a, unicode.ReplacementChar))
+	return -1, fmt.Errorf("%w %q among %s", ErrNoColumn, name, cmp.Or(strings.Join(quoted, ", "), "none"))
 }
 
 func soleColumn(t *sdk.Table, reads []int) string {

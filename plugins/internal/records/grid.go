@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/xflow-etl/xflow/internal/names"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -86,7 +87,9 @@ func (c Cell) blank() bool {
 	return c.Type == sdk.TypeNull || (c.Type == Bare && (len(c.Text) == 0 || (c.Text[0]-'!' > '~'-'!' && c.empty())))
 }
 
-func (c Cell) empty() bool { return len(bytes.TrimFunc(c.Text, isSpace)) == 0 }
+func (c Cell) trimmed() string { return strings.TrimFunc(string(c.Text), names.IsSpace) }
+
+func (c Cell) empty() bool { return len(bytes.TrimFunc(c.Text, names.IsSpace)) == 0 }
 
 func isBlank(cells []Cell) bool {
 	for _, c := range cells {
@@ -120,10 +123,10 @@ func (r Record) filled() (count, end int) {
 func (t *Top) findHeader(s Settings) {
 	known := map[string]bool{}
 	for _, name := range s.Key {
-		known[fold(name)] = true
+		known[names.FoldHeading(name)] = true
 	}
 	for name := range s.Types {
-		known[fold(name)] = true
+		known[names.FoldHeading(name)] = true
 	}
 	rows := t.Rows
 	if t.grid.HeaderLine > 0 {
@@ -146,7 +149,7 @@ func (t *Top) findHeader(s Settings) {
 		widest = max(widest, width)
 		found := map[string]bool{}
 		for _, c := range row.Cells {
-			if name := fold(string(c.Text[:min(len(c.Text), 1024)])); known[name] {
+			if name := names.FoldHeading(string(c.Text[:min(len(c.Text), 1024)])); known[name] {
 				found[name] = true
 			}
 		}
@@ -218,7 +221,7 @@ func (t *Top) Names() (names []string, first int, err error) {
 		first++
 	}
 	for i := first; i < end; i++ {
-		name := strings.TrimFunc(string(header.Cells[i].Text), isSpace)
+		name := header.Cells[i].trimmed()
 		if name == "" {
 			if name = "column_" + strconv.Itoa(i+1); used(i) {
 				unnamed++

@@ -1,12 +1,13 @@
 package records
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
 
+	"github.com/xflow-etl/xflow/internal/names"
 	"github.com/xflow-etl/xflow/plugins/internal/convert"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -15,7 +16,7 @@ import (
 type Settings struct {
 	Table string              `xflow:"table" doc:"The name of the records' table. The default is the file's name without its extension."`
 	Key   []string            `xflow:"key" doc:"The columns that identify a row."`
-	Types map[string]sdk.Type `xflow:"types" doc:"The types of columns, by name. Spaces and letter case do not count, and the column takes the name as written here."`
+	Types map[string]sdk.Type `xflow:"types" doc:"The types of columns, by name. Letter case, spaces and underscores do not count, and the column takes the name as written here."`
 	Nulls []string            `xflow:"nulls" doc:"Texts that stand for null, such as \"NA\". For CSV the default is the empty field."`
 	Trim  bool                `xflow:"trim" doc:"Drop the spaces around text, unless it is in CSV's quotes."`
 	convert.Options
@@ -27,54 +28,55 @@ func (s Settings) Validate() error {
 	return err
 }
 
-// fold leaves what counts when names are compared.
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if isSpace(r) {
-			return -1
-		}
-		return unicode.ToLower(unicode.ToUpper(r))
-	}, name)
-}
-
-func isSpace(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
-
 // Declared returns the type that `types` gives a name in a file, or absent.
 func (s Settings) Declared(name string) sdk.Type {
 	if t, ok := s.Types[name]; ok {
 		return t
 	}
+	declared := sdk.TypeAbsent
 	for _, written := range slices.Sorted(maps.Keys(s.Types)) {
-		if fold(written) == fold(name) {
+		if names.Heading.Near(written, name) {
 			return s.Types[written]
 		}
+		if declared == sdk.TypeAbsent && names.Alike(written, name) {
+			declared = s.Types[written]
+		}
 	}
-	return sdk.TypeAbsent
+	return declared
 }
 
 // find returns the position of the column that name stands for, or -1. It passes
 // over columns that are named exactly in types.
 func find(columns []sdk.Column, name string, types map[string]sdk.Type) (int, error) {
-	at := sdk.Table{Columns: columns}.Index(name)
-	if at >= 0 {
-		return at, nil
-	}
-	folded := fold(name)
+	var free []int
 	for i, c := range columns {
-		if _, taken := types[c.Name]; taken || fold(c.Name) != folded {
-			continue
-		} else if at >= 0 {
-			return at, fmt.Errorf("%q could be column %q or column %q: write it exactly", name, columns[at].Name, c.Name)
+		if _, taken := types[c.Name]; !taken || c.Name == name {
+			free = append(free, i)
 		}
-		at = i
 	}
-	return at, nil
+	at, err := names.FindIn(names.Heading, name, free, func(i int) string { return columns[i].Name })
+	if both, ok := errors.AsType[*names.AmbiguousError](err); ok {
+		return -1, fmt.Errorf("%q could be column %q or column %q: write it exactly", name, both.First, both.Second)
+	}
+	if at < 0 {
+		return -1, nil
+	}
+	return free[at], nil
 }
 
 // retype gives columns their names and types from `types`. missing lists the names that no column has.
 func retype(columns []sdk.Column, types map[string]sdk.Type) (typed []sdk.Column, missing []string, err error) {
-	typed = slices.Clone(columns)
+	// A name with a column's own underscores has the first claim on it.
+	var first, second []string
 	for _, name := range slices.Sorted(maps.Keys(types)) {
+		if (sdk.Table{Columns: columns}).Index(name) >= 0 || slices.ContainsFunc(columns, func(c sdk.Column) bool { return names.Heading.Near(name, c.Name) }) {
+			first = append(first, name)
+		} else {
+			second = append(second, name)
+		}
+	}
+	typed = slices.Clone(columns)
+	for _, name := range append(first, second...) {
 		switch at, err := find(typed, name, types); {
 		case err != nil:
 			return nil, nil, fmt.Errorf("types: %w", err)

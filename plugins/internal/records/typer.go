@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/xflow-etl/xflow/internal/names"
 	"github.com/xflow-etl/xflow/plugins/internal/convert"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -72,7 +73,7 @@ func (t *typer) value(i int, c Cell) (sdk.Value, error) {
 		return t.native(c, want)
 	}
 	if c.Type == Bare && t.settings.Trim {
-		c.Text = bytes.TrimFunc(c.Text, isSpace)
+		c.Text = bytes.TrimFunc(c.Text, names.IsSpace)
 	}
 	if (c.Type == Bare || !Literal(want)) && IsNull(t.settings.Nulls, c.Text) {
 		return sdk.Null(), nil

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/xflow-etl/xflow/internal/names"
 )
 
 // OwnPrefix starts the names of xflow's tables, which are neither copied nor loaded.
@@ -18,33 +20,26 @@ func Own(name string) bool {
 	return strings.HasPrefix(name, OwnPrefix) || strings.Contains(name, "."+OwnPrefix)
 }
 
-// Match returns the position of the item that has the name: exactly, or else but
-// for case and underscores. It is -1 if none has, and an error if several have.
+// Match returns the position of the item that has the name, by the rule of package
+// names. It is -1 if none has, and an error if several have.
 func Match[T any](name string, items []T, nameOf func(T) string) (int, error) {
-	if i := slices.IndexFunc(items, func(item T) bool { return nameOf(item) == name }); i >= 0 {
-		return i, nil
+	i, err := names.FindIn(names.Database, name, items, nameOf)
+	if err != nil {
+		return -1, fmt.Errorf("%w; an alias block settles it", err)
 	}
-	found, want := -1, fold(name)
-	for i, item := range items {
-		if fold(nameOf(item)) != want {
-			continue
-		}
-		if found >= 0 {
-			return -1, fmt.Errorf("%q could be %q or %q; an alias block settles it", name, nameOf(items[found]), nameOf(item))
-		}
-		found = i
-	}
-	return found, nil
+	return i, nil
 }
 
-func fold(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }
-
-// Find is [Match] for tables.
+// Find is [Match] for tables, which may also be named with their schema.
 func Find(name string, refs []Ref) (int, error) {
 	if i := slices.IndexFunc(refs, func(r Ref) bool { return r.Is(name) }); i >= 0 {
 		return i, nil
 	}
-	return Match(name, refs, func(r Ref) string { return r.Name })
+	i, err := Match(name, refs, func(r Ref) string { return r.Name })
+	if i >= 0 || err != nil || !strings.Contains(name, ".") {
+		return i, err
+	}
+	return Match(name, refs, func(r Ref) string { return r.Qualified })
 }
 
 // Find returns the column that [Match] finds, or nil.
@@ -81,7 +76,7 @@ func (as Aliases) Validate() error {
 }
 
 // ID returns 32 characters that stand for a list of names of any length.
-func ID(names ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%x", names))
+func ID(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%x", parts))
 	return hex.EncodeToString(sum[:16])
 }
