@@ -2,14 +2,27 @@ package sdk
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/xflow-etl/xflow/sdk/wire"
 )
+
+// MaxDoubts is how many doubts of one list xflow keeps.
+const MaxDoubts = 1000
+
+const longestReason = 2000
 
 // A Doubt says that a table or a file may be wrong or missing at the target,
 // although no stream is held and nothing is set aside. xflow logs it, shows it
 // in its status, and does not end a single run with status 0 while it stands.
 type Doubt struct {
-	// Table is a table's name as it travels, and File a file's. One of them is set.
+	// Table is a table's name as it travels, and File a file's. With neither,
+	// all that the block carries is in doubt.
 	Table, File string
 	// Reason says why, and what to do, as in "it has no key, so its changes are
 	// not followed; give it one".
@@ -18,14 +31,36 @@ type Doubt struct {
 
 // A doubter takes one instance's doubts to xflow.
 type doubter struct {
-	log *slog.Logger
+	host     wire.HostClient
+	instance uint64
+	log      *slog.Logger
 }
 
-func (r doubter) add(ctx context.Context, d Doubt) error { return r.review(ctx, "", []Doubt{d}) }
+func (r doubter) add(ctx context.Context, d Doubt) error { return r.report(ctx, "", []Doubt{d}) }
 
-func (r doubter) review(_ context.Context, _ string, list []Doubt) error {
-	for _, d := range list {
-		r.log.Warn("in doubt", "table", d.Table, "file", d.File, "reason", d.Reason)
+func (r doubter) review(ctx context.Context, topic string, list []Doubt) error {
+	if topic == "" {
+		return errors.New("a review of doubts needs a topic")
+	}
+	return r.report(ctx, topic, list)
+}
+
+func (r doubter) report(ctx context.Context, topic string, list []Doubt) error {
+	req := &wire.ReportRequest{Instance: r.instance, Topic: topic}
+	for _, d := range list[:min(len(list), MaxDoubts)] {
+		reason := d.Reason[:min(len(d.Reason), longestReason)]
+		req.Doubts = append(req.Doubts, &wire.Doubt{Table: []byte(d.Table), File: []byte(d.File), Reason: []byte(reason)})
+	}
+	_, err := r.host.Report(ctx, req)
+	if status.Code(err) == codes.Unimplemented {
+		// This xflow keeps no doubts, so its log must do.
+		for _, d := range list {
+			r.log.Warn("in doubt", "table", d.Table, "file", d.File, "reason", d.Reason)
+		}
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("report what is in doubt: %w", err)
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 			return readState(ctx, s.host, req.Instance, prefix)
 		},
 	}
-	doubts := doubter{log: env.Log}
+	doubts := doubter{host: s.host, instance: req.Instance, log: env.Log}
 	env.Doubt, env.Review = doubts.add, doubts.review
 	impl, err := svc.open(ctx, env, req)
 	if err != nil {
@@ -88,7 +88,8 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	_, applies := impl.(Transform)
 	_, scans := impl.(Scanner)
 	_, detaches := impl.(Detacher)
-	return &wire.OpenReply{Waits: waits, Copies: copies, Applies: applies, Scans: scans, Detaches: detaches}, nil
+	_, matches := impl.(Matcher)
+	return &wire.OpenReply{Waits: waits, Copies: copies, Applies: applies, Scans: scans, Detaches: detaches, Matches: matches}, nil
 }
 
 func (s *server) Close(_ context.Context, req *wire.InstanceRequest) (*wire.Empty, error) {

@@ -604,6 +604,7 @@ type OpenReply struct {
 	Applies       bool                   `protobuf:"varint,3,opt,name=applies,proto3" json:"applies,omitempty"`
 	Scans         bool                   `protobuf:"varint,4,opt,name=scans,proto3" json:"scans,omitempty"`
 	Detaches      bool                   `protobuf:"varint,5,opt,name=detaches,proto3" json:"detaches,omitempty"`
+	Matches       bool                   `protobuf:"varint,6,opt,name=matches,proto3" json:"matches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -673,6 +674,245 @@ func (x *OpenReply) GetDetaches() bool {
 	return false
 }
 
+func (x *OpenReply) GetMatches() bool {
+	if x != nil {
+		return x.Matches
+	}
+	return false
+}
+
+type MatchRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	// A batch of one run, which may be empty.
+	Batch         []byte `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MatchRequest) Reset() {
+	*x = MatchRequest{}
+	mi := &file_plugin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MatchRequest) ProtoMessage() {}
+
+func (x *MatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MatchRequest.ProtoReflect.Descriptor instead.
+func (*MatchRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *MatchRequest) GetInstance() uint64 {
+	if x != nil {
+		return x.Instance
+	}
+	return 0
+}
+
+func (x *MatchRequest) GetBatch() []byte {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+type MatchReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A batch of one run, whose table has the key that the sink finds rows by. It
+	// has each row that is already as its record would leave it, as a scan gives
+	// it, under the record's number.
+	Batch []byte `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	// Whose the table's other rows are: "own", "presumed", "inherited" or "shared".
+	Ownership     string `protobuf:"bytes,2,opt,name=ownership,proto3" json:"ownership,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MatchReply) Reset() {
+	*x = MatchReply{}
+	mi := &file_plugin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MatchReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MatchReply) ProtoMessage() {}
+
+func (x *MatchReply) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MatchReply.ProtoReflect.Descriptor instead.
+func (*MatchReply) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *MatchReply) GetBatch() []byte {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *MatchReply) GetOwnership() string {
+	if x != nil {
+		return x.Ownership
+	}
+	return ""
+}
+
+type ReportRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	// With no topic, the doubts stand until they are disproved or dismissed. With
+	// one, they take the place of the block's last list on that topic.
+	Topic         string   `protobuf:"bytes,2,opt,name=topic,proto3" json:"topic,omitempty"`
+	Doubts        []*Doubt `protobuf:"bytes,3,rep,name=doubts,proto3" json:"doubts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportRequest) Reset() {
+	*x = ReportRequest{}
+	mi := &file_plugin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportRequest) ProtoMessage() {}
+
+func (x *ReportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
+func (*ReportRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ReportRequest) GetInstance() uint64 {
+	if x != nil {
+		return x.Instance
+	}
+	return 0
+}
+
+func (x *ReportRequest) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *ReportRequest) GetDoubts() []*Doubt {
+	if x != nil {
+		return x.Doubts
+	}
+	return nil
+}
+
+// Doubt says that a table or a file may be wrong or missing at the target.
+type Doubt struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Table         []byte                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	File          []byte                 `protobuf:"bytes,2,opt,name=file,proto3" json:"file,omitempty"`
+	Reason        []byte                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Doubt) Reset() {
+	*x = Doubt{}
+	mi := &file_plugin_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Doubt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Doubt) ProtoMessage() {}
+
+func (x *Doubt) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
+func (*Doubt) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Doubt) GetTable() []byte {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
+func (x *Doubt) GetFile() []byte {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+func (x *Doubt) GetReason() []byte {
+	if x != nil {
+		return x.Reason
+	}
+	return nil
+}
+
 type DetachRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -684,7 +924,7 @@ type DetachRequest struct {
 
 func (x *DetachRequest) Reset() {
 	*x = DetachRequest{}
-	mi := &file_plugin_proto_msgTypes[6]
+	mi := &file_plugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +936,7 @@ func (x *DetachRequest) String() string {
 func (*DetachRequest) ProtoMessage() {}
 
 func (x *DetachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[6]
+	mi := &file_plugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +949,7 @@ func (x *DetachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DetachRequest.ProtoReflect.Descriptor instead.
 func (*DetachRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{6}
+	return file_plugin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DetachRequest) GetInstance() uint64 {
@@ -735,7 +975,7 @@ type InstanceRequest struct {
 
 func (x *InstanceRequest) Reset() {
 	*x = InstanceRequest{}
-	mi := &file_plugin_proto_msgTypes[7]
+	mi := &file_plugin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +987,7 @@ func (x *InstanceRequest) String() string {
 func (*InstanceRequest) ProtoMessage() {}
 
 func (x *InstanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[7]
+	mi := &file_plugin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +1000,7 @@ func (x *InstanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceRequest.ProtoReflect.Descriptor instead.
 func (*InstanceRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{7}
+	return file_plugin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *InstanceRequest) GetInstance() uint64 {
@@ -781,7 +1021,7 @@ type Region struct {
 
 func (x *Region) Reset() {
 	*x = Region{}
-	mi := &file_plugin_proto_msgTypes[8]
+	mi := &file_plugin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +1033,7 @@ func (x *Region) String() string {
 func (*Region) ProtoMessage() {}
 
 func (x *Region) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[8]
+	mi := &file_plugin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +1046,7 @@ func (x *Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region.ProtoReflect.Descriptor instead.
 func (*Region) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{8}
+	return file_plugin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Region) GetOffset() uint64 {
@@ -835,7 +1075,7 @@ type Payload struct {
 
 func (x *Payload) Reset() {
 	*x = Payload{}
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +1087,7 @@ func (x *Payload) String() string {
 func (*Payload) ProtoMessage() {}
 
 func (x *Payload) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +1100,7 @@ func (x *Payload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Payload.ProtoReflect.Descriptor instead.
 func (*Payload) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{9}
+	return file_plugin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Payload) GetInline() []byte {
@@ -892,7 +1132,7 @@ type CodeRequest struct {
 
 func (x *CodeRequest) Reset() {
 	*x = CodeRequest{}
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +1144,7 @@ func (x *CodeRequest) String() string {
 func (*CodeRequest) ProtoMessage() {}
 
 func (x *CodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +1157,7 @@ func (x *CodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CodeRequest.ProtoReflect.Descriptor instead.
 func (*CodeRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{10}
+	return file_plugin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CodeRequest) GetInstance() uint64 {
@@ -972,7 +1212,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -984,7 +1224,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -997,7 +1237,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{11}
+	return file_plugin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReadRequest) GetInstance() uint64 {
@@ -1051,7 +1291,7 @@ type ReadReply struct {
 
 func (x *ReadReply) Reset() {
 	*x = ReadReply{}
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1303,7 @@ func (x *ReadReply) String() string {
 func (*ReadReply) ProtoMessage() {}
 
 func (x *ReadReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1316,7 @@ func (x *ReadReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadReply.ProtoReflect.Descriptor instead.
 func (*ReadReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{12}
+	return file_plugin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReadReply) GetBatch() *Payload {
@@ -1135,7 +1375,7 @@ type ParseRequest struct {
 
 func (x *ParseRequest) Reset() {
 	*x = ParseRequest{}
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1387,7 @@ func (x *ParseRequest) String() string {
 func (*ParseRequest) ProtoMessage() {}
 
 func (x *ParseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1400,7 @@ func (x *ParseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseRequest.ProtoReflect.Descriptor instead.
 func (*ParseRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{13}
+	return file_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ParseRequest) GetInstance() uint64 {
@@ -1211,7 +1451,7 @@ type ParseReply struct {
 
 func (x *ParseReply) Reset() {
 	*x = ParseReply{}
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1223,7 +1463,7 @@ func (x *ParseReply) String() string {
 func (*ParseReply) ProtoMessage() {}
 
 func (x *ParseReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1236,7 +1476,7 @@ func (x *ParseReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseReply.ProtoReflect.Descriptor instead.
 func (*ParseReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{14}
+	return file_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ParseReply) GetBatch() *Payload {
@@ -1272,7 +1512,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1524,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1297,7 +1537,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{15}
+	return file_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ApplyRequest) GetInstance() uint64 {
@@ -1338,7 +1578,7 @@ type ApplyReply struct {
 
 func (x *ApplyReply) Reset() {
 	*x = ApplyReply{}
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1590,7 @@ func (x *ApplyReply) String() string {
 func (*ApplyReply) ProtoMessage() {}
 
 func (x *ApplyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1603,7 @@ func (x *ApplyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyReply.ProtoReflect.Descriptor instead.
 func (*ApplyReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{16}
+	return file_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ApplyReply) GetBatch() *Payload {
@@ -1390,7 +1630,7 @@ type FormatRequest struct {
 
 func (x *FormatRequest) Reset() {
 	*x = FormatRequest{}
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1402,7 +1642,7 @@ func (x *FormatRequest) String() string {
 func (*FormatRequest) ProtoMessage() {}
 
 func (x *FormatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1415,7 +1655,7 @@ func (x *FormatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatRequest.ProtoReflect.Descriptor instead.
 func (*FormatRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *FormatRequest) GetInstance() uint64 {
@@ -1442,7 +1682,7 @@ type FormatReply struct {
 
 func (x *FormatReply) Reset() {
 	*x = FormatReply{}
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1454,7 +1694,7 @@ func (x *FormatReply) String() string {
 func (*FormatReply) ProtoMessage() {}
 
 func (x *FormatReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1467,7 +1707,7 @@ func (x *FormatReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatReply.ProtoReflect.Descriptor instead.
 func (*FormatReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{18}
+	return file_plugin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *FormatReply) GetData() []byte {
@@ -1494,7 +1734,7 @@ type TokenRequest struct {
 
 func (x *TokenRequest) Reset() {
 	*x = TokenRequest{}
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1506,7 +1746,7 @@ func (x *TokenRequest) String() string {
 func (*TokenRequest) ProtoMessage() {}
 
 func (x *TokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1519,7 +1759,7 @@ func (x *TokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRequest.ProtoReflect.Descriptor instead.
 func (*TokenRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{19}
+	return file_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *TokenRequest) GetInstance() uint64 {
@@ -1553,7 +1793,7 @@ type WriteRequest struct {
 
 func (x *WriteRequest) Reset() {
 	*x = WriteRequest{}
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1565,7 +1805,7 @@ func (x *WriteRequest) String() string {
 func (*WriteRequest) ProtoMessage() {}
 
 func (x *WriteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1578,7 +1818,7 @@ func (x *WriteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteRequest.ProtoReflect.Descriptor instead.
 func (*WriteRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{20}
+	return file_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *WriteRequest) GetInstance() uint64 {
@@ -1639,7 +1879,7 @@ type WriteReply struct {
 
 func (x *WriteReply) Reset() {
 	*x = WriteReply{}
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1651,7 +1891,7 @@ func (x *WriteReply) String() string {
 func (*WriteReply) ProtoMessage() {}
 
 func (x *WriteReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1664,7 +1904,7 @@ func (x *WriteReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteReply.ProtoReflect.Descriptor instead.
 func (*WriteReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{21}
+	return file_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *WriteReply) GetAside() []*Aside {
@@ -1689,7 +1929,7 @@ type Aside struct {
 
 func (x *Aside) Reset() {
 	*x = Aside{}
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1701,7 +1941,7 @@ func (x *Aside) String() string {
 func (*Aside) ProtoMessage() {}
 
 func (x *Aside) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1714,7 +1954,7 @@ func (x *Aside) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aside.ProtoReflect.Descriptor instead.
 func (*Aside) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{22}
+	return file_plugin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Aside) GetBatch() []byte {
@@ -1757,7 +1997,7 @@ type StateRequest struct {
 
 func (x *StateRequest) Reset() {
 	*x = StateRequest{}
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1769,7 +2009,7 @@ func (x *StateRequest) String() string {
 func (*StateRequest) ProtoMessage() {}
 
 func (x *StateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1782,7 +2022,7 @@ func (x *StateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateRequest.ProtoReflect.Descriptor instead.
 func (*StateRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{23}
+	return file_plugin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *StateRequest) GetInstance() uint64 {
@@ -1816,7 +2056,7 @@ type StatePage struct {
 
 func (x *StatePage) Reset() {
 	*x = StatePage{}
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1828,7 +2068,7 @@ func (x *StatePage) String() string {
 func (*StatePage) ProtoMessage() {}
 
 func (x *StatePage) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1841,7 +2081,7 @@ func (x *StatePage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatePage.ProtoReflect.Descriptor instead.
 func (*StatePage) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{24}
+	return file_plugin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *StatePage) GetEntries() []*StateEntry {
@@ -1869,7 +2109,7 @@ type StateEntry struct {
 
 func (x *StateEntry) Reset() {
 	*x = StateEntry{}
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +2121,7 @@ func (x *StateEntry) String() string {
 func (*StateEntry) ProtoMessage() {}
 
 func (x *StateEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +2134,7 @@ func (x *StateEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateEntry.ProtoReflect.Descriptor instead.
 func (*StateEntry) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{25}
+	return file_plugin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StateEntry) GetKey() []byte {
@@ -1930,7 +2170,7 @@ type BatchIndex struct {
 
 func (x *BatchIndex) Reset() {
 	*x = BatchIndex{}
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1942,7 +2182,7 @@ func (x *BatchIndex) String() string {
 func (*BatchIndex) ProtoMessage() {}
 
 func (x *BatchIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1955,7 +2195,7 @@ func (x *BatchIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchIndex.ProtoReflect.Descriptor instead.
 func (*BatchIndex) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{26}
+	return file_plugin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *BatchIndex) GetParts() []*Part {
@@ -2002,7 +2242,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2014,7 +2254,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2027,7 +2267,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{27}
+	return file_plugin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Run) GetTable() *Table {
@@ -2104,7 +2344,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2116,7 +2356,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2129,7 +2369,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{28}
+	return file_plugin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Table) GetName() []byte {
@@ -2169,7 +2409,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2181,7 +2421,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2194,7 +2434,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{29}
+	return file_plugin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Column) GetName() []byte {
@@ -2256,7 +2496,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2268,7 +2508,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2281,7 +2521,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{30}
+	return file_plugin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *File) GetId() string {
@@ -2348,7 +2588,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2360,7 +2600,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2373,7 +2613,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{31}
+	return file_plugin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Part) GetFile() *File {
@@ -2481,13 +2721,29 @@ const file_plugin_proto_rawDesc = "" +
 	"batch_rows\x18\f \x01(\x03R\tbatchRows\x12(\n" +
 	"\x10batch_wait_nanos\x18\r \x01(\x03R\x0ebatchWaitNanos\x12\x18\n" +
 	"\aorigins\x18\x0e \x03(\tR\aorigins\x12\x1c\n" +
-	"\tversioned\x18\x0f \x01(\bR\tversioned\"\x85\x01\n" +
+	"\tversioned\x18\x0f \x01(\bR\tversioned\"\x9f\x01\n" +
 	"\tOpenReply\x12\x14\n" +
 	"\x05waits\x18\x01 \x01(\bR\x05waits\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\bR\x06copies\x12\x18\n" +
 	"\aapplies\x18\x03 \x01(\bR\aapplies\x12\x14\n" +
 	"\x05scans\x18\x04 \x01(\bR\x05scans\x12\x1a\n" +
-	"\bdetaches\x18\x05 \x01(\bR\bdetaches\"A\n" +
+	"\bdetaches\x18\x05 \x01(\bR\bdetaches\x12\x18\n" +
+	"\amatches\x18\x06 \x01(\bR\amatches\"@\n" +
+	"\fMatchRequest\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
+	"\x05batch\x18\x02 \x01(\fR\x05batch\"@\n" +
+	"\n" +
+	"MatchReply\x12\x14\n" +
+	"\x05batch\x18\x01 \x01(\fR\x05batch\x12\x1c\n" +
+	"\townership\x18\x02 \x01(\tR\townership\"q\n" +
+	"\rReportRequest\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
+	"\x05topic\x18\x02 \x01(\tR\x05topic\x12.\n" +
+	"\x06doubts\x18\x03 \x03(\v2\x16.xflow.plugin.v1.DoubtR\x06doubts\"I\n" +
+	"\x05Doubt\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\fR\x05table\x12\x12\n" +
+	"\x04file\x18\x02 \x01(\fR\x04file\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\fR\x06reason\"A\n" +
 	"\rDetachRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\"-\n" +
@@ -2615,7 +2871,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06length\x18\x03 \x01(\x04R\x06length\x12\x12\n" +
 	"\x04last\x18\x04 \x01(\bR\x04last\x12\x14\n" +
 	"\x05abort\x18\x05 \x01(\bR\x05abort\x12\x1a\n" +
-	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\xfd\a\n" +
+	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\xc2\b\n" +
 	"\x06Plugin\x12@\n" +
 	"\bDescribe\x12\x16.xflow.plugin.v1.Empty\x1a\x1c.xflow.plugin.v1.Description\x12@\n" +
 	"\bValidate\x12\x1c.xflow.plugin.v1.OpenRequest\x1a\x16.xflow.plugin.v1.Empty\x12@\n" +
@@ -2630,10 +2886,12 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05Parse\x12\x1d.xflow.plugin.v1.ParseRequest\x1a\x1b.xflow.plugin.v1.ParseReply(\x010\x01\x12C\n" +
 	"\x05Apply\x12\x1d.xflow.plugin.v1.ApplyRequest\x1a\x1b.xflow.plugin.v1.ApplyReply\x12J\n" +
 	"\x06Format\x12\x1e.xflow.plugin.v1.FormatRequest\x1a\x1c.xflow.plugin.v1.FormatReply(\x010\x01\x12C\n" +
-	"\x05Write\x12\x1d.xflow.plugin.v1.WriteRequest\x1a\x1b.xflow.plugin.v1.WriteReply\x12@\n" +
-	"\x06Detach\x12\x1e.xflow.plugin.v1.DetachRequest\x1a\x16.xflow.plugin.v1.Empty2\x86\x01\n" +
+	"\x05Write\x12\x1d.xflow.plugin.v1.WriteRequest\x1a\x1b.xflow.plugin.v1.WriteReply\x12C\n" +
+	"\x05Match\x12\x1d.xflow.plugin.v1.MatchRequest\x1a\x1b.xflow.plugin.v1.MatchReply\x12@\n" +
+	"\x06Detach\x12\x1e.xflow.plugin.v1.DetachRequest\x1a\x16.xflow.plugin.v1.Empty2\xc8\x01\n" +
 	"\x04Host\x12B\n" +
-	"\x05State\x12\x1d.xflow.plugin.v1.StateRequest\x1a\x1a.xflow.plugin.v1.StatePage\x12:\n" +
+	"\x05State\x12\x1d.xflow.plugin.v1.StateRequest\x1a\x1a.xflow.plugin.v1.StatePage\x12@\n" +
+	"\x06Report\x12\x1e.xflow.plugin.v1.ReportRequest\x1a\x16.xflow.plugin.v1.Empty\x12:\n" +
 	"\bLifeline\x12\x16.xflow.plugin.v1.Empty\x1a\x16.xflow.plugin.v1.EmptyB%Z#github.com/xflow-etl/xflow/sdk/wireb\x06proto3"
 
 var (
@@ -2649,7 +2907,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_plugin_proto_goTypes = []any{
 	(Setting_Type)(0),       // 0: xflow.plugin.v1.Setting.Type
 	(Setting_Shape)(0),      // 1: xflow.plugin.v1.Setting.Shape
@@ -2659,32 +2917,36 @@ var file_plugin_proto_goTypes = []any{
 	(*Setting)(nil),         // 5: xflow.plugin.v1.Setting
 	(*OpenRequest)(nil),     // 6: xflow.plugin.v1.OpenRequest
 	(*OpenReply)(nil),       // 7: xflow.plugin.v1.OpenReply
-	(*DetachRequest)(nil),   // 8: xflow.plugin.v1.DetachRequest
-	(*InstanceRequest)(nil), // 9: xflow.plugin.v1.InstanceRequest
-	(*Region)(nil),          // 10: xflow.plugin.v1.Region
-	(*Payload)(nil),         // 11: xflow.plugin.v1.Payload
-	(*CodeRequest)(nil),     // 12: xflow.plugin.v1.CodeRequest
-	(*ReadRequest)(nil),     // 13: xflow.plugin.v1.ReadRequest
-	(*ReadReply)(nil),       // 14: xflow.plugin.v1.ReadReply
-	(*ParseRequest)(nil),    // 15: xflow.plugin.v1.ParseRequest
-	(*ParseReply)(nil),      // 16: xflow.plugin.v1.ParseReply
-	(*ApplyRequest)(nil),    // 17: xflow.plugin.v1.ApplyRequest
-	(*ApplyReply)(nil),      // 18: xflow.plugin.v1.ApplyReply
-	(*FormatRequest)(nil),   // 19: xflow.plugin.v1.FormatRequest
-	(*FormatReply)(nil),     // 20: xflow.plugin.v1.FormatReply
-	(*TokenRequest)(nil),    // 21: xflow.plugin.v1.TokenRequest
-	(*WriteRequest)(nil),    // 22: xflow.plugin.v1.WriteRequest
-	(*WriteReply)(nil),      // 23: xflow.plugin.v1.WriteReply
-	(*Aside)(nil),           // 24: xflow.plugin.v1.Aside
-	(*StateRequest)(nil),    // 25: xflow.plugin.v1.StateRequest
-	(*StatePage)(nil),       // 26: xflow.plugin.v1.StatePage
-	(*StateEntry)(nil),      // 27: xflow.plugin.v1.StateEntry
-	(*BatchIndex)(nil),      // 28: xflow.plugin.v1.BatchIndex
-	(*Run)(nil),             // 29: xflow.plugin.v1.Run
-	(*Table)(nil),           // 30: xflow.plugin.v1.Table
-	(*Column)(nil),          // 31: xflow.plugin.v1.Column
-	(*File)(nil),            // 32: xflow.plugin.v1.File
-	(*Part)(nil),            // 33: xflow.plugin.v1.Part
+	(*MatchRequest)(nil),    // 8: xflow.plugin.v1.MatchRequest
+	(*MatchReply)(nil),      // 9: xflow.plugin.v1.MatchReply
+	(*ReportRequest)(nil),   // 10: xflow.plugin.v1.ReportRequest
+	(*Doubt)(nil),           // 11: xflow.plugin.v1.Doubt
+	(*DetachRequest)(nil),   // 12: xflow.plugin.v1.DetachRequest
+	(*InstanceRequest)(nil), // 13: xflow.plugin.v1.InstanceRequest
+	(*Region)(nil),          // 14: xflow.plugin.v1.Region
+	(*Payload)(nil),         // 15: xflow.plugin.v1.Payload
+	(*CodeRequest)(nil),     // 16: xflow.plugin.v1.CodeRequest
+	(*ReadRequest)(nil),     // 17: xflow.plugin.v1.ReadRequest
+	(*ReadReply)(nil),       // 18: xflow.plugin.v1.ReadReply
+	(*ParseRequest)(nil),    // 19: xflow.plugin.v1.ParseRequest
+	(*ParseReply)(nil),      // 20: xflow.plugin.v1.ParseReply
+	(*ApplyRequest)(nil),    // 21: xflow.plugin.v1.ApplyRequest
+	(*ApplyReply)(nil),      // 22: xflow.plugin.v1.ApplyReply
+	(*FormatRequest)(nil),   // 23: xflow.plugin.v1.FormatRequest
+	(*FormatReply)(nil),     // 24: xflow.plugin.v1.FormatReply
+	(*TokenRequest)(nil),    // 25: xflow.plugin.v1.TokenRequest
+	(*WriteRequest)(nil),    // 26: xflow.plugin.v1.WriteRequest
+	(*WriteReply)(nil),      // 27: xflow.plugin.v1.WriteReply
+	(*Aside)(nil),           // 28: xflow.plugin.v1.Aside
+	(*StateRequest)(nil),    // 29: xflow.plugin.v1.StateRequest
+	(*StatePage)(nil),       // 30: xflow.plugin.v1.StatePage
+	(*StateEntry)(nil),      // 31: xflow.plugin.v1.StateEntry
+	(*BatchIndex)(nil),      // 32: xflow.plugin.v1.BatchIndex
+	(*Run)(nil),             // 33: xflow.plugin.v1.Run
+	(*Table)(nil),           // 34: xflow.plugin.v1.Table
+	(*Column)(nil),          // 35: xflow.plugin.v1.Column
+	(*File)(nil),            // 36: xflow.plugin.v1.File
+	(*Part)(nil),            // 37: xflow.plugin.v1.Part
 }
 var file_plugin_proto_depIdxs = []int32{
 	4,  // 0: xflow.plugin.v1.Description.services:type_name -> xflow.plugin.v1.Service
@@ -2692,69 +2954,74 @@ var file_plugin_proto_depIdxs = []int32{
 	0,  // 2: xflow.plugin.v1.Setting.type:type_name -> xflow.plugin.v1.Setting.Type
 	1,  // 3: xflow.plugin.v1.Setting.shape:type_name -> xflow.plugin.v1.Setting.Shape
 	5,  // 4: xflow.plugin.v1.Setting.settings:type_name -> xflow.plugin.v1.Setting
-	10, // 5: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
-	11, // 6: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
-	10, // 7: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
-	10, // 8: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
-	11, // 9: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
-	27, // 10: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
-	24, // 11: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
-	10, // 12: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
-	11, // 13: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
-	24, // 14: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
-	11, // 15: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
-	10, // 16: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
-	11, // 17: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
-	24, // 18: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
-	24, // 19: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
-	11, // 20: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
-	24, // 21: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
-	27, // 22: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
-	33, // 23: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
-	29, // 24: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
-	30, // 25: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
-	32, // 26: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
-	31, // 27: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
-	32, // 28: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
-	2,  // 29: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
-	6,  // 30: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
-	6,  // 31: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
-	9,  // 32: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
-	12, // 33: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
-	12, // 34: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
-	13, // 35: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
-	9,  // 36: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
-	21, // 37: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
-	21, // 38: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
-	15, // 39: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
-	17, // 40: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
-	19, // 41: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
-	22, // 42: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
-	8,  // 43: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
-	25, // 44: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
-	2,  // 45: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
-	3,  // 46: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
-	2,  // 47: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
-	7,  // 48: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
-	2,  // 49: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
-	11, // 50: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
-	11, // 51: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
-	14, // 52: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
-	2,  // 53: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
-	2,  // 54: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
-	2,  // 55: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
-	16, // 56: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
-	18, // 57: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
-	20, // 58: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
-	23, // 59: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
-	2,  // 60: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
-	26, // 61: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
-	2,  // 62: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
-	46, // [46:63] is the sub-list for method output_type
-	29, // [29:46] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	11, // 5: xflow.plugin.v1.ReportRequest.doubts:type_name -> xflow.plugin.v1.Doubt
+	14, // 6: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
+	15, // 7: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
+	14, // 8: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
+	14, // 9: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
+	15, // 10: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
+	31, // 11: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
+	28, // 12: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
+	14, // 13: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
+	15, // 14: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
+	28, // 15: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
+	15, // 16: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
+	14, // 17: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
+	15, // 18: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
+	28, // 19: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
+	28, // 20: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
+	15, // 21: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
+	28, // 22: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
+	31, // 23: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
+	37, // 24: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
+	33, // 25: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
+	34, // 26: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
+	36, // 27: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
+	35, // 28: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
+	36, // 29: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
+	2,  // 30: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
+	6,  // 31: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
+	6,  // 32: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
+	13, // 33: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
+	16, // 34: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
+	16, // 35: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
+	17, // 36: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
+	13, // 37: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
+	25, // 38: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
+	25, // 39: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
+	19, // 40: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
+	21, // 41: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
+	23, // 42: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
+	26, // 43: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
+	8,  // 44: xflow.plugin.v1.Plugin.Match:input_type -> xflow.plugin.v1.MatchRequest
+	12, // 45: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
+	29, // 46: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
+	10, // 47: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
+	2,  // 48: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
+	3,  // 49: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
+	2,  // 50: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
+	7,  // 51: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
+	2,  // 52: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
+	15, // 53: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
+	15, // 54: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
+	18, // 55: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
+	2,  // 56: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
+	2,  // 57: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
+	2,  // 58: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
+	20, // 59: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
+	22, // 60: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
+	24, // 61: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
+	27, // 62: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
+	9,  // 63: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
+	2,  // 64: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
+	30, // 65: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
+	2,  // 66: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
+	2,  // 67: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
+	49, // [49:68] is the sub-list for method output_type
+	30, // [30:49] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -2768,7 +3035,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   32,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

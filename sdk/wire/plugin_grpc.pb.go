@@ -36,6 +36,7 @@ const (
 	Plugin_Apply_FullMethodName    = "/xflow.plugin.v1.Plugin/Apply"
 	Plugin_Format_FullMethodName   = "/xflow.plugin.v1.Plugin/Format"
 	Plugin_Write_FullMethodName    = "/xflow.plugin.v1.Plugin/Write"
+	Plugin_Match_FullMethodName    = "/xflow.plugin.v1.Plugin/Match"
 	Plugin_Detach_FullMethodName   = "/xflow.plugin.v1.Plugin/Detach"
 )
 
@@ -86,6 +87,8 @@ type PluginClient interface {
 	// Write gives a batch to a sink. Success means that it is durable. The last
 	// batch may come again with the same stream, epoch and seq, and must not take effect twice.
 	Write(ctx context.Context, in *WriteRequest, opts ...grpc.CallOption) (*WriteReply, error)
+	// Match compares records with a sink's rows as the sink itself would.
+	Match(ctx context.Context, in *MatchRequest, opts ...grpc.CallOption) (*MatchReply, error)
 	// Detach removes what a source or a sink has put in the user's system.
 	Detach(ctx context.Context, in *DetachRequest, opts ...grpc.CallOption) (*Empty, error)
 }
@@ -247,6 +250,16 @@ func (c *pluginClient) Write(ctx context.Context, in *WriteRequest, opts ...grpc
 	return out, nil
 }
 
+func (c *pluginClient) Match(ctx context.Context, in *MatchRequest, opts ...grpc.CallOption) (*MatchReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MatchReply)
+	err := c.cc.Invoke(ctx, Plugin_Match_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *pluginClient) Detach(ctx context.Context, in *DetachRequest, opts ...grpc.CallOption) (*Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Empty)
@@ -304,6 +317,8 @@ type PluginServer interface {
 	// Write gives a batch to a sink. Success means that it is durable. The last
 	// batch may come again with the same stream, epoch and seq, and must not take effect twice.
 	Write(context.Context, *WriteRequest) (*WriteReply, error)
+	// Match compares records with a sink's rows as the sink itself would.
+	Match(context.Context, *MatchRequest) (*MatchReply, error)
 	// Detach removes what a source or a sink has put in the user's system.
 	Detach(context.Context, *DetachRequest) (*Empty, error)
 	mustEmbedUnimplementedPluginServer()
@@ -357,6 +372,9 @@ func (UnimplementedPluginServer) Format(grpc.BidiStreamingServer[FormatRequest, 
 }
 func (UnimplementedPluginServer) Write(context.Context, *WriteRequest) (*WriteReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Write not implemented")
+}
+func (UnimplementedPluginServer) Match(context.Context, *MatchRequest) (*MatchReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Match not implemented")
 }
 func (UnimplementedPluginServer) Detach(context.Context, *DetachRequest) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Detach not implemented")
@@ -601,6 +619,24 @@ func _Plugin_Write_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Plugin_Match_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PluginServer).Match(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Plugin_Match_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PluginServer).Match(ctx, req.(*MatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Plugin_Detach_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DetachRequest)
 	if err := dec(in); err != nil {
@@ -671,6 +707,10 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Plugin_Write_Handler,
 		},
 		{
+			MethodName: "Match",
+			Handler:    _Plugin_Match_Handler,
+		},
+		{
 			MethodName: "Detach",
 			Handler:    _Plugin_Detach_Handler,
 		},
@@ -700,6 +740,7 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 
 const (
 	Host_State_FullMethodName    = "/xflow.plugin.v1.Host/State"
+	Host_Report_FullMethodName   = "/xflow.plugin.v1.Host/Report"
 	Host_Lifeline_FullMethodName = "/xflow.plugin.v1.Host/Lifeline"
 )
 
@@ -711,6 +752,8 @@ const (
 type HostClient interface {
 	// State returns one page of what a source's checkpoints have stored.
 	State(ctx context.Context, in *StateRequest, opts ...grpc.CallOption) (*StatePage, error)
+	// Report says which tables or files are in doubt. Success means that it is durable.
+	Report(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*Empty, error)
 	// Lifeline never returns while xflow lives. A plugin exits when it does.
 	Lifeline(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Empty, error)
 }
@@ -727,6 +770,16 @@ func (c *hostClient) State(ctx context.Context, in *StateRequest, opts ...grpc.C
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(StatePage)
 	err := c.cc.Invoke(ctx, Host_State_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *hostClient) Report(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Host_Report_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -751,6 +804,8 @@ func (c *hostClient) Lifeline(ctx context.Context, in *Empty, opts ...grpc.CallO
 type HostServer interface {
 	// State returns one page of what a source's checkpoints have stored.
 	State(context.Context, *StateRequest) (*StatePage, error)
+	// Report says which tables or files are in doubt. Success means that it is durable.
+	Report(context.Context, *ReportRequest) (*Empty, error)
 	// Lifeline never returns while xflow lives. A plugin exits when it does.
 	Lifeline(context.Context, *Empty) (*Empty, error)
 	mustEmbedUnimplementedHostServer()
@@ -765,6 +820,9 @@ type UnimplementedHostServer struct{}
 
 func (UnimplementedHostServer) State(context.Context, *StateRequest) (*StatePage, error) {
 	return nil, status.Error(codes.Unimplemented, "method State not implemented")
+}
+func (UnimplementedHostServer) Report(context.Context, *ReportRequest) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Report not implemented")
 }
 func (UnimplementedHostServer) Lifeline(context.Context, *Empty) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Lifeline not implemented")
@@ -808,6 +866,24 @@ func _Host_State_Handler(srv interface{}, ctx context.Context, dec func(interfac
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Host_Report_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HostServer).Report(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Host_Report_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HostServer).Report(ctx, req.(*ReportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Host_Lifeline_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(Empty)
 	if err := dec(in); err != nil {
@@ -836,6 +912,10 @@ var Host_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "State",
 			Handler:    _Host_State_Handler,
+		},
+		{
+			MethodName: "Report",
+			Handler:    _Host_Report_Handler,
 		},
 		{
 			MethodName: "Lifeline",

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/console"
+	"github.com/xflow-etl/xflow/core/internal/doubt"
 	"github.com/xflow-etl/xflow/core/internal/listener"
 	"github.com/xflow-etl/xflow/core/internal/logging"
 	"github.com/xflow-etl/xflow/core/internal/retry"
@@ -77,6 +78,8 @@ type observer struct {
 	started time.Time
 	// last is the report on nodes that have stopped.
 	last *status.Report
+	// unread is why last lacks what only the stores know.
+	unread error
 }
 
 func newObserver(f *observeFlags, log *slog.Logger) (o *observer, err error) {
@@ -123,7 +126,11 @@ func (o *observer) watch(nodes []*listener.Node) (w *status.Watcher, stop func()
 		}
 		cancel()
 		wg.Wait()
-		o.last = w.Glance()
+		var err error
+		if o.last, err = w.Final(); err != nil {
+			o.last = w.Glance()
+			o.unread = err
+		}
 	}
 }
 
@@ -160,6 +167,24 @@ func totals(verb string, a status.Amount) string {
 	return " · " + verb + " " + a.String()
 }
 
+// verdict returns how a single run that did all its work ends.
+func (o *observer) verdict(aside uint64) error {
+	if o.unread != nil {
+		return o.unread
+	}
+	var parts []string
+	if aside > 0 {
+		parts = append(parts, count(int(aside), "item")+" set aside")
+	}
+	if o.last != nil && len(o.last.Doubts) > 0 {
+		parts = append(parts, doubt.Summary(o.last.Doubts))
+	}
+	if parts == nil {
+		return nil
+	}
+	return exitError{exitAside, errors.New("done, with " + strings.Join(parts, ", and "))}
+}
+
 // summarise ends a single run.
 func (o *observer) summarise(aside uint64, failure error) {
 	if o.last == nil {
@@ -176,10 +201,14 @@ func (o *observer) summarise(aside uint64, failure error) {
 	took, word, tone := terminal.Took(time.Since(o.started)), "Done in", terminal.Good
 	if failure != nil {
 		word, tone = "Stopped after", terminal.Bad
-	} else if aside > 0 {
+	} else if aside > 0 || len(o.last.Doubts) > 0 {
 		tone = terminal.Caution
 	}
+	earlier := o.last.Aside - int64(aside)
 	if o.screen == nil {
+		if earlier > 0 {
+			o.log.Info("items from earlier runs are still set aside; see xflow aside list", "items", earlier)
+		}
 		o.log.Info("summary", "took", took, "extracted", extracted.String(), "loaded", loaded.String(), "aside", aside, "unsigned_packets", unsigned)
 		return
 	}
@@ -192,6 +221,8 @@ func (o *observer) summarise(aside uint64, failure error) {
 	row(extracted != status.Amount{} || loaded == status.Amount{}, "extracted", extracted.String())
 	row(loaded != status.Amount{}, "loaded", loaded.String())
 	row(aside > 0, "set aside", terminal.Count(int64(aside), "item")+"; see xflow aside list")
+	row(earlier > 0, "still aside", terminal.Count(earlier, "item")+" from earlier runs; see xflow aside list")
+	row(len(o.last.Doubts) > 0, "in doubt", terminal.Count(len(o.last.Doubts), "doubt")+"; see xflow doubts")
 	row(unsigned > 0, "unsigned", terminal.Count(unsigned, "packet")+", kept in the outbox; see xflow status")
 	// The work is done, whether or not the terminal is still there.
 	_ = o.screen.Print(append([]terminal.Line{nil, {tone.Say("%s %s", word, took)}}, terminal.Table("", rows)...)...)

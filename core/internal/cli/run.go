@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -103,8 +102,8 @@ func (a *app) run(ctx context.Context, f *runFlags, files []string) error {
 		return exitError{exitTimeout, err}
 	case errors.Is(err, errSignal) && !f.once:
 		return nil
-	case err == nil && aside > 0:
-		return exitError{exitAside, fmt.Errorf("done, with %s set aside", count(int(aside), "item"))}
+	case err == nil:
+		return o.verdict(aside)
 	}
 	return err
 }

@@ -54,7 +54,7 @@ func statusCommand() *cobra.Command {
 
 It reads the state folder, so it works whether the nodes there run or not.
 With --check it exits with 0 if all is well, 1 if there is a problem, and 3 if
-the only one is that something is set aside.`,
+the only one is that something is set aside or in doubt.`,
 	}
 	f.register(cmd)
 	f.pace.register(cmd)
@@ -133,14 +133,8 @@ func (f *statusFlags) show(r *status.Report, out io.Writer) (err error) {
 		err = printJSON(out, r)
 	case !f.check:
 		err = screen.Print(r.Lines(screen.Columns())...)
-	case len(r.Problems) == 0 && r.Aside == 0:
-		err = screen.Print(append(terminal.Line{terminal.Good.Say("OK: ")}, r.Tally()...))
-	case len(r.Problems) == 0:
-		err = screen.Print(terminal.Line{terminal.Caution.Say("ASIDE: "), {Text: terminal.Count(r.Aside, "item") + "; see xflow aside list"}})
 	default:
-		for _, problem := range r.Problems {
-			err = errors.Join(err, screen.Print(terminal.Line{terminal.Bad.Say("PROBLEM: "), {Text: problem}}))
-		}
+		err = screen.Print(verdictLines(r)...)
 	}
 	switch {
 	case err != nil || !f.check:
@@ -149,8 +143,27 @@ func (f *statusFlags) show(r *status.Report, out io.Writer) (err error) {
 		return errors.New(count(len(r.Problems), "problem"))
 	case r.Aside > 0:
 		return exitError{exitAside, fmt.Errorf("%s set aside", count(int(r.Aside), "item"))}
+	case len(r.Doubts) > 0:
+		return exitError{exitAside, errors.New(count(len(r.Doubts), "doubt"))}
 	}
 	return nil
+}
+
+// verdictLines are what --check prints.
+func verdictLines(r *status.Report) (lines []terminal.Line) {
+	for _, problem := range r.Problems {
+		lines = append(lines, terminal.Line{terminal.Bad.Say("PROBLEM: "), {Text: problem}})
+	}
+	if len(lines) == 0 && r.Aside > 0 {
+		lines = append(lines, terminal.Line{terminal.Caution.Say("ASIDE: "), {Text: terminal.Count(r.Aside, "item") + "; see xflow aside list"}})
+	}
+	for _, d := range r.Doubts {
+		lines = append(lines, terminal.Line{terminal.Caution.Say("DOUBT: "), {Text: d.String()}})
+	}
+	if len(lines) == 0 {
+		lines = append(lines, append(terminal.Line{terminal.Good.Say("OK: ")}, r.Tally()...))
+	}
+	return lines
 }
 
 func (f *statusFlags) keepShowing(ctx context.Context, c *config.Config, out io.Writer) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/doubt"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
@@ -143,7 +144,15 @@ func (p *part) instance(spec service.Spec) *service.Instance {
 
 // spec describes a block that this node runs.
 func (p *part) spec(b *config.Block) service.Spec {
-	return service.Spec{Kind: b.Kind, Code: b.Plugin, Settings: p.plan.Settings[b], Block: b.Name, Batch: p.pipeline.Batch, Versioned: p.pipeline.Versioned}
+	return service.Spec{
+		Kind: b.Kind, Code: b.Plugin, Settings: p.plan.Settings[b], Block: b.Name, Batch: p.pipeline.Batch, Versioned: p.pipeline.Versioned,
+		Report: p.doubts(b).Report,
+	}
+}
+
+// doubts returns the keeper of a block's doubts at this node.
+func (p *part) doubts(b *config.Block) doubt.Keeper {
+	return doubt.NewKeeper(p.node.store, p.node.log, p.pipeline, b)
 }
 
 func (p *part) dataDir(b *config.Block) string {

@@ -73,9 +73,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	all := series{out: out}
 	all.with("version", c.version).gauge("build_info", "Always 1.", 1)
 	all.gauge("problems", "What xflow status --check would report.", float64(len(r.Problems)))
+	doubts := map[string]int{}
+	for _, d := range r.Doubts {
+		doubts[d.Node]++
+	}
 	for _, n := range r.Nodes {
 		if n.State != status.Elsewhere {
 			all.with("node", n.Name).gauge("aside_items", "Items that the node keeps set aside.", float64(n.Aside))
+			all.with("node", n.Name).gauge("doubts", "Doubts about tables and files that stand at the node.", float64(doubts[n.Name]))
 		}
 	}
 	pipelines := map[status.Key]string{}

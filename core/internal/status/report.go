@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/doubt"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/terminal"
 )
@@ -65,6 +66,8 @@ type Report struct {
 	Streams []Stream `json:"streams"`
 	// Aside counts the items that those nodes keep.
 	Aside int64 `json:"aside"`
+	// Doubts are those that stand at those nodes.
+	Doubts []doubt.Standing `json:"doubts"`
 	// Problems is empty if all is well.
 	Problems []string `json:"problems"`
 
@@ -139,8 +142,9 @@ func (r *Report) Stream(key Key) *Stream {
 // Build joins what can be seen of some nodes.
 func Build(c *config.Config, routes *route.Table, sights []Sight, opts Options, now time.Time) *Report {
 	j := newJudge(sights, opts, now)
-	r := &Report{Time: now.UTC(), Streams: []Stream{}, Problems: []string{}}
+	r := &Report{Time: now.UTC(), Streams: []Stream{}, Doubts: []doubt.Standing{}, Problems: []string{}}
 	for _, s := range sights {
+		r.Doubts = append(r.Doubts, doubt.List(c, s.Node, s.Doubts)...)
 		if s.Running {
 			r.Lives = append(r.Lives, s.Live)
 		}

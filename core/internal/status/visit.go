@@ -35,6 +35,7 @@ type Sight struct {
 	// Stored are its stored sending ends, and Aside counts what each place keeps.
 	Stored []store.TaskStream
 	Aside  map[store.Place]int64
+	Doubts []store.Doubt
 }
 
 // A Folder is the state of one process of a node.
@@ -83,9 +84,13 @@ func asked(dir string) bool {
 }
 
 func (s *Sight) read(from *store.Store) (err error) {
-	if s.Stored, err = from.OutStreams(); err == nil {
-		s.Aside, err = from.AsideCounts()
+	if s.Stored, err = from.OutStreams(); err != nil {
+		return err
 	}
+	if s.Aside, err = from.AsideCounts(); err != nil {
+		return err
+	}
+	s.Doubts, err = from.Doubts()
 	return err
 }
 

@@ -211,7 +211,7 @@ func (w *Watcher) Folders() []Folder {
 func (w *Watcher) Files() (*config.Config, *route.Table) { return w.nodes[0].Files() }
 
 // Glance reports on the latest sample without reading the stores, so it lacks
-// the counts of what is set aside, and streams that the files no longer have.
+// the counts of what is set aside, the doubts, and streams that the files no longer have.
 func (w *Watcher) Glance() *Report { return w.build(make([]Sight, len(w.nodes))) }
 
 // Report reports on the latest sample.
@@ -229,6 +229,14 @@ func (w *Watcher) Report() (*Report, error) {
 		w.stored, w.readAgain = stored, start.Add(20*time.Since(start))
 	}
 	return w.build(slices.Clone(w.stored)), nil
+}
+
+// Final is [Watcher.Report] for nodes that have stopped: it reads the stores afresh.
+func (w *Watcher) Final() (*Report, error) {
+	w.reading.Lock()
+	w.readAgain = time.Time{}
+	w.reading.Unlock()
+	return w.Report()
 }
 
 func (w *Watcher) build(sights []Sight) *Report {

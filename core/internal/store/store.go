@@ -106,6 +106,13 @@ func (s *Store) open(path string) (err error) {
 		return err
 	}
 	s.reader.SetMaxOpenConns(2)
+	if err := s.ensureSchema(); err != nil {
+		return err
+	}
+	return s.ensureDoubts()
+}
+
+func (s *Store) ensureSchema() error {
 	return s.update(durable, func(tx *sql.Tx) error {
 		var found int
 		if err := tx.QueryRow(`PRAGMA user_version`).Scan(&found); err != nil || found == Version {

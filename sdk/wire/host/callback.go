@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 	"google.golang.org/grpc"
 
+	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
 
@@ -26,6 +27,9 @@ const (
 // with prefix and follow after.
 type State func(ctx context.Context, prefix, after []byte) (*wire.StatePage, error)
 
+// Report keeps an instance's doubts. They are a review if they have a topic.
+type Report func(topic string, list []sdk.Doubt) error
+
 // A callback answers plugins' calls back to xflow. Its socket and theirs are in
 // a folder that only this user can open.
 type callback struct {
@@ -34,8 +38,8 @@ type callback struct {
 	lock        *flock.Flock
 	server      *grpc.Server
 
-	mu     sync.Mutex
-	states map[uint64]State
+	mu    sync.Mutex
+	specs map[uint64]*Spec
 }
 
 func startCallback() (*callback, error) {
@@ -50,7 +54,7 @@ func startCallback() (*callback, error) {
 	}
 	h := &callback{
 		dir: dir, socket: filepath.Join(dir, "host"), lock: flock.New(filepath.Join(dir, "lock")),
-		server: grpc.NewServer(), states: map[uint64]State{},
+		server: grpc.NewServer(), specs: map[uint64]*Spec{},
 	}
 	listener, err := net.Listen("unix", h.socket)
 	if err = errors.Join(err, h.lock.Lock()); err != nil {
@@ -84,24 +88,44 @@ func (h *callback) close() {
 	_ = os.RemoveAll(h.dir)
 }
 
-func (h *callback) setState(instance uint64, s State) {
+// register lets an open instance call back, or with nil ends that.
+func (h *callback) register(instance uint64, s *Spec) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if s == nil {
-		delete(h.states, instance)
+		delete(h.specs, instance)
 	} else {
-		h.states[instance] = s
+		h.specs[instance] = s
 	}
 }
 
-func (h *callback) State(ctx context.Context, req *wire.StateRequest) (*wire.StatePage, error) {
+func (h *callback) spec(instance uint64) *Spec {
 	h.mu.Lock()
-	state := h.states[req.Instance]
-	h.mu.Unlock()
-	if state == nil {
+	defer h.mu.Unlock()
+	return h.specs[instance]
+}
+
+func (h *callback) State(ctx context.Context, req *wire.StateRequest) (*wire.StatePage, error) {
+	spec := h.spec(req.Instance)
+	if spec == nil || spec.State == nil {
 		return nil, errors.New("only an open source has state")
 	}
-	return state(ctx, req.Prefix, req.After)
+	return spec.State(ctx, req.Prefix, req.After)
+}
+
+func (h *callback) Report(_ context.Context, req *wire.ReportRequest) (*wire.Empty, error) {
+	spec := h.spec(req.Instance)
+	if spec == nil {
+		return nil, errors.New("the instance is not open")
+	}
+	if spec.Report == nil {
+		return &wire.Empty{}, nil
+	}
+	list := make([]sdk.Doubt, len(req.Doubts))
+	for i, d := range req.Doubts {
+		list[i] = sdk.Doubt{Table: string(d.Table), File: string(d.File), Reason: string(d.Reason)}
+	}
+	return &wire.Empty{}, spec.Report(req.Topic, list)
 }
 
 func (*callback) Lifeline(ctx context.Context, _ *wire.Empty) (*wire.Empty, error) {

@@ -25,6 +25,8 @@ type Spec struct {
 	Batch                          sdk.Limits
 	Origins                        []string
 	State                          State
+	// Report may be nil, where nobody looks at doubts.
+	Report Report
 }
 
 // An Instance is a configured service. It opens on first use, and again after
@@ -68,7 +70,7 @@ func (in *Instance) ensure(ctx context.Context) (*opened, error) {
 	}
 	h, s := in.host, &in.spec
 	if in.open != nil {
-		h.callback.setState(in.open.id, nil)
+		h.callback.register(in.open.id, nil)
 		in.open = nil
 	}
 	program, err := in.find(ctx)
@@ -80,7 +82,7 @@ func (in *Instance) ensure(ctx context.Context) (*opened, error) {
 		return nil, err
 	}
 	o := &opened{process: p, id: h.lastID.Add(1)}
-	h.callback.setState(o.id, s.State)
+	h.callback.register(o.id, s)
 	err = p.call(ctx, 0, func(ctx context.Context) (err error) {
 		o.abilities, err = p.client.Open(ctx, &wire.OpenRequest{
 			Instance: o.id, Kind: string(s.Kind), Code: s.Code, Settings: s.Settings, DecodeOnly: s.DecodeOnly,
@@ -91,7 +93,7 @@ func (in *Instance) ensure(ctx context.Context) (*opened, error) {
 		return err
 	})
 	if err != nil {
-		h.callback.setState(o.id, nil)
+		h.callback.register(o.id, nil)
 		return nil, err
 	}
 	in.open = o
@@ -115,7 +117,7 @@ func (in *Instance) Close() {
 		return
 	}
 	in.open = nil
-	in.host.callback.setState(o.id, nil)
+	in.host.callback.register(o.id, nil)
 	if !o.alive() {
 		return
 	}

@@ -34,6 +34,31 @@ func (in *Instance) Scan(ctx context.Context, t sdk.Table, emit func(Data) error
 	})
 }
 
+// Match gives a sink a run to compare with its rows. The result is nil if the sink cannot.
+func (in *Instance) Match(ctx context.Context, rows *sdk.Rows) (*sdk.Match, error) {
+	o, err := in.ensure(ctx)
+	if err != nil || !o.abilities.Matches {
+		return nil, err
+	}
+	batch, err := (&sdk.Batch{Rows: []*sdk.Rows{rows}}).Bytes()
+	if err != nil {
+		return nil, err
+	}
+	var reply *wire.MatchReply
+	err = o.call(ctx, 0, func(ctx context.Context) (err error) {
+		reply, err = o.client.Match(ctx, &wire.MatchRequest{Instance: o.id, Batch: batch})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	b, err := sdk.ReadBatch(reply.Batch)
+	if err != nil || len(b.Rows) != 1 {
+		return nil, errors.New("the plugin answered a match with other than one run")
+	}
+	return &sdk.Match{Rows: b.Rows[0], Ownership: sdk.Ownership(reply.Ownership)}, nil
+}
+
 // Detach removes what the plugin keeps in the user's system, and reports
 // whether it is one that keeps anything.
 func (in *Instance) Detach(ctx context.Context, force bool) (bool, error) {

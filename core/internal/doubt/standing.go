@@ -1,0 +1,83 @@
+package doubt
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/store"
+)
+
+// A Standing is a doubt as it is reported.
+type Standing struct {
+	// ID counts at each node.
+	ID       int64     `json:"id"`
+	Node     string    `json:"node"`
+	Pipeline string    `json:"pipeline"`
+	Block    string    `json:"block"`
+	Table    string    `json:"table,omitempty"`
+	File     string    `json:"file,omitempty"`
+	Reason   string    `json:"reason"`
+	Since    time.Time `json:"since"`
+	// Ongoing is set if it ends by itself, with its cause.
+	Ongoing bool `json:"ongoing"`
+}
+
+// List describes a node's doubts. It leaves out those of pipelines that the files
+// lack, and the reviews of blocks that have gone, which nothing would ever end.
+func List(c *config.Config, node string, stored []store.Doubt) (list []Standing) {
+	for _, d := range stored {
+		i := slices.IndexFunc(c.Pipelines, func(p *config.Pipeline) bool { return p.ID == d.Pipeline })
+		if i < 0 || (d.Topic != "" && !hasBlock(c.Pipelines[i], d.Block)) {
+			continue
+		}
+		list = append(list, Standing{
+			ID: d.ID, Node: node, Pipeline: c.Pipelines[i].Name, Block: d.Block, Table: d.Table, File: d.File,
+			Reason: d.Reason, Since: time.UnixMicro(d.Since).UTC(), Ongoing: d.Topic != "",
+		})
+	}
+	return list
+}
+
+func hasBlock(p *config.Pipeline, name string) bool {
+	blocks := slices.Concat(p.Extracts, p.Parses, p.Transforms, p.Wire, p.Formats, p.Loads)
+	return slices.ContainsFunc(blocks, func(b *config.Block) bool { return nameOf(b) == name })
+}
+
+// Subject says what is in doubt, as in: table "sales".
+func (d Standing) Subject() string {
+	switch {
+	case d.File != "":
+		return fmt.Sprintf("file %q", d.File)
+	case d.Table != "":
+		return fmt.Sprintf("table %q", d.Table)
+	}
+	return fmt.Sprintf("pipeline %q", d.Pipeline)
+}
+
+func (d Standing) String() string {
+	if d.File == "" && d.Table == "" {
+		return fmt.Sprintf("%s is in doubt at %s: %s", d.Subject(), d.Node, d.Reason)
+	}
+	return fmt.Sprintf("%s of %s is in doubt at %s: %s", d.Subject(), d.Pipeline, d.Node, d.Reason)
+}
+
+// Summary names the first few subjects of some doubts, for the last line of a run.
+func Summary(list []Standing) string {
+	const named = 5
+	var subjects []string
+	seen := map[string]bool{}
+	for _, d := range list {
+		if !seen[d.Subject()] {
+			seen[d.Subject()] = true
+			subjects = append(subjects, d.Subject())
+		}
+	}
+	text := strings.Join(subjects[:min(len(subjects), named)], ", ")
+	if len(subjects) > named {
+		text += fmt.Sprintf(" and %d more", len(subjects)-named)
+	}
+	return text + " in doubt; see xflow doubts"
+}

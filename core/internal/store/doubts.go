@@ -1,0 +1,170 @@
+package store
+
+import (
+	"database/sql"
+	"slices"
+	"strings"
+	"time"
+)
+
+// doubtsSchema is added to a folder of any build. One that lacks it opens all the same.
+const doubtsSchema = `CREATE TABLE IF NOT EXISTS doubts_v1 (
+	id INTEGER PRIMARY KEY AUTOINCREMENT,
+	pipeline TEXT NOT NULL, block TEXT NOT NULL, topic TEXT NOT NULL, tbl TEXT NOT NULL, file TEXT NOT NULL, reason TEXT NOT NULL,
+	since INTEGER NOT NULL, latest INTEGER NOT NULL, dismissed INTEGER NOT NULL DEFAULT 0, equal TEXT NOT NULL DEFAULT '');
+CREATE INDEX IF NOT EXISTS doubts_v1_subject ON doubts_v1 (pipeline, block, topic, tbl, file)`
+
+// reasonsKept bounds the doubts about one table or file from one block. The oldest make way.
+const reasonsKept = 5
+
+func (s *Store) ensureDoubts() error {
+	return s.update(durable, func(tx *sql.Tx) error {
+		_, err := tx.Exec(doubtsSchema)
+		return err
+	})
+}
+
+// A Doubter is a block at this node, under its pipeline's id and as "kind/name".
+type Doubter struct {
+	Pipeline, Block string
+}
+
+// A Doubt says that a table or a file may be wrong at the target. With neither, it is about all of them.
+type Doubt struct {
+	ID int64
+	Doubter
+	// Topic is empty unless it is part of a review, and so ends with its cause.
+	Topic               string
+	Table, File, Reason string
+	// Since and Latest are when it was first and last raised, in Unix microseconds.
+	Since, Latest int64
+
+	// dismissed keeps it quiet for as long as reviews go on listing it.
+	dismissed bool
+	// equal lists, with spaces between, the peers that have been found equal since Latest.
+	equal string
+}
+
+const doubtsQuery = `SELECT id, pipeline, block, topic, tbl, file, reason, since, latest, dismissed, equal FROM doubts_v1 `
+
+func (d *Doubt) fields() []any {
+	return []any{&d.ID, &d.Pipeline, &d.Block, &d.Topic, &d.Table, &d.File, &d.Reason, &d.Since, &d.Latest, &d.dismissed, &d.equal}
+}
+
+func (d *Doubt) insert(tx *sql.Tx) error {
+	_, err := tx.Exec(`INSERT INTO doubts_v1 (pipeline, block, topic, tbl, file, reason, since, latest) VALUES (?, ?, ?, ?, ?, ?, ?7, ?7)`,
+		d.Pipeline, d.Block, d.Topic, d.Table, d.File, d.Reason, time.Now().UnixMicro())
+	return err
+}
+
+// Doubts returns those that stand, oldest first.
+func (s *Store) Doubts() ([]Doubt, error) {
+	return collect(s.reader, (*Doubt).fields, doubtsQuery+`WHERE NOT dismissed ORDER BY id`)
+}
+
+// AddDoubt keeps a doubt until it is disproved or dismissed, and reports whether it is new.
+func (s *Store) AddDoubt(d Doubt) (fresh bool, err error) {
+	const subject = `pipeline = ?1 AND block = ?2 AND topic = '' AND tbl = ?3 AND file = ?4`
+	err = s.update(durable, func(tx *sql.Tx) error {
+		repeated, err := collect(tx, only[int64], `UPDATE doubts_v1 SET latest = ?6, equal = '' WHERE `+subject+` AND reason = ?5 RETURNING id`,
+			d.Pipeline, d.Block, d.Table, d.File, d.Reason, time.Now().UnixMicro())
+		if err != nil || len(repeated) > 0 {
+			return err
+		}
+		fresh = true
+		if err := d.insert(tx); err != nil {
+			return err
+		}
+		_, err = tx.Exec(`DELETE FROM doubts_v1 WHERE id IN (SELECT id FROM doubts_v1 WHERE `+subject+` ORDER BY id DESC LIMIT -1 OFFSET ?5)`,
+			d.Pipeline, d.Block, d.Table, d.File, reasonsKept)
+		return err
+	})
+	return fresh, err
+}
+
+// ReviewDoubts puts a list in the place of a block's last on the same topic. A doubt
+// is the same while its table and file are. It returns those that have begun, and those that have ended.
+func (s *Store) ReviewDoubts(by Doubter, topic string, list []Doubt) (begun, ended []Doubt, err error) {
+	type subject struct{ table, file string }
+	err = s.update(durable, func(tx *sql.Tx) error {
+		earlier, err := collect(tx, (*Doubt).fields, doubtsQuery+`WHERE pipeline = ? AND block = ? AND topic = ?`, by.Pipeline, by.Block, topic)
+		if err != nil {
+			return err
+		}
+		known := map[subject][]Doubt{}
+		for _, d := range earlier {
+			known[subject{d.Table, d.File}] = append(known[subject{d.Table, d.File}], d)
+		}
+		for _, d := range list {
+			at := subject{d.Table, d.File}
+			if same := known[at]; len(same) > 0 {
+				known[at] = same[1:]
+				_, err = tx.Exec(`UPDATE doubts_v1 SET reason = ?1 WHERE id = ?2 AND reason != ?1`, d.Reason, same[0].ID)
+			} else {
+				d.Doubter, d.Topic = by, topic
+				begun = append(begun, d)
+				err = d.insert(tx)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		for _, gone := range known {
+			ended = append(ended, gone...)
+		}
+		return deleteDoubts(tx, ended)
+	})
+	return begun, ended, err
+}
+
+func deleteDoubts(tx *sql.Tx, list []Doubt) error {
+	for _, d := range list {
+		if _, err := tx.Exec(`DELETE FROM doubts_v1 WHERE id = ?`, d.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// DismissDoubt ends a doubt on an operator's word.
+func (s *Store) DismissDoubt(id int64) error {
+	_, err := s.changed(`DELETE FROM doubts_v1 WHERE id = ?1 AND topic = ''; UPDATE doubts_v1 SET dismissed = 1 WHERE id = ?1`, id)
+	return err
+}
+
+// A Proof says that a table was found equal here and at a peer. With no Table, all were.
+type Proof struct {
+	Table, Peer string
+	// Began is when the comparison did. It proves nothing of what was doubted later.
+	Began time.Time
+}
+
+// DisproveDoubts notes a proof, and ends the doubts that it has now had from all of peers.
+func (s *Store) DisproveDoubts(by Doubter, p Proof, peers []string) (ended []Doubt, err error) {
+	err = s.update(durable, func(tx *sql.Tx) error {
+		doubts, err := collect(tx, (*Doubt).fields, doubtsQuery+`WHERE pipeline = ? AND block = ? AND topic = '' AND tbl = ? AND file = '' AND latest <= ?`,
+			by.Pipeline, by.Block, p.Table, p.Began.UnixMicro())
+		if err != nil {
+			return err
+		}
+		for _, d := range doubts {
+			equal := strings.Fields(d.equal)
+			if !slices.Contains(equal, p.Peer) {
+				equal = append(equal, p.Peer)
+			}
+			if !slices.ContainsFunc(peers, func(peer string) bool { return !slices.Contains(equal, peer) }) {
+				ended = append(ended, d)
+			} else if _, err := tx.Exec(`UPDATE doubts_v1 SET equal = ? WHERE id = ?`, strings.Join(equal, " "), d.ID); err != nil {
+				return err
+			}
+		}
+		return deleteDoubts(tx, ended)
+	})
+	return ended, err
+}
+
+// ForgetDoubts ends all of a block's doubts.
+func (s *Store) ForgetDoubts(by Doubter) error {
+	_, err := s.changed(`DELETE FROM doubts_v1 WHERE pipeline = ? AND block = ?`, by.Pipeline, by.Block)
+	return err
+}
