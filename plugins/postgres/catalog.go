@@ -51,11 +51,6 @@ const indexesSQL = `SELECT indexrelid, indisprimary::int, (SELECT attname FROM p
 	FROM pg_index, generate_series(0, indnkeyatts - 1) i
 	WHERE indrelid = ?::regclass AND indisunique AND indisvalid AND indpred IS NULL ORDER BY 1, i`
 
-const parentsSQL = `SELECT k.oid, (SELECT ` + nameSQL + ` FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = confrelid),
-		(SELECT attname FROM pg_attribute WHERE attrelid = conrelid AND attnum = conkey[i]),
-		(SELECT attname FROM pg_attribute WHERE attrelid = confrelid AND attnum = confkey[i])
-	FROM pg_constraint k, generate_subscripts(conkey, 1) i WHERE conrelid = ?::regclass AND contype = 'f' ORDER BY 1, i`
-
 // traits are what decides how a table is written.
 type traits struct {
 	// guarded: COPY would be refused, or would pass a rule by.
@@ -87,7 +82,7 @@ func (c *conn) Describe(ctx context.Context, r tables.Ref) (*tables.Table, error
 		}
 	}
 	t.AddIndexes(results[2])
-	t.AddParents(results[3])
+	t.Parents = parentsOf(results[3])
 
 	kind, before := results[1][0], c.traits[r.SQL]
 	c.traits[r.SQL] = &traits{guarded: kind[1] == "t", deferred: kind[2] == "t", collided: before != nil && before.collided}

@@ -41,6 +41,10 @@ type Parent struct {
 	Table string
 	// Columns are the child's, and To the parent's.
 	Columns, To []string
+	// Partial is set if the key is declared on a partition, or points at one, so
+	// that it orders the tables but does not tell which rows are orphans: a row
+	// may need no parent, or a parent in one partition and not another.
+	Partial bool
 }
 
 // A Column is described by the type that its values are read as.
