@@ -11,7 +11,7 @@ else ifneq ($(RABBITMQ),3.10)
 $(error RABBITMQ must be 3.10 or 4)
 endif
 
-.PHONY: build run test heavy soak fuzz bench lint dist servers generate clean
+.PHONY: build run test heavy matrix soak differential fuzz bench lint dist servers generate clean
 
 build:
 	go build -ldflags "-X github.com/xflow-etl/xflow/core/internal/cli.builtFrom=$$(git rev-parse HEAD 2>/dev/null)" -o bin/xflow ./cmd/xflow
@@ -35,6 +35,25 @@ DURATION ?= 30m
 SEED ?= 0
 soak: servers
 	go test -count=1 -timeout 0 -v -run TestSoak ./internal/soak -duration $(DURATION) -seed $(SEED)
+
+differential: servers
+	go test -count=1 -timeout 0 -v -run TestDifferential ./internal/difftest -duration $(DURATION) -seed $(SEED)
+
+# The database suite on the oldest and the newest PostgreSQL, and on MySQL, all from conda-forge.
+CACHE ?= $(HOME)/.cache/xflow
+SUITE := ./plugins/internal/dbtest ./plugins/postgres ./plugins/mysql ./plugins/sqlite $(wildcard ./internal/difftest)
+matrix: servers | $(CACHE)/postgres13/bin/initdb $(CACHE)/postgres18/bin/initdb $(CACHE)/mysql8.4/bin/mysqld
+	@status=0; for version in 13 18; do \
+		echo "PostgreSQL $$version and MySQL 8.4"; \
+		XFLOW_TEST_POSTGRES=$(CACHE)/postgres$$version/bin XFLOW_TEST_MYSQL=$(CACHE)/mysql8.4/bin \
+			go test -count=1 -timeout 30m $(SUITE) || status=1; \
+	done; exit $$status
+
+$(CACHE)/postgres%/bin/initdb:
+	micromamba create -y -q -p $(CACHE)/postgres$* -c conda-forge 'postgresql=$*'
+
+$(CACHE)/mysql%/bin/mysqld:
+	micromamba create -y -q -p $(CACHE)/mysql$* -c conda-forge 'mysql-server=$*'
 
 # Runs each fuzz target whose name matches FUZZ, for FUZZTIME.
 FUZZ ?= Fuzz
