@@ -35,6 +35,17 @@ type Column struct {
 	// Native is the source's own type after its service code, such as
 	// "postgres:uuid", or empty. A target of the same kind may use it.
 	Native string
+
+	// The rest are hints about a table's contents, which a copy may give on its first
+	// and last runs. They are no part of its layout.
+
+	// Holds, unless it is [TypeAbsent], says that some values do not fit Type, or the
+	// range that databases commonly give it, and names a type that takes them all.
+	// It is for a target that makes the table.
+	Holds Type
+	// LastID, unless it is 0, is the last number that the column's counter has handed
+	// out, even if no row has it now.
+	LastID int64
 }
 
 // Op is what a record does to its row. The numbers are part of the batch format.

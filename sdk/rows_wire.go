@@ -123,6 +123,7 @@ func tableToWire(t Table) *wire.Table {
 		w.Columns = append(w.Columns, &wire.Column{
 			Name: []byte(c.Name), Type: uint32(c.Type), NotNull: c.NotNull,
 			Precision: int64(c.Precision), Scale: int64(c.Scale), Native: []byte(c.Native),
+			Holds: uint32(c.Holds), LastId: c.LastID,
 		})
 	}
 	for _, name := range t.Key {
@@ -137,9 +138,14 @@ func tableFromWire(w *wire.Table) (Table, error) {
 		if c.Type > uint32(TypeJSON) {
 			return t, fmt.Errorf("column %q has type %d, which this build does not know", c.Name, c.Type)
 		}
+		holds := Type(c.Holds)
+		if c.Holds > uint32(TypeJSON) {
+			holds = TypeAbsent // A hint may be ignored.
+		}
 		t.Columns = append(t.Columns, Column{
 			Name: string(c.Name), Type: Type(c.Type), NotNull: c.NotNull,
 			Precision: int(c.Precision), Scale: int(c.Scale), Native: string(c.Native),
+			Holds: holds, LastID: c.LastId,
 		})
 	}
 	for _, name := range w.GetKey() {
