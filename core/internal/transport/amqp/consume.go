@@ -52,10 +52,11 @@ func (t *Transport) Consume(ctx context.Context, q transport.Queue, c transport.
 }
 
 func (t *Transport) subscribe(ctx context.Context, q transport.Queue) (<-chan amqp.Delivery, *amqp.Channel, error) {
-	if _, err := t.in.get(ctx); err != nil {
+	conn, err := t.in.get(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
-	defer time.AfterFunc(answerPatience, func() { t.noteConsuming(q, errSilent) }).Stop()
+	defer t.watchSubscription(conn, q)()
 	ch, err := open(ctx, t.in, q)
 	if err != nil {
 		return nil, ch, err
@@ -65,6 +66,34 @@ func (t *Transport) subscribe(ctx context.Context, q transport.Queue) (<-chan am
 	}
 	deliveries, err := ch.Consume(q.String(), "", false, false, false, false, nil)
 	return deliveries, ch, err
+}
+
+// watchSubscription reports q as silent unless the returned function is called in time.
+// On a slow link each reply waits behind other queues' deliveries, so the queue is
+// blamed only after more round trips than a subscription takes.
+func (t *Transport) watchSubscription(conn *amqp.Connection, q transport.Queue) (answered func()) {
+	const channels = 4
+	var mu sync.Mutex
+	waiting := true
+	timer := time.AfterFunc(answerPatience, func() {
+		for range channels {
+			ch, err := conn.Channel()
+			if err != nil || ch.Close() != nil {
+				return
+			}
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if waiting {
+			t.noteConsuming(q, errSilent)
+		}
+	})
+	return func() {
+		timer.Stop()
+		mu.Lock()
+		defer mu.Unlock()
+		waiting = false
+	}
 }
 
 func (t *Transport) noteConsuming(q transport.Queue, err error) {

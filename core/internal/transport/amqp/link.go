@@ -80,7 +80,7 @@ func (l *link) session(ctx context.Context, url string) error {
 	if len(l.urls) > 1 {
 		dialer.Timeout = failoverTimeout
 	}
-	var socket net.Conn
+	var sock *socket
 	// While dialling there is nothing to say goodbye to.
 	abort := func() bool { return false }
 	conn, err := amqp.DialConfig(url, amqp.Config{
@@ -91,22 +91,25 @@ func (l *link) session(ctx context.Context, url string) error {
 			if err != nil {
 				return nil, err
 			}
-			socket, abort = c, context.AfterFunc(ctx, func() { _ = c.Close() })
-			return closingConn{c}, c.SetDeadline(time.Now().Add(dialTimeout))
+			sock = &socket{Conn: c}
+			abort = context.AfterFunc(ctx, func() { _ = c.Close() })
+			return sock, c.SetDeadline(time.Now().Add(dialTimeout))
 		},
 	})
 	abort()
-	if socket != nil {
-		defer socket.Close()
+	if sock != nil {
+		defer sock.Close()
 	}
 	if err != nil {
 		return fmt.Errorf("cannot connect to the broker: %w", explainTLS(err))
 	}
+	sock.watch(conn.Config.Heartbeat)
 	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
 	blocked := conn.NotifyBlocked(make(chan amqp.Blocking, 16))
 	l.setConn(conn)
 	defer l.setConn(nil)
-	if l.setFault(transport.Fault{}); len(l.urls) > 1 {
+	l.setFault(transport.Fault{})
+	if len(l.urls) > 1 {
 		l.log.Info("connected", "member", Address(url))
 	}
 	for {
@@ -126,7 +129,7 @@ func (l *link) session(ctx context.Context, url string) error {
 				l.setFault(transport.Fault{})
 			}
 		case <-ctx.Done():
-			timer := time.AfterFunc(closeGrace, func() { _ = socket.Close() })
+			timer := time.AfterFunc(closeGrace, func() { _ = sock.Close() })
 			_ = conn.Close()
 			timer.Stop()
 			return ctx.Err()
@@ -184,16 +187,4 @@ func (l *link) get(ctx context.Context) (*amqp.Connection, error) {
 func (l *link) close() {
 	l.cancel()
 	<-l.done
-}
-
-// closingConn closes itself when a read fails. After missed heartbeats the
-// library would otherwise wait for ever on a publish stuck in its write.
-type closingConn struct{ net.Conn }
-
-func (c closingConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if err != nil {
-		_ = c.Close()
-	}
-	return n, err
 }
