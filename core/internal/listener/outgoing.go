@@ -50,11 +50,13 @@ type outgoing struct {
 	// publishable wakes the transport connector, and roomy and due the header generator.
 	publishable, roomy, due signal
 
-	// mu guards the streams, and is held while they are stored.
+	// mu guards the streams' state, and is held while it is stored. The list itself never changes.
 	mu      sync.Mutex
 	streams []*outStream
 }
 
+// An outStream is the sending end of one stream. Only its route may be read
+// without the task's lock.
 type outStream struct {
 	route *route.Stream
 	store.OutStream
@@ -160,9 +162,10 @@ func (o *outgoing) run(ctx context.Context) {
 	wg.Wait()
 }
 
+// stream finds a recipient's stream, or returns nil. It needs no lock.
 func (o *outgoing) stream(recipient string) *outStream {
 	for _, s := range o.streams {
-		if s.Recipient == recipient {
+		if s.route.To == recipient {
 			return s
 		}
 	}
