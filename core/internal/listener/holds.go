@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -58,6 +59,10 @@ func (h *holder) set(reason string) {
 		return
 	}
 	n := h.node
+	// Work that is given up has not been mended, so its hold stands until the part has stopped.
+	if reason == "" && n.stopping(h.at.task) {
+		return
+	}
 	reason = oneLine(reason)
 	n.holds.mu.Lock()
 	defer n.holds.mu.Unlock()
@@ -78,17 +83,27 @@ func (h *holder) set(reason string) {
 	if h.at.peer != "" {
 		log = log.With("peer", h.at.peer)
 	}
-	if h.held = reason != ""; !h.held {
-		if delete(n.holds.active, h); alone {
+	h.held = reason != ""
+	if !h.held {
+		delete(n.holds.active, h)
+		// A draining node also leaves a wait that has not ended.
+		if alone && !n.draining.Load() {
 			log.Info("no longer held")
 			n.store.Log(store.Event{Action: store.Released, Task: h.at.task, Peer: h.at.peer})
 		}
 		return
 	}
-	if n.holds.active[h] = hold; !said {
+	n.holds.active[h] = hold
+	if !said {
 		log.Warn("held", "reason", reason)
 		n.store.Log(store.Event{Action: store.Held, Task: h.at.task, Peer: h.at.peer, Detail: reason})
 	}
+}
+
+// stopping reports whether the pipeline of a task has been told to stop here.
+func (n *Node) stopping(task string) bool {
+	id, _, _ := strings.Cut(task, "/")
+	return slices.ContainsFunc(n.view().parts, func(p *part) bool { return p.pipeline.ID == id && p.life.Err() != nil })
 }
 
 // oneLine joins the lines of an error. A driver that tries an address in two ways
