@@ -76,6 +76,8 @@ type Trigger struct {
 	// On is the SQL name of its table.
 	Name, On string
 	Create   []string
+	// Vital marks a trigger on another table without which this one's changes are missed.
+	Vital bool
 }
 
 // Installed is a trigger that exists.
@@ -94,6 +96,9 @@ type Change struct {
 	// Values and Old are as in an [sdk.Row]. Unless Whole is set, they hold only the key.
 	Values, Old []sdk.Value
 	Whole       bool
+	// Unsure marks a change that may not have happened. It has only keys, and what is
+	// sent is whatever has become of their rows.
+	Unsure bool
 }
 
 // ErrNoKey is returned by [Conn.Changes] for an entry that does not say which rows changed.
