@@ -18,9 +18,9 @@ type Matcher interface {
 
 // A Match is a sink's view of a run.
 type Match struct {
-	// Rows has the run's table, with the key that rows are found by here. It holds
-	// each row that is already as its record would leave it, as Scan gives it, under
-	// the record's Number.
+	// Rows has the run's table, with the key that rows are found by here. For each
+	// record that has a row, it holds that row as Scan gives it, under the record's
+	// Number. Its Op is [OpUpdate] if the record would change it, and else [OpInsert].
 	Rows      *Rows
 	Ownership Ownership
 }

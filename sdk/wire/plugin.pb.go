@@ -736,9 +736,9 @@ func (x *MatchRequest) GetBatch() []byte {
 
 type MatchReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A batch of one run, whose table has the key that the sink finds rows by. It
-	// has each row that is already as its record would leave it, as a scan gives
-	// it, under the record's number.
+	// A batch of one run, whose table has the key that the sink finds rows by. For
+	// each record that has a row, it holds that row as a scan gives it, under the
+	// record's number: as an update if the record would change it, and else as an insert.
 	Batch []byte `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
 	// Whose the table's other rows are: "own", "presumed", "inherited" or "shared".
 	Ownership     string `protobuf:"bytes,2,opt,name=ownership,proto3" json:"ownership,omitempty"`

@@ -34,11 +34,21 @@ state here too. Changes that are waiting are sent first. The exit status is 1 if
 	f.register(cmd)
 	run.registerLink(cmd)
 	repair := cmd.Flags().Bool("repair", false, "make the rows that differ at the target as they are at the source")
+	deleteExtra := cmd.Flags().Bool("delete-extra", false, "with --repair, also delete extra rows from tables that had rows before the pipeline first wrote to them")
 	to := cmd.Flags().String("to", "", "compare only with this recipient `node`")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := run.check(cmd); err != nil {
 			return err
+		}
+		action := listener.Verify
+		switch {
+		case *deleteExtra && !*repair:
+			return usageError("--delete-extra needs --repair")
+		case *deleteExtra:
+			action = listener.Reclaim
+		case *repair:
+			action = listener.Repair
 		}
 		c, states, err := f.visit(args[1:])
 		if err != nil {
@@ -53,7 +63,7 @@ state here too. Changes that are waiting are sent first. The exit status is 1 if
 			return err
 		}
 		run.configFlags = f.configFlags
-		tables, err := a.verify(cmd.Context(), &run, args[1:], streams, *repair)
+		tables, err := a.verify(cmd.Context(), &run, args[1:], streams, action)
 		if *asJSON && err == nil {
 			err = printJSON(cmd.OutOrStdout(), map[string]any{"equal": verdictOn(tables) == nil, "tables": tables})
 		} else if !*asJSON {
@@ -84,7 +94,7 @@ func checkComparable(streams []sentStream, repair bool) error {
 
 // verify has each stream's sender compare its tables. If a sender is not
 // running, the nodes that are not are run for this alone.
-func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams []sentStream, repair bool) ([]listener.TableReport, error) {
+func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams []sentStream, action listener.Action) ([]listener.TableReport, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if run.timeout > 0 {
@@ -92,7 +102,6 @@ func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams
 		ctx, cancel = context.WithTimeoutCause(ctx, run.timeout, exitError{exitTimeout, errors.New("--timeout passed")})
 		defer cancel()
 	}
-	action := map[bool]listener.Action{false: listener.Verify, true: listener.Repair}[repair]
 	replies, errs := make([]listener.Reply, len(streams)), make([]error, len(streams)+1)
 	var hosting atomic.Bool
 	for _, s := range streams {
@@ -133,10 +142,12 @@ func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams
 }
 
 func verdictOn(tables []listener.TableReport) error {
-	var differing, left int64
+	var differing, left, kept int64
 	compared := false
 	for _, t := range tables {
-		if compared = compared || t.Skipped == ""; t.Left != nil {
+		compared = compared || t.Skipped == ""
+		kept += t.Kept
+		if t.Left != nil {
 			left += *t.Left
 		} else {
 			differing += t.Differing
@@ -145,6 +156,9 @@ func verdictOn(tables []listener.TableReport) error {
 	switch {
 	case !compared:
 		return errors.New("no table could be compared")
+	case kept > 0:
+		return fmt.Errorf("the target differs in %s, of which %d may have been there before the pipeline; --repair leaves those unless given --delete-extra",
+			count(int(differing+left), "row"), kept)
 	case left > 0:
 		return fmt.Errorf("%s could not be repaired; see what the target has set aside, or repair again", count(int(left), "row"))
 	case differing > 0:
@@ -172,7 +186,7 @@ func printTables(w io.Writer, tables []listener.TableReport) {
 		if t.Changing > 0 {
 			state += fmt.Sprintf("; %d were being written, and are not judged", t.Changing)
 		}
-		if t.Shared && t.TargetRows > t.SourceRows {
+		if t.Others > 0 || (t.Shared && t.TargetRows > t.SourceRows) {
 			state += "; the target's other rows are not judged"
 		}
 		fmt.Fprintf(w, "%s -> %s  %s: %s\n", t.From, t.To, printable(t.Table), state)

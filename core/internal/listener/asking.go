@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,7 +16,9 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
+	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/verify"
+	"github.com/xflow-etl/xflow/internal/names"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -165,7 +166,7 @@ func (e *examiner) ask(content []byte) error {
 
 // run works on one ask at a time. A new one means that the sender has given up the last.
 func (e *examiner) run(ctx context.Context) {
-	side := &verify.Local{Dir: e.node.scratch(rand.Text()), Scan: e.scan, Settle: e.settle, Shared: e.sharesTable}
+	side := &verify.Local{Dir: e.node.scratch(rand.Text()), Scan: e.scan, Settle: e.settle, Shared: e.sharesTable, Match: e.match, Vouch: e.vouch}
 	defer side.Close()
 	var last answerMessage
 	var working chan answerMessage
@@ -213,12 +214,39 @@ func startAsk(ctx context.Context, side verify.Side, m askMessage) (result chan 
 	}
 }
 
-func (e *examiner) scan(ctx context.Context, load string, t sdk.Table, emit func(*sdk.Rows) error) error {
+func (e *examiner) sinkNamed(load string) (*sink, error) {
 	sinks := e.target.sinksNamed(load)
 	if len(sinks) == 0 || e.onward != nil {
-		return fmt.Errorf("the files there have no load %q", load)
+		return nil, fmt.Errorf("the files there have no load %q", load)
 	}
-	scanner := sinks[0].Another()
+	return sinks[0], nil
+}
+
+func (e *examiner) match(ctx context.Context, load string, rows *sdk.Rows) (*sdk.Match, error) {
+	s, err := e.sinkNamed(load)
+	if err != nil {
+		return nil, err
+	}
+	matcher := s.Another()
+	defer matcher.Close()
+	return matcher.Match(ctx, rows)
+}
+
+// vouch tells a load's doubts that a table is equal to this stream's source.
+func (e *examiner) vouch(load, table string, began time.Time) error {
+	s, err := e.sinkNamed(load)
+	if err != nil {
+		return err
+	}
+	return e.target.doubts(s.block).Disprove(store.Proof{Table: table, Peer: e.route.Origin, Began: began}, e.target.pipeline.Origins(e.node.name))
+}
+
+func (e *examiner) scan(ctx context.Context, load string, t sdk.Table, emit func(*sdk.Rows) error) error {
+	s, err := e.sinkNamed(load)
+	if err != nil {
+		return err
+	}
+	scanner := s.Another()
 	defer scanner.Close()
 	return scanner.Scan(ctx, t, func(batch service.Data) error { return eachRun(batch, emit) })
 }
@@ -250,7 +278,7 @@ func (e *examiner) sharesTable(a verify.Ask, table string) bool {
 		for _, s := range p.target.sinks {
 			theirs := destinationOf(p.plan, s.block)
 			name, _ := theirs.Table.(string)
-			if theirs.Table = ours.Table; strings.EqualFold(name, table) && reflect.DeepEqual(theirs, ours) {
+			if theirs.Table = ours.Table; names.Alike(name, table) && reflect.DeepEqual(theirs, ours) {
 				return true
 			}
 		}

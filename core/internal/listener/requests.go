@@ -19,8 +19,10 @@ type Action string
 const (
 	Verify Action = "verify"
 	Repair Action = "repair"
-	Resync Action = "resync"
-	Retire Action = "retire"
+	// Reclaim is a Repair that also deletes extra rows which the target had before the pipeline.
+	Reclaim Action = "reclaim"
+	Resync  Action = "resync"
+	Retire  Action = "retire"
 )
 
 // A Request reaches a running node through its state folder.
@@ -129,11 +131,11 @@ func (n *Node) perform(ctx context.Context, r Request) (reply Reply, err error) 
 		return reply, fmt.Errorf("the running node has no stream of %s to %s; it has not read the present files", r.Task, r.Recipient)
 	case r.Action == Resync:
 		return n.alter(r)
-	case (r.Action == Verify || r.Action == Repair) && o.source != nil:
+	case (r.Action == Verify || r.Action == Repair || r.Action == Reclaim) && o.source != nil:
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(o.part.life, cancel)()
-		reply.Tables, err = o.verify(ctx, r.Recipient, r.Action == Repair)
+		reply.Tables, err = o.verify(ctx, r.Recipient, r.Action)
 		return reply, err
 	}
 	return reply, fmt.Errorf("the running node cannot %s", r.Action)

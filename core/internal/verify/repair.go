@@ -7,7 +7,7 @@ import (
 )
 
 // Repair sends the source's present rows in place of those that have drifted,
-// and deletes those that it has not. scan reads the source's table, while
+// and deletes those that it has not, unless they are [Result.Kept]. scan reads the source's table, while
 // nothing else of it is being sent.
 //
 // Each record has a version no older than the one seen at the target, so it
@@ -26,14 +26,10 @@ func (r *Result) Repair(t sdk.Table, limits sdk.Limits, scan func(emit func(*sdk
 	}
 	// Deletes go first, since an extra row may hold a unique value that a right one needs.
 	for _, theirs := range r.drift {
-		if theirs.key == nil {
+		if theirs.kind != Extra || r.inherited {
 			continue
 		}
-		row := sdk.Row{Op: sdk.OpDelete, Values: make([]sdk.Value, len(t.Columns)), Version: theirs.version}
-		for i, name := range t.Key[:min(len(t.Key), len(theirs.key))] {
-			row.Values[t.Index(name)] = theirs.key[i]
-		}
-		out.Append(row)
+		out.Append(sdk.Row{Op: sdk.OpDelete, Values: withKey(t, theirs.key), Version: theirs.version})
 		if err := flush(limits); err != nil {
 			return err
 		}
@@ -47,7 +43,7 @@ func (r *Result) Repair(t sdk.Table, limits sdk.Limits, scan func(emit func(*sdk
 				return err
 			}
 			key = pick(key, row.Values, l.key)
-			if theirs, drifted := r.drift[h.id(key)]; drifted && row.Op != sdk.OpDelete {
+			if theirs, differs := r.drift[h.id(key)]; differs && row.Op != sdk.OpDelete {
 				values = pick(values, row.Values, l.columns)
 				out.Append(sdk.Row{Values: values, Version: later(row.Version, theirs.version)})
 				err = flush(limits)
@@ -64,7 +60,7 @@ func (r *Result) Repair(t sdk.Table, limits sdk.Limits, scan func(emit func(*sdk
 // spare keeps from deletion the extra rows that the source has gained since the
 // comparison. To delete one and put it back would cascade, and lose it in a crash between.
 func (r *Result) spare(t sdk.Table, scan func(emit func(*sdk.Rows) error) error) error {
-	if !r.extra {
+	if r.extra == 0 {
 		return nil
 	}
 	var h hasher
@@ -76,8 +72,8 @@ func (r *Result) spare(t sdk.Table, scan func(emit func(*sdk.Rows) error) error)
 				return err
 			}
 			key = pick(key, row.Values, l.key)
-			if id := h.id(key); r.drift[id].key != nil && row.Op != sdk.OpDelete {
-				r.drift[id] = entry{version: r.drift[id].version}
+			if id := h.id(key); r.drift[id].kind == Extra && row.Op != sdk.OpDelete {
+				r.drift[id] = drifted{kind: Different, version: r.drift[id].version}
 			}
 		}
 		return err

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -25,6 +26,10 @@ const (
 	Settle Op = "settle"
 	// List gives the rows of some ranges in the second snapshot, marking those that differ from the first.
 	List Op = "list"
+	// Match has the target look up some of the source's rows.
+	Match Op = "match"
+	// Vouch tells the target that the session's table is equal.
+	Vouch Op = "vouch"
 )
 
 // An Ask is what one side wants of the other.
@@ -32,7 +37,7 @@ type Ask struct {
 	Op Op `json:"op"`
 	// Session names one comparison of one table.
 	Session string `json:"session"`
-	// Load is the block whose table is meant, and Table a batch with an empty run of it.
+	// Load is the block whose table is meant, and Table a batch with a run of it, which is empty but for a [Match].
 	Load   string `json:"load,omitempty"`
 	Table  []byte `json:"table,omitempty"`
 	Round  int    `json:"round,omitempty"`
@@ -49,6 +54,12 @@ type Answer struct {
 	Data []byte `json:"data,omitempty"`
 	// Shared, after a scan, says that the target may rightly have rows that the source's scan has not.
 	Shared bool `json:"shared,omitempty"`
+	// Filtered, after a source's scan, says that transforms or a route held some rows back.
+	Filtered bool `json:"filtered,omitempty"`
+	// Key and Ownership follow the scan of a target that answers [Match].
+	Key       []string      `json:"key,omitempty"`
+	Ownership sdk.Ownership `json:"ownership,omitempty"`
+	Found     []Found       `json:"found,omitempty"`
 }
 
 // A Side is one end of a stream, here or elsewhere.
@@ -64,8 +75,16 @@ type Local struct {
 	Settle func(context.Context) error
 	// Shared, if set, gives [Answer.Shared] once a table is scanned.
 	Shared func(a Ask, table string) bool
+	// Filtered, if set, likewise gives [Answer.Filtered].
+	Filtered func() bool
+	// Match, if set, asks a load as [sdk.Matcher] does. Its result is nil if the load is not one.
+	Match func(ctx context.Context, load string, rows *sdk.Rows) (*sdk.Match, error)
+	// Vouch, if set, is told of a table that was found equal by a session that began at some time.
+	Vouch func(load, table string, began time.Time) error
 
 	session string
+	table   string
+	began   time.Time
 	rounds  [2]*snapshot
 }
 
@@ -92,28 +111,51 @@ func (l *Local) Do(ctx context.Context, a Ask) (Answer, error) {
 		return Answer{Data: l.rounds[a.Round].checksums(a.Bits)}, nil
 	case a.Op == List:
 		return l.list(a)
+	case a.Op == Match:
+		return l.match(ctx, a)
+	case a.Op == Vouch && l.Vouch != nil:
+		return Answer{}, l.Vouch(a.Load, l.table, l.began)
 	}
 	return Answer{}, fmt.Errorf("this build does not know the step %q", a.Op)
 }
 
-func (l *Local) scan(ctx context.Context, a Ask) (Answer, error) {
+func runOf(a Ask) (*sdk.Rows, error) {
 	b, err := sdk.ReadBatch(a.Table)
 	if err != nil || len(b.Rows) != 1 {
-		return Answer{}, errors.New("the request names no table")
+		return nil, errors.New("the request names no table")
+	}
+	return b.Rows[0], nil
+}
+
+func (l *Local) scan(ctx context.Context, a Ask) (Answer, error) {
+	run, err := runOf(a)
+	if err != nil {
+		return Answer{}, err
 	}
 	if a.Session != l.session {
 		l.Close()
+		l.table, l.began = run.Table.Name, time.Now()
 	}
 	s, err := newSnapshot(filepath.Join(l.Dir, strconv.Itoa(a.Round)))
 	if err != nil {
 		return Answer{}, err
 	}
-	t := b.Rows[0].Table
+	t := run.Table
 	if err := errors.Join(l.Scan(ctx, a.Load, t, func(rows *sdk.Rows) error { return s.add(t, rows) }), s.seal()); err != nil {
 		return Answer{}, err
 	}
 	l.session, l.rounds[a.Round] = a.Session, s
-	return Answer{Rows: s.rows, Shared: l.Shared != nil && l.Shared(a, t.Name)}, nil
+	answer := Answer{Rows: s.rows, Shared: l.Shared != nil && l.Shared(a, t.Name), Filtered: l.Filtered != nil && l.Filtered()}
+	if l.Match == nil {
+		return answer, nil
+	}
+	m, err := l.Match(ctx, a.Load, run)
+	if m != nil {
+		answer.Key, answer.Ownership = m.Rows.Table.Key, m.Ownership
+		// An older sender does not look at the ownership.
+		answer.Shared = answer.Shared || m.Ownership == sdk.OwnershipShared
+	}
+	return answer, err
 }
 
 func (l *Local) list(a Ask) (out Answer, err error) {

@@ -4,20 +4,17 @@
 // Each side scans its table, and they compare checksums of ranges of keys. If
 // some differ, each waits until the other has all that it had to send, and
 // scans again. A row has drifted if it differs now, and neither side has changed
-// it between the scans; any other difference may be a change in flight.
+// it between the scans; any other difference may be a change in flight. Last, the
+// target is shown those rows, and clears the ones that it only spells differently.
 package verify
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"math/bits"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,55 +26,24 @@ const (
 	rangeRows = 512
 	// listRows is about how many rows one answer lists.
 	listRows = 5000
-	// MaxNamed is how many rows of a table a result names.
-	MaxNamed = 1000
-	// maxDrift is how many rows of a table one repair mends.
-	maxDrift = 1_000_000
 )
-
-// A Kind is how a row differs.
-type Kind string
-
-// The kinds of difference, as seen at the target.
-const (
-	Missing   Kind = "missing"
-	Extra     Kind = "extra"
-	Different Kind = "different"
-)
-
-// A Difference names a row by the text of its key's values.
-type Difference struct {
-	Kind Kind     `json:"kind"`
-	Key  []string `json:"key"`
-}
-
-// A Result is what a comparison has found.
-type Result struct {
-	SourceRows int64 `json:"source_rows"`
-	TargetRows int64 `json:"target_rows"`
-	// Differing counts the rows that have drifted, of which Rows names the first.
-	Differing int64        `json:"differing"`
-	Rows      []Difference `json:"rows"`
-	// Changing counts the rows that differed but were being written, and so cannot be judged.
-	Changing int64 `json:"changing"`
-
-	// drift holds, for each such row, what the target has.
-	drift map[ID]entry
-	// extra is set if the source lacks any of them.
-	extra bool
-}
 
 // A Comparison is of one table.
 type Comparison struct {
 	Source, Target Side
-	Load           string
-	// Table is as the target is sent it, and has a key.
+	// Rows scans the source's table, as the target is sent it.
+	Rows func(ctx context.Context, emit func(*sdk.Rows) error) error
+	Load string
+	// Table is as the target is sent it, and has a key. Run changes that to the one
+	// which the target really uses.
 	Table sdk.Table
 	// Shared is set if the target may rightly have rows that the source has not.
 	// Run sets it if either side says so.
 	Shared bool
 	// Several is set if the source has other tables too.
 	Several bool
+	// Claimed is set if the rows that the target had before the pipeline count as the pipeline's.
+	Claimed bool
 
 	session string
 }
@@ -100,20 +66,19 @@ func (c *Comparison) both(ctx context.Context, a Ask) (source, target Answer, er
 
 // Run compares the two sides.
 func (c *Comparison) Run(ctx context.Context) (*Result, error) {
-	table, err := (&sdk.Batch{Rows: []*sdk.Rows{{Table: c.Table}}}).Bytes()
-	if err != nil {
-		return nil, err
-	}
 	c.session = rand.Text()
-	r := &Result{Rows: []Difference{}, drift: map[ID]entry{}}
+	r := &Result{Rows: []Difference{}, drift: map[ID]drifted{}, changing: map[ID]bool{}}
 	var ranges []int
 	var width int
+	var matches bool
 	for round := range 2 {
-		source, target, err := c.both(ctx, Ask{Op: Scan, Round: round, Table: table, Several: c.Several})
+		source, target, err := c.scan(ctx, round)
 		if err != nil {
 			return nil, err
 		}
-		r.SourceRows, r.TargetRows, c.Shared = source.Rows, target.Rows, c.Shared || source.Shared || target.Shared
+		r.SourceRows, r.TargetRows = source.Rows, target.Rows
+		c.weighOwnership(r, source, target)
+		matches = target.Ownership != ""
 		width = min(bits.Len64(uint64(max(source.Rows, target.Rows, 0)/rangeRows)), maxBits)
 		if ranges, err = c.differing(ctx, round, width); err != nil || len(ranges) == 0 {
 			return r, err
@@ -129,10 +94,60 @@ func (c *Comparison) Run(ctx context.Context) (*Result, error) {
 			return nil, err
 		}
 	}
-	slices.SortFunc(r.Rows, func(a, b Difference) int {
-		return slices.CompareFunc(a.Key, b.Key, func(x, y string) int { return cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(x, y)) })
-	})
+	if matches && r.Differing > 0 {
+		if err := c.respell(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	r.finish()
 	return r, nil
+}
+
+// scan has both sides take a round's snapshot. If the first finds that the target
+// loads by another key, it is taken again by that one.
+func (c *Comparison) scan(ctx context.Context, round int) (source, target Answer, err error) {
+	for try := 0; ; try++ {
+		table, err := (&sdk.Batch{Rows: []*sdk.Rows{{Table: c.Table}}}).Bytes()
+		if err != nil {
+			return source, target, err
+		}
+		source, target, err = c.both(ctx, Ask{Op: Scan, Round: round, Table: table, Several: c.Several})
+		switch {
+		case err != nil || len(target.Key) == 0 || sameKey(target.Key, c.Table.Key):
+			return source, target, err
+		case round > 0 || try > 0:
+			return source, target, errors.New("the target's key changed meanwhile; run verify again")
+		}
+		c.Table.Key = target.Key
+	}
+}
+
+func sameKey(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
+
+// weighOwnership decides what becomes of the rows that only the target has. Where
+// the source holds some rows back, those that the pipeline never wrote are no fault.
+func (c *Comparison) weighOwnership(r *Result, source, target Answer) {
+	shared := source.Shared || target.Shared
+	switch target.Ownership {
+	case sdk.OwnershipOwn:
+	case sdk.OwnershipPresumed, "":
+		shared = shared || (source.Filtered && source.Rows == 0)
+	case sdk.OwnershipInherited:
+		r.inherited = !c.Claimed
+		shared = shared || source.Filtered
+	default:
+		shared = true
+	}
+	c.Shared = c.Shared || shared
+	r.shared = c.Shared
+}
+
+// Vouch tells the target that the last run has proved the table equal.
+func (c *Comparison) Vouch(ctx context.Context) error {
+	_, err := c.Target.Do(ctx, Ask{Op: Vouch, Session: c.session, Load: c.Load})
+	return err
 }
 
 func (c *Comparison) differing(ctx context.Context, round, width int) (ranges []int, err error) {
@@ -168,40 +183,7 @@ func (c *Comparison) list(ctx context.Context, r *Result, a Ask) error {
 		}
 	}
 	for id, pair := range pairs {
-		switch ours, theirs := pair[0], pair[1]; {
-		case ours.hash == theirs.hash, ours.hash == 0 && c.Shared:
-		case ours.moving || theirs.moving:
-			r.Changing++
-		case ours.hash == 0:
-			r.add(id, Extra, theirs.key, theirs)
-		case theirs.hash == 0:
-			r.add(id, Missing, ours.key, theirs)
-		default:
-			r.add(id, Different, ours.key, theirs)
-		}
+		r.judge(id, pair[0], pair[1])
 	}
 	return nil
-}
-
-func (r *Result) add(id ID, kind Kind, key []sdk.Value, theirs entry) {
-	if r.Differing++; len(r.Rows) < MaxNamed {
-		d := Difference{Kind: kind}
-		for _, v := range key {
-			text := v.String()
-			if v.Type() == sdk.TypeBytes || !utf8.ValidString(text) {
-				text = "0x" + hex.EncodeToString(v.Bytes())
-			}
-			d.Key = append(d.Key, text)
-		}
-		r.Rows = append(r.Rows, d)
-	}
-	if len(r.drift) < maxDrift {
-		kept := entry{version: theirs.version}
-		for _, v := range theirs.key {
-			if kind == Extra {
-				kept.key = append(kept.key, v.Clone())
-			}
-		}
-		r.drift[id], r.extra = kept, r.extra || kind == Extra
-	}
 }

@@ -12,8 +12,19 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// Scan implements [sdk.Scanner]. A table that create would make is empty.
+// Scan implements [sdk.Scanner].
 func (s *sink) Scan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) error) error {
+	return s.withScan(ctx, t, emit, func(conn tables.Conn, sc *scan) error {
+		if s.newest() && sc.key != nil {
+			return sc.withVersions(ctx, conn)
+		}
+		return snapshot.ScanTable(ctx, s.env, s.link.Dialect, conn, sc.table, sc.send)
+	})
+}
+
+// withScan calls f with a scan of the table that t's records go to. A table that
+// create would make is empty, and f is not called.
+func (s *sink) withScan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) error, f func(tables.Conn, *scan) error) error {
 	if s.Create && s.link.Absent() {
 		return nil
 	}
@@ -40,10 +51,7 @@ func (s *sink) Scan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) error
 		if err != nil {
 			return fmt.Errorf("table %q: %w", table.Name, err)
 		}
-		if s.newest() && sc.key != nil {
-			return sc.withVersions(ctx, conn)
-		}
-		return snapshot.ScanTable(ctx, s.env, s.link.Dialect, conn, table, sc.send)
+		return f(conn, sc)
 	})
 }
 
@@ -89,7 +97,7 @@ func (sc *scan) send(run *sdk.Rows) error {
 				values[i], _ = sc.fitter.Fit(values[i], &sc.table.Columns[at].Column, as)
 			}
 		}
-		sc.out.Append(sdk.Row{Op: row.Op, Values: values, Version: row.Version})
+		sc.out.Append(sdk.Row{Op: row.Op, Values: values, Number: row.Number, Version: row.Version})
 	}
 	return sc.emit(sc.out)
 }
