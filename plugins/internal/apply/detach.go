@@ -43,6 +43,7 @@ func (s *sink) Detach(ctx context.Context, _ bool) error {
 		for _, origin := range s.env.Origins {
 			feeds = append(feeds, []sdk.Value{s.id(origin)})
 		}
+		feeds = append(feeds, []sdk.Value{s.tenancyFeed()})
 		if err := deleteOwn(ctx, conn, appendedLayout, targets); err != nil {
 			return err
 		}

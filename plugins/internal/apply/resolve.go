@@ -111,6 +111,9 @@ func (r *resolver) table(ctx context.Context, source sdk.Table, d destination) (
 			return nil, fmt.Errorf("create table %q: %w", d.table, err)
 		}
 	}
+	if err := r.noteTenancy(ctx, r.refs[i], source); err != nil {
+		return nil, err
+	}
 	if exclusive {
 		if err := r.claim(ctx, r.refs[i].Name, source.Name); err != nil {
 			return nil, err
