@@ -18,6 +18,8 @@ import (
 type MariaDB struct {
 	// Address is its host and port.
 	Address string
+	// Authority signs its certificate and its clients', if it is [Secure].
+	Authority *Authority
 
 	dir       string
 	argv      []string
@@ -59,6 +61,11 @@ func StartMariaDB(dir string, options ...DatabaseOption) (*MariaDB, error) {
 		"--loose-log-bin-trust-function-creators=1",
 		"--pid-file=" + m.path("pid"), "--init-file=" + m.path("accounts.sql"),
 	})
+	if slices.Contains(options, Secure) {
+		if err := m.secure(); err != nil {
+			return nil, err
+		}
+	}
 	config := mysql.NewConfig()
 	config.Net, config.Addr, config.User, config.Passwd = "tcp", m.Address, "admin", DatabasePassword
 	connector, err := mysql.NewConnector(config)
@@ -71,6 +78,15 @@ func StartMariaDB(dir string, options ...DatabaseOption) (*MariaDB, error) {
 		return nil, err
 	}
 	return m, nil
+}
+
+func (m *MariaDB) secure() (err error) {
+	if m.Authority, err = NewAuthority(m.path("tls")); err != nil {
+		return err
+	}
+	cert, key, err := m.Authority.Issue("server")
+	m.argv = append(m.argv, "--ssl-ca="+m.Authority.File, "--ssl-cert="+cert, "--ssl-key="+key)
+	return err
 }
 
 func mariaDBServer() (string, error) {

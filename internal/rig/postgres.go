@@ -28,6 +28,8 @@ const (
 	Fast DatabaseOption = iota + 1
 	// Logical lets PostgreSQL publish changes for its own logical replication.
 	Logical
+	// Secure has MariaDB offer TLS, with a certificate from its Authority.
+	Secure
 )
 
 // A Postgres is a private PostgreSQL.
@@ -63,7 +65,7 @@ func StartPostgres(dir string, options ...DatabaseOption) (*Postgres, error) {
 	if p.dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	if p.as, err = unprivileged(p.dir); err != nil {
+	if p.as, err = unprivileged(p.dir, initdb); err != nil {
 		return nil, err
 	}
 	if err := p.initialise(); err != nil {

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"sync"
@@ -20,11 +21,15 @@ type Proxy struct {
 	Deaf atomic.Bool
 	// Rate, if not 0, is the bytes a second that each connection carries each way.
 	Rate atomic.Int64
+	// FreezeAt, if set, calls Freeze once, just before that text would pass either way.
+	FreezeAt atomic.Pointer[string]
 
 	listener net.Listener
 	mu       sync.Mutex
 	cut      bool
-	conns    []net.Conn
+	// frozen is shared by the connections that have been made since the last Freeze.
+	frozen *atomic.Bool
+	conns  []net.Conn
 }
 
 // StartProxy forwards a free loopback port to server.
@@ -33,7 +38,7 @@ func StartProxy(server string) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{Address: l.Addr().String(), listener: l}
+	p := &Proxy{Address: l.Addr().String(), listener: l, frozen: new(atomic.Bool)}
 	go func() {
 		for {
 			client, err := l.Accept()
@@ -59,9 +64,20 @@ func (p *Proxy) serve(client net.Conn, server string) {
 		return
 	}
 	p.conns = append(p.conns, client, upstream)
+	frozen := p.frozen
 	pipe := func(from net.Conn, to writerFunc) {
-		_, _ = io.Copy(p.paced(to), from)
-		_, _ = client.Close(), upstream.Close()
+		_, _ = io.Copy(p.paced(func(data []byte) (int, error) {
+			if mark := p.FreezeAt.Load(); mark != nil && bytes.Contains(data, []byte(*mark)) && p.FreezeAt.CompareAndSwap(mark, nil) {
+				p.Freeze()
+			}
+			if frozen.Load() {
+				return 0, io.EOF
+			}
+			return to(data)
+		}), from)
+		if !frozen.Load() {
+			_, _ = client.Close(), upstream.Close()
+		}
 	}
 	p.Open.Add(1)
 	go func() {
@@ -91,6 +107,14 @@ func (p *Proxy) paced(to writerFunc) writerFunc {
 type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(data []byte) (int, error) { return f(data) }
+
+// Freeze stops the present connections for good, but tells neither end. New ones work.
+func (p *Proxy) Freeze() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.frozen.Store(true)
+	p.frozen = new(atomic.Bool)
+}
 
 // Cut drops every connection, and refuses new ones until Mend.
 func (p *Proxy) Cut() {
