@@ -20,6 +20,8 @@ type Stage struct {
 	Name string
 	// Step counts the transforms that come before it at this node.
 	Step int
+	// KeepsRows is set for a load that ignores deletes, which thus supersede nothing.
+	KeepsRows bool
 }
 
 // KindRoute is the kind of a route's stage, whose block is its recipient.

@@ -34,10 +34,12 @@ func (j *Job) Batch() (*sdk.Batch, error) {
 			out.Parts, out.Rows = append(out.Parts, b.Parts...), append(out.Rows, b.Rows...)
 			continue
 		}
-		if run == nil || it.File != last.File || it.Sheet != last.Sheet || (it.row.Number != 0 && it.row.Number <= last.row.Number) || !reflect.DeepEqual(it.rows.Table, run.Table) {
+		if run == nil || !sameFile(it.rows.File, last.rows.File) || it.Sheet != last.Sheet || (it.row.Number != 0 && it.row.Number <= last.row.Number) || !reflect.DeepEqual(it.rows.Table, run.Table) {
 			run = it.rows.Like()
-			if run.Retried = true; run.File != nil {
-				run.File, run.First, run.Last = new(*run.File), true, true
+			run.Retried = true
+			if run.File != nil {
+				run.File = new(*run.File)
+				run.First, run.Last = true, true
 				run.File.ID = fmt.Sprintf("retry-%d-%d", j.Number, it.ID)
 			}
 			out.Rows = append(out.Rows, run)
@@ -46,6 +48,15 @@ func (j *Job) Batch() (*sdk.Batch, error) {
 		last = it
 	}
 	return out, nil
+}
+
+// sameFile reports whether records are of one version of a file, or both of none.
+// It ignores the ID, which each retry changes.
+func sameFile(a, b *sdk.File) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.Name == b.Name && a.Size == b.Size && a.ModTime.Equal(b.ModTime)
 }
 
 // Bytes returns the layout of [Job.Batch].
@@ -60,28 +71,52 @@ func (j *Job) Bytes() ([]byte, error) {
 // End makes changes end the job. An item that has failed again keeps its ID.
 func (j *Job) End(changes *store.AsideChanges) {
 	type origin struct {
-		table, file, sheet string
-		line               int64
+		table, file, sheet, key string
+		line                    int64
 	}
-	earlier := map[origin][]*store.Aside{}
+	originOf := func(a *store.Aside, key string) origin {
+		return origin{table: a.Table, file: a.File, sheet: a.Sheet, key: key, line: a.Line}
+	}
+	byKey, byLine := map[origin][]*store.Aside{}, map[origin][]*store.Aside{}
 	for i := range j.Items {
 		a := &j.Items[i]
-		from := origin{a.Table, a.File, a.Sheet, a.Line}
-		earlier[from] = append(earlier[from], a)
+		byKey[originOf(a, a.Key)] = append(byKey[originOf(a, a.Key)], a)
+		byLine[originOf(a, "")] = append(byLine[originOf(a, "")], a)
 	}
-	changes.Job = j.Number
-	for _, a := range changes.Added {
-		from := origin{a.Table, a.File, a.Sheet, a.Line}
-		list := earlier[from]
-		// Those passed over have succeeded.
-		for i, old := range list {
-			if old.Key == a.Key || old.Stage != a.Stage {
-				if a.ID, a.Identity, earlier[from] = old.ID, old.Identity, list[i+1:]; a.Again && old.Again {
-					a.Time = old.Time
-				}
-				break
+	taken := map[*store.Aside]bool{}
+	take := func(a *store.Aside, among map[origin][]*store.Aside, from origin) bool {
+		for len(among[from]) > 0 {
+			old := among[from][0]
+			among[from] = among[from][1:]
+			if !taken[old] {
+				taken[old] = true
+				inherit(a, old)
+				return true
 			}
 		}
+		return false
+	}
+	changes.Job = j.Number
+	// A row may have another key at another stage, or under other settings.
+	var rekeyed []*store.Aside
+	for _, a := range changes.Added {
+		if !take(a, byKey, originOf(a, a.Key)) {
+			rekeyed = append(rekeyed, a)
+		}
+	}
+	for _, a := range rekeyed {
+		take(a, byLine, originOf(a, ""))
+	}
+}
+
+// inherit makes a the item that old was.
+func inherit(a, old *store.Aside) {
+	a.ID = old.ID
+	if a.OldKey() == "" && old.OldKey() == "" {
+		a.Identity = old.Identity
+	}
+	if a.Again && old.Again {
+		a.Time = old.Time
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
@@ -61,19 +60,6 @@ func (n *Node) pollRetries() error {
 		r.wake.raise()
 	}
 	return err
-}
-
-// tendAside starts the retries that are due.
-func (n *Node) tendAside() {
-	err := n.pollRetries()
-	for _, p := range n.view().parts {
-		if p.target != nil {
-			err = errors.Join(err, p.target.mend(false))
-		}
-	}
-	if err != nil {
-		n.log.Warn("cannot look for items to retry", "cause", err)
-	}
 }
 
 func (n *Node) countAside() error {
@@ -141,7 +127,9 @@ func (o *outgoing) retry(ctx context.Context, job *aside.Job) error {
 	if err != nil {
 		return err
 	}
-	return o.send(ctx, &draft{job: job}, service.Data{Bytes: batch}, chain, to)
+	changes := o.ledger.Notes(o.origin).AsideChanges
+	changes.Retrying = first.Stage
+	return o.send(ctx, &draft{Batch: store.Batch{Aside: changes}, job: job}, service.Data{Bytes: batch}, chain, to)
 }
 
 func (o *outgoing) refuse(ctx context.Context, job *aside.Job, why string) error {
@@ -153,6 +141,7 @@ func (o *outgoing) refuse(ctx context.Context, job *aside.Job, why string) error
 // retry applies a job's items, from the stage that set them aside. Its mark is
 // of a stream of its own, in which each job is an epoch.
 func (in *incoming) retry(ctx context.Context, job *aside.Job) error {
+	start := time.Now()
 	batch, err := job.Bytes()
 	if err != nil {
 		return err
@@ -160,7 +149,7 @@ func (in *incoming) retry(ctx context.Context, job *aside.Job) error {
 	first := job.First()
 	w := in.newWriting(sdk.Mark{Stream: in.route.Name() + "/retry", Epoch: uint64(job.Number), Seq: 1})
 	defer w.release()
-	w.chain, w.retrying = w.chain.From(first), true
+	w.chain, w.retrying = w.chain.From(first), first.Stage
 	if kind, block := aside.KindOf(first); kind != sdk.KindTransform {
 		w.chain, w.sinks = nil, in.target.sinksNamed(block)
 	}
@@ -181,49 +170,6 @@ func (in *incoming) retry(ctx context.Context, job *aside.Job) error {
 	if err := in.node.store.Applied(nil, w.notes.AsideChanges); err != nil {
 		return err
 	}
-	in.noteApplied(w.notes.AsideChanges, len(w.notes.Added) < len(job.Items), true)
+	in.noteRetried(job, w.notes.AsideChanges, time.Since(start))
 	return nil
-}
-
-// mending retries the records of a pipeline that other data may have mended,
-// such as those that came before their parent row.
-type mending struct {
-	// waiting is set if there may be such records, and fed if data has come since their last try.
-	waiting, fed atomic.Bool
-	// after is the Unix time in milliseconds before which there is no new try.
-	after atomic.Int64
-}
-
-// mend starts a try if one is due. The more records wait, the longer the pause.
-func (t *target) mend(now bool) error {
-	m := &t.mending
-	if !m.waiting.Load() || !m.fed.Load() || (!now && time.Now().UnixMilli() < m.after.Load()) {
-		return nil
-	}
-	m.waiting.Store(false)
-	m.fed.Store(false)
-	items, err := t.node.store.AskRetryAgain(t.pipeline.ID)
-	if err != nil {
-		m.waiting.Store(true)
-		return err
-	}
-	m.after.Store(time.Now().UnixMilli() + int64(items))
-	return t.node.pollRetries()
-}
-
-// noteApplied follows a commit at the receiving end. fed says whether it gave the
-// sinks anything, and last whether nothing more is queued.
-func (in *incoming) noteApplied(changes *store.AsideChanges, fed, last bool) {
-	m := &in.target.mending
-	for _, a := range changes.Added {
-		if a.Again {
-			m.waiting.Store(true)
-		}
-	}
-	if fed {
-		m.fed.Store(true)
-	}
-	in.node.logAside(changes)
-	// A fault here leaves the records waiting for the next data.
-	_ = in.target.mend(last && in.node.once)
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/config"
@@ -20,7 +21,7 @@ import (
 type target struct {
 	*part
 	sinks   []*sink
-	mending mending
+	mending *aside.Schedule
 
 	mu       sync.Mutex
 	decoders map[packet.Stage]*service.Instance
@@ -38,7 +39,7 @@ type sink struct {
 func (p *part) newTarget() *target {
 	n, pipeline := p.node, p.pipeline
 	t := &target{part: p, decoders: map[packet.Stage]*service.Instance{}}
-	t.mending.waiting.Store(true)
+	t.mending = aside.NewSchedule(time.Now(), !n.idle)
 	for _, b := range pipeline.Loads {
 		if !slices.Contains(b.At, n.name) {
 			continue

@@ -27,8 +27,8 @@ type writing struct {
 	notes aside.Notes
 	// cleared is set once the items that the batch supersedes have gone.
 	cleared bool
-	// retrying is set for a retry, which the aside limit does not hold.
-	retrying bool
+	// retrying is the stage of the items that a retry is of. The aside limit does not hold a retry.
+	retrying string
 	// stored counts the items that formatting has already committed.
 	stored int
 	watch  stopwatch
@@ -36,6 +36,18 @@ type writing struct {
 
 func (in *incoming) newWriting(m sdk.Mark) *writing {
 	return &writing{incoming: in, mark: m, chain: in.transforms, sinks: in.target.sinks}
+}
+
+func (w *writing) newNotes() aside.Notes {
+	notes := w.ledger.Notes(w.route.Origin)
+	notes.Retrying = w.retrying
+	return notes
+}
+
+func (w *writing) stageOf(s *sink) aside.Stage {
+	stage := aside.NewStage(sdk.KindLoad, s.block.Name, len(w.transforms))
+	stage.KeepsRows = s.block.KeepsRows
+	return stage
 }
 
 func (w *writing) release() {
@@ -46,7 +58,7 @@ func (w *writing) release() {
 
 func (w *writing) write(ctx context.Context, input service.Data) error {
 	if w.batch == nil {
-		w.notes = w.ledger.Notes(w.route.Origin)
+		w.notes = w.newNotes()
 		batch, err := w.watch.run(ctx, w.chain, w.notes, input)
 		if err != nil {
 			return err
@@ -77,13 +89,13 @@ func (w *writing) write(ctx context.Context, input service.Data) error {
 // Were they kept until its position is stored, a retry after a crash or during a
 // hold would put them over the newer rows. The sender still has the packet.
 func (w *writing) clear() error {
-	stale := w.ledger.Notes(w.route.Origin)
+	stale := w.newNotes()
 	stale.Superseded, stale.Truncated = slices.Clone(w.notes.Superseded), slices.Clone(w.notes.Truncated)
 	for _, s := range w.sinks {
 		if s.format != nil {
 			continue
 		}
-		if err := stale.Add(aside.NewStage(sdk.KindLoad, s.block.Name, len(w.transforms)), w.batch.Bytes, nil); err != nil {
+		if err := stale.Add(w.stageOf(s), w.batch.Bytes, nil); err != nil {
 			return err
 		}
 	}
@@ -98,7 +110,7 @@ func (w *writing) load(ctx context.Context, s *sink, m sdk.Mark, batch service.D
 	if err != nil {
 		return err
 	}
-	return w.notes.Add(aside.NewStage(sdk.KindLoad, s.block.Name, len(w.transforms)), batch.Bytes, list)
+	return w.notes.Add(w.stageOf(s), batch.Bytes, list)
 }
 
 // loadFormatted loads records as files. Parts of files need no format, and go
@@ -109,7 +121,7 @@ func (w *writing) loadFormatted(ctx context.Context, s *sink, m sdk.Mark, batch 
 		return err
 	}
 	stored, err := s.format.Apply(ctx, m, w.route.Origin, b.Rows, func(kind sdk.Kind, list []*wire.Aside, commit func(*store.AsideChanges) error) error {
-		if len(list) > 0 && !w.retrying {
+		if len(list) > 0 && w.retrying == "" {
 			if err := w.node.roomAside(); err != nil {
 				return err
 			}

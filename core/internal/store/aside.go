@@ -3,9 +3,9 @@ package store
 import (
 	"cmp"
 	"database/sql"
-	"errors"
 	"iter"
 	"math"
+	"strings"
 )
 
 // A Place is the end of a stream at which items are set aside. Sender is empty
@@ -42,63 +42,24 @@ func (a *Aside) fields() []any {
 	}
 }
 
-// A StageKey names the items of one row at one stage.
-type StageKey struct {
-	Stage, Key string
+// movedFrom starts the identity of an item that changes its row's key. The rest is
+// the key that the row gives up, so that the item is found by either.
+const movedFrom = "moved from "
+
+// OldKey returns the key that the item's row gives up, or "" if it keeps its key.
+func (a *Aside) OldKey() string {
+	if key, ok := strings.CutPrefix(a.Identity, movedFrom); ok {
+		return key
+	}
+	return ""
 }
 
-// AsideChanges are what one commit does to the items of a place.
-type AsideChanges struct {
-	Place
-	// Job, if not zero, is the retry that has ended; its items go.
-	Job        int64
-	Superseded []StageKey
-	// Truncated has, in place of keys, the names of tables whose items all go.
-	Truncated []StageKey
-	// Added are given their IDs by the commit. One that was kept already gets none.
-	Added []*Aside
-}
-
-func (c *AsideChanges) write(tx *sql.Tx, gone *[]string) error {
-	if c == nil {
-		return nil
+// SetOldKey records the key that the item's row gives up. "" is none.
+func (a *Aside) SetOldKey(key string) {
+	a.Identity = ""
+	if key != "" {
+		a.Identity = movedFrom + key
 	}
-	if c.Job != 0 {
-		bodies, err := collect(tx, only[string], `DELETE FROM aside WHERE task = ? AND sender = ? AND retry = ? RETURNING body`, c.Task, c.Sender, c.Job)
-		if *gone = append(*gone, bodies...); err != nil {
-			return err
-		}
-	}
-	for _, k := range c.Superseded {
-		if _, err := tx.Exec(`DELETE FROM aside WHERE task = ? AND sender = ? AND stage = ? AND key = ? AND key != ''`, c.Task, c.Sender, k.Stage, k.Key); err != nil {
-			return err
-		}
-	}
-	for _, k := range c.Truncated {
-		if _, err := tx.Exec(`DELETE FROM aside WHERE task = ? AND sender = ? AND stage = ? AND tbl = ? AND key != ''`, c.Task, c.Sender, k.Stage, k.Key); err != nil {
-			return err
-		}
-	}
-	if len(c.Added) == 0 {
-		return nil
-	}
-	insert, err := tx.Prepare(`INSERT OR IGNORE INTO aside (` + asideColumns + `) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,nullif(?, 0)) RETURNING id`)
-	if err != nil {
-		return err
-	}
-	defer insert.Close()
-	for _, a := range c.Added {
-		if a.numbered {
-			a.ID = 0
-		}
-		a.Place, a.numbered = c.Place, a.ID == 0
-		if err := insert.QueryRow(a.fields()...).Scan(&a.ID); errors.Is(err, sql.ErrNoRows) {
-			a.ID, *gone = 0, append(*gone, a.Body)
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // An AsideFilter selects items. Its zero value selects all.
@@ -125,10 +86,10 @@ func (s *Store) CountAsides(f AsideFilter) (n int, err error) {
 	return n, err
 }
 
-// AsideKeys yields the Stage, KeyOf and Key of each item of a place that has a key.
+// AsideKeys yields the Stage, KeyOf, Key and Identity of each item of a place that has a key.
 func (s *Store) AsideKeys(p Place) iter.Seq2[*Aside, error] {
-	return each(s.reader, func(a *Aside) []any { return []any{&a.Stage, &a.KeyOf, &a.Key} },
-		`SELECT stage, key_of, key FROM aside WHERE task = ? AND sender = ? AND key != ''`, p.Task, p.Sender)
+	return each(s.reader, func(a *Aside) []any { return []any{&a.Stage, &a.KeyOf, &a.Key, &a.Identity} },
+		`SELECT stage, key_of, key, identity FROM aside WHERE task = ? AND sender = ? AND key != ''`, p.Task, p.Sender)
 }
 
 // AsideSince counts the items that were set aside, or failed a retry, since a time.

@@ -2,14 +2,18 @@ package store
 
 import (
 	"database/sql"
+	"encoding/json"
 	"time"
 )
 
-// A retry's job takes at most this much.
-const (
-	jobItems = 5000
-	jobBytes = 4 << 20
-)
+// jobLimits returns the most that a retry's job takes. At a sender it becomes a packet.
+// A load can order only the rows that it is given together, so its jobs are larger.
+func (p Place) jobLimits() (items int, bytes int64) {
+	if p.Sender == "" {
+		return 5000, 4 << 20
+	}
+	return 100_000, 32 << 20
+}
 
 // AskRetry marks items for their node to retry, and returns how many there are.
 func (s *Store) AskRetry(f AsideFilter) (int, error) {
@@ -82,21 +86,30 @@ func (p Place) makeJob(tx *sql.Tx) (job int64, err error) {
 		stage, key string
 		whole      bool
 	}
+	jobItems, jobBytes := p.jobLimits()
 	asked, err := collect(tx, func(c *candidate) []any { return []any{&c.id, &c.size, &c.stage, &c.key, &c.whole} },
 		`SELECT id, length(batch), stage, key, whole FROM aside WHERE task = ? AND sender = ? AND retry = 0 ORDER BY id LIMIT ?`, p.Task, p.Sender, jobItems)
+	if err != nil {
+		return 0, err
+	}
 	// A change must not overtake an earlier one to its row, which waits at another stage.
 	size, passed := int64(0), map[string]bool{}
+	ids := []int64{}
 	for _, c := range asked {
 		if first := asked[0]; c.stage != first.stage || c.whole != first.whole || passed[c.key] {
 			passed[c.key] = c.key != ""
 			continue
 		}
-		if _, err := tx.Exec(`UPDATE aside SET retry = ? WHERE id = ?`, job, c.id); err != nil {
-			return 0, err
-		}
-		if size += c.size; size > jobBytes || c.whole {
+		ids = append(ids, c.id)
+		size += c.size
+		if size > jobBytes || c.whole {
 			break
 		}
 	}
+	list, err := json.Marshal(ids)
+	if err != nil {
+		return 0, err
+	}
+	_, err = tx.Exec(`UPDATE aside SET retry = ? WHERE id IN (SELECT value FROM json_each(?))`, job, string(list))
 	return job, err
 }

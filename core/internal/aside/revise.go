@@ -1,0 +1,79 @@
+package aside
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// A successor is a record that comes after an item, with the key that it leaves its row with and any that it gives up.
+type successor struct {
+	rows     *sdk.Rows
+	row      sdk.Row
+	key, old string
+}
+
+// revise brings up to date an earlier item that changes a row's key. Such an item owes
+// the target two things: the end of the old key, and the row under the new one. It stays a
+// change of key for as long as it owes both, since that keeps the row's children.
+// Revising twice by one change is the same as once.
+func (c *successor) revise(a *store.Aside) (keep bool, err error) {
+	from := a.OldKey()
+	if from == "" {
+		return true, nil
+	}
+	it, _, err := read(a)
+	if err != nil {
+		return false, err
+	}
+	reused, changed := c.key == from || c.old == from, c.key == a.Key || c.old == a.Key
+	rows, row := it.rows, it.row
+	switch {
+	case reused && changed:
+		return false, nil
+	case reused:
+		row.Old = nil
+		a.SetOldKey("")
+	case !changed:
+		return true, nil
+	case c.row.Op == sdk.OpDelete || c.key == "":
+		row = sdk.Row{Op: sdk.OpDelete, Values: oldValues(row), Version: row.Version, Line: row.Line, Number: row.Number}
+		a.Key = from
+		a.SetOldKey("")
+	default:
+		rows, row = c.continued(it)
+		a.Key = c.key
+	}
+	// The values that were refused are gone, and the old row should not linger.
+	a.Retry.Valid = a.Retry.Valid || changed
+	one := rows.Like()
+	one.Append(row)
+	data, err := (&sdk.Batch{Rows: []*sdk.Rows{one}}).Bytes()
+	a.Batch = bytes.Clone(data)
+	return true, err
+}
+
+// continued returns an update from the item's old row to the row as c leaves it.
+func (c *successor) continued(it item) (*sdk.Rows, sdk.Row) {
+	rows := it.rows.Like()
+	rows.Table = c.rows.Table
+	row := it.row
+	row.Version = c.row.Version
+	row.Values, row.Old = slices.Clone(c.row.Values), make([]sdk.Value, len(c.row.Values))
+	for i, column := range rows.Table.Columns {
+		j := it.rows.Table.Index(column.Name)
+		if j < 0 {
+			continue
+		}
+		row.Old[i] = it.row.Old[j]
+		if row.Old[i].Type() == sdk.TypeAbsent && slices.Contains(it.rows.Table.Key, column.Name) {
+			row.Old[i] = it.row.Values[j]
+		}
+		if row.Values[i].Type() == sdk.TypeAbsent {
+			row.Values[i] = it.row.Values[j]
+		}
+	}
+	return rows, row
+}

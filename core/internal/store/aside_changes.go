@@ -1,0 +1,135 @@
+package store
+
+import (
+	"database/sql"
+	"database/sql/driver"
+)
+
+// A StageKey names the items of one row at one stage.
+type StageKey struct {
+	Stage, Key string
+	// Revise, if set, is given each item that moves a row to that key or from it.
+	// Such an item concerns two rows, so a change to one of them only alters it.
+	Revise func(*Aside) (keep bool, err error)
+}
+
+// AsideChanges are what one commit does to the items of a place.
+type AsideChanges struct {
+	Place
+	// Job, if not zero, is the retry that has ended; its items go.
+	Job int64
+	// Retrying is the stage whose items the commit's records are, if they are retried.
+	Retrying string
+	// Superseded is in the order of the records that supersede.
+	Superseded []StageKey
+	// Truncated has, in place of keys, the names of tables whose items all go.
+	Truncated []StageKey
+	// Added are given their IDs by the commit. One that was kept already gets none.
+	Added []*Aside
+}
+
+func (c *AsideChanges) write(tx *sql.Tx, gone *[]string) error {
+	if c == nil {
+		return nil
+	}
+	if c.Job != 0 {
+		bodies, err := collect(tx, only[string], `DELETE FROM aside WHERE task = ? AND sender = ? AND retry = ? RETURNING body`, c.Task, c.Sender, c.Job)
+		if err != nil {
+			return err
+		}
+		*gone = append(*gone, bodies...)
+	}
+	if err := c.supersede(tx); err != nil {
+		return err
+	}
+	for _, k := range c.Truncated {
+		if _, err := tx.Exec(`DELETE FROM aside WHERE task = ? AND sender = ? AND stage = ? AND tbl = ? AND key != ''`, c.Task, c.Sender, k.Stage, k.Key); err != nil {
+			return err
+		}
+	}
+	return c.add(tx, gone)
+}
+
+func (c *AsideChanges) supersede(tx *sql.Tx) error {
+	if len(c.Superseded) == 0 {
+		return nil
+	}
+	remove, err := tx.Prepare(`DELETE FROM aside WHERE task = ? AND sender = ? AND stage = ? AND key = ? AND key != '' AND identity NOT GLOB '` + movedFrom + `*'`)
+	if err != nil {
+		return err
+	}
+	defer remove.Close()
+	for _, k := range c.Superseded {
+		if _, err := remove.Exec(c.Task, c.Sender, k.Stage, k.Key); err != nil {
+			return err
+		}
+		if k.Revise == nil {
+			continue
+		}
+		if err := c.revise(tx, k); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *AsideChanges) revise(tx *sql.Tx, k StageKey) error {
+	const atStage = `SELECT ` + asideColumns + ` FROM aside WHERE task = ?1 AND sender = ?2 AND stage = ?3`
+	moves, err := collect(tx, (*Aside).fields, atStage+` AND key = ?4 AND key != '' UNION ALL `+atStage+` AND identity = ?5 AND identity != ''`,
+		c.Task, c.Sender, k.Stage, k.Key, movedFrom+k.Key)
+	if err != nil {
+		return err
+	}
+	for _, a := range moves {
+		keep, err := k.Revise(&a)
+		if err != nil {
+			return err
+		}
+		if keep {
+			_, err = tx.Exec(`UPDATE aside SET key = ?, identity = ?, batch = ?, retry = ? WHERE id = ?`, a.Key, a.Identity, a.Batch, a.Retry, a.ID)
+		} else {
+			_, err = tx.Exec(`DELETE FROM aside WHERE id = ?`, a.ID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *AsideChanges) add(tx *sql.Tx, gone *[]string) error {
+	if len(c.Added) == 0 {
+		return nil
+	}
+	insert, err := tx.Prepare(`INSERT OR IGNORE INTO aside (` + asideColumns + `) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,nullif(?, 0))`)
+	if err != nil {
+		return err
+	}
+	defer insert.Close()
+	for _, a := range c.Added {
+		if a.numbered {
+			a.ID = 0
+		}
+		a.Place, a.numbered = c.Place, a.ID == 0
+		result, err := insert.Exec(a.fields()...)
+		if err != nil {
+			return err
+		}
+		if a.ID, err = insertedID(result); err != nil {
+			return err
+		}
+		if a.ID == 0 {
+			*gone = append(*gone, a.Body)
+		}
+	}
+	return nil
+}
+
+// insertedID returns 0 if the row was ignored.
+func insertedID(result driver.Result) (int64, error) {
+	inserted, err := result.RowsAffected()
+	if err != nil || inserted == 0 {
+		return 0, err
+	}
+	return result.LastInsertId()
+}
