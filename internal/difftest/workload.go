@@ -1,0 +1,133 @@
+package difftest
+
+import (
+	"slices"
+	"strings"
+)
+
+// A writing is a way to change rows. Its function returns no statement if it does not suit the table.
+type writing struct {
+	feature    Feature
+	weight     int
+	statements func(w writer) []string
+}
+
+// An alteration is DDL. Its function returns a step with no statement if it does not suit the table.
+type alteration struct {
+	feature Feature
+	step    func(w writer) step
+}
+
+const (
+	closeGate = "INSERT INTO gate VALUES (1)"
+	openGate  = "DELETE FROM gate"
+)
+
+// makeWorkload fills the tables, and adds rounds of statements that each end with a comparison.
+func (g *generator) makeWorkload() {
+	for _, e := range g.c.Pair.writers() {
+		for i := range g.tables {
+			w := g.writer(e, i)
+			g.add(w.step(write, w.fill()...))
+		}
+	}
+	g.addStatements(15)
+	if g.chance(70) {
+		g.add(step{action: catchUp})
+	}
+	for range 3 {
+		g.addRound()
+	}
+}
+
+func (g *generator) addRound() {
+	refusing := slices.ContainsFunc(g.c.tables, func(t table) bool { return t.targetTrigger == refuse })
+	if refusing {
+		g.add(step{end: target, statements: []string{pick(g, closeGate, closeGate, openGate)}})
+	}
+	g.addStatements(g.IntN(40))
+	if refusing && g.chance(50) {
+		g.add(step{end: target, statements: []string{openGate}})
+		g.add(step{action: retry})
+	}
+	if g.sometimes(liveWrites, 60) {
+		g.add(step{action: start})
+		g.addStatements(10 + g.IntN(30))
+		if g.sometimes(kills, 70) {
+			g.add(step{action: kill})
+		}
+	}
+	g.addStatements(g.IntN(40))
+	g.add(step{action: catchUp})
+}
+
+func (g *generator) add(s step) { g.c.steps = append(g.c.steps, s) }
+
+func (g *generator) addStatements(n int) {
+	for range n {
+		w := g.writer(pick(g, g.c.Pair.writers()...), g.IntN(len(g.tables)))
+		var s step
+		switch {
+		case g.chance(15):
+			s = w.alteration()
+		case g.sometimes(transactions, 20):
+			s = w.step(write, w.transaction()...)
+		default:
+			s = w.step(write, w.write()...)
+		}
+		if len(s.statements) > 0 {
+			g.add(s)
+		}
+	}
+}
+
+func (w writer) step(a action, statements ...string) step {
+	return step{action: a, end: w.end, table: strings.TrimSuffix(w.t.name, renamedSuffix), statements: statements}
+}
+
+// write returns the statements of a writing that the case uses and that suits the table.
+func (w writer) write() []string {
+	all := slices.Concat(commonWritings, w.dialect.writings())
+	for {
+		const heaviest = 10
+		choice := pick(w, all...)
+		if w.IntN(heaviest) >= choice.weight || !w.uses(choice.feature) {
+			continue
+		}
+		if statements := choice.statements(w); len(statements) > 0 {
+			return statements
+		}
+	}
+}
+
+func (w writer) alteration() step {
+	choice := pick(w, slices.Concat(commonAlterations, w.dialect.alterations())...)
+	if !w.uses(choice.feature) {
+		return step{}
+	}
+	return choice.step(w)
+}
+
+func (w writer) transaction() []string {
+	statements := []string{begin}
+	saved := false
+	for range 2 + w.IntN(5) {
+		switch {
+		case !saved && w.chance(25):
+			statements = append(statements, "SAVEPOINT sp")
+			saved = true
+		case saved && w.chance(50):
+			statements = append(statements, pick(w, "ROLLBACK TO SAVEPOINT sp", "RELEASE SAVEPOINT sp"))
+			saved = false
+		}
+		next := w
+		if w.chance(50) {
+			next = w.writer(w.end, w.IntN(len(w.tables)))
+		}
+		statements = append(statements, next.write()...)
+	}
+	if w.chance(15) {
+		return append(statements, rollback)
+	}
+	return append(statements, commit)
+}
