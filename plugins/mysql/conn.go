@@ -6,21 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"strconv"
-	"strings"
-
-	"github.com/go-sql-driver/mysql"
 
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/internal/watchdog"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// setUp makes the server refuse what it cannot store, but for zero dates and an
-// id of 0, which it can. Literals rely on its character set and on backslash escapes.
-const setUp = `SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, completion_type = 'NO_CHAIN', foreign_key_checks = 1, unique_checks = 1,
-	sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION',
-	sql_safe_updates = 0, sql_select_limit = 18446744073709551615, net_write_timeout = 3600`
+// idleWriteSeconds is how long the server keeps a transaction's locks for a client that has vanished.
+const idleWriteSeconds = "600"
 
 // statementSize is where a statement of many rows ends.
 const statementSize = 1 << 20
@@ -35,48 +28,21 @@ type session interface {
 
 type conn struct {
 	session
-	mariaDB   bool
+	socket *watchdog.Conn
+	// id is the session's connection_id().
+	id      string
+	mariaDB bool
+	// writing is set within a transaction that may write.
+	writing   bool
 	maxPacket int
 	buffer    []byte
 }
 
-func connect(ctx context.Context, config *mysql.Config) (tables.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	connector, err := mysql.NewConnector(config)
-	if err != nil {
-		return nil, err
+func (c *conn) Close() error {
+	if c.writing {
+		c.socket.Abandon()
 	}
-	opened, err := connector.Connect(ctx)
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		err = op.Err // without the address again
-	}
-	if err != nil {
-		return nil, fmt.Errorf("connect to MySQL at %s: %w", config.Addr, err)
-	}
-	c := &conn{session: opened.(session), maxPacket: statementSize}
-	if err := c.setUp(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("set up the session: %w", err), c.Close())
-	}
-	return c, nil
-}
-
-func (c *conn) setUp(ctx context.Context) error {
-	if _, err := c.run(ctx, setUp); err != nil {
-		return err
-	}
-	// A load must see what has been committed since it began, and take no locks on gaps.
-	if _, err := c.run(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"); err != nil {
-		return err
-	}
-	// Older servers cannot set this for a session, and give a TIMESTAMP that they create a default.
-	_, _ = c.run(ctx, "SET explicit_defaults_for_timestamp = 1")
-	rows, err := tables.Texts(ctx, c, "SELECT version(), @@max_allowed_packet")
-	if err == nil {
-		c.mariaDB = strings.Contains(rows[0][0], "MariaDB")
-		c.maxPacket, err = strconv.Atoi(rows[0][1])
-	}
-	return err
+	return c.session.Close()
 }
 
 func (c *conn) Alive(ctx context.Context) bool {
@@ -100,23 +66,34 @@ func (c *conn) run(ctx context.Context, statement string) (int64, error) {
 	}
 	result, err := c.ExecContext(ctx, statement, nil)
 	if err != nil {
-		return 0, classify(err)
+		return 0, classify(c.socket.Explain(err))
 	}
 	return result.RowsAffected()
 }
 
 func (c *conn) Begin(ctx context.Context, m tables.Mode) error {
-	statement := "START TRANSACTION"
 	if m == tables.ReadOnly {
-		statement += " READ ONLY"
+		return tables.Run(ctx, c, "START TRANSACTION READ ONLY")
 	}
-	_, err := c.run(ctx, statement)
-	return err
+	c.writing = true
+	if c.mariaDB {
+		return tables.Run(ctx, c, "START TRANSACTION")
+	}
+	// MySQL has no timeout for transactions alone.
+	return tables.Run(ctx, c, "SET wait_timeout = "+idleWriteSeconds, "START TRANSACTION")
 }
 
 func (c *conn) Commit(ctx context.Context) error {
-	_, err := c.run(ctx, "COMMIT")
-	return err
+	if err := tables.Run(ctx, c, "COMMIT"); err != nil {
+		return err
+	}
+	wrote := c.writing
+	c.writing = false
+	if wrote && !c.mariaDB {
+		// The commit stands whatever becomes of this, and the next statement reports a fault.
+		_, _ = c.run(ctx, "SET wait_timeout = DEFAULT")
+	}
+	return nil
 }
 
 func render(s *tables.SQL) string {
@@ -132,12 +109,12 @@ func (c *conn) read(ctx context.Context, query string, f func(driver.Rows) error
 	}
 	statement, err := c.PrepareContext(ctx, query)
 	if err != nil {
-		return classify(err)
+		return classify(c.socket.Explain(err))
 	}
 	defer statement.Close()
 	rows, err := statement.(driver.StmtQueryContext).QueryContext(ctx, nil)
 	if err != nil {
-		return classify(err)
+		return classify(c.socket.Explain(err))
 	}
 	defer rows.Close()
 	return f(rows)
@@ -154,7 +131,7 @@ func (c *conn) Query(ctx context.Context, s *tables.SQL, columns []*tables.Colum
 			if err := rows.Next(fields); errors.Is(err, io.EOF) {
 				return nil
 			} else if err != nil {
-				return classify(err)
+				return classify(c.socket.Explain(err))
 			}
 			for i, field := range fields {
 				column := plain

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/xflow-etl/xflow/plugins/internal/capture"
 	"github.com/xflow-etl/xflow/plugins/internal/snapshot"
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/internal/watchdog"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -26,6 +28,7 @@ const (
 
 type server struct {
 	URL sdk.Secret `xflow:"url,required" doc:"The database, as mysql://user:password@host:3306/name."`
+	tlsSettings
 }
 
 // Load returns the sink "mysql".
@@ -36,7 +39,7 @@ func Load() sdk.Service {
 	}
 	info := sdk.Info{Code: code, Version: tables.OwnVersion, Summary: "Writes records to MySQL or MariaDB, each exactly once.", Carries: sdk.ContentRecords}
 	return sdk.NewSink(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Sink, error) {
-		d, err := Dialect(s.URL)
+		d, err := s.dialect()
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +55,7 @@ func Extract() sdk.Service {
 	}
 	info := sdk.Info{Code: code, Version: tables.OwnVersion, Summary: "Follows the changes to tables in MySQL or MariaDB, or copies them.", Carries: sdk.ContentRecords}
 	return sdk.NewSource(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Source, error) {
-		d, err := Dialect(s.URL)
+		d, err := s.dialect()
 		if err != nil {
 			return nil, err
 		}
@@ -61,12 +64,19 @@ func Extract() sdk.Service {
 }
 
 // Dialect returns the way to the database at address, which is a URL.
-func Dialect(address sdk.Secret) (tables.Dialect, error) {
-	config, err := parseURL(string(address))
+func Dialect(address sdk.Secret) (tables.Dialect, error) { return server{URL: address}.dialect() }
+
+func (s server) dialect() (tables.Dialect, error) {
+	config, err := parseURL(string(s.URL))
 	if err != nil {
 		return tables.Dialect{}, sdk.Invalid(err)
 	}
-	return tables.Dialect{Connect: func(ctx context.Context) (tables.Conn, error) { return connect(ctx, config) }}, nil
+	if config.TLSConfig, err = s.mode(config.TLSConfig); err != nil {
+		return tables.Dialect{}, sdk.Invalid(err)
+	}
+	e := endpoint{config: config, tls: s.tlsSettings}
+	dog := watchdog.New(monitor{e})
+	return tables.Dialect{Connect: func(ctx context.Context) (tables.Conn, error) { return e.connect(ctx, dog) }}, nil
 }
 
 // parseURL's errors quote nothing, since any part may be a misplaced password.
@@ -79,15 +89,17 @@ func parseURL(address string) (*mysql.Config, error) {
 	config.User, config.DBName = u.User.Username(), u.Path[1:]
 	config.Passwd, _ = u.User.Password()
 	config.Net, config.Addr = "tcp", net.JoinHostPort(cmp.Or(u.Hostname(), "localhost"), cmp.Or(u.Port(), "3306"))
-	config.TLSConfig, config.ClientFoundRows, config.MaxAllowedPacket, config.Logger = "preferred", true, 0, &mysql.NopLogger{}
+	config.ClientFoundRows = true
+	config.MaxAllowedPacket = 0 // the server's
+	config.Logger = &mysql.NopLogger{}
 	for option, values := range u.Query() {
 		switch value := values[0]; {
 		case option == "socket":
 			config.Net, config.Addr = "unix", value
-		case option == "tls" && (value == "true" || value == "false" || value == "skip-verify" || value == "preferred"):
+		case option == "tls" && slices.Contains([]string{"true", "false", verifyCA, "skip-verify", "preferred"}, value):
 			config.TLSConfig = value
 		default:
-			return nil, errors.New("url: its options are socket=PATH, and tls=true, false, skip-verify or preferred")
+			return nil, errors.New("url: its options are socket=PATH, and tls=true, false, verify-ca, skip-verify or preferred")
 		}
 	}
 	return config, nil

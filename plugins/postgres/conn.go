@@ -1,30 +1,29 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"net"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/internal/watchdog"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// setUp pins all that the text of a value depends on, and makes a commit durable.
-const setUp = `SET client_encoding = 'UTF8'; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = 'postgres'; SET TimeZone = 'UTC';
-	SET extra_float_digits = 3; SET bytea_output = 'hex'; SET jit = off;
-	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-	SELECT scale(0::money::numeric)`
+// idleWrite has the server end a transaction that holds locks for a client that has vanished.
+const idleWrite = "SET LOCAL idle_in_transaction_session_timeout = '10min'"
 
 type conn struct {
-	pg         *pgconn.PgConn
+	pg     *pgconn.PgConn
+	socket *watchdog.Conn
+	// pin is empty unless a pooler shares the server's sessions among its clients.
+	// It then has the statements that must start each transaction.
+	pin        string
 	moneyScale int
+	// unencoded is set if the database takes text for bytes, and so counts its length in them.
+	unencoded bool
 	// traits holds what the last description of each table found, by its SQL.
 	traits map[string]*traits
 	// sequences has the sequence behind each column that has one, and narrow the
@@ -36,50 +35,11 @@ type conn struct {
 	buffer  []byte
 }
 
-func connect(ctx context.Context, config *pgconn.Config) (tables.Conn, error) {
-	pg, err := pgconn.ConnectConfig(ctx, config)
-	if err != nil {
-		return nil, connectError(config, err)
+func newConn(pg *pgconn.PgConn) *conn {
+	return &conn{
+		pg: pg, socket: socketOf(pg),
+		traits: map[string]*traits{}, sequences: map[*tables.Column]*sequence{}, narrow: map[*tables.Column]string{},
 	}
-	c := &conn{pg: pg, traits: map[string]*traits{}, sequences: map[*tables.Column]*sequence{}, narrow: map[*tables.Column]string{}}
-	results, err := pg.Exec(ctx, setUp).ReadAll()
-	if err == nil {
-		c.moneyScale, err = strconv.Atoi(string(results[len(results)-1].Rows[0][0]))
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("set up the session: %w", err), c.Close())
-	}
-	return c, nil
-}
-
-// connectError gives each cause once. The driver tries every address with TLS and
-// without, and reports each try on a line that names the address again.
-func connectError(config *pgconn.Config, err error) error {
-	_, address := pgconn.NetworkAddress(config.Host, config.Port)
-	tries := []error{cmp.Or(errors.Unwrap(err), err)}
-	if joined, ok := tries[0].(interface{ Unwrap() []error }); ok {
-		tries = joined.Unwrap()
-	}
-	oneHost := !slices.ContainsFunc(config.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.Host != config.Host || f.Port != config.Port })
-	var causes []string
-	for _, try := range tries {
-		if refusal, ok := errors.AsType[*pgconn.PgError](try); ok && oneHost {
-			try = refusal
-		} else if op, ok := errors.AsType[*net.OpError](try); ok && oneHost {
-			try = op.Err
-		} else if oneHost {
-			try = cmp.Or(errors.Unwrap(try), try)
-		}
-		for cause := range strings.SplitSeq(try.Error(), "\n") {
-			if !slices.Contains(causes, cause) {
-				causes = append(causes, cause)
-			}
-		}
-	}
-	if !oneHost {
-		return fmt.Errorf("connect to PostgreSQL: %s", strings.Join(causes, "; "))
-	}
-	return fmt.Errorf("connect to PostgreSQL at %s: %s", address, strings.Join(causes, "; "))
 }
 
 func (c *conn) Alive(ctx context.Context) bool {
@@ -91,18 +51,45 @@ func (c *conn) Alive(ctx context.Context) bool {
 func (c *conn) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
 	defer cancel()
+	if c.inTransaction() {
+		c.socket.Abandon()
+	}
 	return c.pg.Close(ctx)
 }
 
+func (c *conn) inTransaction() bool { return c.pg.TxStatus() != 'I' }
+
+// run runs statements that have no values. Outside a transaction, they make one.
 func (c *conn) run(ctx context.Context, script string) error {
+	if !c.inTransaction() {
+		script = c.pin + script
+	}
 	return classify(c.pg.Exec(ctx, script).Close())
+}
+
+// pinned calls f, which runs one statement, where the session's settings are in force.
+func (c *conn) pinned(ctx context.Context, f func() error) error {
+	if c.pin == "" || c.inTransaction() {
+		return f()
+	}
+	if err := c.run(ctx, "BEGIN"); err != nil {
+		return err
+	}
+	err := f()
+	if err == nil {
+		return c.run(ctx, "COMMIT")
+	}
+	if !c.pg.IsBusy() {
+		_ = c.run(ctx, "ROLLBACK")
+	}
+	return err
 }
 
 func (c *conn) Begin(ctx context.Context, m tables.Mode) error {
 	return c.run(ctx, [...]string{
 		tables.ReadOnly:     "BEGIN READ ONLY",
-		tables.Write:        "BEGIN ISOLATION LEVEL READ COMMITTED",
-		tables.WriteEagerly: "BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE",
+		tables.Write:        "BEGIN ISOLATION LEVEL READ COMMITTED; " + idleWrite,
+		tables.WriteEagerly: "BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE; " + idleWrite,
 	}[m])
 }
 
@@ -136,7 +123,15 @@ func (c *conn) start(ctx context.Context, s *tables.SQL) *pgconn.ResultReader {
 	return c.pg.ExecParams(ctx, text, params, nil, nil, nil)
 }
 
-func (c *conn) Exec(ctx context.Context, s *tables.SQL) (int64, error) {
+func (c *conn) Exec(ctx context.Context, s *tables.SQL) (matched int64, err error) {
+	err = c.pinned(ctx, func() (err error) {
+		matched, err = c.exec(ctx, s)
+		return err
+	})
+	return matched, err
+}
+
+func (c *conn) exec(ctx context.Context, s *tables.SQL) (int64, error) {
 	stored := &tables.Set{Rows: make([][]sdk.Value, 1)}
 	for _, a := range s.Args {
 		if a.Stored {
@@ -154,6 +149,10 @@ func (c *conn) Exec(ctx context.Context, s *tables.SQL) (int64, error) {
 }
 
 func (c *conn) Query(ctx context.Context, s *tables.SQL, columns []*tables.Column, each func([]sdk.Value) error) error {
+	return c.pinned(ctx, func() error { return c.query(ctx, s, columns, each) })
+}
+
+func (c *conn) query(ctx context.Context, s *tables.SQL, columns []*tables.Column, each func([]sdk.Value) error) error {
 	result := c.start(ctx, s)
 	var row []sdk.Value
 	var buffer []byte

@@ -12,6 +12,7 @@ import (
 	"github.com/xflow-etl/xflow/plugins/internal/capture"
 	"github.com/xflow-etl/xflow/plugins/internal/snapshot"
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/internal/watchdog"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -70,5 +71,9 @@ func Dialect(url sdk.Secret) (tables.Dialect, error) {
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "xflow"
 	}
-	return tables.Dialect{RowValues: true, Connect: func(ctx context.Context) (tables.Conn, error) { return connect(ctx, config) }}, nil
+	// A script is decoded before any SET in it takes effect.
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	watchable(config)
+	dog := watchdog.New(monitor{config})
+	return tables.Dialect{RowValues: true, Connect: func(ctx context.Context) (tables.Conn, error) { return connect(ctx, config, dog) }}, nil
 }
