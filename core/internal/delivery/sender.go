@@ -22,6 +22,8 @@ type Sender struct {
 
 	// published is the newest packet given to the broker, confirmed or not.
 	published uint64
+	// yielded is set while the stream is left to another copy of this sender.
+	yielded bool
 }
 
 // Append numbers a new packet, and returns the digest of the one before.
@@ -34,7 +36,7 @@ func (s *Sender) Append(digest string) (seq uint64, prev string) {
 // Next returns the number to publish next, if there is one.
 func (s *Sender) Next() (seq uint64, ok bool) {
 	seq = max(s.published, s.Sent) + 1
-	return seq, seq <= s.Last && s.Held == ""
+	return seq, seq <= s.Last && s.Held == "" && !s.yielded
 }
 
 // Publish notes that the packet which Next named is being published.
@@ -55,7 +57,19 @@ func (s *Sender) Confirmed(e Entry) {
 func (s *Sender) Failed() { s.published = s.Sent }
 
 // Owed reports whether the receiver has something to answer for.
-func (s *Sender) Owed() bool { return s.Signed < s.Sent || s.Held != "" || s.Passing }
+func (s *Sender) Owed() bool {
+	return !s.yielded && (s.Signed < s.Sent || s.Held != "" || s.Passing)
+}
+
+// Yield stops the stream, and has it ignore receipts, while another copy of this
+// sender runs. Otherwise each would answer the other's epochs with later ones, for ever.
+func (s *Sender) Yield() { s.yielded = true }
+
+// Yielded reports whether the stream has been stopped by [Sender.Yield].
+func (s *Sender) Yielded() bool { return s.yielded }
+
+// Resume undoes [Sender.Yield]. A probe should follow, whose answer says what is needed.
+func (s *Sender) Resume() { s.yielded = false }
 
 // Probe returns the entry of a probe, which must travel behind the packets.
 func (s *Sender) Probe() Entry {
@@ -72,6 +86,13 @@ type Outcome struct {
 	Probe bool
 	// Resync, if not empty, is why the stream needs [Sender.Restart].
 	Resync string
+	// Diverged, with Resync, says that the receiver has heard from this node what its
+	// state does not know of. If another copy of it is running, [Sender.Yield] is due instead.
+	Diverged bool
+}
+
+func diverged(sign string) Outcome {
+	return Outcome{Resync: sign + ", so this node's state is from a backup, or another copy of the node has run", Diverged: true}
 }
 
 // maxCount is beyond any true number in a receipt. A sender that took up a larger
@@ -85,21 +106,21 @@ func (s *Sender) Receive(r Receipt, digest string) Outcome {
 		digest = s.SignedDigest
 	}
 	switch {
-	case max(r.Epoch, r.Round, r.Aside) > maxCount:
+	case s.yielded || max(r.Epoch, r.Round, r.Aside) > maxCount:
 		return Outcome{}
 	case r.Epoch < s.Epoch:
 		return Outcome{Probe: r.Hello}
 	case r.Epoch > s.Epoch:
-		return Outcome{Resync: "the recipient has seen a later epoch, so this node's state is from a backup"}
+		return diverged("the recipient has seen a later epoch")
 	case r.Broken:
 		return Outcome{Resync: cmp.Or(r.Reason, "the recipient has lost its place")}
 	case r.Seq < s.Signed:
 		// Late, or from a restored receiver; a probe's floor tells them apart.
 		return Outcome{Probe: r.Hello}
 	case r.Seq > s.Last || r.Digest != digest:
-		return Outcome{Resync: fmt.Sprintf("the recipient's packet %d is not this node's, so this node's state is from a backup", r.Seq)}
+		return diverged(fmt.Sprintf("the recipient's packet %d is not this node's", r.Seq))
 	case r.Want > s.Last:
-		return Outcome{Resync: fmt.Sprintf("the recipient asks for packet %d, which this node has not made, so this node's state is from a backup", r.Want)}
+		return diverged(fmt.Sprintf("the recipient asks for packet %d, which this node has not made", r.Want))
 	}
 
 	out := Outcome{Freed: r.Seq > s.Signed}

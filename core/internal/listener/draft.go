@@ -69,6 +69,9 @@ func (o *outgoing) send(ctx context.Context, d *draft, batch service.Data, chain
 		d.Advance.Aside = len(d.Aside.Added)
 	}
 	if err == nil {
+		err = o.awaitLock(ctx)
+	}
+	if err == nil {
 		err = o.awaitRoom(ctx)
 	}
 	if err == nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/packet"
+	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/transport"
 	"github.com/xflow-etl/xflow/core/internal/transport/embedded"
@@ -16,6 +17,12 @@ import (
 // consume is the header parser: it checks what comes in on a feed, and hands it
 // to its stream.
 func (n *Node) consume(ctx context.Context, f feed) {
+	// A hub's lock is on its own broker, and stands for the others too.
+	for f.via != n.transport && f.via != n.loopback && n.locked() != nil {
+		if !retry.Sleep(ctx, tick) {
+			return
+		}
+	}
 	if f.queue.Relay {
 		n.relay.run(ctx, f)
 		return

@@ -137,6 +137,7 @@ func (n *Node) run(ctx context.Context) {
 	consumed := 0
 	for next := time.Now(); ctx.Err() == nil; {
 		v := n.view()
+		n.lock(v)
 		for _, p := range v.parts {
 			p.start(ctx)
 		}

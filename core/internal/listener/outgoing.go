@@ -2,7 +2,6 @@ package listener
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -49,6 +48,8 @@ type outgoing struct {
 
 	// publishable wakes the transport connector, and roomy and due the header generator.
 	publishable, roomy, due signal
+	// yielding is raised when a stream is left to another process that runs this node.
+	yielding signal
 
 	// mu guards the streams' state, and is held while it is stored. The list itself never changes.
 	mu      sync.Mutex
@@ -77,7 +78,7 @@ func (p *part) newOutgoing(routes []*route.Stream) (*outgoing, error) {
 	n, first := p.node, routes[0]
 	o := &outgoing{
 		node: n, part: p, pipeline: first.Pipeline, task: first.Task, origin: first.Origin, outbox: n.store.Outbox(first.Task),
-		publishable: newSignal(), roomy: newSignal(), due: newSignal(), chores: make(chan func(context.Context), 1),
+		publishable: newSignal(), roomy: newSignal(), due: newSignal(), yielding: newSignal(), chores: make(chan func(context.Context), 1),
 	}
 	o.tokens, o.bodies, o.retries = newTokens(o), o.newBodyGenerator(), n.newRetries(store.Place{Task: o.task}, o.due)
 	if !n.idle {
@@ -156,9 +157,12 @@ func (o *outgoing) run(ctx context.Context) {
 		wg.Go(func() { _ = step.Open(ctx) })
 	}
 	wg.Go(func() { o.bodies.commitAll(ctx) })
-	wg.Go(func() { o.generate(ctx) })
-	wg.Go(func() { o.connect(ctx) })
-	wg.Go(func() { o.tokens.run(ctx) })
+	if o.awaitLock(ctx) == nil {
+		wg.Go(func() { o.generate(ctx) })
+		wg.Go(func() { o.connect(ctx) })
+		wg.Go(func() { o.tokens.run(ctx) })
+		wg.Go(func() { o.resumeYielded(ctx) })
+	}
 	wg.Wait()
 }
 
@@ -184,83 +188,4 @@ func (o *outgoing) reconnected() {
 		}
 	}
 	o.publishable.raise()
-}
-
-// receive takes a verified receipt. If it cannot be stored it is as good as
-// lost, and a probe will bring another.
-func (o *outgoing) receive(from string, r delivery.Receipt, raw []byte) error {
-	defer o.passBack()
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	s := o.stream(from)
-	if s.Retired || o.part.life.Err() != nil {
-		return nil
-	}
-	digest := ""
-	if r.Epoch == s.Epoch && r.Seq > s.Signed && r.Seq <= s.Last {
-		e, err := o.outbox.Entry(from, r.Seq)
-		if err != nil {
-			return err
-		}
-		digest = e.Digest()
-	}
-	next := s.OutStream
-	outcome := next.Receive(r, digest)
-	var err error
-	switch {
-	case outcome.Resync != "":
-		err = o.outbox.Restart(&next, r.Epoch)
-	case outcome.Freed:
-		next.Receipt = raw
-		err = o.outbox.Free(&next)
-	case outcome.Resend || next.Aside != s.Aside:
-		err = o.outbox.Save(&next)
-	}
-	if err != nil {
-		return err
-	}
-	o.note(s, &next, outcome)
-	s.OutStream = next
-	if next.Held == "" && r.Passing {
-		s.remote.set(r.Reason)
-	} else {
-		s.remote.set(next.Held)
-	}
-	if outcome.Freed {
-		s.probes.Reset()
-		o.roomy.raise()
-		o.tokens.wake()
-	}
-	if (outcome.Freed || outcome.Resend) && !s.probing {
-		s.probeAt = time.Time{}
-	}
-	if outcome.Probe || outcome.Resync != "" {
-		s.probeNow()
-	}
-	if outcome.Resync != "" {
-		o.due.raise()
-	}
-	o.publishable.raise()
-	return nil
-}
-
-// note logs what a receipt is about to change.
-func (o *outgoing) note(s *outStream, next *store.OutStream, outcome delivery.Outcome) {
-	n, event := o.node, store.Event{Task: o.task, Peer: s.Recipient}
-	log := n.log.With("task", o.task, "peer", s.Recipient)
-	if outcome.Resync != "" {
-		log.Warn("sending a fresh copy", "reason", outcome.Resync)
-		event.Action, event.Detail = store.Resync, outcome.Resync
-		n.store.Log(event)
-	}
-	o.recordReceipt(s, next, outcome.Freed)
-	if outcome.Resend {
-		log.Info("resending at the recipient's request", "from_packet", next.Sent+1)
-		event.Action, event.Seq, event.Detail = store.Resent, next.Sent+1, fmt.Sprintf("through %d", s.Sent)
-		n.store.Log(event)
-	}
-	if next.Aside > s.Aside {
-		log.Warn("the recipient has set items aside", "items", next.Aside-s.Aside)
-		n.progress.hear(s.Recipient, next.Aside-s.Aside)
-	}
 }

@@ -47,7 +47,7 @@ func (in *incoming) sendReceipts(ctx context.Context) {
 			retry.Sleep(ctx, receiptPause/10)
 			continue
 		}
-		if errors.Is(err, transport.ErrRefused) {
+		if errors.Is(err, transport.ErrRefused) || errors.Is(err, errTwin) {
 			hold.set(err.Error())
 		}
 		retry.Sleep(ctx, backoff.Next())
@@ -56,6 +56,10 @@ func (in *incoming) sendReceipts(ctx context.Context) {
 
 func (in *incoming) sendReceipt(ctx context.Context, r delivery.Receipt) error {
 	n, s := in.node, in.route
+	// Each of two copies lacks what the other has signed for, and would ask for fresh copies without end.
+	if r.Broken && s.From != s.To && n.hasTwin(ctx, s.Lane()) {
+		return errTwin
+	}
 	if in.onward != nil {
 		in.onward.beyond(&r)
 	}

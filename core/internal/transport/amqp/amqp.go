@@ -28,6 +28,7 @@ const deliveryLimit = int64(1_000_000_000)
 // from publishers, so acknowledgements need a connection of their own.
 type Transport struct {
 	out, in *link
+	lock    *lock
 	log     *slog.Logger
 
 	mu         sync.Mutex
@@ -43,12 +44,14 @@ type Transport struct {
 func New(broker, node string, log *slog.Logger) *Transport {
 	urls := config.BrokerURLs(sdk.Secret(broker))
 	log = log.With("broker", Address(urls...))
-	return &Transport{
+	t := &Transport{
 		out: newLink(urls, "xflow "+node+" publishing", log),
 		in:  newLink(urls, "xflow "+node+" consuming", slog.New(slog.DiscardHandler)),
 		log: log, publishers: map[transport.Queue]*publisher{}, marks: map[string]chan struct{}{},
 		faults: map[transport.Queue]error{},
 	}
+	t.lock = newLock(t.in, node, log)
+	return t
 }
 
 // Address returns a broker's URLs without their accounts and options.
@@ -66,6 +69,10 @@ func Address(urls ...string) string {
 
 // Fault implements [transport.Transport].
 func (t *Transport) Fault() transport.Fault {
+	if t.lock.current() == lockTheirs {
+		// It is an outage and not a refusal, since a dead process's lock ends by itself.
+		return cmp.Or(t.in.state(), transport.Fault{Err: transport.ErrLocked})
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, err := range t.faults {

@@ -52,6 +52,9 @@ func (t *Transport) Consume(ctx context.Context, q transport.Queue, c transport.
 }
 
 func (t *Transport) subscribe(ctx context.Context, q transport.Queue) (<-chan amqp.Delivery, *amqp.Channel, error) {
+	if err := t.lock.await(ctx); err != nil {
+		return nil, nil, err
+	}
 	conn, err := t.in.get(ctx)
 	if err != nil {
 		return nil, nil, err

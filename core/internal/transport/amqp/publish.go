@@ -41,6 +41,9 @@ func (t *Transport) Publish(ctx context.Context, q transport.Queue, body []byte)
 }
 
 func (t *Transport) publish(ctx context.Context, q transport.Queue, message amqp.Publishing) transport.Confirm {
+	if err := t.lock.await(ctx); err != nil {
+		return transport.Failed(classify(q, err))
+	}
 	t.mu.Lock()
 	p := t.publishers[q]
 	if p == nil {
