@@ -37,6 +37,8 @@ type Transport struct {
 	marks map[string]chan struct{}
 	// faults holds why a queue cannot be consumed.
 	faults map[transport.Queue]error
+	// singles holds the links of the queues that are read one message at a time.
+	singles map[transport.Queue]*link
 }
 
 // New starts to connect, and keeps reconnecting until Close. broker is one URL, or
@@ -45,10 +47,10 @@ func New(broker, node string, log *slog.Logger) *Transport {
 	urls := config.BrokerURLs(sdk.Secret(broker))
 	log = log.With("broker", Address(urls...))
 	t := &Transport{
-		out: newLink(urls, "xflow "+node+" publishing", log),
-		in:  newLink(urls, "xflow "+node+" consuming", slog.New(slog.DiscardHandler)),
+		out: (&link{urls: urls, name: "xflow " + node + " publishing", log: log}).start(),
+		in:  (&link{urls: urls, name: "xflow " + node + " consuming", log: slog.New(slog.DiscardHandler)}).start(),
 		log: log, publishers: map[transport.Queue]*publisher{}, marks: map[string]chan struct{}{},
-		faults: map[transport.Queue]error{},
+		faults: map[transport.Queue]error{}, singles: map[transport.Queue]*link{},
 	}
 	t.lock = newLock(t.in, node, log)
 	return t
@@ -78,7 +80,11 @@ func (t *Transport) Fault() transport.Fault {
 	for _, err := range t.faults {
 		return transport.Fault{Err: err, Refusal: true}
 	}
-	return cmp.Or(t.out.state(), t.in.state())
+	fault := cmp.Or(t.out.state(), t.in.state())
+	for _, l := range t.singles {
+		fault = cmp.Or(fault, l.state())
+	}
+	return fault
 }
 
 // Close implements [transport.Transport].
@@ -86,6 +92,11 @@ func (t *Transport) Close() {
 	var wg sync.WaitGroup
 	wg.Go(t.out.close)
 	wg.Go(t.in.close)
+	t.mu.Lock()
+	for _, l := range t.singles {
+		wg.Go(l.close)
+	}
+	t.mu.Unlock()
 	wg.Wait()
 }
 

@@ -29,46 +29,83 @@ var errSilent = errors.New("the queue does not answer; if it stays so once the b
 func (t *Transport) Consume(ctx context.Context, q transport.Queue, c transport.Consumer) {
 	backoff := retry.Standard()
 	for ctx.Err() == nil {
-		deliveries, ch, err := t.subscribe(ctx, q)
+		sub, err := t.subscribe(ctx, q)
 		t.noteConsuming(q, err)
 		if err == nil {
 			backoff.Reset()
 			if c.Attached != nil {
 				c.Attached()
 			}
-			closed := ch.NotifyClose(make(chan *amqp.Error, 1))
-			if t.deliver(ctx, deliveries, c.Handle); len(closed) > 0 {
+			closed := sub.channel.NotifyClose(make(chan *amqp.Error, 1))
+			t.deliver(ctx, sub, c.Handle)
+			if len(closed) > 0 {
 				t.log.Debug("consuming again", "queue", q.String(), "cause", <-closed)
 			} else if ctx.Err() == nil {
-				t.log.Debug("consuming again", "queue", q.String(), "cause", "the broker cancelled the subscription")
+				t.log.Debug("consuming again", "queue", q.String(), "cause", "the subscription has ended")
 			}
 		}
-		if ch != nil && ctx.Err() == nil {
+		if sub.channel != nil && ctx.Err() == nil {
 			// Closing returns what is unacknowledged to the front of the queue.
-			_ = ch.Close()
+			_ = sub.channel.Close()
 		}
 		retry.Sleep(ctx, backoff.Next())
 	}
 }
 
-func (t *Transport) subscribe(ctx context.Context, q transport.Queue) (<-chan amqp.Delivery, *amqp.Channel, error) {
+type subscription struct {
+	link       *link
+	channel    *amqp.Channel
+	deliveries <-chan amqp.Delivery
+}
+
+// subscribe may return a channel, for the caller to close, together with an error.
+func (t *Transport) subscribe(ctx context.Context, q transport.Queue) (sub subscription, err error) {
 	if err := t.lock.await(ctx); err != nil {
-		return nil, nil, err
+		return sub, err
 	}
-	conn, err := t.in.get(ctx)
+	// Only a new connection can tell why the last one ended.
+	if _, err := t.in.get(ctx); err != nil {
+		return sub, err
+	}
+	sub.link = t.linkFor(q)
+	conn, err := sub.link.get(ctx)
 	if err != nil {
-		return nil, nil, err
+		return sub, err
 	}
 	defer t.watchSubscription(conn, q)()
-	ch, err := open(ctx, t.in, q)
-	if err != nil {
-		return nil, ch, err
+	if sub.channel, err = open(ctx, sub.link, q); err != nil {
+		return sub, err
 	}
-	if err := ch.Qos(transport.Prefetch, 0, false); err != nil {
-		return nil, ch, err
+	prefetch := transport.Prefetch
+	if sub.link.single {
+		prefetch = 1
 	}
-	deliveries, err := ch.Consume(q.String(), "", false, false, false, false, nil)
-	return deliveries, ch, err
+	if err := sub.channel.Qos(prefetch, 0, false); err != nil {
+		return sub, err
+	}
+	sub.deliveries, err = sub.channel.Consume(q.String(), "", false, false, false, false, nil)
+	return sub, err
+}
+
+// linkFor returns the link on which to read q. Receipts are too small to need their own.
+func (t *Transport) linkFor(q transport.Queue) *link {
+	if !t.in.overrun.Load() || q.Lane == transport.Control {
+		return t.in
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.singles) == 0 {
+		t.log.Info("the link is too slow for the broker, which has dropped it in the middle of a packet; taking one packet at a time from now on")
+	}
+	l := t.singles[q]
+	if l == nil {
+		l = (&link{urls: t.in.urls, name: t.in.name + " " + q.Key(), log: t.log, single: true}).start()
+		t.singles[q] = l
+	}
+	if l.overrun.Swap(false) {
+		t.log.Warn("the broker has again dropped the link in the middle of a packet; raise its tcp_listen_options.send_timeout, or lower the pipeline's batch bytes", "queue", q.String())
+	}
+	return l
 }
 
 // watchSubscription reports q as silent unless the returned function is called in time.
@@ -112,15 +149,17 @@ func (t *Transport) noteConsuming(q transport.Queue, err error) {
 	t.faults[q] = fmt.Errorf("read %s: %w", q, err)
 }
 
-func (t *Transport) deliver(ctx context.Context, deliveries <-chan amqp.Delivery, handle func(transport.Message)) {
+func (t *Transport) deliver(ctx context.Context, sub subscription, handle func(transport.Message)) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case d, open := <-deliveries:
-			if !open {
+		case d, open := <-sub.deliveries:
+			// A single link may outlast the connection that had the lock.
+			if !open || t.lock.current() == lockTheirs {
 				return
 			}
+			sub.link.flow.delivered()
 			// An ack fails only on a closed channel, whose messages come again.
 			channel, tag := d.Acknowledger, d.DeliveryTag
 			ack := sync.OnceFunc(func() { _ = channel.Ack(tag, false) })

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -15,12 +15,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/transport"
 )
 
-const (
-	dialTimeout = 20 * time.Second
-	// failoverTimeout is for reaching a member of a cluster, when there are others to try.
-	failoverTimeout = 5 * time.Second
-	closeGrace      = time.Second
-)
+const closeGrace = time.Second
 
 // A link is one connection, made again whenever it breaks. The library's own
 // recovery is not used: it keeps delivery tags that mean other messages.
@@ -30,6 +25,11 @@ type link struct {
 	log    *slog.Logger
 	cancel context.CancelFunc
 	done   chan struct{}
+	// single is set if the link serves one queue, a message at a time; see slow.go.
+	single bool
+	flow   flow
+	// overrun is set once a connection has ended because a message took too long.
+	overrun atomic.Bool
 
 	mu   sync.Mutex
 	conn *amqp.Connection
@@ -38,9 +38,11 @@ type link struct {
 	fault transport.Fault
 }
 
-func newLink(urls []string, name string, log *slog.Logger) *link {
+// start has a link, of which the urls, the name and the log are set, connect until it is closed.
+func (l *link) start() *link {
 	ctx, cancel := context.WithCancel(context.Background())
-	l := &link{urls: urls, name: name, log: log, cancel: cancel, done: make(chan struct{}), up: make(chan struct{})}
+	l.cancel = cancel
+	l.done, l.up = make(chan struct{}), make(chan struct{})
 	go l.run(ctx)
 	return l
 }
@@ -53,6 +55,9 @@ func (l *link) run(ctx context.Context) {
 		err := l.session(ctx, l.urls[(tries-1)%len(l.urls)])
 		if ctx.Err() != nil {
 			return
+		}
+		if l.flow.overran(time.Now()) {
+			l.overrun.Store(true)
 		}
 		l.setFault(transport.Fault{Err: err, Refusal: loginRefused(err)})
 		if time.Since(started) > backoff.Max {
@@ -72,38 +77,21 @@ func loginRefused(err error) bool {
 
 // session connects, and returns when the connection has ended.
 func (l *link) session(ctx context.Context, url string) error {
-	secure, err := tlsConfig(url)
+	conn, sock, err := l.dial(ctx, url)
 	if err != nil {
 		return fmt.Errorf("cannot connect to the broker: %w", err)
 	}
-	dialer := net.Dialer{Timeout: dialTimeout}
-	if len(l.urls) > 1 {
-		dialer.Timeout = failoverTimeout
+	defer sock.Close()
+	if timeout := conn.Config.Heartbeat; l.single {
+		pinging, stop := context.WithCancel(ctx)
+		defer stop()
+		go ping(pinging, conn, sock, timeout)
+		// A ping may come two timeouts after the last byte.
+		sock.watch(timeout * 7 / 2)
+	} else {
+		// In that time the broker sends three heartbeats.
+		sock.watch(timeout * 3 / 2)
 	}
-	var sock *socket
-	// While dialling there is nothing to say goodbye to.
-	abort := func() bool { return false }
-	conn, err := amqp.DialConfig(url, amqp.Config{
-		Heartbeat: 10 * time.Second, Locale: "en_US", Properties: amqp.Table{"connection_name": l.name, "product": "xflow"},
-		TLSClientConfig: secure,
-		Dial: func(network, address string) (net.Conn, error) {
-			c, err := dialer.DialContext(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			sock = &socket{Conn: c}
-			abort = context.AfterFunc(ctx, func() { _ = c.Close() })
-			return sock, c.SetDeadline(time.Now().Add(dialTimeout))
-		},
-	})
-	abort()
-	if sock != nil {
-		defer sock.Close()
-	}
-	if err != nil {
-		return fmt.Errorf("cannot connect to the broker: %w", explainTLS(err))
-	}
-	sock.watch(conn.Config.Heartbeat)
 	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
 	blocked := conn.NotifyBlocked(make(chan amqp.Blocking, 16))
 	l.setConn(conn)

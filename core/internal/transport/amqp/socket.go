@@ -13,12 +13,14 @@ type socket struct {
 	net.Conn
 	// silence is how long a read may wait, or 0 if that is not limited here.
 	silence atomic.Int64
+	// reads counts those that have returned.
+	reads atomic.Int64
+	flow  *flow
 }
 
-// watch limits the broker's silence to one and a half heartbeat timeouts, in which
-// it sends three heartbeats. Until then the deadline of the handshake applies.
-func (s *socket) watch(heartbeat time.Duration) {
-	s.silence.Store(int64(heartbeat * 3 / 2))
+// watch limits the broker's silence. Until then the deadline of the handshake applies.
+func (s *socket) watch(silence time.Duration) {
+	s.silence.Store(int64(silence))
 	s.renew()
 }
 
@@ -37,6 +39,8 @@ func (s *socket) SetReadDeadline(time.Time) error { return nil }
 func (s *socket) Read(p []byte) (int, error) {
 	s.renew()
 	n, err := s.Conn.Read(p)
+	s.reads.Add(1)
+	s.flow.read(n, time.Now())
 	if err != nil {
 		_ = s.Close()
 	}

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -27,7 +28,7 @@ func tlsConfig(url string) (*tls.Config, error) {
 	if uri.Scheme != "amqps" {
 		return nil, nil
 	}
-	config := &tls.Config{ServerName: uri.ServerName, MinVersion: tls.VersionTLS12}
+	config := &tls.Config{ServerName: cmp.Or(uri.ServerName, uri.Host), MinVersion: tls.VersionTLS12}
 	if uri.CACertFile != "" {
 		text, err := os.ReadFile(uri.CACertFile)
 		if err != nil {
