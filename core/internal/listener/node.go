@@ -97,6 +97,7 @@ func New(opts Options) (*Node, error) {
 	if err := errors.Join(os.RemoveAll(n.scratch("")), n.countAside(), n.adopt(opts, nil)); err != nil {
 		return nil, err
 	}
+	n.reportRollbacks()
 	return n, n.pollRetries()
 }
 

@@ -71,6 +71,10 @@ func (o *outgoing) takeReceipt(s *outStream, r delivery.Receipt, raw []byte, alo
 	}
 	if outcome.Freed {
 		s.probes.Reset()
+		// What could not be published needs no publishing once it is signed for.
+		if s.Signed == s.Last {
+			s.local.set("")
+		}
 		o.roomy.raise()
 		o.tokens.wake()
 	}

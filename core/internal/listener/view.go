@@ -81,15 +81,7 @@ func (n *Node) adopt(opts Options, kept []*part) error {
 	}
 	n.gate.limit(v.plan.Bandwidth)
 	n.current.Store(v)
-
-	waiting, err := n.store.Waiting()
-	for task, packets := range waiting {
-		if pipeline, _, _ := strings.Cut(task, "/"); v.outgoing[task] == nil {
-			n.log.Warn(fmt.Sprintf("the outbox keeps packets of a task that the files no longer have; if its pipeline was renamed, give it id = %q; xflow retire --pipeline drops them", pipeline),
-				"task", task, "packets", packets)
-		}
-	}
-	return errors.Join(failures, err)
+	return errors.Join(failures, n.reportLeftovers(v))
 }
 
 func (v *view) add(p *part) {

@@ -40,25 +40,25 @@ func (s *Store) ReadBody(dst []byte, p *Packet) ([]byte, error) {
 // swept at the next start.
 func (s *Store) RemoveBody(event string) { _ = os.Remove(s.bodyPath(event)) }
 
-// sweep removes the files that a crash left with nothing to refer to them.
-func (s *Store) sweep() error {
+// strays returns the paths of the files in the outbox and the spool that the index does not name.
+func (s *Store) strays() (paths []string, err error) {
 	for dir, query := range map[string]string{
 		s.bodyPath(""):  `SELECT event FROM packets ORDER BY 1`,
 		s.SpoolPath(""): `SELECT name FROM spool UNION SELECT body FROM aside ORDER BY 1`,
 	} {
 		kept, err := collect(s.reader, only[string], query)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		files, err := os.ReadDir(dir)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, f := range files {
 			if _, found := slices.BinarySearch(kept, f.Name()); !found {
-				_ = os.Remove(filepath.Join(dir, f.Name()))
+				paths = append(paths, filepath.Join(dir, f.Name()))
 			}
 		}
 	}
-	return nil
+	return paths, nil
 }

@@ -68,7 +68,8 @@ func (o Outbox) Commit(batches []Batch, streams []*OutStream) error {
 	if err := disk.SyncDir(o.bodyPath("")); err != nil {
 		return err
 	}
-	return o.updateFiles(func(tx *sql.Tx, gone *[]string) error {
+	var before, after commitCount
+	err := o.updateFiles(func(tx *sql.Tx, gone *[]string) (err error) {
 		for _, b := range batches {
 			for _, p := range b.Packets {
 				if err := o.add(tx, b, p); err != nil {
@@ -82,8 +83,15 @@ func (o Outbox) Commit(batches []Batch, streams []*OutStream) error {
 				s.Cursor, s.CopyEnd, s.Copying = b.Cursor, s.Last, !b.EndsCopy
 			}
 		}
+		if before, after, err = o.countCommit(tx, batches); err != nil {
+			return err
+		}
 		return o.put(tx, streams...)
 	})
+	if err == nil {
+		o.moveWitness(before, after)
+	}
+	return err
 }
 
 func (o Outbox) add(tx *sql.Tx, b Batch, p Addressed) error {

@@ -43,6 +43,9 @@ type Store struct {
 	// synced says whether the writer's commits wait for the disk.
 	synced bool
 
+	// rollbacks are those that Open has found.
+	rollbacks []Rollback
+
 	logMu   sync.Mutex
 	pending []Event
 }
@@ -67,7 +70,7 @@ func Open(dir string) (s *Store, err error) {
 	if err := s.connect(); err != nil {
 		return nil, err
 	}
-	if err := s.sweep(); err != nil {
+	if err := s.reconcile(); err != nil {
 		return nil, errors.Join(err, s.release())
 	}
 	return s, nil

@@ -52,20 +52,6 @@ func (o Outbox) Streams() ([]OutStream, error) {
 	return collect(o.reader, (*OutStream).fields, `SELECT `+streamColumns+` FROM out_streams WHERE task = ?`, o.task)
 }
 
-// Waiting returns how many packets each task has in the outbox.
-func (s *Store) Waiting() (map[string]int, error) {
-	type row struct {
-		task string
-		n    int
-	}
-	rows, err := collect(s.reader, func(r *row) []any { return []any{&r.task, &r.n} }, `SELECT task, count(*) FROM packets GROUP BY task`)
-	counts := map[string]int{}
-	for _, r := range rows {
-		counts[r.task] = r.n
-	}
-	return counts, err
-}
-
 func (o Outbox) put(tx *sql.Tx, streams ...*OutStream) error {
 	for _, s := range streams {
 		_, err := tx.Exec(`REPLACE INTO out_streams (`+streamColumns+`, task) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)`, append(s.fields(), o.task)...)
@@ -126,24 +112,40 @@ func (o Outbox) Free(s *OutStream) error {
 // signed for open it, and a fresh copy is to follow them.
 func (o Outbox) Restart(s *OutStream, receivers uint64) error {
 	return o.update(durable, func(tx *sql.Tx) error {
-		kept, err := collect(tx, func(p *Packet) []any { return []any{&p.ID, &p.Event, &p.Body.Length, &p.Body.SHA256} },
-			`SELECT id, event, size, sha256 FROM entries JOIN packets ON id = packet
-			 WHERE entries.task = ? AND recipient = ? ORDER BY seq`, o.task, s.Recipient)
-		if err != nil {
+		lost, err := o.restart(tx, s, receivers)
+		if err != nil || lost == 0 {
 			return err
 		}
-		if _, err := tx.Exec(`DELETE FROM entries WHERE task = ? AND recipient = ?`, o.task, s.Recipient); err != nil {
-			return err
-		}
-		*s = OutStream{Recipient: s.Recipient, Sender: s.Sender, Copying: true}
-		s.Restart(Clock(), receivers)
-		for i := range kept {
-			if err := o.enter(tx, s, &kept[i], true); err != nil {
-				return err
-			}
-		}
-		return o.put(tx, s)
+		return o.doubt(tx, "packets for "+s.Recipient+" are missing from the outbox. A fresh copy sends what the source still has, but no deletes; run xflow verify --repair for tables")
 	})
+}
+
+// restart leaves out the packets whose bodies are gone, which would hold the new
+// epoch for ever, and returns how many those were.
+func (o Outbox) restart(tx *sql.Tx, s *OutStream, receivers uint64) (lost int, err error) {
+	kept, err := collect(tx, func(p *Packet) []any { return []any{&p.ID, &p.Event, &p.Body.Length, &p.Body.SHA256} },
+		`SELECT id, event, size, sha256 FROM entries JOIN packets ON id = packet
+		 WHERE entries.task = ? AND recipient = ? ORDER BY seq`, o.task, s.Recipient)
+	if err != nil {
+		return 0, err
+	}
+	if _, err := tx.Exec(`DELETE FROM entries WHERE task = ? AND recipient = ?`, o.task, s.Recipient); err != nil {
+		return 0, err
+	}
+	*s = OutStream{Recipient: s.Recipient, Sender: s.Sender, Copying: true}
+	s.Restart(Clock(), receivers)
+	for i, p := range kept {
+		if missing(o.bodyPath(p.Event)) {
+			lost++
+			_, err = tx.Exec(`DELETE FROM packets WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM entries WHERE packet = ?1)`, p.ID)
+		} else {
+			err = o.enter(tx, s, &kept[i], true)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return lost, o.put(tx, s)
 }
 
 // Clock returns the time as the number of a new epoch.
