@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -14,6 +15,8 @@ type Detached struct {
 	Node  string   `json:"node"`
 	Kind  sdk.Kind `json:"kind"`
 	Block string   `json:"block"`
+	// Through, for a block that the files no longer have, is the pipeline in whose database it was looked for.
+	Through string `json:"through,omitempty"`
 }
 
 // Detach detaches a pipeline's blocks at nodes that are not running, of which it
@@ -31,25 +34,38 @@ func Detach(ctx context.Context, nodes []Options, p *config.Pipeline, force bool
 				return done, fmt.Errorf("%s %q at %s: %w", b.Kind, b.Name, n.name, err)
 			}
 			if kept {
-				done = append(done, Detached{n.name, b.Kind, b.Name})
+				done = append(done, Detached{Node: n.name, Kind: b.Kind, Block: b.Name})
 			}
 		}
 	}
 	return done, nil
 }
 
+// plugin makes the instance of an extract or a load block.
+func (p *part) plugin(b *config.Block) *service.Instance {
+	if b.Kind == sdk.KindLoad {
+		return p.sink(b)
+	}
+	return p.source(b)
+}
+
 func (p *part) detach(ctx context.Context, b *config.Block, force bool) (kept bool, err error) {
 	defer p.stop()
-	if b.Kind == sdk.KindLoad {
-		return p.sink(b).Detach(ctx, force)
+	plugin, outbox := p.plugin(b), p.node.store.Outbox(p.pipeline.Task(b))
+	if b.Kind == sdk.KindExtract {
+		// What the outbox has taken is not lost, though the source has yet to hear so.
+		owed := &tokens{outgoing: &outgoing{outbox: outbox, source: plugin}}
+		if err := owed.acknowledge(ctx); err != nil && !force {
+			return false, err
+		}
 	}
-	o := &outgoing{outbox: p.node.store.Outbox(p.pipeline.Task(b)), source: p.source(b)}
-	// What the outbox has taken is not lost, though the source has yet to hear so.
-	if err := (&tokens{outgoing: o}).acknowledge(ctx); err != nil && !force {
-		return false, err
+	if kept, err = plugin.Detach(ctx, force); !kept || err != nil {
+		return kept, err
 	}
-	if kept, err = o.source.Detach(ctx, force); kept && err == nil {
-		err = o.outbox.ForgetSource()
+	if b.Kind == sdk.KindExtract {
+		if err := outbox.ForgetSource(); err != nil {
+			return true, err
+		}
 	}
-	return kept, err
+	return true, p.doubts(b).Forget()
 }
