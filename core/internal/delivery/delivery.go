@@ -45,6 +45,8 @@ type Receipt struct {
 	Hello bool `json:"hello,omitempty"`
 	// Passing is set by a transforming hub whose own recipients have yet to sign.
 	Passing bool `json:"passing,omitempty"`
+	// Doubts counts those that stand at the recipient's loads, and beyond it if it is a hub.
+	Doubts int `json:"doubts,omitempty"`
 	// Reason explains Held or Broken, or else a hold beyond a hub. It may name
 	// files, so it travels sealed.
 	Reason string `json:"-"`

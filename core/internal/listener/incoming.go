@@ -63,6 +63,8 @@ type incoming struct {
 	// answer is set while a receipt is owed, and answering while one is being sent.
 	answer, answering, hello bool
 	waiting                  *holder
+	// toldDoubts is how many of this node's own doubts the last receipt counted.
+	toldDoubts int
 }
 
 // An arrival is a packet that waits to be applied.

@@ -64,6 +64,8 @@ type Node struct {
 	log        *slog.Logger
 	// loopback carries the streams from this node to itself.
 	loopback transport.Transport
+	// neighbours names the nodes of this process, itself among them.
+	neighbours []string
 
 	current atomic.Pointer[view]
 	reloads chan reload
@@ -154,6 +156,7 @@ func (n *Node) run(ctx context.Context) {
 			next = time.Now()
 			n.report()
 			n.tendAside()
+			n.announceDoubts()
 		case <-ctx.Done():
 		}
 	}

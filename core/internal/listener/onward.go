@@ -77,6 +77,7 @@ func (o *outgoing) beyond(r *delivery.Receipt) {
 	defer o.mu.Unlock()
 	for _, s := range o.streams {
 		r.Aside, r.Passing = r.Aside+s.Aside, r.Passing || s.Signed < s.Last
+		r.Doubts += s.doubts
 		if s.Held != "" && r.Reason == "" {
 			r.Reason = fmt.Sprintf("at %s: %s", s.Recipient, s.Held)
 		}

@@ -72,6 +72,9 @@ type outStream struct {
 	retries retry.Backoff
 	// local is held by a failure to publish, and remote by the recipient.
 	local, remote *holder
+	// doubts is the recipient's latest count, and doubtStands is set while this node keeps one for them.
+	doubts      int
+	doubtStands bool
 }
 
 func (p *part) newOutgoing(routes []*route.Stream) (*outgoing, error) {
@@ -115,6 +118,9 @@ func (p *part) newOutgoing(routes []*route.Stream) (*outgoing, error) {
 		if o.stream(old.Recipient) == nil && (old.Signed < old.Last || old.Copying) {
 			n.log.Warn("a node that is no longer a recipient is still waited for, so the source deletes and archives nothing; xflow retire gives it up", "task", o.task, "peer", old.Recipient, "packets", old.Last-old.Signed)
 		}
+	}
+	if err := o.recallDoubts(stored); err != nil {
+		return nil, err
 	}
 	if len(fresh) > 0 {
 		err = o.outbox.Save(fresh...)

@@ -45,6 +45,12 @@ func (o *outgoing) takeReceipt(s *outStream, r delivery.Receipt, raw []byte, alo
 		}
 		digest = e.Digest()
 	}
+	// A late receipt has an old count.
+	if r.Epoch == s.Epoch && r.Seq >= s.Signed {
+		if err := o.hearDoubts(s, r.Doubts); err != nil {
+			return err
+		}
+	}
 	next := s.OutStream
 	outcome := next.Receive(r, digest)
 	var err error

@@ -60,6 +60,14 @@ func (in *incoming) sendReceipt(ctx context.Context, r delivery.Receipt) error {
 	if r.Broken && s.From != s.To && n.hasTwin(ctx, s.Lane()) {
 		return errTwin
 	}
+	counts, err := n.store.DoubtCounts()
+	if err != nil {
+		return err
+	}
+	r.Doubts = in.doubtsIn(counts)
+	in.mu.Lock()
+	in.toldDoubts = r.Doubts
+	in.mu.Unlock()
 	if in.onward != nil {
 		in.onward.beyond(&r)
 	}

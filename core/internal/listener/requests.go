@@ -168,8 +168,10 @@ func (o *outgoing) reload(s *outStream) error {
 	}
 	s.local.set("")
 	s.remote.set("")
-	if s.probeNow(); s.Retired {
+	s.probeNow()
+	if s.Retired {
 		s.probeAt, s.probing = time.Time{}, false
+		err = errors.Join(err, o.hearDoubts(s, 0))
 	}
 	for _, wake := range []signal{o.due, o.roomy, o.publishable} {
 		wake.raise()

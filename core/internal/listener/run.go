@@ -18,8 +18,13 @@ const pollEvery = 5 * time.Millisecond
 
 // Run runs nodes until ctx ends.
 func Run(ctx context.Context, nodes []*Node) {
+	var names []string
+	for _, n := range nodes {
+		names = append(names, n.name)
+	}
 	var wg sync.WaitGroup
 	for _, n := range nodes {
+		n.neighbours = names
 		wg.Go(func() { n.run(ctx) })
 	}
 	wg.Wait()
@@ -39,7 +44,7 @@ type OnceOptions struct {
 // an error if ctx ended first or a stream stayed held.
 func RunOnce(ctx context.Context, nodes []*Node, opts OnceOptions) (aside uint64, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
-	r, start := &onceRun{OnceOptions: opts, nodes: nodes}, time.Now()
+	r := &onceRun{OnceOptions: opts, nodes: nodes, start: time.Now()}
 	var wg sync.WaitGroup
 	wg.Go(func() { Run(ctx, nodes) })
 	wg.Go(func() { stop(r.watchBrokers(ctx)) })
@@ -48,7 +53,7 @@ func RunOnce(ctx context.Context, nodes []*Node, opts OnceOptions) (aside uint64
 	}
 	stop(nil)
 	wg.Wait()
-	aside, failure := r.countAside(start)
+	aside, failure := r.countAside(r.start)
 	return aside, errors.Join(err, failure)
 }
 
@@ -77,6 +82,7 @@ func (r *onceRun) countAside(since time.Time) (total uint64, err error) {
 type onceRun struct {
 	OnceOptions
 	nodes []*Node
+	start time.Time
 }
 
 // finish passes over every queue, in the order that packets and receipts take,

@@ -56,6 +56,8 @@ func (r *onceRun) sender(s *survey, o *outgoing) {
 			work = fmt.Sprintf("%s has yet to sign for %d packets", st.Recipient, st.Last-st.Signed)
 		case st.Passing && r.Wait:
 			work = "the recipients beyond " + st.Recipient + " have yet to sign"
+		case st.doubtStands && r.Wait && time.Since(r.start) < doubtPatience:
+			work = st.Recipient + " has yet to say whether its doubts have ended"
 		}
 		r.note(s, o.node, place{task: o.task, peer: st.Recipient}, work)
 	}
