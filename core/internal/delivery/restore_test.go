@@ -40,27 +40,33 @@ func TestRestoresAreMendedWithNoOperator(t *testing.T) {
 			w.storm(w.random.IntN(200))
 			restores[w.random.IntN(len(restores))]()
 		}
-		w.catchUp()
-		w.calm()
-		// A receipt from before a restore can hide it until the sender's next probe.
-		w.calm()
-		for range gapTicks {
-			w.tick()
-		}
-		w.calm()
-
-		want := Position{w.sender.Epoch, w.sender.Last, w.sender.LastDigest}
-		if r := w.receiver.Receipt(); r.Position != want || r.Broken || w.receiver.Gap() != 0 {
-			w.fail("the sender is at %+v, but the receiver says %+v", want, r)
-		}
-		for item := 1; item <= w.made; item++ {
-			if !slices.Contains(w.applied, item) {
-				w.fail("item %d of %d is missing from %v", item, w.made, w.applied)
-			}
-		}
+		w.mend()
 		resyncs += w.epochs
 	}
 	if resyncs < schedules {
 		t.Errorf("only %d restores needed a fresh copy", resyncs)
+	}
+}
+
+// mend runs without faults, and checks that the ends then agree and that no item is missing.
+func (w *world) mend() {
+	w.t.Helper()
+	w.catchUp()
+	w.calm()
+	// A receipt from before a restore can hide it until the sender's next probe.
+	w.calm()
+	for range gapTicks {
+		w.tick()
+	}
+	w.calm()
+
+	want := Position{w.sender.Epoch, w.sender.Last, w.sender.LastDigest}
+	if r := w.receiver.Receipt(); r.Position != want || r.Broken || w.receiver.Gap() != 0 {
+		w.fail("the sender is at %+v, but the receiver says %+v", want, r)
+	}
+	for item := 1; item <= w.made; item++ {
+		if !slices.Contains(w.applied, item) {
+			w.fail("item %d of %d is missing from %v", item, w.made, w.applied)
+		}
 	}
 }

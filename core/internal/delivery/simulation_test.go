@@ -44,6 +44,8 @@ type world struct {
 	forth             []message
 	back              []Receipt
 	publishes, epochs int
+	// twoSenders and twoReceivers are set while an end knows that a copy of it runs too.
+	twoSenders, twoReceivers bool
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
@@ -97,7 +99,11 @@ func (w *world) publish(confirmed bool) {
 
 func (w *world) probe() { w.forth = append(w.forth, message{Entry: w.sender.Probe()}) }
 
-func (w *world) answer() { w.back = append(w.back, w.receiver.Receipt()) }
+func (w *world) answer() {
+	if r := w.receiver.Receipt(); !r.Broken || !w.twoReceivers {
+		w.back = append(w.back, r)
+	}
+}
 
 // take removes a message from a link: the first, or with shuffle set any.
 func take[T any](w *world, link *[]T, shuffle bool) (m T, ok bool) {
@@ -149,6 +155,8 @@ func (w *world) hear(shuffle bool) {
 		return
 	}
 	switch out := w.sender.Receive(r, w.outbox[r.Seq].digest); {
+	case out.Diverged && w.twoSenders:
+		w.sender.Yield()
 	case out.Resync != "":
 		w.sender.Restart(0, r.Epoch)
 		w.epochs++
@@ -211,6 +219,7 @@ func (w *world) fault() {
 // crashSender loses what a sender stores late, or not at all.
 func (w *world) crashSender() {
 	w.sender.published, w.sender.Held = 0, ""
+	w.sender.Resume()
 	w.sender.Sent = max(w.sender.Signed, w.sender.Sent/2)
 }
 

@@ -19,9 +19,10 @@ import (
 // of packets is read on a connection of its own, a single link, to which the broker has
 // nothing to write during a message: it gets one at a time, and almost no heartbeats.
 
+// sendTimeout is a little under the broker's default for tcp_listen_options.send_timeout. Tests lower both.
+var sendTimeout = 25 * time.Second
+
 const (
-	// sendTimeout is a little under the broker's, whose setting is tcp_listen_options.send_timeout.
-	sendTimeout = 25 * time.Second
 	// fastLink is the bytes a second at which all that is prefetched comes within sendTimeout.
 	fastLink = 1 << 20
 	// heartbeatSize is more than a heartbeat takes, even under TLS.
