@@ -115,14 +115,8 @@ func (a *application) try(ctx context.Context) (err error) {
 	if err := a.node.store.Applied(at, a.notes.AsideChanges); err != nil {
 		return err
 	}
-	a.noteApplied(a.notes.AsideChanges, true, a.queued() == 1)
+	a.noteApplied(a.notes.AsideChanges)
 	return nil
-}
-
-func (in *incoming) queued() int {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return len(in.state.Queue())
 }
 
 // conclude takes a packet off the queue: applied, or with lost its epoch given up.

@@ -80,7 +80,7 @@ func (t *target) feedOf(table string) string {
 func waits(a *store.Aside) bool { return a.Again }
 
 // noteApplied follows the commit of a packet at the receiving end.
-func (w *writing) noteApplied(changes *store.AsideChanges, _, last bool) {
+func (w *writing) noteApplied(changes *store.AsideChanges) {
 	w.node.logAside(changes)
 	// The sinks have read the batch, so it is sound.
 	index, _, _ := wire.ReadIndex(w.batch.Bytes)
@@ -95,9 +95,6 @@ func (w *writing) noteApplied(changes *store.AsideChanges, _, last bool) {
 		w.target.mending.Refused(time.Now(), feeds)
 	}
 	w.target.feed(feeds)
-	if last && w.node.once {
-		w.node.mend(true)
-	}
 }
 
 // noteRetried follows the commit of a retry at the receiving end.

@@ -108,6 +108,9 @@ func (r *onceRun) finish(ctx context.Context) error {
 			// A hub may have taken a packet since it was looked at as a sender.
 			r.senders(&s)
 		}
+		if len(s.busy) == 0 && ctx.Err() == nil && r.mend() {
+			continue
+		}
 		if len(s.busy) == 0 || ctx.Err() != nil {
 			return errors.Join(s.held...)
 		}
