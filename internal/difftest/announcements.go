@@ -72,8 +72,8 @@ func withoutAside(c *Case, differences []difference, aside []asideRow) (rest []d
 }
 
 // withoutTables returns the differences in tables other than the named ones.
-func withoutTables(differences []difference, named map[string]bool) []difference {
-	return slices.DeleteFunc(slices.Clone(differences), func(d difference) bool { return named[d.table] })
+func withoutTables(differences []difference, named map[string]string) []difference {
+	return slices.DeleteFunc(slices.Clone(differences), func(d difference) bool { return named[d.table] != "" })
 }
 
 // namesTable reports whether a message names one of a case's tables, in quotes.

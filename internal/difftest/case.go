@@ -98,11 +98,17 @@ func (c *Case) table(name string) (table, bool) {
 	return table{}, false
 }
 
+func (c *Case) renamesTable() bool {
+	return slices.ContainsFunc(c.steps, func(s step) bool { return len(s.mirror) > 0 && strings.Contains(s.mirror[0], " RENAME TO ") })
+}
+
 type action int
 
 const (
 	// write runs statements. One that the database refuses is passed over.
 	write action = iota
+	// evade is a write that first takes xflow's triggers out of the way.
+	evade
 	// alter runs statements up to the first that is refused, and the mirror if none is.
 	alter
 	// catchUp runs xflow once, and compares the ends.

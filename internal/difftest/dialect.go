@@ -18,7 +18,7 @@ type dialect interface {
 	quote(text string) string
 	bytes(hex string) string
 	// insertIgnoring makes an INSERT that skips rows which clash, from its text after that word.
-	insertIgnoring(rest string) string
+	insertIgnoring(t table, rest string) string
 	// dropCapture is the template of a query for the statements that drop xflow's triggers.
 	dropCapture() string
 	writings() []writing

@@ -26,7 +26,7 @@ var (
 	program  = flag.String("xflow", "", "the absolute path of a program to test, in place of a fresh build")
 	shrink   = flag.Duration("shrink", 2*time.Minute, "how long to shrink each failure")
 	failures = flag.Int("failures", 3, "stop after this many failures")
-	strict   = flag.Bool("strict", false, "also fail a case that ends with a hold, or with rows set aside")
+	strict   = flag.Bool("strict", false, "also fail on a hold, on rows that stay set aside, and on a doubt with no DDL")
 	workers  = flag.Int("workers", 2, "how many cases run at once")
 )
 

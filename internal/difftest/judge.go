@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // A comparison is how the ends stood after a run.
 type comparison struct {
 	// current is set until something may have changed.
-	current     bool
+	current bool
+	// tables are the source's.
+	tables      []string
 	differences []difference
 	aside       []asideRow
 	// unexplained are the differences that no row set aside accounts for.
@@ -31,15 +32,18 @@ func (r *runner) catchUp(ctx context.Context) error {
 	if err := r.compare(ctx, status); err != nil {
 		return err
 	}
-	doubted := map[string]bool{}
+	var doubted map[string]string
 	if status == statusAnnounced || len(r.last.unexplained) > 0 {
 		if doubted, err = r.xflow.doubts(ctx); err != nil {
 			return err
 		}
 	}
 	if len(doubted) > 0 {
+		if r.strict && !r.altered && !r.result.Announced[Doubted] {
+			return &Failure{Symptom: NeedlessDoubt, Detail: fmt.Sprint(doubted)}
+		}
 		r.result.Announced[Doubted] = true
-		r.note("-- in doubt: %s", strings.Join(slices.Sorted(maps.Keys(doubted)), ", "))
+		r.note("-- in doubt: %s", doubted)
 	}
 	undoubted := withoutTables(r.last.unexplained, doubted)
 	if silent := withoutTables(undoubted, r.xflow.warned); len(silent) > 0 {
@@ -47,7 +51,7 @@ func (r *runner) catchUp(ctx context.Context) error {
 	}
 	if len(undoubted) > 0 {
 		r.result.Announced[Warned] = true
-		r.note("-- a warning named %s", undoubted[0].table)
+		r.note("-- a warning named %s: %s", undoubted[0].table, r.xflow.warned[undoubted[0].table])
 	}
 	if len(doubted) > 0 || len(undoubted) > 0 {
 		if err := r.repair(ctx); err != nil {
@@ -56,6 +60,7 @@ func (r *runner) catchUp(ctx context.Context) error {
 	}
 	// What was said so far does not excuse what goes wrong later.
 	clear(r.xflow.warned)
+	r.altered = false
 	return nil
 }
 
@@ -90,7 +95,7 @@ func (r *runner) compare(ctx context.Context, status int) (err error) {
 			return err
 		}
 	}
-	found := comparison{current: true, differences: compare(r.c, contents)}
+	found := comparison{current: true, tables: slices.Collect(maps.Keys(contents[source])), differences: compare(r.c, contents)}
 	if status != statusDone || len(found.differences) > 0 {
 		var loaders []end
 		for _, e := range r.c.Pair.writers() {
@@ -115,7 +120,12 @@ func describe(aside []asideRow) string {
 }
 
 func (r *runner) repair(ctx context.Context) error {
-	e, err := r.command(ctx, slices.Concat([]string{"verify", "p", "--repair", "--node", source.String()}, limits)...)
+	args := []string{"verify", "p", "--repair", "--node", source.String()}
+	e, err := r.command(ctx, slices.Concat(args, limits)...)
+	if err == nil && e.status != statusDone && r.c.renamesTable() {
+		// xflow did not see that table empty, so it cannot know that the rows are its own.
+		e, err = r.command(ctx, slices.Concat(args, []string{"--delete-extra"}, limits)...)
+	}
 	if err != nil {
 		return err
 	}
@@ -127,7 +137,16 @@ func (r *runner) repair(ctx context.Context) error {
 		failure.Detail += "\n" + string(e.stdout) + e.message
 		return failure
 	}
-	return nil
+	if len(r.last.differences) > 0 {
+		return nil
+	}
+	doubted, err := r.xflow.doubts(ctx)
+	// One about a name that the source no longer has is for the operator to dismiss.
+	maps.DeleteFunc(doubted, func(name, _ string) bool { return !slices.Contains(r.last.tables, name) })
+	if len(doubted) > 0 {
+		return &Failure{Symptom: DoubtStays, Detail: fmt.Sprint(doubted)}
+	}
+	return err
 }
 
 // retry leaves its result to be judged by the next catchUp.

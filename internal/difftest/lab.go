@@ -18,8 +18,8 @@ import (
 
 // A Lab is the servers and the program that cases run on. Several may run at once.
 type Lab struct {
-	// Strict makes a case fail if it ends with a hold or with rows set aside,
-	// so that the cause can be shrunk.
+	// Strict makes a case fail if it ends with a hold or with rows set aside, or
+	// has a doubt with no DDL to explain it, so that the cause can be shrunk.
 	Strict bool
 
 	dir, program string

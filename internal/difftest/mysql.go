@@ -56,7 +56,7 @@ func (mysql) quote(text string) string { return standardQuote(strings.ReplaceAll
 
 func (mysql) bytes(hex string) string { return "x'" + hex + "'" }
 
-func (mysql) insertIgnoring(rest string) string { return "INSERT IGNORE " + rest }
+func (mysql) insertIgnoring(_ table, rest string) string { return "INSERT IGNORE " + rest }
 
 func (mysql) dropCapture() string {
 	return "SELECT concat('DROP TRIGGER ', trigger_name) FROM information_schema.triggers " +

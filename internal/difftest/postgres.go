@@ -75,7 +75,11 @@ func (postgres) quote(text string) string { return standardQuote(text) }
 
 func (postgres) bytes(hex string) string { return `'\x` + hex + "'" }
 
-func (postgres) insertIgnoring(rest string) string {
+func (postgres) insertIgnoring(t table, rest string) string {
+	// A deferrable constraint rules out ON CONFLICT.
+	if t.deferrable {
+		return "INSERT " + rest
+	}
 	return "INSERT " + rest + " ON CONFLICT DO NOTHING"
 }
 
@@ -150,7 +154,7 @@ func (postgres) alterations() []alteration {
 		{disabledTriggers, func(w writer) step {
 			off := w.sql("ALTER TABLE {t} DISABLE TRIGGER USER")
 			on := w.sql("ALTER TABLE {t} ENABLE TRIGGER USER")
-			return w.step(write, slices.Concat(off, w.write(), on)...)
+			return w.step(evade, slices.Concat(off, w.write(), on)...)
 		}},
 	}
 }

@@ -25,9 +25,11 @@ const (
 	Unrepaired      Symptom = "the ends still differ after verify --repair"
 	FalseDifference Symptom = "verify does not find equal ends equal"
 	BadExit         Symptom = "a command of xflow's failed, and named no table"
-	// These two fail only a strict lab.
-	StaysHeld  Symptom = "the stream stays held"
-	StaysAside Symptom = "rows stay set aside though the target's trigger refuses none"
+	DoubtStays      Symptom = "a doubt stands after verify found the ends equal"
+	// These fail only a strict lab.
+	NeedlessDoubt Symptom = "a table is in doubt though there was no DDL"
+	StaysHeld     Symptom = "the stream stays held"
+	StaysAside    Symptom = "rows stay set aside though the target's trigger refuses none"
 )
 
 // A Failure is a fault of xflow's.

@@ -26,6 +26,8 @@ type runner struct {
 	result    *Result
 	// inFlight is set if xflow has been started since it last caught up.
 	inFlight bool
+	// altered is set if there has been DDL since the last comparison.
+	altered bool
 	// last is what the latest comparison found.
 	last comparison
 }
@@ -124,10 +126,13 @@ func (r *runner) execute(ctx context.Context, s step) {
 	r.last.current = false
 	var attempts []attempt
 	var refusal error
-	if s.action == write {
-		attempts = r.databases[s.end].executeEach(ctx, s.statements)
-	} else {
+	if s.action == alter {
 		attempts, refusal = r.databases[s.end].executeAll(ctx, s.statements)
+	} else {
+		attempts = r.databases[s.end].executeEach(ctx, s.statements)
+	}
+	if s.action != write {
+		r.altered = true
 	}
 	r.record(s.end, attempts)
 	for _, a := range attempts {

@@ -53,7 +53,7 @@ func (sqlite) quote(text string) string { return standardQuote(text) }
 
 func (sqlite) bytes(hex string) string { return "x'" + hex + "'" }
 
-func (sqlite) insertIgnoring(rest string) string { return "INSERT OR IGNORE " + rest }
+func (sqlite) insertIgnoring(_ table, rest string) string { return "INSERT OR IGNORE " + rest }
 
 func (sqlite) dropCapture() string {
 	return "SELECT 'DROP TRIGGER ' || name FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = '{t}' AND name LIKE 'xflow%'"

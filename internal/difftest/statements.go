@@ -34,7 +34,7 @@ func ddl(statements func(writer) []string) func(writer) step {
 // commonWritings are the same in every dialect.
 var commonWritings = []writing{
 	{plainWrites, 8, anyOf("INSERT INTO {t} ({columns}) VALUES {row}", "INSERT INTO {t} ({columns}) VALUES {rows}")},
-	{plainWrites, 3, writer.fill},
+	{plainWrites, 2, writer.fill},
 	{plainWrites, 10, anyOf("UPDATE {t} SET {set} WHERE {where}")},
 	{plainWrites, 3, anyOf("UPDATE {t} SET {set} WHERE {where}", "UPDATE {t} SET {set}")},
 	{plainWrites, 5, anyOf("DELETE FROM {t} WHERE id = {id}", "DELETE FROM {t} WHERE {where}")},
@@ -47,6 +47,9 @@ var commonWritings = []writing{
 	))},
 	{bulkWrites, 1, func(w writer) []string {
 		ids := w.Perm(150)
+		if w.chance(50) {
+			ids = slices.DeleteFunc(ids, func(i int) bool { return i < 2*hotKeys })
+		}
 		return w.insertFree(ids)
 	}},
 	{keyChanges, 6, anyOf("UPDATE {t} SET id = {a} WHERE id = {b}", "UPDATE {t} SET id = {a}, {set} WHERE id = {b}")},
@@ -61,7 +64,9 @@ var commonWritings = []writing{
 		"UPDATE {t} SET id = lower(id) WHERE id = {id}",
 		"UPDATE {t} SET id = 'z' WHERE id = {a}; UPDATE {t} SET id = {a} WHERE id = {b}; UPDATE {t} SET id = {b} WHERE id = 'z'",
 	))},
-	{ignores, 3, func(w writer) []string { return w.sql(w.dialect.insertIgnoring("INTO {t} ({columns}) VALUES {rows}")) }},
+	{ignores, 3, func(w writer) []string {
+		return w.sql(w.dialect.insertIgnoring(*w.t, "INTO {t} ({columns}) VALUES {rows}"))
+	}},
 }
 
 var commonAlterations = []alteration{
@@ -157,5 +162,5 @@ func rebuildTable(w writer) step {
 }
 
 func dropTriggers(w writer) step {
-	return w.step(write, slices.Concat(w.sql(w.dialect.dropCapture()+eachRow), w.write())...)
+	return w.step(evade, slices.Concat(w.sql(w.dialect.dropCapture()+eachRow), w.write())...)
 }

@@ -142,7 +142,7 @@ func (w writer) insertFree(ids []int) []string {
 		}
 		rows = append(rows, fmt.Sprintf("(%s, %s, %s, %d, NULL, %s)", id, w.number(), w.text(), i, w.extra()))
 	}
-	insert := w.sql(w.dialect.insertIgnoring("INTO {t} ({columns}) VALUES {}"))[0]
+	insert := w.sql(w.dialect.insertIgnoring(*w.t, "INTO {t} ({columns}) VALUES {}"))[0]
 	return []string{strings.Replace(insert, "{}", strings.Join(rows, ", "), 1)}
 }
 

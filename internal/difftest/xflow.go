@@ -31,8 +31,8 @@ type xflow struct {
 	program, dir string
 	// running is the node that start left running, or nil.
 	running *rig.Process
-	// warned holds the tables that warnings have named. The caller removes them.
-	warned map[string]bool
+	// warned holds the last warning that named each table. The caller removes them.
+	warned map[string]string
 }
 
 // configuration returns the pipeline of a case, given the setting that names each database.
@@ -66,7 +66,7 @@ func (c *Case) configuration(settings [2]string) string {
 }
 
 func newXflow(program, dir, configuration string) (*xflow, error) {
-	x := &xflow{program: program, dir: dir, warned: map[string]bool{}}
+	x := &xflow{program: program, dir: dir, warned: map[string]string{}}
 	return x, os.WriteFile(filepath.Join(dir, "main.hcl"), []byte(configuration), 0o600)
 }
 
@@ -97,11 +97,12 @@ func (x *xflow) command(ctx context.Context, args ...string) (exit, error) {
 func (x *xflow) readLog(output string) string {
 	var others strings.Builder
 	for line := range strings.Lines(output) {
-		var entry struct{ Level, Table string }
+		var entry struct{ Level, Msg, Table string }
 		if json.Unmarshal([]byte(line), &entry) != nil {
 			others.WriteString(line)
-		} else if entry.Level == "WARN" && entry.Table != "" {
-			x.warned[entry.Table] = true
+		} else if entry.Level == "WARN" && entry.Table != "" && entry.Msg != "in doubt" {
+			// A doubt counts only while it stands.
+			x.warned[entry.Table] = entry.Msg
 		}
 	}
 	return strings.TrimSpace(others.String())
@@ -149,16 +150,18 @@ func (x *xflow) report(ctx context.Context, into any, args ...string) (exit, err
 	return e, nil
 }
 
-// doubts returns the tables that are in doubt. A release without that command has none.
-func (x *xflow) doubts(ctx context.Context) (map[string]bool, error) {
-	var report struct{ Doubts []struct{ Table string } }
+// doubts returns the reason for each table that is in doubt. A release without that command has none.
+func (x *xflow) doubts(ctx context.Context) (map[string]string, error) {
+	var report struct {
+		Doubts []struct{ Table, Reason string }
+	}
 	e, err := x.report(ctx, &report, "doubts")
 	if err != nil && e.status != statusUsage {
 		return nil, err
 	}
-	tables := map[string]bool{}
+	tables := map[string]string{}
 	for _, d := range report.Doubts {
-		tables[d.Table] = true
+		tables[d.Table] = d.Reason
 	}
 	return tables, nil
 }
