@@ -35,6 +35,9 @@ type Column struct {
 	// Native is the source's own type after its service code, such as
 	// "postgres:uuid", or empty. A target of the same kind may use it.
 	Native string
+	// Ignores is what the source's collation ignores in a column of the key. It is 0 if
+	// texts are compared as spelled, or if that is not known.
+	Ignores Folding
 
 	// The rest are hints about a table's contents, which a copy may give on its first
 	// and last runs. They are no part of its layout.

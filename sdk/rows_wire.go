@@ -123,7 +123,7 @@ func tableToWire(t Table) *wire.Table {
 		w.Columns = append(w.Columns, &wire.Column{
 			Name: []byte(c.Name), Type: uint32(c.Type), NotNull: c.NotNull,
 			Precision: int64(c.Precision), Scale: int64(c.Scale), Native: []byte(c.Native),
-			Holds: uint32(c.Holds), LastId: c.LastID,
+			Holds: uint32(c.Holds), LastId: c.LastID, Ignores: uint32(c.Ignores),
 		})
 	}
 	for _, name := range t.Key {
@@ -145,7 +145,7 @@ func tableFromWire(w *wire.Table) (Table, error) {
 		t.Columns = append(t.Columns, Column{
 			Name: string(c.Name), Type: Type(c.Type), NotNull: c.NotNull,
 			Precision: int(c.Precision), Scale: int(c.Scale), Native: string(c.Native),
-			Holds: holds, LastID: c.LastId,
+			Holds: holds, LastID: c.LastId, Ignores: Folding(c.Ignores),
 		})
 	}
 	for _, name := range w.GetKey() {

@@ -2403,6 +2403,9 @@ type Column struct {
 	Scale     int64  `protobuf:"varint,5,opt,name=scale,proto3" json:"scale,omitempty"`
 	// The source's own type after its service code, as in "postgres:uuid".
 	Native []byte `protobuf:"bytes,6,opt,name=native,proto3" json:"native,omitempty"`
+	// What the source's collation ignores in a column of the key, as a sum: 1 case, 2 the case
+	// of A to Z, 4 accents, 8 spaces at the end, 16 how an accented letter is composed.
+	Ignores uint32 `protobuf:"varint,9,opt,name=ignores,proto3" json:"ignores,omitempty"`
 	// The rest are hints on the first and last runs of a table's copy, which a reader may ignore.
 	// A type that takes all the values, if some do not fit `type`.
 	Holds uint32 `protobuf:"varint,7,opt,name=holds,proto3" json:"holds,omitempty"`
@@ -2482,6 +2485,13 @@ func (x *Column) GetNative() []byte {
 		return x.Native
 	}
 	return nil
+}
+
+func (x *Column) GetIgnores() uint32 {
+	if x != nil {
+		return x.Ignores
+	}
+	return 0
 }
 
 func (x *Column) GetHolds() uint32 {
@@ -2867,14 +2877,15 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05Table\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x121\n" +
 	"\acolumns\x18\x02 \x03(\v2\x17.xflow.plugin.v1.ColumnR\acolumns\x12\x10\n" +
-	"\x03key\x18\x03 \x03(\fR\x03key\"\xc6\x01\n" +
+	"\x03key\x18\x03 \x03(\fR\x03key\"\xe0\x01\n" +
 	"\x06Column\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\rR\x04type\x12\x19\n" +
 	"\bnot_null\x18\x03 \x01(\bR\anotNull\x12\x1c\n" +
 	"\tprecision\x18\x04 \x01(\x03R\tprecision\x12\x14\n" +
 	"\x05scale\x18\x05 \x01(\x03R\x05scale\x12\x16\n" +
-	"\x06native\x18\x06 \x01(\fR\x06native\x12\x14\n" +
+	"\x06native\x18\x06 \x01(\fR\x06native\x12\x18\n" +
+	"\aignores\x18\t \x01(\rR\aignores\x12\x14\n" +
 	"\x05holds\x18\a \x01(\rR\x05holds\x12\x17\n" +
 	"\alast_id\x18\b \x01(\x12R\x06lastId\"\xa8\x01\n" +
 	"\x04File\x12\x0e\n" +
