@@ -3,6 +3,9 @@ package mysql
 import (
 	"errors"
 	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -25,9 +28,14 @@ func classify(err error) error {
 		o.Cause = tables.Clash
 	// Too large a row, a cut value, characters that the column lacks, no default, no
 	// partition, a trigger's SIGNAL, a CHECK: these have no standard class.
-	case 1118, 1265, 1267, 1270, 1271, 1300, 1364, 1366, 1526, 1644, 3819, 3854, 3988:
+	case 1118, 1265, 1267, 1270, 1271, 1300, 1364, 1366, 1526, 1643, 1644, 3819, 3854, 3988:
+	// A trigger's lookup or CASE that has no answer for this row, or several; a view's check.
+	case 1172, 1242, 1329, 1339, 1369:
+	// A column's name that is ambiguous has the class of a constraint.
+	case 1052:
+		return err
 	default:
-		if class := string(e.SQLState[:2]); class != "22" && class != "23" {
+		if class := string(e.SQLState[:2]); class != "22" && class != "23" && !signalled(e) {
 			return err
 		}
 	}
@@ -35,4 +43,47 @@ func classify(err error) error {
 		o.Column = m[1] + m[2] + m[3]
 	}
 	return o
+}
+
+// serverClasses are the classes of SQLSTATE that servers give their own errors.
+var serverClasses = strings.Fields("01 02 08 0A 0K 20 21 24 25 28 2F 35 3D 40 42 70 HY XA")
+
+// signalled reports whether an error has a state or a number that only a SIGNAL gives.
+func signalled(e *mysql.MySQLError) bool {
+	if e.SQLState == [5]byte{} {
+		return false
+	}
+	return !slices.Contains(serverClasses, string(e.SQLState[:2])) || (e.Number >= 5000 && e.Number < 6000) || e.Number >= 20000
+}
+
+var signalNumber = regexp.MustCompile(`(?i)\bMYSQL_ERRNO\s*=\s*(\d+)`)
+
+// refusalBy returns a [tables.Target.Refusal] for a SIGNAL that looks like one of the
+// server's own errors, and is known only by the trigger's text.
+func refusalBy(triggers []tables.Trigger) func(error) error {
+	return func(err error) error {
+		e, ok := errors.AsType[*mysql.MySQLError](err)
+		if !ok {
+			return err
+		}
+		for _, g := range triggers {
+			for _, m := range signalNumber.FindAllStringSubmatch(g.Body, -1) {
+				// The server's own error of that number would have its own words.
+				if m[1] == strconv.Itoa(int(e.Number)) && (quotesStart(g.Body, e.Message) || strings.HasPrefix(e.Message, "Unhandled user-defined")) {
+					return &tables.Objection{Message: e.Message}
+				}
+			}
+		}
+		return err
+	}
+}
+
+var quoted = regexp.MustCompile(`'([^']*)'|"([^"]*)"`)
+
+// quotesStart reports whether body has a literal that message starts with.
+func quotesStart(body, message string) bool {
+	return slices.ContainsFunc(quoted.FindAllStringSubmatch(body, -1), func(m []string) bool {
+		literal := m[1] + m[2]
+		return len(literal) > 1 && strings.HasPrefix(message, literal)
+	})
 }

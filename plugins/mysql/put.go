@@ -16,6 +16,15 @@ func (c *conn) Put(ctx context.Context, s *tables.Set) error {
 		}
 		tail = onDuplicate(s)
 	}
+	_, err := c.insert(ctx, s, tail)
+	return err
+}
+
+// Insert implements [tables.Inspector].
+func (c *conn) Insert(ctx context.Context, s *tables.Set) (int64, error) { return c.insert(ctx, s, "") }
+
+// insert ends each of its statements with tail.
+func (c *conn) insert(ctx context.Context, s *tables.Set, tail string) (count int64, err error) {
 	head := "INSERT INTO " + s.Table.SQL + " (" + tables.List(s.Columns) + ") VALUES "
 	for rows := s.Rows; len(rows) > 0; {
 		out := c.buffer[:0]
@@ -29,11 +38,13 @@ func (c *conn) Put(ctx context.Context, s *tables.Set) error {
 		}
 		out = append(out[:len(out)-1], tail...)
 		c.buffer = out
-		if _, err := c.run(ctx, unsafe.String(&out[0], len(out))); err != nil {
-			return err
+		n, err := c.run(ctx, unsafe.String(&out[0], len(out)))
+		if err != nil {
+			return 0, err
 		}
+		count += n
 	}
-	return nil
+	return count, nil
 }
 
 // onDuplicate guards against the clause's habit of updating a row that matches on

@@ -10,11 +10,11 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-func (c *conn) copy(ctx context.Context, s *tables.Set) error {
+func (c *conn) copy(ctx context.Context, s *tables.Set) (int64, error) {
 	lines := &copyReader{rows: s.Rows, buffer: c.buffer[:0]}
-	_, err := c.pg.CopyFrom(ctx, lines, "COPY "+s.Table.SQL+" ("+tables.List(s.Columns)+") FROM STDIN")
+	tag, err := c.pg.CopyFrom(ctx, lines, "COPY "+s.Table.SQL+" ("+tables.List(s.Columns)+") FROM STDIN")
 	c.buffer = lines.stop()
-	return classify(err)
+	return tag.RowsAffected(), classify(err)
 }
 
 // A copyReader writes rows in COPY's text format while the server takes earlier ones.

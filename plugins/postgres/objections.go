@@ -28,8 +28,12 @@ func classify(err error) error {
 		o.Cause = tables.Reference
 	case e.Code == "23505" || e.Code == "23P01":
 		o.Cause = tables.Clash
-	// Bad data, a constraint, a view's check, a value past a limit, a trigger's RAISE, a fixed identity.
-	case class == "22", class == "23", class == "44", class == "54", e.Code == "P0001", e.Code == "428C9":
+	// Bad data, a constraint, a view's check, a value past a limit, a fixed identity.
+	case class == "22", class == "23", class == "44", class == "54", e.Code == "428C9":
+	// A trigger's RAISE or ASSERT, whatever code it gives, and a row that no policy admits.
+	case e.Routine == "exec_stmt_raise", e.Routine == "exec_stmt_assert", e.Routine == "ExecWithCheckOptions":
+	// A trigger's CASE or lookup that has no answer for this row, or several; an exception in another language.
+	case class == "20", class == "21", class == "P0", e.Code == "38000":
 	// Text search values report bad input as a syntax error.
 	case e.Code == "42601" && strings.HasPrefix(e.File, "ts"):
 	default:

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -14,32 +15,52 @@ import (
 )
 
 func (c *conn) Put(ctx context.Context, s *tables.Set) error {
-	err := c.checkNarrow(ctx, s)
-	if err == nil {
-		err = c.put(ctx, s)
+	if s.Key == nil {
+		_, err := c.Insert(ctx, s)
+		return err
+	}
+	if err := c.checkNarrow(ctx, s); err != nil {
+		return err
+	}
+	if err := c.merge(ctx, s); err != nil {
+		return err
+	}
+	c.noteSequences(s)
+	return nil
+}
+
+// Insert implements [tables.Inspector].
+func (c *conn) Insert(ctx context.Context, s *tables.Set) (n int64, err error) {
+	if err := c.checkNarrow(ctx, s); err != nil {
+		return 0, err
+	}
+	if c.copies(s) {
+		n, err = c.copy(ctx, s)
+	} else {
+		// A table with rules takes no WITH clause.
+		n, err = c.withSet(ctx, insertSQL(s, "("+stageSQL(s)+") s"), s)
 	}
 	if err == nil {
 		c.noteSequences(s)
 	}
-	return err
+	return n, err
 }
 
-func (c *conn) put(ctx context.Context, s *tables.Set) error {
+// copies reports whether COPY would do what an INSERT of s does. Nothing is known of a
+// table that another session described.
+func (c *conn) copies(s *tables.Set) bool {
 	t := c.traits[s.Table.SQL]
-	if t == nil {
-		// Another session described it.
-		t = &traits{guarded: true}
-	}
-	copies := !t.guarded && !slices.ContainsFunc(s.Columns, func(c *tables.Column) bool { return c.Cast == moneyCast })
-	if copies && s.Key == nil {
-		return c.copy(ctx, s)
-	}
+	return t != nil && !t.guarded && !slices.ContainsFunc(s.Columns, func(c *tables.Column) bool { return c.Cast == moneyCast })
+}
+
+func (c *conn) merge(ctx context.Context, s *tables.Set) error {
+	t := cmp.Or(c.traits[s.Table.SQL], new(traits))
 	// COPY is several times as fast as a merge, and the index tells if it was wrong to try.
-	if copies && s.Fresh && !t.collided && !t.deferred && s.Upsertable() {
+	if c.copies(s) && s.Fresh && !t.collided && !t.deferred && s.Upsertable() {
 		if err := c.run(ctx, "SAVEPOINT xflow_copy"); err != nil {
 			return err
 		}
-		err := c.copy(ctx, s)
+		_, err := c.copy(ctx, s)
 		if err == nil {
 			return c.run(ctx, "RELEASE xflow_copy")
 		} else if o, ok := errors.AsType[*tables.Objection](err); !ok || o.Cause != tables.Clash {
@@ -50,41 +71,71 @@ func (c *conn) put(ctx context.Context, s *tables.Set) error {
 		}
 		t.collided = true
 	}
-	columns := make([]int, len(s.Columns))
-	for i := range columns {
-		columns[i] = i
+	if !s.Table.Indexed(s.Key) {
+		query := fmt.Sprintf("SELECT FROM (%s) s JOIN %s t ON %s GROUP BY n HAVING count(*) > 1 LIMIT 1", stageSQL(s), s.From(), matchSQL(s))
+		several, err := c.withSet(ctx, query, s)
+		if err != nil {
+			return err
+		}
+		if several > 0 {
+			return tables.ErrSeveralRows
+		}
 	}
-	updated, err := c.withArrays(ctx, mergeSQL(s), s.Rows, columns...)
+	updated, err := c.withSet(ctx, mergeSQL(s), s)
 	if err == nil {
 		t.collided = updated > 0
 	}
 	return err
 }
 
-// mergeSQL stages a set from an array for each column, so that it needs no
-// temporary table. The last row of each key stands for the earlier ones.
+// field names a column of s in its stage.
+func field(s *tables.Set, c *tables.Column) string {
+	return "v" + strconv.Itoa(slices.Index(s.Columns, c)+1)
+}
+
+func fields(s *tables.Set, columns []*tables.Column) string {
+	return tables.Join(columns, ", ", func(c *tables.Column) string { return field(s, c) })
+}
+
+// stageSQL selects a set's rows, numbered as n, from an array for each column, so that
+// no temporary table is needed.
+func stageSQL(s *tables.Set) string {
+	return fmt.Sprintf("SELECT %s, n FROM unnest(%s) WITH ORDINALITY AS u(%s, n)",
+		tables.Join(s.Columns, ", ", func(c *tables.Column) string { return field(s, c) + "::" + c.Cast + " AS " + field(s, c) }),
+		tables.Join(s.Columns, ", ", func(c *tables.Column) string { return "$" + field(s, c)[1:] + "::text[]" }), fields(s, s.Columns))
+}
+
+func insertSQL(s *tables.Set, from string) string {
+	return fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s", s.Table.SQL, tables.List(s.Columns), fields(s, s.Columns), from)
+}
+
+// matchSQL joins the stage s to the table t.
+func matchSQL(s *tables.Set) string {
+	return tables.Join(s.Match(), " AND ", func(c *tables.Column) string { return "t." + c.SQL + " = s." + field(s, c) })
+}
+
+// mergeSQL lets the last row of each key stand for the earlier ones.
 func mergeSQL(s *tables.Set) string {
-	field := func(c *tables.Column) string { return "v" + strconv.Itoa(slices.Index(s.Columns, c)+1) }
-	fields := tables.Join(s.Columns, ", ", field)
-	stage := fmt.Sprintf("SELECT %s, n FROM unnest(%s) WITH ORDINALITY AS u(%s, n)",
-		tables.Join(s.Columns, ", ", func(c *tables.Column) string { return field(c) + "::" + c.Cast + " AS " + field(c) }),
-		tables.Join(s.Columns, ", ", func(c *tables.Column) string { return "$" + field(c)[1:] + "::text[]" }), fields)
-	insert := fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM s", s.Table.SQL, tables.List(s.Columns), fields)
-	if s.Key == nil {
-		return "WITH s AS (" + stage + ") " + insert
-	}
-	key := tables.Join(s.Key, ", ", field)
-	match := tables.Join(s.Match(), " AND ", func(c *tables.Column) string { return "t." + c.SQL + " = s." + field(c) })
+	match := matchSQL(s)
 	var out strings.Builder
-	fmt.Fprintf(&out, "WITH s AS (SELECT DISTINCT ON (%s) * FROM (%s) a ORDER BY %[1]s, n DESC)", key, stage)
-	insert += fmt.Sprintf(" WHERE NOT EXISTS (SELECT FROM %s t WHERE %s) ORDER BY n", s.Table.SQL, match)
-	assigned := tables.Join(s.Assigned(), ", ", func(c *tables.Column) string { return c.SQL + " = s." + field(c) })
+	fmt.Fprintf(&out, "WITH s AS (SELECT DISTINCT ON (%s) * FROM (%s) a ORDER BY %[1]s, n DESC), ", fields(s, s.Key), stageSQL(s))
+	fmt.Fprintf(&out, "i AS (%s WHERE NOT EXISTS (SELECT FROM %s t WHERE %s) ORDER BY n) ", insertSQL(s, "s"), s.From(), match)
+	assigned := tables.Join(s.Assigned(), ", ", func(c *tables.Column) string { return c.SQL + " = s." + field(s, c) })
 	if assigned == "" {
-		fmt.Fprintf(&out, ", i AS (%s) SELECT FROM s JOIN %s t ON %s LIMIT 1", insert, s.Table.SQL, match)
+		fmt.Fprintf(&out, "SELECT FROM s JOIN %s t ON %s LIMIT 1", s.From(), match)
 	} else {
-		fmt.Fprintf(&out, ", i AS (%s) UPDATE %s t SET %s FROM s WHERE %s", insert, s.Table.SQL, assigned, match)
+		fmt.Fprintf(&out, "UPDATE %s t SET %s FROM s WHERE %s", s.From(), assigned, match)
 	}
 	return out.String()
+}
+
+// withSet runs a statement that has the stage of s in it.
+func (c *conn) withSet(ctx context.Context, statement string, s *tables.Set) (int64, error) {
+	columns := make([]int, len(s.Columns))
+	for i := range columns {
+		columns[i] = i
+	}
+	return c.withArrays(ctx, statement, s.Rows, columns...)
 }
 
 // withArrays runs a statement whose parameters are some columns of rows, each as

@@ -9,10 +9,13 @@ import (
 )
 
 // A binding ties the columns of records to those of a table. One with no table
-// stands for a name that is refused.
+// stands for a name or a header that is refused.
 type binding struct {
 	source sdk.Table
 	table  *tables.Table
+	target *target
+	// refusal says why its rows are set aside, if it has no table.
+	refusal string
 	// columns are those that are written, and from has the source's column for each.
 	columns []*tables.Column
 	from    []int
@@ -34,7 +37,7 @@ func (s *sink) newBinding(source sdk.Table, d destination, table *tables.Table) 
 		} else if c == nil {
 			return nil, fmt.Errorf("it has no column %q; add it, name another in an alias block, or drop it with a map", d.column(from.Name))
 		} else if other := slices.Index(b.columns, c); other >= 0 {
-			return nil, fmt.Errorf("both %q and %q would go to column %q; an alias block settles it", source.Columns[b.from[other]].Name, from.Name, c.Name)
+			return nil, oddHeader{fmt.Errorf("both %q and %q would go to column %q; an alias block settles it", source.Columns[b.from[other]].Name, from.Name, c.Name)}
 		}
 		if !c.Generated {
 			b.columns, b.from = append(b.columns, c), append(b.from, i)

@@ -107,7 +107,7 @@ func (t *transaction) fit(c *change, row sdk.Row) {
 	c.action, c.old, c.fault, c.keyed, c.partial, c.insert = write, nil, nil, false, false, row.Op == sdk.OpInsert
 	switch {
 	case b.table == nil:
-		c.fault = &fault{reason: "its table is refused: " + errOwn.Error()}
+		c.fault = &fault{reason: b.refusal}
 	case row.Op == sdk.OpTruncate && len(t.env.Origins) > 1:
 		c.fault = &fault{reason: errShared.Error()}
 	case row.Op == sdk.OpTruncate:

@@ -32,7 +32,7 @@ func (s *sink) Detach(ctx context.Context, _ bool) error {
 			}
 		}
 		if len(own) == len(streams) {
-			if err := tables.Drop(ctx, conn, refs, appendedLayout.Name, namesLayout.Name, positionsLayout.Name); err != nil {
+			if err := tables.Drop(ctx, conn, refs, ownersLayout.Name, appendedLayout.Name, namesLayout.Name, positionsLayout.Name); err != nil {
 				return err
 			}
 			return tables.Tidy(ctx, conn)
@@ -44,6 +44,9 @@ func (s *sink) Detach(ctx context.Context, _ bool) error {
 			feeds = append(feeds, []sdk.Value{s.id(origin)})
 		}
 		feeds = append(feeds, []sdk.Value{s.tenancyFeed()})
+		if err := deleteOwn(ctx, conn, ownersLayout, [][]sdk.Value{{s.id()}}); err != nil {
+			return err
+		}
 		if err := deleteOwn(ctx, conn, appendedLayout, targets); err != nil {
 			return err
 		}

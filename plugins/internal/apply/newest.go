@@ -218,6 +218,7 @@ func (k *contest) judge() (winners []*change) {
 			continue
 		case !winsRow:
 			record := k.record(b.change)
+			k.heirs[b.place()] = b.key()
 			k.alter(b.change, sdk.Row{Op: sdk.OpDelete, Values: withKey(record), Version: record.Version})
 		case moved && !winsFormer:
 			record := k.record(b.change)

@@ -113,28 +113,25 @@ func (t *transaction) try(ctx context.Context, f func() error) (*tables.Objectio
 // order that works, and returns how many there are. One that fails holds the
 // stream: retried later, it would remove rows that came after it.
 func (t *transaction) truncate(ctx context.Context, changes []*change) (int, error) {
-	var left []*tables.Table
+	var left []*binding
 	for _, c := range changes {
 		if c.action != truncate {
 			break
 		}
-		left = append(left, c.to.table)
+		left = append(left, c.to)
 		t.failed.dropTable(c.to.table)
 	}
 	count := len(left)
 	for refused := 0; len(left) > 0; {
-		table := left[0]
-		objection, err := t.try(ctx, func() error {
-			_, err := t.conn.Exec(ctx, tables.Statement("DELETE FROM ", table.SQL))
-			return err
-		})
+		to := left[0]
+		objection, err := t.try(ctx, func() error { return t.empty(ctx, to) })
 		if left, refused = left[1:], refused+1; objection == nil {
 			refused = 0
-		} else if left = append(left, table); err == nil && refused >= len(left) {
+		} else if left = append(left, to); err == nil && refused >= len(left) {
 			err = fmt.Errorf(`%s; remove what stands in the way, or set deletes = "ignore"`, objection.Message)
 		}
 		if err != nil {
-			return 0, fmt.Errorf("empty table %q: %w", table.Name, err)
+			return 0, fmt.Errorf("empty table %q: %w", to.table.Name, err)
 		}
 	}
 	return count, nil

@@ -28,6 +28,8 @@ type ownTables struct {
 	// These are made only under conflict = "newest".
 	conflicts *tables.Table
 	versions  *versions.Store
+	// owners is made only where several nodes feed the load without them.
+	owners *tables.Table
 }
 
 // id names something of this block's among those of others in the same database.
@@ -44,6 +46,9 @@ func (r *resolver) ensureOwn(ctx context.Context) (err error) {
 	all := []own{{positionsLayout, &r.own.positions}, {appendedLayout, &r.own.appended}, {namesLayout, &r.own.names}}
 	if r.newest() {
 		all = append(all, own{conflictsLayout, &r.own.conflicts})
+	}
+	if r.gathers() {
+		all = append(all, own{ownersLayout, &r.own.owners})
 	}
 	for _, own := range all {
 		if err := tables.RefuseLater(r.refs, own.layout.Name); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -19,33 +20,15 @@ type resolver struct {
 	origin    string
 	refs      []tables.Ref
 	described map[string]*tables.Table
+	inspected map[string]*target
 	// claims holds the source table that each local one has had, by its ID.
 	claims map[string]string
 }
 
-// A destination is where the settings send records of one name.
-type destination struct {
-	table   string
-	columns map[string]string
-	// chosen is set if a setting names the table.
-	chosen bool
-}
-
-func (s *sink) destination(name string) destination {
-	alias, ok := s.Aliases[name]
-	if !ok {
-		alias = s.Aliases[s.Table]
-	}
-	chosen := cmp.Or(alias.Table, s.Table)
-	return destination{table: cmp.Or(chosen, name), columns: alias.Columns, chosen: chosen != ""}
-}
-
-func (d destination) column(name string) string { return cmp.Or(d.columns[name], name) }
-
 // bind finds or makes the table of each run. It comes before the transaction,
 // which MySQL would commit to make a table.
 func (s *sink) bind(ctx context.Context, conn tables.Conn, b *sdk.Batch) (bindings []*binding, err error) {
-	r := &resolver{sink: s, conn: conn, origin: b.Origin, described: map[string]*tables.Table{}}
+	r := &resolver{sink: s, conn: conn, origin: b.Origin, described: map[string]*tables.Table{}, inspected: map[string]*target{}}
 	if r.refs, err = conn.Tables(ctx); err != nil {
 		return nil, fmt.Errorf("list the tables: %w", err)
 	}
@@ -54,31 +37,77 @@ func (s *sink) bind(ctx context.Context, conn tables.Conn, b *sdk.Batch) (bindin
 	}
 	bindings, shared := make([]*binding, len(b.Rows)), map[string]*binding{}
 	for i, run := range b.Rows {
+		d := s.destination(run.Table, r.refs)
 		if run.Len() == 0 && (!s.Create || len(run.Table.Columns) == 0) {
+			if err := r.glance(ctx, run, d); err != nil {
+				return nil, err
+			}
 			continue
 		}
 		// Many small files of one layout share a binding, and so their sets.
-		d := s.destination(run.Table.Name)
 		layout := fmt.Sprintf("%#v %#v %q", d, run.Table.Columns, run.Table.Key)
-		if bindings[i] = shared[layout]; bindings[i] != nil {
-			continue
-		}
-		if tables.Own(d.table) {
-			bindings[i] = &binding{}
-			continue
-		}
-		table, err := r.table(ctx, run.Table, d)
-		if err != nil {
-			return nil, err
-		}
-		if run.Len() > 0 {
-			if shared[layout], err = s.newBinding(run.Table, d, table); err != nil {
-				return nil, fmt.Errorf("table %q: %w", table.Name, err)
+		if shared[layout] == nil {
+			if shared[layout], err = r.bindRun(ctx, run, d); err != nil {
+				return nil, err
 			}
-			bindings[i] = shared[layout]
 		}
+		bindings[i] = shared[layout]
 	}
-	return bindings, nil
+	r.markExposed()
+	return bindings, r.warnOfTriggers(ctx)
+}
+
+// glance inspects the table of an empty copy, if it is there, so that its triggers are
+// warned of before any row fires them.
+func (r *resolver) glance(ctx context.Context, run *sdk.Rows, d destination) error {
+	i, _ := tables.Find(d.table, r.refs)
+	if i < 0 || !run.First || !tables.FromDatabase(run.Table) || tables.Own(d.table) {
+		return nil
+	}
+	table, err := r.conn.Describe(ctx, r.refs[i])
+	if err != nil {
+		return fmt.Errorf("describe table %q: %w", r.refs[i].Name, err)
+	}
+	if r.described[table.Name] == nil && table.Unsafe == "" {
+		r.described[table.Name] = table
+		_, err = r.target(ctx, table)
+	}
+	return err
+}
+
+// bindRun returns nil for a run that has no rows.
+func (r *resolver) bindRun(ctx context.Context, run *sdk.Rows, d destination) (*binding, error) {
+	if tables.Own(d.table) {
+		return &binding{refusal: "its table is refused: " + errOwn.Error()}, nil
+	}
+	b, err := r.bindTable(ctx, run, d)
+	if _, odd := errors.AsType[oddHeader](err); odd && run.File != nil && !tables.FromDatabase(run.Table) {
+		return &binding{refusal: err.Error()}, nil
+	}
+	return b, err
+}
+
+func (r *resolver) bindTable(ctx context.Context, run *sdk.Rows, d destination) (*binding, error) {
+	table, err := r.table(ctx, run.Table, d)
+	if err != nil {
+		return nil, err
+	}
+	found, err := r.target(ctx, table)
+	if err != nil || run.Len() == 0 {
+		return nil, err
+	}
+	b, err := r.newBinding(run.Table, d, table)
+	if err != nil {
+		return nil, fmt.Errorf("table %q: %w", table.Name, r.blameHeader(run.Table, d, err))
+	}
+	b.target = found
+	if found.Resolves && b.key == nil && !b.captured {
+		// Appended records have no row of their own, so the table's clause says what a repeat means.
+		lenient := *found.Target
+		lenient.Resolves = false
+		b.target = &target{Target: &lenient, writes: found.writes}
+	}
+	return b, nil
 }
 
 func (r *resolver) table(ctx context.Context, source sdk.Table, d destination) (*tables.Table, error) {
@@ -93,7 +122,7 @@ func (r *resolver) table(ctx context.Context, source sdk.Table, d destination) (
 		if err != nil {
 			return nil, err
 		}
-		if other != "" && other != source.Name && !r.destination(other).chosen {
+		if other != "" && other != source.Name && r.Aliases[other].Table == "" {
 			if r.refs[i].Name == d.table || !r.Create {
 				return nil, fmt.Errorf("table %q holds the source's %q; give %q a table with an alias block", r.refs[i].Name, other, source.Name)
 			}
@@ -103,11 +132,7 @@ func (r *resolver) table(ctx context.Context, source sdk.Table, d destination) (
 	if i < 0 && !r.Create {
 		return nil, fmt.Errorf("table %q does not exist; make it, set create = true, or name another with an alias block", d.table)
 	} else if i < 0 {
-		layout, err := r.layout(source, d)
-		if err == nil {
-			i, err = r.create(ctx, layout)
-		}
-		if err != nil {
+		if i, err = r.createFor(ctx, source, d); err != nil {
 			return nil, fmt.Errorf("create table %q: %w", d.table, err)
 		}
 	}
@@ -120,6 +145,29 @@ func (r *resolver) table(ctx context.Context, source sdk.Table, d destination) (
 		}
 	}
 	return r.describe(ctx, r.refs[i])
+}
+
+// createFor makes the table for some records, and returns its position in refs.
+func (r *resolver) createFor(ctx context.Context, source sdk.Table, d destination) (int, error) {
+	layout, err := r.layout(source, d)
+	if err != nil {
+		return 0, err
+	}
+	i, err := r.create(ctx, layout)
+	if objectionOf(err) != nil {
+		return 0, oddHeader{err}
+	}
+	if err != nil {
+		if flaw := r.conn.(loadConn).CheckNames(layout); flaw != nil {
+			return 0, oddHeader{flaw}
+		}
+		return 0, err
+	}
+	if r.gathers() && len(layout.Key) > 0 && len(r.Key) == 0 {
+		r.env.Log.Warn("several nodes feed a table that is made with one source's key, so their rows may overwrite each other; "+gatherAdvice,
+			"table", r.refs[i].Name, "key", layout.Key)
+	}
+	return i, nil
 }
 
 // layout returns source under its local names, with the key that it is loaded by.
@@ -142,7 +190,12 @@ func (r *resolver) create(ctx context.Context, t sdk.Table) (i int, err error) {
 	if r.refs, err = r.conn.Tables(ctx); err != nil {
 		return 0, cmp.Or(failure, err)
 	}
-	if i = slices.IndexFunc(r.refs, func(ref tables.Ref) bool { return ref.Is(t.Name) }); i < 0 {
+	i = slices.IndexFunc(r.refs, func(ref tables.Ref) bool { return ref.Is(t.Name) })
+	if i < 0 && failure == nil {
+		// MySQL may be set to keep the names of tables in lower case.
+		i = slices.IndexFunc(r.refs, func(ref tables.Ref) bool { return strings.EqualFold(ref.Name, t.Name) })
+	}
+	if i < 0 {
 		return 0, cmp.Or(failure, errors.New("it was made, but is not listed under that name"))
 	}
 	return i, nil

@@ -33,7 +33,7 @@ func (s *sink) withScan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) e
 		if err != nil {
 			return fmt.Errorf("list the tables: %w", err)
 		}
-		d := s.destination(t.Name)
+		d := s.destination(t, refs)
 		i, err := tables.Find(d.table, refs)
 		switch {
 		case err != nil:
@@ -45,6 +45,9 @@ func (s *sink) withScan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) e
 		}
 		table, err := conn.Describe(ctx, refs[i])
 		if err != nil {
+			return err
+		}
+		if err := s.inspectForScan(ctx, conn, refs, table); err != nil {
 			return err
 		}
 		sc, err := s.newScan(t, d, table, emit)

@@ -52,7 +52,7 @@ func New(env *sdk.Env, s Settings, d tables.Dialect) (sdk.Sink, error) {
 	}
 	second, err := convert.New(s.Options)
 	return &sink{
-		Settings: s, env: env, link: tables.Link{Dialect: d}, warned: map[string]bool{},
+		Settings: s, env: env, link: tables.Link{Dialect: d}, warned: map[string]bool{}, triggers: triggerWrites{},
 		fitter: fit.Fitter{Converter: converter}, ahead: fit.Fitter{Converter: second},
 	}, err
 }
@@ -65,6 +65,7 @@ type sink struct {
 	fitter, ahead fit.Fitter
 	own           ownTables
 	warned        map[string]bool
+	triggers      triggerWrites
 	// These keep their memory from batch to batch.
 	changes []change
 	values  []sdk.Value
@@ -123,26 +124,44 @@ type transaction struct {
 	marked *string
 	// locking is set if rows are locked before their versions are read.
 	locking bool
+
+	writers map[*binding]*writer
+	written *journal
+	doubts  *doubts
+	// heirs has the key that takes over the children of a row which a change deletes.
+	heirs map[place][]sdk.Value
+	// rollbacks lasts through all the tries at a batch.
+	rollbacks *rollbacks
 }
 
-// persist runs fresh transactions like t until the application has not raced one.
+// persist runs fresh transactions like t until one is neither raced by the application nor
+// rolled back by a row.
 func (t transaction) persist(ctx context.Context, m sdk.Mark, mode tables.Mode) ([]aside, error) {
 	const tries = 20
-	for try := 1; ; try++ {
+	t.rollbacks = new(rollbacks)
+	for try := 1; ; {
 		fresh := t
 		asides, err := fresh.run(ctx, m, mode)
-		if !errors.Is(err, errRaced) || try == tries {
+		switch {
+		case errors.Is(err, errRolledBack):
+		case errors.Is(err, errRaced) && try < tries:
+			t.locking = true
+			try++
+		default:
 			return asides, err
 		}
 		if err := tables.Run(ctx, t.conn, "ROLLBACK"); err != nil {
 			return nil, err
 		}
-		t.locking = true
 	}
 }
 
 // run does all but commit, and returns what is set aside.
 func (t *transaction) run(ctx context.Context, m sdk.Mark, mode tables.Mode) ([]aside, error) {
+	t.writers = map[*binding]*writer{}
+	t.written = &journal{shaken: map[string]bool{}}
+	t.doubts = new(doubts)
+	t.heirs = map[place][]sdk.Value{}
 	if err := t.conn.Begin(ctx, mode); err != nil {
 		return nil, err
 	}
@@ -164,6 +183,9 @@ func (t *transaction) run(ctx context.Context, m sdk.Mark, mode tables.Mode) ([]
 		err = t.settle(ctx, t.prepare(seen, nil))
 	}
 	if err != nil {
+		return nil, err
+	}
+	if err := t.readBack(ctx); err != nil {
 		return nil, err
 	}
 	if next.asides, err = t.asides(); err != nil {

@@ -58,6 +58,9 @@ func (s *Source) Plan(ctx context.Context, conn tables.Conn) ([]*Unit, error) {
 		} else if other := bySent[u.Sent.Name]; other != nil {
 			return nil, fmt.Errorf("tables %q and %q would both travel as %q", other.Local.Name, ref.Name, u.Sent.Name)
 		}
+		if err := u.noteFolding(ctx, conn); err != nil {
+			return nil, err
+		}
 		units, byLocal[ref.Name], bySent[u.Sent.Name] = append(units, u), u, u
 	}
 	return tables.ParentsFirst(units, func(u *Unit) (parents []*Unit) {

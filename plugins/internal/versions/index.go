@@ -83,6 +83,16 @@ func (x *Index) Same(c *tables.Column, a, b sdk.Value) bool {
 	return a.IsNull() == b.IsNull() && bytes.Equal(x.canonical(c, a), x.canonical(c, b))
 }
 
+// Spelling returns a text that tells apart the values which some columns would hold differently.
+func (x *Index) Spelling(columns []*tables.Column, values []sdk.Value) string {
+	var text []byte
+	for i, v := range values {
+		value := x.canonical(columns[i], v)
+		text = append(binary.AppendUvarint(text, uint64(len(value))), value...)
+	}
+	return string(text)
+}
+
 // ID returns 32 characters that stand for a row among those of every table.
 func (x *Index) ID(key []sdk.Value) string {
 	text := append(make([]byte, 0, 96), x.tag...)
