@@ -26,6 +26,7 @@ func (c *conn) Changes(e *buffer.Entry, t *tables.Table, trusted bool) ([]buffer
 	if err != nil {
 		return nil, err
 	}
+	names, _ = cutFile(names)
 	r := imageReader{text: e.Data[1].Bytes()}
 	var changes []buffer.Change
 	var places []int
@@ -53,6 +54,24 @@ func (c *conn) Changes(e *buffer.Entry, t *tables.Table, trusted bool) ([]buffer
 		changes = append(changes, buffer.Change{Op: e.Op, Values: row, Old: old, Whole: whole})
 	}
 	return changes, nil
+}
+
+// Place implements [buffer.Locator].
+func (c *conn) Place(e *buffer.Entry) string {
+	// Changes reports a layout that cannot be read.
+	names, _ := c.layout(e.Data[0].Bytes())
+	if _, file := cutFile(names); file != "" {
+		return fileMark + file
+	}
+	return ""
+}
+
+// cutFile takes the number of a partition's file from the end of a layout, if it has one.
+func cutFile(layout []string) (names []string, file string) {
+	if n := len(layout); n >= 2 && layout[n-2] == "" {
+		return layout[:n-2], layout[n-1]
+	}
+	return layout, ""
 }
 
 func (c *conn) layout(text []byte) (names []string, err error) {

@@ -69,6 +69,8 @@ type Design struct {
 	// Refusal, if set, says why the table must have no triggers, and what to do, as in "it is a
 	// view; set mode = ...". Any that it has are dropped, it is in doubt, and the other tables go on.
 	Refusal string
+	// Compatible is set if the entries of a table's earlier triggers are as good as these ones'.
+	Compatible bool
 }
 
 // A Trigger is one that should exist.
@@ -84,6 +86,8 @@ type Trigger struct {
 type Installed struct {
 	Name, On, Drop string
 	Disabled       bool
+	// Foreign is set if this account may not drop it.
+	Foreign bool
 }
 
 // Doubtful is added to an entry's op if its images may not be the rows' latest,

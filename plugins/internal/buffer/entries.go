@@ -19,6 +19,8 @@ type Entry struct {
 	Doubtful bool
 	// Clock is when the statement began, in Unix microseconds.
 	Clock int64
+	// Txn is 0 where the database does not name transactions.
+	Txn int64
 	// Trail is empty unless xflow made the change.
 	Trail string
 	// Stamps is empty until the changes are given their versions.
@@ -68,31 +70,6 @@ func Highest(ctx context.Context, conn Conn, r tables.Ref) (seq int64, err error
 	return seq, err
 }
 
-// Choose returns the entries that make the next batch. It leaves out a transaction
-// that goes on past the limits, unless that is all there is. None that it takes can
-// depend on one left out, which would then have ended before it.
-func Choose(list []Outline, limits sdk.Limits) (seqs []int64) {
-	cut := 0
-	for rows, size := 0, 0; cut < len(list); cut++ {
-		if rows, size = rows+list[cut].Items, size+list[cut].Size; cut > 0 && (rows > limits.Rows || size > limits.Bytes) {
-			break
-		}
-	}
-	unfinished := map[int64]bool{}
-	for _, o := range list[cut:] {
-		unfinished[o.Txn] = o.Txn != 0
-	}
-	if !slices.ContainsFunc(list[:cut], func(o Outline) bool { return !unfinished[o.Txn] }) {
-		clear(unfinished)
-	}
-	for _, o := range list[:cut] {
-		if !unfinished[o.Txn] {
-			seqs = append(seqs, o.Seq)
-		}
-	}
-	return seqs
-}
-
 func among(seqs []int64) string {
 	return " WHERE seq IN (" + tables.Join(seqs, ",", func(seq int64) string { return strconv.FormatInt(seq, 10) }) + ")"
 }
@@ -105,7 +82,7 @@ func Fetch(ctx context.Context, conn Conn, r tables.Ref, seqs []int64) ([]*Entry
 			op := number(row[2])
 			entries = append(entries, &Entry{
 				Seq: number(row[0]), Tag: row[1].String(), Op: sdk.Op(op &^ Doubtful), Doubtful: op&Doubtful != 0, Clock: number(row[3]),
-				Trail: row[4].String(), Stamps: row[5].String(), Data: sdk.Row{Values: row[commonColumns:]}.Clone().Values,
+				Trail: row[4].String(), Stamps: row[5].String(), Txn: number(row[6]), Data: sdk.Row{Values: row[commonColumns:]}.Clone().Values,
 			})
 			return nil
 		})
@@ -122,24 +99,18 @@ type Deleter interface {
 	DeleteByKey(r tables.Ref, seqs []int64) string
 }
 
-// Delete removes exactly the given entries, in one transaction.
+// Delete removes exactly the given entries.
 func Delete(ctx context.Context, conn Conn, r tables.Ref, seqs []int64) error {
 	statement := func(r tables.Ref, seqs []int64) string { return "DELETE FROM " + r.SQL + among(seqs) }
 	if d, ok := conn.(Deleter); ok {
 		statement = d.DeleteByKey
-	}
-	if len(seqs) <= seqsPerStatement {
-		return tables.Run(ctx, conn, statement(r, seqs))
-	}
-	if err := conn.Begin(ctx, tables.Write); err != nil {
-		return err
 	}
 	for chunk := range slices.Chunk(seqs, seqsPerStatement) {
 		if err := tables.Run(ctx, conn, statement(r, chunk)); err != nil {
 			return err
 		}
 	}
-	return conn.Commit(ctx)
+	return nil
 }
 
 // StoreStamps writes the entries' Stamps.

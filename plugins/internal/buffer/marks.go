@@ -57,3 +57,20 @@ type Finding struct {
 	// Cause is a clause about the table, such as "it was truncated or rebuilt".
 	Cause string
 }
+
+// A Locator is a [Marker] whose entries may say where their rows were stored. A partition
+// can be made, filled and emptied between two surveys, and only its entries show that.
+type Locator interface {
+	// Place returns the key that [Marks.Storage] has for as long as the entry's rows are
+	// stored where they were written, or "" if the entry does not say.
+	Place(e *Entry) string
+}
+
+// Emptied is the tag of an entry which says that the entries before it were removed by hand.
+const Emptied = "emptied"
+
+// A Guard is a [Conn] that can put a trigger on the buffer itself, to write an [Emptied] entry.
+type Guard interface {
+	// GuardBuffer is given a watch with no table. It is called once some table has its triggers.
+	GuardBuffer(w *Watch) *Design
+}

@@ -37,6 +37,28 @@ type Record struct {
 	Void     int64 `json:"void"`
 	// Marks are as they were at the last survey. A record that has none adopts the present ones.
 	Marks *Marks `json:"marks,omitempty"`
+	// Vital lists the [Trigger.Vital] ones, by the SQL names of the tables that they are on.
+	Vital map[string][]string `json:"vital,omitempty"`
+	// Dropped names the columns that the table once had, and that a target may have kept.
+	Dropped []string `json:"dropped,omitempty"`
+	// Former has each tag that the table had before a rename, and the last entry made under it.
+	Former map[string]int64 `json:"former,omitempty"`
+
+	// Two kinds of record have no Table. Left names a table that is no longer captured,
+	// in case it returns. Handover is set in the one whose tag is [HandoverTag].
+	Left     string    `json:"left,omitempty"`
+	Handover *Handover `json:"handover,omitempty"`
+}
+
+// HandoverTag is the tag of the record that holds a block's [Handover].
+const HandoverTag = "handover"
+
+// A Handover is what the database remembers of the entries that it has given up. The node's
+// state has the same count of batches, unless one of the two has been restored from a backup.
+type Handover struct {
+	Batches int64 `json:"batches"`
+	// Removals has, by tag, the last batch that removed a row or changed its key.
+	Removals map[string]int64 `json:"removals,omitempty"`
 }
 
 func (r *Record) id() []sdk.Value { return []sdk.Value{sdk.Text(tables.ID(r.Buffer, r.Tag))} }
@@ -57,6 +79,30 @@ func (g Register) Records(ctx context.Context, s tables.Session) (records []*Rec
 		return nil, fmt.Errorf("read %s: %w", g.Table.Name, err)
 	}
 	return records, nil
+}
+
+// Get returns one record, or nil.
+func (g Register) Get(ctx context.Context, s tables.Session, buffer, tag string) (r *Record, err error) {
+	query := tables.Statement(g.Table.Select, " WHERE ").Equal(g.Table.Primary, (&Record{Buffer: buffer, Tag: tag}).id())
+	err = s.Query(ctx, query, g.Table.Columns, func(row []sdk.Value) error {
+		r = new(Record)
+		return json.Unmarshal(row[1].Bytes(), r)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", g.Table.Name, err)
+	}
+	return r, nil
+}
+
+// Update changes a record that is stored already, in one statement.
+func (g Register) Update(ctx context.Context, s tables.Session, r *Record) error {
+	text, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	update := tables.Statement("UPDATE ", g.Table.SQL, " SET ").Assign(g.Table.Columns[1], sdk.Raw(sdk.TypeText, text))
+	_, err = s.Exec(ctx, update.Add(" WHERE ").Equal(g.Table.Primary, r.id()))
+	return err
 }
 
 // Put stores a record.

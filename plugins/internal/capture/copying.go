@@ -65,7 +65,7 @@ func (k *copying) foresee(ctx context.Context, w *watched, p *packer) error {
 	if err != nil {
 		return err
 	}
-	seqs := buffer.Choose(list, k.env.Batch)
+	seqs := buffer.Lowest(list, k.env.Batch)
 	if len(seqs) < len(list) || len(list) == firstLimit {
 		highest = seqs[len(seqs)-1]
 	}

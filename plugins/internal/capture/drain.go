@@ -2,7 +2,6 @@ package capture
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,8 +12,12 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// firstLimit is how many entries are listed before it is known how many make a batch.
-const firstLimit = 2000
+const (
+	// firstLimit is how many entries are listed before it is known how many make a batch.
+	firstLimit = 2000
+	// shortSpan is how far apart the numbers of a short transaction's entries may be.
+	shortSpan = 1000
+)
 
 // waiting lists at least the lowest limit entries that are not in flight, if there are as many.
 func (s *source) waiting(ctx context.Context, conn buffer.Conn, limit int) ([]buffer.Outline, error) {
@@ -31,21 +34,32 @@ func (s *source) waiting(ctx context.Context, conn buffer.Conn, limit int) ([]bu
 func (s *source) drain(ctx context.Context, conn buffer.Conn, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
 	for end := int64(0); s.site != nil; {
 		list, err := s.waiting(ctx, conn, s.limit)
-		if err != nil || len(list) == 0 || (end > 0 && list[0].Seq > end) {
+		if err != nil {
 			return err
 		}
-		seqs, more := buffer.Choose(list, s.env.Batch), len(list) >= s.limit
-		if more && len(seqs) == len(list) {
-			// The list, and not the batch, was the limit, and may have cut a transaction.
+		more := len(list) >= s.limit
+		if !more && s.flight.unused() {
+			s.disorder.keepOnly(list)
+		}
+		if len(list) == 0 || (end > 0 && list[0].Seq > end) {
+			return nil
+		}
+		choice, err := buffer.Choose(list, s.env.Batch, s.endings(ctx, conn, list, more))
+		if err != nil {
+			return fmt.Errorf("read %s: %w", s.name, err)
+		}
+		if more && !choice.Full {
 			s.limit *= 4
 			continue
 		} else if more {
-			s.limit = max(firstLimit, len(seqs)*3/2)
+			s.limit = max(firstLimit, choice.Read*3/2+shortSpan)
 		}
-		if err := s.take(ctx, conn, seqs, emit); err != nil {
+		s.disorder.noteSplit(choice.Split)
+		if err := s.take(ctx, conn, choice.Seqs, emit); err != nil {
 			return err
 		}
-		if s.busy = time.Now(); s.site == nil || len(seqs) == len(list) {
+		s.busy = time.Now()
+		if s.site == nil || (!more && len(choice.Seqs) == len(list)) {
 			break
 		}
 		if end == 0 {
@@ -55,6 +69,33 @@ func (s *source) drain(ctx context.Context, conn buffer.Conn, emit func(*sdk.Bat
 		}
 	}
 	return nil
+}
+
+// endings returns the function that tells where the transactions of a list end. If the buffer
+// has more than the list, a short one is seen whole unless it is near the end, and the long
+// ones are found by one reading of the buffer, which serves until that backlog has been sent.
+func (s *source) endings(ctx context.Context, conn buffer.Conn, list []buffer.Outline, more bool) func(buffer.Outline) (buffer.Ending, error) {
+	at, fresh := s.site, false
+	spanner, ok := conn.(buffer.Spanner)
+	if !more || !ok {
+		at.spans = nil
+		return func(buffer.Outline) (buffer.Ending, error) { return buffer.Ends, nil }
+	}
+	return func(o buffer.Outline) (_ buffer.Ending, err error) {
+		if o.Seq > list[len(list)-1].Seq-shortSpan {
+			return buffer.Unknown, nil
+		}
+		if !fresh && (at.spans == nil || !at.spans.Covers(o)) {
+			if at.spans, err = spanner.Spans(ctx, at.buffer, shortSpan); err != nil {
+				return buffer.Unknown, err
+			}
+			fresh = true
+		}
+		if at.spans.Last[o.Txn] > o.Seq {
+			return buffer.GoesOn, nil
+		}
+		return buffer.Ends, nil
+	}
 }
 
 // take emits some entries, unless the site is out of date.
@@ -68,6 +109,7 @@ func (s *source) take(ctx context.Context, conn buffer.Conn, seqs []int64, emit 
 	if err != nil || s.site == nil {
 		return err
 	}
+	s.disorder.addRechecks(entries, changes)
 	return s.send(ctx, conn, entries, changes, emit)
 }
 
@@ -108,13 +150,13 @@ func (s *source) stamp(ctx context.Context, conn buffer.Conn) error {
 // unchanged reports whether the entries' tables still have the layouts that their
 // records give. Asked after the entries were read, it vouches for them all.
 func (s *source) unchanged(ctx context.Context, conn buffer.Conn, entries []*buffer.Entry) (bool, error) {
-	seen := map[string]bool{}
+	seen := map[*watched]bool{}
 	for _, e := range entries {
-		w := s.site.watched[e.Tag]
-		if w == nil || seen[e.Tag] {
+		w := s.site.tableOf(e)
+		if w == nil || seen[w] {
 			continue
 		}
-		seen[e.Tag] = true
+		seen[w] = true
 		if t, err := conn.Describe(ctx, w.Local.Ref); err != nil {
 			return false, fmt.Errorf("describe table %q: %w", w.Local.Name, err)
 		} else if !describes(w.record, t) {
@@ -122,66 +164,4 @@ func (s *source) unchanged(ctx context.Context, conn buffer.Conn, entries []*buf
 		}
 	}
 	return true, nil
-}
-
-// A change is one on its way to a batch.
-type change struct {
-	buffer.Change
-	table   *watched
-	version sdk.Version
-	// entry is the position of its entry.
-	entry int
-}
-
-// decode drops the site if it finds that a table needs another copy.
-func (s *source) decode(ctx context.Context, conn buffer.Conn, entries []*buffer.Entry) (changes []change, err error) {
-	dropped := 0
-	for i, e := range entries {
-		w := s.site.watched[e.Tag]
-		if w == nil {
-			dropped++
-			continue
-		} else if e.Seq <= w.record.Void {
-			continue
-		}
-		list, err := s.changesOf(conn, w, e)
-		if errors.Is(err, buffer.ErrNoKey) && e.Seq > w.record.Copied {
-			return nil, s.copyAgain(ctx, conn, w)
-		} else if err != nil && !errors.Is(err, buffer.ErrNoKey) {
-			return nil, fmt.Errorf("entry %d of %s: %w", e.Seq, s.name, err)
-		}
-		for _, c := range list {
-			c.entry = i
-			changes = append(changes, c)
-		}
-	}
-	if dropped > 0 {
-		s.env.Log.Warn("the waiting changes of a table that is no longer captured are dropped", "entries", dropped)
-	}
-	return changes, nil
-}
-
-func (s *source) changesOf(conn buffer.Conn, w *watched, e *buffer.Entry) ([]change, error) {
-	list, err := conn.Changes(e, w.Local, !e.Doubtful && e.Seq > w.record.Outdated)
-	changes, stamps := make([]change, len(list)), e.Versions()
-	for i, c := range list {
-		var v sdk.Version
-		if s.env.Versioned && i < len(stamps) {
-			v = stamps[i]
-		}
-		changes[i] = change{Change: c, table: w, version: buffer.JoinTrail(v, e.Trail)}
-	}
-	return changes, err
-}
-
-func (s *source) copyAgain(ctx context.Context, conn buffer.Conn, w *watched) (err error) {
-	at := s.site
-	s.site = nil
-	s.env.Log.Warn("rows changed while the triggers could not name their key, so the table is copied again; "+
-		"xflow verify --repair removes any rows that were deleted meanwhile", "table", w.Local.Name)
-	if w.record.Copied, err = buffer.Highest(ctx, conn, at.buffer); err != nil {
-		return err
-	}
-	w.record.Copy = time.Now().UnixMicro()
-	return at.register.Put(ctx, conn, w.record)
 }

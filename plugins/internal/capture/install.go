@@ -2,12 +2,13 @@ package capture
 
 import (
 	"context"
-	"slices"
-	"strings"
+	"reflect"
 	"time"
 
 	"github.com/xflow-etl/xflow/plugins/internal/buffer"
+	"github.com/xflow-etl/xflow/plugins/internal/snapshot"
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/internal/versions"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -19,94 +20,150 @@ type installer struct {
 	*source
 	conn   buffer.Conn
 	at     *site
+	plan   *plan
 	author string
 	// fresh is set if the buffer has just been made.
 	fresh bool
-	// installed lists the block's triggers that no table has claimed yet.
+	// installed and records have the block's triggers and records that no table has claimed yet.
 	installed []buffer.Installed
+	records   map[string]*buffer.Record
 }
 
-func (in *installer) watch(ctx context.Context, w *watched) error {
-	r, t := w.record, w.Local
-	design, err := in.conn.Design(ctx, &buffer.Watch{
-		Buffer: in.at.buffer, Table: t, Prefix: in.prefix, Tag: r.Tag, Pipeline: buffer.PipelineMark(in.env.Pipeline),
-		Rows: min(max(in.env.Batch.Rows, 1), rowsPerEntry), Versioned: in.env.Versioned, KeysOnly: in.KeysOnly,
-	})
-	if err != nil {
-		return err
+func (s *source) newInstaller(ctx context.Context, conn buffer.Conn, at *site, p *plan) (in *installer, err error) {
+	in = &installer{source: s, conn: conn, at: at, plan: p, records: map[string]*buffer.Record{}}
+	if in.fresh, err = s.furnish(ctx, conn, at); err != nil {
+		return nil, err
 	}
-	own := in.claim(r.Tag)
-	statements := differences(design, own)
-	lapsed := in.fresh || slices.ContainsFunc(r.Triggers, func(name string) bool { return !active(own, name, t.SQL) })
-	if len(statements) == 0 && !lapsed && r.Copy != 0 && r.Author == in.author && describes(r, t) {
+	records, err := at.register.Records(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	in.author = s.author(records)
+	for _, r := range s.own(records) {
+		in.records[r.Tag] = r
+	}
+	delete(in.records, buffer.HandoverTag)
+	in.installed, err = conn.Triggers(ctx, s.prefix)
+	return in, err
+}
+
+func (in *installer) newWatch(tag string, t *tables.Table) *buffer.Watch {
+	return &buffer.Watch{
+		Buffer: in.at.buffer, Table: t, Prefix: in.prefix, Tag: tag, Pipeline: buffer.PipelineMark(in.env.Pipeline),
+		Rows: min(max(in.env.Batch.Rows, 1), rowsPerEntry), Versioned: in.env.Versioned, KeysOnly: in.KeysOnly,
+	}
+}
+
+// An inspection is a table as it should be, as it is, and as it was.
+type inspection struct {
+	*watched
+	watch  *buffer.Watch
+	design *buffer.Design
+	// triggers are those that it has. marks is nil if the database has none.
+	triggers []buffer.Installed
+	marks    *buffer.Marks
+	// renamedFrom is the tag under which it was captured until now, if that is another.
+	renamedFrom string
+}
+
+// watch returns nil if the table must have no triggers.
+func (in *installer) watch(ctx context.Context, u *snapshot.Unit) (_ *watched, err error) {
+	t := u.Local
+	x := &inspection{watched: &watched{Unit: u, index: versions.NewIndex(t, t.Key())}, watch: in.newWatch(tagOf(u.Sent.Name), t)}
+	if x.design, err = in.conn.Design(ctx, x.watch); err != nil {
+		return nil, err
+	}
+	if x.design.Refusal != "" {
+		in.plan.refuse(u, x.design.Refusal)
+		return nil, nil
+	}
+	for _, reason := range x.design.Doubts {
+		in.plan.doubts = append(in.plan.doubts, sdk.Doubt{Table: u.Sent.Name, Reason: reason})
+	}
+	in.claimRecord(x)
+	if x.marks, err = readMarks(ctx, in.conn, x.watch); err != nil {
+		return nil, err
+	}
+	found, err := in.examine(ctx, x)
+	if err != nil {
+		return nil, err
+	}
+	return x.watched, in.update(ctx, x, found)
+}
+
+// update brings a table's triggers and record up to date, and orders the copy that it may need.
+func (in *installer) update(ctx context.Context, x *inspection, found buffer.Finding) (err error) {
+	r, t := x.record, x.Local
+	statements := differences(x.design, x.triggers)
+	copied := r.Copy != 0 && found.Effect == buffer.Harmless
+	sound := copied && describes(r, t)
+	if sound && len(statements) == 0 && r.Author == in.author && reflect.DeepEqual(r.Marks, x.marks) {
 		return nil
+	}
+	// The doubt comes first, since what follows removes its traces.
+	if err := in.report(ctx, x.watched, found); err != nil {
+		return err
 	}
 	if err := in.announce(ctx, r, t); err != nil {
 		return err
 	}
 	if len(statements) > 0 {
-		if err := in.conn.Alter(ctx, append(design.SetUp, statements...)...); err != nil {
+		if err := in.replaceTriggers(ctx, x, statements); err != nil {
 			return err
 		}
 	}
-	for _, warning := range design.Warnings {
-		in.env.Log.Warn(warning, "table", t.Name)
-	}
-	// Whatever wrote under the old triggers has ended, or they could not have been replaced.
-	if r.Outdated, err = buffer.Highest(ctx, in.conn, in.at.buffer); err != nil {
-		return err
-	}
-	if in.fresh {
-		r.Void = 0
-	}
-	if in.needsCopy(r, t, lapsed) {
-		r.Copy, r.Copied = time.Now().UnixMicro(), r.Outdated
-	}
-	r.Columns, r.Key = layoutOf(t)
-	r.Triggers = nil
-	for _, trigger := range design.Triggers {
-		if trigger.On == t.SQL {
-			r.Triggers = append(r.Triggers, trigger.Name)
+	if !sound || (len(statements) > 0 && !x.design.Compatible) {
+		// Whatever wrote under the old triggers has ended, or they could not have been replaced.
+		if r.Outdated, err = buffer.Highest(ctx, in.conn, in.at.buffer); err != nil {
+			return err
 		}
 	}
+	switch {
+	case in.fresh:
+		r.Void = 0
+		clear(r.Former)
+	case r.Left != "" && x.renamedFrom == "", r.Key != nil && rekeyed(r, t):
+		r.Void = r.Outdated
+	}
+	if !copied {
+		r.Copy, r.Copied = time.Now().UnixMicro(), r.Outdated
+	}
+	x.describe()
 	return in.at.register.Put(ctx, in.conn, r)
 }
 
-// claim takes a table's triggers from those installed.
-func (in *installer) claim(tag string) (own []buffer.Installed) {
-	in.installed = slices.DeleteFunc(in.installed, func(t buffer.Installed) bool {
-		mine := strings.HasPrefix(t.Name, in.prefix+tag)
-		if mine {
-			own = append(own, t)
-		}
-		return mine
-	})
-	return own
+func (in *installer) replaceTriggers(ctx context.Context, x *inspection, statements []string) error {
+	if err := in.conn.Alter(ctx, append(x.design.SetUp, statements...)...); err != nil {
+		return err
+	}
+	for _, warning := range x.design.Warnings {
+		in.env.Log.Warn(warning, "table", x.Local.Name)
+	}
+	// The other marks stay as they were examined, so that the next survey sees any change since.
+	marks, err := readMarks(ctx, in.conn, x.watch)
+	if marks != nil && x.marks != nil {
+		x.marks.Triggers = marks.Triggers
+	}
+	return err
 }
 
-func active(installed []buffer.Installed, name, on string) bool {
-	return slices.ContainsFunc(installed, func(t buffer.Installed) bool { return t.Name == name && t.On == on && !t.Disabled })
-}
-
-// differences returns the statements that turn the installed triggers into the design's. New
-// ones come before old ones go, so that MySQL, which commits each, misses no change.
-func differences(d *buffer.Design, installed []buffer.Installed) []string {
-	var first, create, last []string
-	for _, t := range d.Triggers {
-		if !active(installed, t.Name, t.On) {
-			create = append(create, t.Create...)
+// describe makes the record say what the table is now.
+func (x *inspection) describe() {
+	r, t := x.record, x.Local
+	r.Dropped = dropped(r, t)
+	r.Columns, r.Key = layoutOf(t)
+	r.Marks, r.Left = x.marks, ""
+	r.Triggers, r.Vital = nil, map[string][]string{}
+	for _, trigger := range x.design.Triggers {
+		if trigger.On == t.SQL {
+			r.Triggers = append(r.Triggers, trigger.Name)
+		} else if trigger.Vital {
+			r.Vital[trigger.On] = append(r.Vital[trigger.On], trigger.Name)
 		}
 	}
-	for _, old := range installed {
-		switch {
-		case !old.Disabled && slices.ContainsFunc(d.Triggers, func(t buffer.Trigger) bool { return t.Name == old.Name && t.On == old.On }):
-		case slices.ContainsFunc(d.Triggers, func(t buffer.Trigger) bool { return t.Name == old.Name }):
-			first = append(first, old.Drop)
-		default:
-			last = append(last, old.Drop)
-		}
+	if x.renamedFrom != "" {
+		r.Former[x.renamedFrom] = r.Outdated
 	}
-	return slices.Concat(first, create, last)
 }
 
 // announce stores a record before its triggers exist, and between the batches of any
@@ -126,50 +183,4 @@ func (in *installer) announce(ctx context.Context, r *buffer.Record, t *tables.T
 		return err
 	}
 	return in.conn.Commit(ctx)
-}
-
-// needsCopy reports whether rows may have changed with no entry to say so.
-func (in *installer) needsCopy(r *buffer.Record, t *tables.Table, lapsed bool) bool {
-	const repair = "; xflow verify --repair removes any rows that were deleted meanwhile"
-	switch {
-	case r.Copy == 0:
-		in.env.Log.Info("capturing changes", "table", t.Name)
-	case rekeyed(r, t):
-		r.Void = r.Outdated
-		in.env.Log.Warn("the table has another key, so it is copied again"+repair, "table", t.Name)
-	case lapsed:
-		in.env.Log.Warn("the table has been without its triggers, so it is copied again"+repair, "table", t.Name)
-	default:
-		c := filled(r, t)
-		if c == nil {
-			return false
-		}
-		in.env.Log.Info("a column has new values in every row, so the table is copied again", "table", t.Name, "column", c.Name)
-	}
-	return true
-}
-
-// rekeyed reports whether the key differs by more than its columns' names.
-func rekeyed(r *buffer.Record, t *tables.Table) bool {
-	before := sdk.Table{Columns: r.Columns}
-	return !slices.EqualFunc(r.Key, t.Key(), func(name string, c *tables.Column) bool {
-		renamed := t.Column(name) == nil && before.Index(c.Name) < 0
-		return (name == c.Name || renamed) && before.Columns[before.Index(name)].Type == c.Type
-	})
-}
-
-// filled returns a column to which ALTER TABLE may have given values, or nil.
-func filled(r *buffer.Record, t *tables.Table) *tables.Column {
-	before := sdk.Table{Columns: r.Columns}
-	for i, c := range t.Columns {
-		j := before.Index(c.Name)
-		// It was renamed if it stands where another stood, before the same neighbour.
-		if j < 0 && i < len(r.Columns) && i < len(t.Columns)-1 && t.Column(r.Columns[i].Name) == nil && before.Index(t.Columns[i+1].Name) == i+1 {
-			j = i
-		}
-		if (j < 0 && (c.Default || c.NotNull || c.Generated)) || (j >= 0 && (r.Columns[j].Type != c.Type || r.Columns[j].Scale != c.Scale)) {
-			return c
-		}
-	}
-	return nil
 }

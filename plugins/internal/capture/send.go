@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/internal/buffer"
+	"github.com/xflow-etl/xflow/plugins/internal/snapshot"
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -16,15 +17,19 @@ const firstLookups = 8
 // send emits changes as one batch, or as several if the rows that are read again turn out large.
 func (s *source) send(ctx context.Context, conn buffer.Conn, entries []*buffer.Entry, changes []change, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
 	p, sent := &packer{env: s.env}, 0
+	removals := removalsIn(changes)
 	flush := func(done int) error {
-		batch, token := p.take(), s.flight.add(entries[sent:done])
+		checkpoint, err := s.handOver(entries[sent:done], removals)
+		if err != nil {
+			return err
+		}
 		sent = done
-		return emit(batch, sdk.Checkpoint{Ack: token})
+		return emit(p.take(), checkpoint)
 	}
 	for lookups, largest := firstLookups, 1; len(changes) > 0; {
 		n := 0
 		for wanted := 0; n < len(changes) && wanted < lookups; n++ {
-			if !changes[n].Whole {
+			if !changes[n].Whole || changes[n].rechecks != nil {
 				wanted++
 			}
 		}
@@ -36,9 +41,12 @@ func (s *source) send(ctx context.Context, conn buffer.Conn, entries []*buffer.E
 			if err := p.addChange(c, present); err != nil {
 				return err
 			}
+			if err := p.addCorrections(c, present); err != nil {
+				return err
+			}
 		}
 		for _, row := range present {
-			largest = max(largest, sizeOf(row))
+			largest = max(largest, snapshot.SizeOf(row))
 		}
 		lookups = max(1, min(s.env.Batch.Bytes/largest, 2*lookups, tables.KeysPerStatement))
 		if changes = changes[n:]; len(changes) > 0 && p.size > s.env.Batch.Bytes {
@@ -50,7 +58,20 @@ func (s *source) send(ctx context.Context, conn buffer.Conn, entries []*buffer.E
 	return flush(len(entries))
 }
 
-// lookUp reads the present rows of the changes that have only keys.
+// removalsIn returns the tags of the tables in which changes may leave a key with no row.
+func removalsIn(changes []change) (tags []string) {
+	seen := map[*watched]bool{}
+	for _, c := range changes {
+		if c.Op == sdk.OpInsert || seen[c.table] || (c.Op == sdk.OpUpdate && !c.table.moves(c.Values, c.Old)) {
+			continue
+		}
+		seen[c.table] = true
+		tags = append(tags, c.table.record.Tag)
+	}
+	return tags
+}
+
+// lookUp reads the present rows of the changes that have only keys, and of their rechecks.
 func lookUp(ctx context.Context, conn buffer.Conn, changes []change) (map[string][]sdk.Value, error) {
 	keys, present := map[*watched][][]sdk.Value{}, map[string][]sdk.Value{}
 	for _, c := range changes {
@@ -58,6 +79,9 @@ func lookUp(ctx context.Context, conn buffer.Conn, changes []change) (map[string
 			if !c.Whole && row != nil {
 				keys[c.table] = append(keys[c.table], c.table.index.KeyOf(row))
 			}
+		}
+		for _, r := range c.rechecks {
+			keys[c.table] = append(keys[c.table], c.table.index.KeyOf(r.row))
 		}
 	}
 	for w, list := range keys {
@@ -84,6 +108,9 @@ func (p *packer) addChange(c change, present map[string][]sdk.Value) error {
 	x := c.table.index
 	now := present[x.ID(x.KeyOf(c.Values))]
 	switch {
+	case c.Op == sdk.OpDelete && c.Unsure && now != nil:
+		// A delete would take the row's children with it at the target.
+		return add(sdk.OpUpdate, now, c.Values)
 	case c.Op == sdk.OpDelete:
 		if err := add(sdk.OpDelete, c.Values, nil); err != nil {
 			return err
@@ -98,10 +125,36 @@ func (p *packer) addChange(c change, present map[string][]sdk.Value) error {
 			return err
 		}
 		return add(sdk.OpUpdate, now, c.Values)
+	} else if now == nil && c.Unsure {
+		return add(sdk.OpDelete, c.Old, nil)
 	} else if now == nil {
 		now = c.Values
 	}
 	return add(sdk.OpUpdate, now, c.Old)
+}
+
+// addCorrections follows a change with whatever its rechecks show to be wrong.
+func (p *packer) addCorrections(c change, present map[string][]sdk.Value) error {
+	x := c.table.index
+	for _, r := range c.rechecks {
+		row := sdk.Row{Values: present[x.ID(x.KeyOf(r.row))], Version: c.version}
+		switch {
+		case row.Values == nil && r.written && r.mayBeGone:
+			row.Op, row.Values = sdk.OpDelete, r.row
+		case row.Values == nil:
+			continue
+		case !r.written:
+			row.Op = sdk.OpInsert
+		case !c.Whole || sameRow(row.Values, r.row):
+			continue
+		default:
+			row.Op, row.Old = sdk.OpUpdate, r.row
+		}
+		if err := p.add(c.table, row); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // moves reports whether an update changes its row's key.
@@ -116,94 +169,4 @@ func (w *watched) keyOnly(row []sdk.Value) []sdk.Value {
 		key[i] = row[i]
 	}
 	return key
-}
-
-func sizeOf(row []sdk.Value) (size int) {
-	for _, v := range row {
-		if size += 2; v.Type() >= sdk.TypeText || v.Type() == sdk.TypeDecimal {
-			size += len(v.Bytes())
-		} else {
-			size += 8
-		}
-	}
-	return size
-}
-
-// A packer makes a batch of few runs, since the target merges a run at a time.
-// A record joins an earlier run of its table where the order cannot matter.
-type packer struct {
-	env  *sdk.Env
-	runs []*run
-	size int
-}
-
-// A kind is what all the records of a run do.
-type kind int
-
-const (
-	writes kind = iota
-	deletes
-	mixed
-)
-
-type run struct {
-	sdk.Rows
-	table *watched
-	kind  kind
-}
-
-func (p *packer) take() *sdk.Batch {
-	b := new(sdk.Batch)
-	for _, r := range p.runs {
-		b.Rows = append(b.Rows, &r.Rows)
-	}
-	p.runs, p.size = nil, 0
-	return b
-}
-
-func (p *packer) add(w *watched, row sdk.Row) error {
-	size := sizeOf(row.Values)
-	if size > sdk.MaxRecord {
-		row.Values, row.Old = w.keyOnly(row.Values), nil
-		if row.Op != sdk.OpDelete {
-			return p.env.SetAside(sdk.Aside{Rows: &sdk.Rows{Table: w.Sent}, Row: row, Reason: fmt.Errorf("the row is larger than %d MiB", sdk.MaxRecord>>20)})
-		}
-	} else if old := sizeOf(row.Old); size+old > sdk.MaxRecord {
-		row.Old = w.keyOnly(row.Old)
-	} else {
-		size += old
-	}
-	k := writes
-	if row.Op == sdk.OpDelete {
-		k = deletes
-	} else if row.Op == sdk.OpTruncate || w.moves(row.Values, row.Old) {
-		k = mixed
-	}
-	r := p.runFor(w, k)
-	if r.kind != k {
-		r.kind = mixed
-	}
-	r.Append(row)
-	p.size += size
-	return nil
-}
-
-// runFor lets a write pass other tables' writes unless they may be its parents, and
-// a delete pass deletes unless they may be its children.
-func (p *packer) runFor(w *watched, k kind) *run {
-	const farthest = 64
-	for _, r := range slices.Backward(p.runs[max(0, len(p.runs)-farthest):]) {
-		if r.table == w {
-			return r
-		}
-		if k == mixed || r.kind != k || (k == writes && w.refersTo(r.table)) || (k == deletes && r.table.refersTo(w)) {
-			break
-		}
-	}
-	p.runs = append(p.runs, &run{Rows: sdk.Rows{Table: w.Sent}, table: w, kind: k})
-	return p.runs[len(p.runs)-1]
-}
-
-func (w *watched) refersTo(other *watched) bool {
-	return slices.ContainsFunc(w.Local.Parents, func(p tables.Parent) bool { return p.Table == other.Local.Name })
 }

@@ -65,7 +65,12 @@ type source struct {
 	woken bool
 	busy  time.Time
 	// limit is how many entries to list for a batch.
-	limit int
+	limit    int
+	disorder disorder
+	// resumed is set once the stored position has been read.
+	resumed bool
+	// session is the one that the site was surveyed in.
+	session tables.Conn
 }
 
 func (s *source) Close() error {
@@ -79,6 +84,10 @@ func (s *source) use(ctx context.Context, f func(buffer.Conn) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.link.Use(ctx, func(conn tables.Conn) error {
+		if conn != s.session {
+			// The database may have crashed, or been restored.
+			s.site, s.session = nil, conn
+		}
 		err := f(conn.(buffer.Conn))
 		if err != nil {
 			s.site, err = nil, conn.(buffer.Conn).Advise(ctx, err)
@@ -99,6 +108,12 @@ func (s *source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint)
 			}
 		}
 		s.woken = false
+		if err := s.survey(ctx, conn); err != nil {
+			return err
+		}
+		if err := s.checkHandover(ctx, conn); err != nil {
+			return err
+		}
 		for {
 			if err := s.readOnce(ctx, conn, emit); err != nil || s.site != nil {
 				return err

@@ -91,7 +91,7 @@ func TestRebuiltAndNewTablesAreCopied(t *testing.T) {
 
 func TestWhatCannotBeCaptured(t *testing.T) {
 	each(t, func(t *testing.T, d *database) {
-		d.sql(plainTable + "; CREATE TABLE loose (n int)")
+		d.sql("CREATE TABLE loose (n int)")
 		wantError(t, d.feed().try(-1), `"loose" has no primary key`, `mode = "copy"`)
 		if left := d.leftovers(); left != "" {
 			t.Errorf("it installed %s", left)

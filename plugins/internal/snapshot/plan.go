@@ -29,16 +29,22 @@ func (s *Source) Plan(ctx context.Context, conn tables.Conn) ([]*Unit, error) {
 		}
 		return []*Unit{u}, nil
 	}
+	return s.PlanTables(ctx, conn, func(string) bool { return false })
+}
+
+// PlanTables is [Source.Plan] for a block with no query. excuse is asked about each
+// table that the settings name and the database lacks, which is an error unless it agrees.
+func (s *Source) PlanTables(ctx context.Context, conn tables.Conn, excuse func(name string) bool) ([]*Unit, error) {
 	refs, err := conn.Tables(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list the tables: %w", err)
 	}
 	refs = slices.DeleteFunc(refs, func(r tables.Ref) bool { return tables.Own(r.Name) })
-	labels, err := s.labels(refs)
+	labels, err := s.labels(refs, excuse)
 	if err != nil {
 		return nil, err
 	}
-	if refs, err = s.choose(refs); err != nil {
+	if refs, err = s.choose(refs, excuse); err != nil {
 		return nil, err
 	}
 	var units []*Unit
@@ -74,12 +80,14 @@ func (s *Source) Plan(ctx context.Context, conn tables.Conn) ([]*Unit, error) {
 }
 
 // labels returns the label of each local table that has an alias.
-func (s *Source) labels(refs []tables.Ref) (map[string]string, error) {
+func (s *Source) labels(refs []tables.Ref, excuse func(string) bool) (map[string]string, error) {
 	labels := map[string]string{}
 	for _, label := range slices.Sorted(maps.Keys(s.settings.Aliases)) {
-		i, err := find(cmp.Or(s.settings.Aliases[label].Table, label), refs)
+		i, err := find(cmp.Or(s.settings.Aliases[label].Table, label), refs, excuse)
 		if err != nil {
 			return nil, fmt.Errorf("alias %q: %w", label, err)
+		} else if i < 0 {
+			continue
 		} else if other := labels[refs[i].Name]; other != "" {
 			return nil, fmt.Errorf("aliases %q and %q are both for table %q", other, label, refs[i].Name)
 		}
@@ -89,26 +97,49 @@ func (s *Source) labels(refs []tables.Ref) (map[string]string, error) {
 }
 
 // choose applies the tables setting, which may use either name of a table.
-func (s *Source) choose(refs []tables.Ref) (chosen []tables.Ref, err error) {
+func (s *Source) choose(refs []tables.Ref, excuse func(string) bool) (chosen []tables.Ref, err error) {
 	if len(s.settings.Tables) == 0 {
 		chosen = slices.DeleteFunc(refs, func(r tables.Ref) bool { return r.Derived })
 		slices.SortFunc(chosen, func(a, b tables.Ref) int { return cmp.Compare(a.Name, b.Name) })
 	}
 	for _, name := range s.settings.Tables {
-		i, err := find(cmp.Or(s.settings.Aliases[name].Table, name), refs)
+		i, err := find(s.localName(name, refs), refs, excuse)
 		if err != nil {
 			return nil, err
+		} else if i >= 0 {
+			chosen = append(chosen, refs[i])
 		}
-		chosen = append(chosen, refs[i])
 	}
 	return chosen, nil
 }
 
-func find(name string, refs []tables.Ref) (int, error) {
+// localName returns the table of the alias that a name matches, or else the name. A table
+// that has just that name comes before a label that is only like it.
+func (s *Source) localName(name string, refs []tables.Ref) string {
+	_, exact := tables.Named(refs, name)
+	label := s.labelLike(name)
+	if label == "" || (exact && label != name) {
+		return name
+	}
+	return cmp.Or(s.settings.Aliases[label].Table, name)
+}
+
+// labelLike returns the label of the one alias that a name matches, or "".
+func (s *Source) labelLike(name string) string {
+	labels := slices.Sorted(maps.Keys(s.settings.Aliases))
+	i, err := tables.Match(name, labels, func(label string) string { return label })
+	if i < 0 || err != nil {
+		return ""
+	}
+	return labels[i]
+}
+
+// find returns -1 for a missing table that is excused.
+func find(name string, refs []tables.Ref, excuse func(string) bool) (int, error) {
 	i, err := tables.Find(name, refs)
 	if err != nil {
 		return 0, fmt.Errorf("table %w", err)
-	} else if i < 0 {
+	} else if i < 0 && !excuse(name) {
 		return 0, fmt.Errorf("table %q does not exist", name)
 	}
 	return i, nil
@@ -128,7 +159,13 @@ func (s *Source) planQuery(ctx context.Context, conn tables.Conn) (*Unit, error)
 		key = append(key, c)
 	}
 	name := cmp.Or(s.settings.Name, s.env.Pipeline)
-	u, err := newUnit(name, local, key, s.settings.Aliases[name])
+	used := s.labelLike(name)
+	for _, label := range slices.Sorted(maps.Keys(s.settings.Aliases)) {
+		if label != used {
+			s.env.Log.Warn(fmt.Sprintf("alias %q has no effect, since the query's records travel under another name", label), "table", name)
+		}
+	}
+	u, err := newUnit(name, local, key, s.settings.Aliases[used])
 	if err == nil {
 		// A query that has been edited is copied afresh.
 		u.ID = tables.ID(name, s.settings.Query)

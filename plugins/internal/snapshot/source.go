@@ -83,7 +83,12 @@ type progress struct {
 	Offset int64  `json:"offset,omitempty"`
 }
 
-const statePrefix = "copy/"
+const (
+	statePrefix = "copy/"
+	// mostEarly is how long before its time a single run may start a copy. A job that is
+	// run with the same period as the copy would otherwise often miss it by a moment.
+	mostEarly = time.Minute
+)
 
 // state returns each unit's progress, and the latest round.
 func (s *Source) state(ctx context.Context) (state map[string]progress, round int64, err error) {
@@ -122,8 +127,7 @@ func (s *Source) Continue(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpo
 	s.removeSpools(recopyPrefix)
 	return s.withUnits(ctx, func(conn tables.Conn, units []*Unit) error {
 		owed := func(u *Unit) bool { return state[u.ID].Round != round || !state[u.ID].Done }
-		due := s.settings.Every > 0 && time.Since(time.Unix(0, round)) >= s.settings.Every
-		if round == 0 || (due && !slices.ContainsFunc(units, owed)) {
+		if round == 0 || (!slices.ContainsFunc(units, owed) && s.due(time.Unix(0, round))) {
 			round = time.Now().UnixNano()
 		}
 		s.round = time.Unix(0, round)
@@ -153,6 +157,24 @@ func (s *Source) Continue(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpo
 		}
 		return nil
 	})
+}
+
+// due reports whether it is time for another copy. A single run that copies nothing says why.
+func (s *Source) due(last time.Time) bool {
+	every := s.settings.Every
+	next := last.Add(every)
+	switch {
+	case s.settings.Captures():
+	case !s.env.Once:
+		return every > 0 && !time.Now().Before(next)
+	case every == 0:
+		s.env.Log.Info("no copy is due, since one was made already; set every to copy again, or run xflow resync", "last", last.Format(time.RFC3339))
+	case time.Until(next) <= min(every/10, mostEarly):
+		return true
+	default:
+		s.env.Log.Info("no copy is due yet; xflow resync makes one now", "next", next.Format(time.RFC3339))
+	}
+	return false
 }
 
 // A cursor is a place in a fresh copy.

@@ -57,10 +57,7 @@ func (s *Stamper) stampBuffer(ctx context.Context, ref tables.Ref) error {
 		if err != nil || len(list) == 0 {
 			return err
 		}
-		for i := range list {
-			list[i].Txn = 0
-		}
-		seqs := buffer.Choose(list, page)
+		seqs := buffer.Lowest(list, page)
 		entries, err := buffer.Fetch(ctx, s.Conn, ref, seqs)
 		if err == nil {
 			err = s.stampPage(ctx, ref, entries)
@@ -145,7 +142,10 @@ func next(v sdk.Version, touches []touch, stored map[string]sdk.Version) sdk.Ver
 
 // read finds no changes in an entry that will never be sent.
 func (s *Stamper) read(ctx context.Context, ref tables.Ref, e *buffer.Entry) (r reading, err error) {
-	i := slices.IndexFunc(s.Records, func(r *buffer.Record) bool { return r.Buffer == ref.Name && r.Tag == e.Tag })
+	i := slices.IndexFunc(s.Records, func(r *buffer.Record) bool { return r.Buffer == ref.Name && e.Seq <= r.Former[e.Tag] })
+	if i < 0 {
+		i = slices.IndexFunc(s.Records, func(r *buffer.Record) bool { return r.Buffer == ref.Name && r.Tag == e.Tag && r.Table != "" })
+	}
 	if i < 0 || e.Seq <= s.Records[i].Void || e.Op == sdk.OpTruncate {
 		return r, nil
 	}

@@ -1,0 +1,70 @@
+package postgres
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/xflow-etl/xflow/plugins/internal/buffer"
+)
+
+// The trigger function names no table or column, so no ALTER TABLE can break it. It stores
+// rows as their text, many to an entry, with the names of their columns. Its arguments
+// are the table's tag, the op, and a setting that notes how deep in triggers the
+// transaction has written the table: an entry from less deep may be older than one before it.
+// A fourth asks for the number of the partition's file, after the names and an empty one.
+const (
+	functionHead = `() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+	SET DateStyle = 'ISO, YMD' SET IntervalStyle = 'postgres' SET TimeZone = 'UTC' SET extra_float_digits = 3
+	SET bytea_output = 'hex' SET lc_monetary = 'C' AS `
+	functionBody = `
+DECLARE
+	trail text := current_setting('xflow.trail', true);
+	deepest int := coalesce(nullif(current_setting(TG_ARGV[2], true), '')::int, 1);
+	op int := TG_ARGV[1]::int;
+	image text;
+	images text[];
+	size int := 0;
+BEGIN
+	IF strpos(trail, '{pipeline}') > 0 THEN
+		RETURN NULL;
+	ELSIF pg_trigger_depth() > deepest THEN
+		PERFORM set_config(TG_ARGV[2], pg_trigger_depth()::text, true);
+	ELSIF pg_trigger_depth() < deepest THEN
+		op := op | {doubtful};
+	END IF;
+	IF TG_LEVEL = 'ROW' THEN
+		images := ARRAY[concat(OLD::text, NEW::text)];
+		size := octet_length(images[1]);
+	ELSIF TG_OP <> 'TRUNCATE' THEN
+		FOR image IN SELECT (xflow_row.*)::text FROM xflow_rows xflow_row {loop}
+	ELSIF TG_WHEN = 'BEFORE' THEN
+		FOR image IN EXECUTE format('SELECT (xflow_row.*)::text FROM ONLY %s xflow_row', TG_RELID::regclass) {loop}
+	ELSE
+		images := ARRAY[''];
+	END IF;
+	IF images IS NOT NULL THEN
+		{store}
+	END IF;
+	RETURN NULL;
+END`
+	functionLoop = `LOOP
+			images := array_append(images, image);
+			size := size + octet_length(image);
+			IF size > 131072 OR cardinality(images) >= {rows} THEN
+				{store}
+				images := NULL;
+				size := 0;
+			END IF;
+		END LOOP;`
+	functionStore = `INSERT INTO {buffer} (tbl, op, clock, trail, txn, items, size, layout, images) VALUES (TG_ARGV[0], op,
+			date_part('epoch', statement_timestamp()) * 1000000, trail, txid_current(), cardinality(images), size,
+			to_json(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = TG_RELID AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
+				|| CASE WHEN TG_NARGS > 3 THEN ARRAY['', pg_relation_filenode(TG_RELID)::text]::name[] END),
+			array_to_string(images, ''));`
+)
+
+func function(w *buffer.Watch) string {
+	body := strings.ReplaceAll(strings.ReplaceAll(functionBody, "{loop}", functionLoop), "{store}", functionStore)
+	body = strings.NewReplacer("{pipeline}", w.Pipeline, "{doubtful}", strconv.Itoa(buffer.Doubtful), "{rows}", strconv.Itoa(w.Rows), "{buffer}", w.Buffer.SQL).Replace(body)
+	return "CREATE OR REPLACE FUNCTION " + w.Buffer.SQL + functionHead + "E'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(body) + "'"
+}
