@@ -118,6 +118,11 @@ const (
 	kill
 	// retry retries every row that is set aside.
 	retry
+	// resync asks for a fresh copy.
+	resync
+	// commitLate runs the first statement in a transaction of another session,
+	// then the rest, and commits only after a catchUp.
+	commitLate
 )
 
 // A step is the unit of a workload. It stays valid whichever others are removed.

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"iter"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -22,6 +23,7 @@ var (
 	replay   = flag.String("case", "", "run only these cases, such as mysql-sqlite:42, with commas between")
 	pairs    = flag.String("pairs", "", "a regular expression for the pairs to run, such as ^mysql- or [+] for the two-way ones")
 	modeName = flag.String("mode", "changes", "the capture mode")
+	with     = flag.String("with", "", "features that every case may use, with commas between")
 	without  = flag.String("without", "", "features to leave out, with commas between")
 	program  = flag.String("xflow", "", "the absolute path of a program to test, in place of a fresh build")
 	shrink   = flag.Duration("shrink", 2*time.Minute, "how long to shrink each failure")
@@ -101,15 +103,12 @@ func newLab(t *testing.T, program string, mode Mode) *Lab {
 
 // cases returns those that the flags choose: each pair in turn for one seed, and then for the next.
 func cases(t *testing.T, mode Mode) iter.Seq[*Case] {
-	var omitted []Feature
-	for name := range strings.SplitSeq(*without, ",") {
-		omitted = append(omitted, Feature(name))
-	}
+	features := chooseFeatures(t)
 	if *replay != "" {
 		var named []*Case
 		for name := range strings.SplitSeq(*replay, ",") {
 			pair, seed := parseCase(t, name)
-			named = append(named, Generate(pair, seed, mode, omitted...))
+			named = append(named, Generate(pair, seed, mode, features))
 		}
 		return slices.Values(named)
 	}
@@ -124,11 +123,26 @@ func cases(t *testing.T, mode Mode) iter.Seq[*Case] {
 			if *duration == 0 && i == len(chosen) || *duration > 0 && time.Now().After(deadline) {
 				return
 			}
-			if !yield(Generate(chosen[i%len(chosen)], *seed+uint64(i/len(chosen)), mode, omitted...)) {
+			if !yield(Generate(chosen[i%len(chosen)], *seed+uint64(i/len(chosen)), mode, features)) {
 				return
 			}
 		}
 	}
+}
+
+func chooseFeatures(t *testing.T) map[Feature]bool {
+	features := map[Feature]bool{}
+	choose := func(list string, on bool) {
+		for name := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
+			if shares[Feature(name)] == 0 {
+				t.Fatalf("there is no feature %q; choose from %s", name, slices.Sorted(maps.Keys(shares)))
+			}
+			features[Feature(name)] = on
+		}
+	}
+	choose(*with, true)
+	choose(*without, false)
+	return features
 }
 
 func parseCase(t *testing.T, name string) (Pair, uint64) {
@@ -154,7 +168,7 @@ func report(t *testing.T, lab *Lab, result *Result) {
 	small := Shrink(ctx, lab.Run, result)
 	flags := "-case " + result.Case.String()
 	flag.Visit(func(f *flag.Flag) {
-		if slices.Contains([]string{"mode", "without", "strict", "xflow"}, f.Name) {
+		if slices.Contains([]string{"mode", "with", "without", "strict", "xflow"}, f.Name) {
 			flags += fmt.Sprintf(" -%s=%s", f.Name, f.Value)
 		}
 	})

@@ -2,38 +2,42 @@ package difftest
 
 import (
 	"hash/fnv"
+	"maps"
 	"math/rand/v2"
-	"slices"
 )
 
 // A generator makes one case.
 type generator struct {
 	*rand.Rand
-	c       *Case
-	without []Feature
+	c *Case
+	// chosen holds the features that are not left to chance.
+	chosen map[Feature]bool
 	// tables are as the workload so far leaves them, if no DDL is refused.
 	tables []table
 	// serial makes names and values distinct.
 	serial int
 }
 
-// Generate makes a case, which depends only on the arguments. It uses no
-// feature that is in without, or to which the mode is blind.
-func Generate(pair Pair, seed uint64, mode Mode, without ...Feature) *Case {
+// Generate makes a case, which depends only on the arguments. chosen turns
+// features on or off, but none is used to which the mode is blind.
+func Generate(pair Pair, seed uint64, mode Mode, chosen map[Feature]bool) *Case {
 	g := &generator{
-		Rand:    rand.New(rand.NewPCG(seed, hash(pair.String()))),
-		c:       &Case{Pair: pair, Seed: seed, mode: mode},
-		without: slices.Clone(without),
+		Rand:   rand.New(rand.NewPCG(seed, hash(pair.String()))),
+		c:      &Case{Pair: pair, Seed: seed, mode: mode},
+		chosen: map[Feature]bool{},
 	}
+	maps.Copy(g.chosen, chosen)
 	for _, spot := range mode.Blind {
 		for _, e := range pair.writers() {
 			if spot.Source == pair.Kinds[e] {
-				g.without = append(g.without, spot.Feature)
+				g.chosen[spot.Feature] = false
 			}
 		}
 	}
 	if pair.TwoWay {
-		g.without = append(g.without, oneWayOnly...)
+		for _, f := range oneWayOnly {
+			g.chosen[f] = false
+		}
 	}
 	g.c.create = !pair.TwoWay && g.chance(30)
 	if g.uses(smallBatches) {
@@ -44,39 +48,13 @@ func Generate(pair Pair, seed uint64, mode Mode, without ...Feature) *Case {
 	return g.c
 }
 
-// oneWayOnly is what has no right result when both ends are written to.
-var oneWayOnly = []Feature{
-	// A trigger would change each row again as it is loaded.
-	sourceTriggers,
-	// The manual asks for such keys to be written in one case.
-	caselessKeys,
-	// Each end must keep its rows under the same rules.
-	unmatchedCascades, inheritance,
-	// A copy has no newer version than the rows that it meets, and a repair deletes nothing.
-	typeChanges, readdedColumns, swappedTables, rebuiltTables, partitionSwaps, disabledTriggers, droppedTriggers,
-	// These are written for one end.
-	addedColumns, renamedColumns, renamedTables,
-}
-
-// rare gives the percentage of cases that use a feature, where that is not the usual share.
-var rare = map[Feature]int{
-	refusals: 30, smallBatches: 40, bulkWrites: 35, liveWrites: 50,
-	typeChanges: 30, addedColumns: 30, readdedColumns: 20, renamedColumns: 25, renamedTables: 15, swappedTables: 15,
-	rebuiltTables: 12, partitionSwaps: 30, disabledTriggers: 20, droppedTriggers: 10,
-}
-
 // uses reports whether this case has a feature.
 func (g *generator) uses(f Feature) bool {
-	const usual = 70
-	if f == plainWrites {
-		return true
-	}
-	share, ok := rare[f]
-	if !ok {
-		share = usual
+	if on, ok := g.chosen[f]; ok && f != plainWrites {
+		return on
 	}
 	draw := rand.New(rand.NewPCG(g.c.Seed, hash(g.c.Pair.String()+string(f))))
-	return draw.IntN(100) < share && !slices.Contains(g.without, f)
+	return draw.IntN(100) < shares[f]
 }
 
 // sometimes is true so many times in a hundred, if the case has the feature.

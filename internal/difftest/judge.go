@@ -61,6 +61,7 @@ func (r *runner) catchUp(ctx context.Context) error {
 	// What was said so far does not excuse what goes wrong later.
 	clear(r.xflow.warned)
 	r.altered = false
+	r.caughtUp = true
 	return nil
 }
 
@@ -157,6 +158,20 @@ func (r *runner) retry(ctx context.Context) error {
 	r.last.current = false
 	e, err := r.command(ctx, "aside", "retry", "--all")
 	if err == nil && !slices.Contains([]int{statusDone, statusFailed, statusAnnounced}, e.status) {
+		return &Failure{Symptom: BadExit, Detail: e.String()}
+	}
+	return err
+}
+
+// resync leaves its result to be judged by the next catchUp.
+func (r *runner) resync(ctx context.Context) error {
+	if !r.caughtUp {
+		return nil
+	}
+	r.last.current = false
+	r.inFlight = true
+	e, err := r.command(ctx, "resync", "p", "--to", target.String())
+	if err == nil && e.status != statusDone {
 		return &Failure{Symptom: BadExit, Detail: e.String()}
 	}
 	return err

@@ -26,8 +26,10 @@ type runner struct {
 	result    *Result
 	// inFlight is set if xflow has been started since it last caught up.
 	inFlight bool
-	// altered is set if there has been DDL since the last comparison.
+	// altered is set if there has been DDL, such as the first, since the last comparison.
 	altered bool
+	// caughtUp is set once xflow has completed a run.
+	caughtUp bool
 	// last is what the latest comparison found.
 	last comparison
 }
@@ -40,7 +42,7 @@ func (l *Lab) Run(ctx context.Context, c *Case) (result *Result, err error) {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	r := &runner{c: c, strict: l.Strict, result: &Result{Case: c, Announced: map[Announcement]bool{}}}
+	r := &runner{c: c, strict: l.Strict, altered: true, result: &Result{Case: c, Announced: map[Announcement]bool{}}}
 	var settings [2]string
 	for _, e := range []end{source, target} {
 		at, err := l.newDatabase(c.Pair.Kinds[e], filepath.Join(dir, e.String()+".db"))
@@ -114,6 +116,10 @@ func (r *runner) take(ctx context.Context, s step) error {
 		return r.stop(true)
 	case retry:
 		return r.retry(ctx)
+	case resync:
+		return r.resync(ctx)
+	case commitLate:
+		return r.commitLate(ctx, s)
 	}
 	r.execute(ctx, s)
 	if r.xflow.running != nil {
@@ -144,6 +150,36 @@ func (r *runner) execute(ctx context.Context, s step) {
 		// A target that xflow has yet to make refuses these, and does not need them.
 		r.record(s.end.other(), r.databases[s.end.other()].executeEach(ctx, s.mirror))
 	}
+}
+
+func (r *runner) commitLate(ctx context.Context, s step) error {
+	// The open transaction would keep xflow from making triggers.
+	if r.altered {
+		if err := r.catchUp(ctx); err != nil {
+			return err
+		}
+	}
+	late, err := r.databases[s.end].pool.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = late.Rollback() }()
+	_, refusal := late.ExecContext(ctx, s.statements[0])
+	if refusal == nil {
+		r.result.Statements++
+	}
+	r.note("-- another session begins a transaction, and runs this:")
+	r.record(s.end, []attempt{{s.statements[0], refusal}})
+	r.note("-- the first session goes on")
+	r.execute(ctx, step{end: s.end, statements: s.statements[1:]})
+	if err := r.catchUp(ctx); err != nil {
+		return err
+	}
+	r.last.current = false
+	r.note("-- the other session commits")
+	// A refusal here is the database's, like any other.
+	_ = late.Commit()
+	return nil
 }
 
 func controlsTransaction(statement string) bool {

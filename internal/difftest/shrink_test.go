@@ -11,11 +11,11 @@ import (
 func TestACaseDependsOnlyOnItsName(t *testing.T) {
 	for _, pair := range Pairs() {
 		for seed := range uint64(30) {
-			c := Generate(pair, seed, Mode{})
-			if !reflect.DeepEqual(c, Generate(pair, seed, Mode{})) {
+			c := Generate(pair, seed, Mode{}, nil)
+			if !reflect.DeepEqual(c, Generate(pair, seed, Mode{}, nil)) {
 				t.Fatalf("%s differs from itself", c)
 			}
-			if reflect.DeepEqual(c.steps, Generate(pair, seed+1, Mode{}).steps) {
+			if reflect.DeepEqual(c.steps, Generate(pair, seed+1, Mode{}, nil).steps) {
 				t.Fatalf("%s has the steps of the next seed", c)
 			}
 		}
@@ -24,7 +24,7 @@ func TestACaseDependsOnlyOnItsName(t *testing.T) {
 
 func TestShrinkKeepsOnlyWhatFails(t *testing.T) {
 	needed := []string{"DELETE FROM t2 WHERE id = 100", "INSERT INTO t2 (id) VALUES (200)"}
-	c := Generate(Pair{Kinds: [2]Kind{Postgres, MySQL}}, 1, Mode{})
+	c := Generate(Pair{Kinds: [2]Kind{Postgres, MySQL}}, 1, Mode{}, nil)
 	c.steps = slices.Insert(c.steps, 20, step{table: "t2", statements: []string{begin, "DELETE FROM t2", needed[0], commit}})
 	c.steps = slices.Insert(c.steps, 40, step{table: "t2", statements: []string{"INSERT INTO t2 (id) VALUES (199), (200), (201)"}})
 	statements := func(c *Case) (all []string) {

@@ -57,8 +57,18 @@ func (g *generator) addRound() {
 			g.add(step{action: kill})
 		}
 	}
+	if g.sometimes(resyncs, 40) {
+		g.add(step{action: resync})
+	}
 	g.addStatements(g.IntN(40))
 	g.add(step{action: catchUp})
+	// SQLite has one writer at a time.
+	if g.c.Pair.Kinds[source] != SQLite && g.sometimes(lateCommits, 40) {
+		w := g.writer(source, g.IntN(len(g.tables)))
+		// These keys are out of the way of the others, so that neither session waits for a lock.
+		const far = 1000
+		g.add(w.step(commitLate, slices.Concat(w.insertFree([]int{far + g.next()}), w.insertFree([]int{far + g.next()}))...))
+	}
 }
 
 func (g *generator) add(s step) { g.c.steps = append(g.c.steps, s) }
