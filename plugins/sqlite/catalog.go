@@ -28,10 +28,14 @@ const (
 )
 
 func (c *conn) Tables(ctx context.Context) ([]tables.Ref, error) {
+	shadows, err := c.shadows(ctx)
+	if err != nil {
+		return nil, err
+	}
 	rows, err := tables.Texts(ctx, c, tablesSQL)
 	refs := make([]tables.Ref, len(rows))
 	for i, r := range rows {
-		refs[i] = tables.Ref{Name: r[0], SQL: quote(r[0]), Derived: r[1] != "table"}
+		refs[i] = tables.Ref{Name: r[0], SQL: quote(r[0]), Derived: r[1] != "table" || shadows[r[0]] != ""}
 	}
 	return refs, err
 }
@@ -61,9 +65,16 @@ func (c *conn) Describe(ctx context.Context, r tables.Ref) (*tables.Table, error
 		// It is the rowid.
 		t.Primary[0].Default = true
 	}
+	t.Select = selectFrom(t.Columns, r.SQL)
+	if err := c.avoidCollations(ctx, t); err != nil {
+		return nil, err
+	}
+	return t, c.checkComputed(ctx, t)
+}
+
+func selectFrom(columns []*tables.Column, from string) string {
 	// The plus keeps the driver from reading text as a time.
-	t.Select = "SELECT " + tables.Join(t.Columns, ", ", func(c *tables.Column) string { return "+" + c.SQL }) + " FROM " + r.SQL
-	return t, nil
+	return "SELECT " + tables.Join(columns, ", ", func(c *tables.Column) string { return "+" + c.SQL }) + " FROM " + from
 }
 
 func (c *conn) DescribeQuery(ctx context.Context, query string) (*tables.Table, error) {

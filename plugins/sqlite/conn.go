@@ -43,9 +43,19 @@ type conn struct {
 	mode tables.Mode
 	// marked is set if the transaction has a row in the marker table.
 	marked bool
+	// standIns is nil unless the session is a source's.
+	standIns *standIns
 }
 
 func connect(path string, create bool) (tables.Conn, error) {
+	c, err := open(new(sqlite.Driver), path, create)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func open(d *sqlite.Driver, path string, create bool) (*conn, error) {
 	mode := "rw"
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		if !create {
@@ -57,7 +67,7 @@ func connect(path string, create bool) (tables.Conn, error) {
 		mode = "rwc"
 	}
 	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: "mode=" + mode + options}
-	opened, err := new(sqlite.Driver).Open(uri.String())
+	opened, err := d.Open(uri.String())
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
@@ -135,17 +145,21 @@ func (c *conn) Exec(ctx context.Context, s *tables.SQL) (int64, error) {
 
 func (c *conn) Query(ctx context.Context, s *tables.SQL, columns []*tables.Column, each func([]sdk.Value) error) error {
 	text, args := render(s)
+	compared := c.standIns.used()
 	rows, err := c.QueryContext(ctx, text, args)
 	if err != nil {
-		return err
+		return explainCollation(err)
 	}
 	defer rows.Close()
 	fields := make([]driver.Value, len(rows.Columns()))
 	row := make([]sdk.Value, len(fields))
 	for {
-		if err := rows.Next(fields); errors.Is(err, io.EOF) {
+		switch err := rows.Next(fields); {
+		case c.standIns.used() != compared:
+			return errStandIn
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		for i, field := range fields {

@@ -2,10 +2,8 @@ package sqlite
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/internal/buffer"
@@ -13,112 +11,145 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// REPLACE deletes the rows that are in a new one's way, and fires no trigger for them.
-// So a trigger before each write notes the keys of such suspects, in a table of this
-// suffix, and the one after it reports those that have gone.
-const suspectsSuffix = "_suspects"
-
 const (
-	uniqueSQL = `SELECT l.name, s.sql FROM pragma_index_list(?) l LEFT JOIN sqlite_schema s ON s.type = 'index' AND s.name = l.name
-		WHERE l."unique" AND l.origin <> 'pk' ORDER BY l.name`
-	termsSQL = `SELECT cid < 0, name, coll FROM pragma_index_xinfo(?) WHERE key ORDER BY seqno`
+	uniqueSQL = `SELECT l.name, s.sql, l.origin FROM pragma_index_list(?) l LEFT JOIN sqlite_schema s ON s.type = 'index' AND s.name = l.name
+		WHERE l."unique" ORDER BY l.name`
+	termsSQL    = `SELECT cid < 0, name, coll FROM pragma_index_xinfo(?) WHERE key ORDER BY seqno`
+	defaultsSQL = `SELECT name, dflt_value FROM pragma_table_xinfo(?) WHERE "notnull"`
+	rowidSQL    = `SELECT 1 FROM pragma_table_list(?) WHERE NOT wr`
 )
 
-// rivals returns, for each unique index but the primary key, the condition that a row clashes with NEW.
-func (c *conn) rivals(ctx context.Context, t *tables.Table) (conditions []string, err error) {
+var (
+	direction = regexp.MustCompile(`(?i)\s(asc|desc)\s*$`)
+	literal   = regexp.MustCompile(`^(?:[-+]?\d+(?:\.\d*)?|(?:'[^']*')+)$`)
+)
+
+// evictions is what a table's triggers need to see the rows that REPLACE deletes.
+type evictions struct {
+	*buffer.Watch
+	// rivals has, for each way in which a row of another key can clash with NEW, the condition that it does.
+	rivals []string
+	// indexed has the tokens of the unique indexes, and so the names of their columns.
+	indexed []string
+	// rowid has the names of the rowid, if the table has one apart from its key.
+	rowid []string
+	// defaults has, by column, the value that REPLACE puts in the place of a null.
+	defaults map[string]string
+}
+
+// evictions returns nil if a row can be replaced only by one of the very same key.
+func (c *conn) evictions(ctx context.Context, w *buffer.Watch) (*evictions, error) {
+	t := w.Table
+	e := &evictions{Watch: w, defaults: map[string]string{}}
+	defaults, err := tables.Texts(ctx, c, defaultsSQL, t.Name)
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range defaults {
+		if literal.MatchString(row[1]) {
+			e.defaults[row[0]] = row[1]
+		}
+	}
 	indexes, err := tables.Texts(ctx, c, uniqueSQL, t.Name)
 	if err != nil {
 		return nil, err
 	}
+	keyIsRowid := t.Primary != nil
 	for _, index := range indexes {
 		terms, err := tables.Texts(ctx, c, termsSQL, index[0])
 		if err != nil {
 			return nil, err
 		}
-		written, where := splitIndex(index[1])
-		var parts []string
-		for i, term := range terms {
-			own, next := quote(term[1]), "NEW."+quote(term[1])
-			if term[0] == "1" && i < len(written) {
-				own, next = "("+written[i]+")", onNew(written[i], t)
-			}
-			parts = append(parts, own+" = "+next+" COLLATE "+quote(term[2]))
+		primary := index[2] == "pk"
+		keyIsRowid = keyIsRowid && !primary
+		if !primary || slices.ContainsFunc(terms, func(term []string) bool { return !strings.EqualFold(term[2], "BINARY") }) {
+			e.addIndex(index[1], terms)
 		}
-		if where != "" {
-			parts = append(parts, "("+where+")")
-		}
-		conditions = append(conditions, strings.Join(parts, " AND "))
 	}
-	return conditions, nil
+	hasRowid, err := tables.Texts(ctx, c, rowidSQL, t.Name)
+	if err != nil {
+		return nil, err
+	}
+	if len(hasRowid) > 0 && !keyIsRowid {
+		e.addRowid()
+	}
+	if e.rivals == nil {
+		return nil, nil
+	}
+	return e, nil
+}
+
+func (e *evictions) addIndex(statement string, terms [][]string) {
+	written, tail := splitList(statement)
+	var parts []string
+	for i, term := range terms {
+		own, next := quote(term[1]), e.newValue(term[1])
+		if term[0] == "1" && i < len(written) {
+			expression := direction.ReplaceAllString(written[i], "")
+			own, next = "("+expression+")", e.onNew(expression)
+		}
+		parts = append(parts, own+" = "+next+" COLLATE "+quote(term[2]))
+		e.indexed = append(e.indexed, words(own)...)
+	}
+	if len(tail) > len("WHERE") {
+		parts = append(parts, "("+tail[len("WHERE"):]+")")
+		e.indexed = append(e.indexed, words(tail)...)
+	}
+	e.rivals = append(e.rivals, strings.Join(parts, " AND "))
+}
+
+func (e *evictions) addRowid() {
+	for _, name := range []string{"rowid", "_rowid_", "oid"} {
+		if !slices.ContainsFunc(e.Table.Columns, func(c *tables.Column) bool { return strings.EqualFold(c.Name, name) }) {
+			e.rowid = append(e.rowid, name)
+		}
+	}
+	if e.rowid != nil {
+		e.rivals = append(e.rivals, e.rowid[0]+" = NEW."+e.rowid[0])
+	}
+}
+
+func (e *evictions) newValue(column string) string {
+	if value, ok := e.defaults[column]; ok {
+		return "ifnull(NEW." + quote(column) + ", " + value + ")"
+	}
+	return "NEW." + quote(column)
 }
 
 // onNew returns an expression's value for the row NEW.
-func onNew(expression string, t *tables.Table) string {
-	fields := []string{"NULL"}
-	for _, word := range token.FindAllString(expression, -1) {
-		for _, c := range t.Columns {
-			if field := "NEW." + c.SQL + " AS " + c.SQL; strings.EqualFold(strings.Trim(word, "\"`[]"), c.Name) && !slices.Contains(fields, field) {
-				fields = append(fields, field)
-			}
+func (e *evictions) onNew(expression string) string {
+	fields, used := []string{"NULL"}, words(expression)
+	for _, c := range e.Table.Columns {
+		if mentions(used, c.Name) {
+			fields = append(fields, e.newValue(c.Name)+" AS "+c.SQL)
 		}
 	}
 	return "(SELECT " + expression + " FROM (SELECT " + strings.Join(fields, ", ") + "))"
 }
 
-var (
-	token     = regexp.MustCompile("(?s)--[^\n]*|/\\*.*?(?:\\*/|$)|(?:'[^']*')+|(?:\"[^\"]*\")+|(?:`[^`]*`)+|\\[[^\\]]*\\]|[\\w$\\x{80}-\\x{10ffff}]+|.")
-	direction = regexp.MustCompile(`(?i)\s(asc|desc)\s*$`)
-)
+// computed reports whether a unique index has a generated column.
+func (e *evictions) computed() bool {
+	return slices.ContainsFunc(e.Table.Columns, func(c *tables.Column) bool { return c.Generated && mentions(e.indexed, c.Name) })
+}
 
-// splitIndex takes CREATE INDEX apart, into its terms and the condition of a partial index.
-func splitIndex(statement string) (terms []string, where string) {
-	var text strings.Builder
-	depth, closed := 0, false
-	for _, word := range token.FindAllString(statement, -1) {
-		switch {
-		case strings.HasPrefix(word, "--") || strings.HasPrefix(word, "/*"):
-			word = " "
-		case closed:
-		case word == "(":
-			if depth++; depth == 1 {
-				text.Reset()
-				continue
-			}
-		case depth == 1 && (word == "," || word == ")"):
-			terms, closed = append(terms, direction.ReplaceAllString(text.String(), "")), word == ")"
-			text.Reset()
-			continue
-		case word == ")":
-			depth--
+// event is that of the trigger that notes suspects. An update of other columns does not
+// even compile it, and so needs none of the indexes' collations and functions.
+func (e *evictions) event(op sdk.Op) string {
+	if op != sdk.OpUpdate || e.computed() {
+		return op.String()
+	}
+	names := slices.Clone(e.rowid)
+	for _, c := range e.Table.Columns {
+		if mentions(e.indexed, c.Name) {
+			names = append(names, c.SQL)
 		}
-		text.WriteString(word)
 	}
-	if tail := strings.TrimSpace(text.String()); len(tail) > len("WHERE") {
-		where = tail[len("WHERE"):]
+	if e.rowid == nil && len(e.Table.Primary) == 1 && mentions(e.indexed, e.Table.Primary[0].Name) {
+		// The key may be the rowid, and be set by that name.
+		names = append(names, "rowid", "_rowid_", "oid")
 	}
-	return terms, where
-}
-
-func noteSuspects(w *buffer.Watch, op sdk.Op, rivals []string) string {
-	suspects, key, itself := quote(w.Buffer.Name+suspectsSuffix), w.Table.Key(), ""
-	if op == sdk.OpUpdate {
-		itself = " AND NOT (" + tables.Join(key, " AND ", func(c *tables.Column) string { return c.SQL + " IS OLD." + c.SQL }) + ")"
+	if names == nil {
+		return op.String()
 	}
-	// A write that was ignored has left its suspects behind.
-	statements := fmt.Sprintf("DELETE FROM %s WHERE tbl = '%s';", suspects, w.Tag)
-	for _, rival := range rivals {
-		statements += fmt.Sprintf("\nINSERT INTO %s (tbl, %s) SELECT '%s', %s FROM %s WHERE %s%s;",
-			suspects, valueColumns(len(key)), w.Tag, tables.List(key), w.Table.SQL, rival, itself)
-	}
-	return statements
-}
-
-func storeEvicted(w *buffer.Watch) string {
-	suspects, key := quote(w.Buffer.Name+suspectsSuffix), w.Table.Key()
-	same := tables.Join(key, " AND ", func(c *tables.Column) string {
-		return "t." + c.SQL + " IS s.v" + strconv.Itoa(slices.Index(key, c)+1)
-	})
-	return fmt.Sprintf("INSERT INTO %s (tbl, op, clock, trail, size, whole, %s) SELECT DISTINCT tbl, %d, %s, 100, 0, %[2]s FROM %[5]s s "+
-		"WHERE tbl = '%[6]s' AND NOT EXISTS (SELECT 1 FROM %[7]s t WHERE %[8]s);\nDELETE FROM %[5]s WHERE tbl = '%[6]s';\n",
-		w.Buffer.SQL, valueColumns(len(key)), sdk.OpDelete, entrySQL, suspects, w.Tag, w.Table.SQL, same)
+	return "update OF " + strings.Join(names, ", ")
 }

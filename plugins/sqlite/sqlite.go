@@ -41,7 +41,9 @@ func Extract() sdk.Service {
 	}
 	info := sdk.Info{Code: code, Version: tables.OwnVersion, Summary: "Follows the changes to tables in a SQLite file, or copies them.", Carries: sdk.ContentRecords}
 	return sdk.NewSource(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Source, error) {
-		return capture.New(env, s.Settings, capture.Options{KeysOnly: s.KeysOnly}, Dialect(s.Path, false)), nil
+		d, collations := Dialect(s.Path, false), new(standIns)
+		d.Connect = func(ctx context.Context) (tables.Conn, error) { return collations.connect(ctx, string(s.Path)) }
+		return capture.New(env, s.Settings, capture.Options{KeysOnly: s.KeysOnly}, d), nil
 	})
 }
 

@@ -27,7 +27,11 @@ func (c *conn) CreateBuffer(ctx context.Context, name string) error {
 }
 
 func (c *conn) DropBuffer(ctx context.Context, r tables.Ref) error {
-	return c.run(ctx, "DROP TABLE IF EXISTS "+quote(r.Name+suspectsSuffix)+"; DROP TABLE "+r.SQL)
+	statements, err := c.dropSeals(ctx, r)
+	if err != nil {
+		return err
+	}
+	return c.Alter(ctx, append(statements, "DROP TABLE IF EXISTS "+quote(r.Name+suspectsSuffix), "DROP TABLE "+r.SQL)...)
 }
 
 // Mark writes a row that Commit deletes, so no other writer ever sees it.
@@ -50,57 +54,78 @@ func (c *conn) Shape(ctx context.Context) (string, error) {
 	return fmt.Sprint(rows), err
 }
 
-func (c *conn) Triggers(ctx context.Context, prefix string) (list []buffer.Installed, err error) {
-	rows, err := tables.Texts(ctx, c, "SELECT name, tbl_name FROM sqlite_schema WHERE type = 'trigger' AND instr(name, ?) = 1", prefix)
-	for _, row := range rows {
-		list = append(list, buffer.Installed{Name: row[0], On: quote(row[1]), Drop: "DROP TRIGGER IF EXISTS " + quote(row[0])})
-	}
-	return list, err
-}
-
 const (
-	// rewrittenSQL finds what may change a row again before xflow's trigger runs.
-	rewrittenSQL = `SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE AND instr(name, '` + tables.OwnPrefix + `') <> 1
-		UNION ALL SELECT 1 FROM pragma_foreign_key_list(?) WHERE "table" = ? COLLATE NOCASE AND on_update NOT IN ('NO ACTION', 'RESTRICT')`
+	// cascadesSQL finds the tables that an update of a key goes on to.
+	cascadesSQL = `SELECT s.name FROM sqlite_schema s, pragma_foreign_key_list(s.name) k WHERE s.type = 'table' AND s.sql LIKE '%update%'
+		AND k."table" = ? COLLATE NOCASE AND k.on_update NOT IN ('NO ACTION', 'RESTRICT')`
+	othersSQL = `SELECT sql FROM sqlite_schema WHERE type = 'trigger' AND instr(name, '` + tables.OwnPrefix + `') <> 1`
 	// entrySQL gives an entry's clock and trail.
 	entrySQL = `CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000, (SELECT trail FROM ` + tables.Marker + `)`
 )
 
+// cascadesBack reports whether a foreign key's action, which runs before xflow's trigger,
+// may change the updated row again: directly, or through a trigger on another table.
+func (c *conn) cascadesBack(ctx context.Context, t *tables.Table) (bool, error) {
+	children, err := tables.Texts(ctx, c, cascadesSQL, t.Name)
+	if err != nil || len(children) == 0 {
+		return false, err
+	}
+	if slices.ContainsFunc(children, func(row []string) bool { return row[0] == t.Name }) {
+		return true, nil
+	}
+	triggers, err := tables.Texts(ctx, c, othersSQL)
+	return slices.ContainsFunc(triggers, func(row []string) bool {
+		return neighbour{words: words(row[0])}.writes(t.Name)
+	}), err
+}
+
 func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, error) {
 	t := w.Table
-	rewritten, err := tables.Texts(ctx, c, rewrittenSQL, t.Name, t.Name, t.Name)
+	shadows, err := c.shadows(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if owner := shadows[t.Name]; owner != "" {
+		return &buffer.Design{Refusal: fmt.Sprintf(`it holds the data of virtual table %q, which a trigger would break; leave it out of tables, or set mode = "copy"`, owner)}, nil
+	}
+	neighbours, err := c.neighbours(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	rewritten, err := c.cascadesBack(ctx, t)
 	if err != nil {
 		return nil, err
 	}
 	imaged := t.Columns
-	if w.KeysOnly || len(rewritten) > 0 || len(imaged) > widestImage {
+	if w.KeysOnly || rewritten || len(neighbours) > 0 || len(imaged) > widestImage {
 		imaged = nil
 	}
-	d := &buffer.Design{SetUp: []string{"CREATE TABLE IF NOT EXISTS " + tables.Marker + " (trail TEXT)"}}
+	d := &buffer.Design{SetUp: []string{"CREATE TABLE IF NOT EXISTS " + tables.Marker + " (trail TEXT)"}, Compatible: imaged != nil}
 	if err := c.widen(ctx, d, w.Buffer.Name, 2*(len(t.Key())+len(imaged))); err != nil {
 		return nil, err
 	}
-	rivals, err := c.rivals(ctx, t)
+	e, err := c.evictions(ctx, w)
 	if err != nil {
 		return nil, err
-	} else if rivals != nil {
-		d.SetUp = append(d.SetUp, "CREATE TABLE IF NOT EXISTS "+quote(w.Buffer.Name+suspectsSuffix)+" (tbl TEXT)")
-		if err := c.widen(ctx, d, w.Buffer.Name+suspectsSuffix, len(t.Key())); err != nil {
+	}
+	if e != nil {
+		d.SetUp = append(d.SetUp, "CREATE TABLE IF NOT EXISTS "+e.table()+" (tbl TEXT)")
+		if err := c.widen(ctx, d, w.Buffer.Name+suspectsSuffix, e.width()); err != nil {
 			return nil, err
 		}
 	}
-	add := func(when string, op sdk.Op, suffix, statements string) {
-		body := fmt.Sprintf("%s %s ON %s WHEN NOT EXISTS (SELECT 1 FROM %s WHERE instr(trail, '%s')) BEGIN\n%s\nEND", when, op, t.SQL, tables.Marker, w.Pipeline, statements)
-		name := w.Name(op.String()+suffix, body)
-		d.Triggers = append(d.Triggers, buffer.Trigger{Name: name, On: t.SQL, Create: []string{"CREATE TRIGGER " + name + " " + body}})
+	add := func(event, suffix, statements string) {
+		body := fmt.Sprintf("%s ON %s WHEN NOT EXISTS (SELECT 1 FROM %s WHERE instr(trail, '%s')) BEGIN\n%s\nEND", event, t.SQL, tables.Marker, w.Pipeline, statements)
+		name := w.Name(suffix, body+newestAfter(neighbours))
+		d.Triggers = append(d.Triggers, buffer.Trigger{Name: name, On: t.SQL, Create: append([]string{"CREATE TRIGGER " + name + " " + body}, seal(w)...)})
 	}
 	for _, op := range buffer.Events {
 		statements := store(w, op, imaged)
-		if rivals != nil && op != sdk.OpDelete {
-			add("BEFORE", op, "_before", noteSuspects(w, op, rivals))
-			statements = storeEvicted(w) + statements
+		if e != nil && op != sdk.OpDelete {
+			add("BEFORE "+e.event(op), op.String()+"_before", e.note(op))
+			statements = e.report(op) + statements
 		}
-		add("AFTER", op, "", statements)
+		add("AFTER "+op.String(), op.String(), statements)
 	}
 	return d, nil
 }
@@ -148,6 +173,7 @@ func (c *conn) Changes(e *buffer.Entry, t *tables.Table, trusted bool) ([]buffer
 			return v, false
 		}
 		v, values = values[0], values[1:]
-		return asDeclared(column, v), true
+		// A primary key may be null, and then finds no row.
+		return asDeclared(column, v), whole || !v.IsNull()
 	})
 }

@@ -1,0 +1,88 @@
+package sqlite
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/xflow-etl/xflow/plugins/internal/buffer"
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+)
+
+var _ buffer.Marker = (*conn)(nil)
+
+// The parts of a table's [buffer.Marks.Storage].
+const (
+	// columnsMark lists the columns' names in order, as JSON.
+	columnsMark = "columns"
+	// skippedMark is the place of a trigger that fires before xflow's, and can skip them.
+	skippedMark = "skipped"
+)
+
+// Marks implements [buffer.Marker]. A table that was rebuilt shows in its triggers instead.
+func (c *conn) Marks(ctx context.Context, w *buffer.Watch) (*buffer.Marks, error) {
+	t := w.Table
+	definitions, err := c.definitions(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	m := &buffer.Marks{Storage: map[string]string{}, Columns: map[string]buffer.ColumnMarks{}}
+	var names []string
+	for i, definition := range definitions {
+		names = append(names, t.Columns[i].Name)
+		m.Columns[t.Columns[i].Name] = buffer.ColumnMarks{Definition: digest(t, definition)}
+	}
+	text, err := json.Marshal(names)
+	if err != nil {
+		return nil, err
+	}
+	m.Storage[columnsMark] = string(text)
+	neighbours, err := c.neighbours(ctx, w)
+	for _, n := range neighbours {
+		if n.ahead && n.skips() {
+			m.Storage[skippedMark] = strconv.FormatInt(n.place, 10)
+		}
+	}
+	return m, err
+}
+
+// digest stands for a column's definition. It leaves out what a rename rewrites: the names
+// of the table's columns, and what the column refers to.
+func digest(t *tables.Table, definition string) string {
+	var kept []string
+	for _, word := range words(definition) {
+		if strings.EqualFold(word, "REFERENCES") {
+			break
+		}
+		name := unquote(word)
+		if len(kept) == 0 || (word[0] != '\'' && slices.ContainsFunc(t.Columns, func(c *tables.Column) bool { return strings.EqualFold(c.Name, name) })) {
+			word = ""
+		}
+		kept = append(kept, word)
+	}
+	return tables.ID(kept...)[:12]
+}
+
+// Explain implements [buffer.Marker].
+func (c *conn) Explain(_ context.Context, _ *buffer.Watch, before, after *buffer.Marks) (buffer.Finding, error) {
+	if after.Storage[skippedMark] != "" {
+		return buffer.Finding{Effect: buffer.Gap, Cause: "it has a new trigger whose IGNORE or FAIL may have skipped xflow's"}, nil
+	}
+	var old, now []string
+	if err := json.Unmarshal([]byte(before.Storage[columnsMark]), &old); err != nil {
+		return buffer.Finding{}, fmt.Errorf("read the table's recorded columns: %w", err)
+	}
+	if err := json.Unmarshal([]byte(after.Storage[columnsMark]), &now); err != nil {
+		return buffer.Finding{}, err
+	}
+	// A column is only ever added at the end, so a name that has moved may be another column's.
+	for i, name := range old {
+		if j := slices.Index(now, name); i >= len(now) || (j >= 0 && j != i) {
+			return buffer.Finding{Effect: buffer.Stale, Cause: "its columns were dropped, or have taken each other's names"}, nil
+		}
+	}
+	return buffer.Finding{}, nil
+}
