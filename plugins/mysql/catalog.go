@@ -59,7 +59,10 @@ func (c *conn) Describe(ctx context.Context, r tables.Ref) (*tables.Table, error
 		if slices.ContainsFunc(results[4], func(check []string) bool { return check[0] == "json_valid("+quote(name)+")" }) {
 			declared = "json"
 		}
-		column := c.column(name, declared, row[5] == instantComment)
+		column, err := c.columnOf(ctx, r, name, declared, row[5] == instantComment)
+		if err != nil {
+			return nil, err
+		}
 		column.NotNull = row[2] == "NO"
 		column.Default = row[3] == "1" || strings.Contains(extra, "auto_increment")
 		column.Generated = strings.Contains(extra, " GENERATED")
