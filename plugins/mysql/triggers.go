@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,9 +18,6 @@ import (
 )
 
 var _ buffer.Conn = (*conn)(nil)
-
-// largestImage is far below any max_allowed_packet. A larger row is read again by its key.
-const largestImage = 256 << 10
 
 const lockTimeout = 1205
 
@@ -71,54 +67,6 @@ func (c *conn) Alter(ctx context.Context, statements ...string) (err error) {
 	return tables.Run(ctx, c, "SET lock_wait_timeout = DEFAULT")
 }
 
-// triggerSQL stores each value after its length. If a column has gone or changed, the
-// handler leaves the images null, and the application's write goes on.
-const triggerSQL = `AFTER %[1]s ON %[2]s FOR EACH ROW
-BEGIN
-	DECLARE xflow_key, xflow_images LONGBLOB;
-	DECLARE xflow_zone VARCHAR(64) CHARACTER SET utf8mb4;
-	DECLARE xflow_trail BLOB DEFAULT @xflow_trail;
-	IF xflow_trail IS NULL OR LOCATE(_binary'%[3]s', xflow_trail) = 0 THEN
-		%[4]s
-		BEGIN
-			DECLARE CONTINUE HANDLER FOR SQLEXCEPTION BEGIN END;
-			SET xflow_key = CONCAT(%[5]s);
-			SET xflow_images = IF(%[6]s < %[7]d, CONCAT(%[8]s), NULL);
-		END;
-		%[9]s
-		INSERT INTO %[10]s (tbl, op, clock, trail, size, row_key, images) VALUES ('%[11]s', %[12]d,
-			TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)), xflow_trail, IFNULL(LENGTH(xflow_images), 1000), xflow_key, xflow_images);
-	END IF;
-END`
-
-const cascadesSQL = `SELECT constraint_name, referenced_table_name FROM information_schema.referential_constraints
-	WHERE constraint_schema = database() AND table_name = ? AND (delete_rule IN ('CASCADE', 'SET NULL') OR update_rule IN ('CASCADE', 'SET NULL'))`
-
-func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, error) {
-	t, d := w.Table, new(buffer.Design)
-	// The text of a TIMESTAMP is in the writer's zone, where an hour of each year has two meanings.
-	var toUTC, fromUTC string
-	if slices.ContainsFunc(t.Columns, func(c *tables.Column) bool { return strings.HasPrefix(c.Native, code+":timestamp") }) {
-		toUTC, fromUTC = "SET xflow_zone = @@session.time_zone; SET time_zone = '+00:00';", "SET time_zone = xflow_zone;"
-	}
-	long := slices.DeleteFunc(slices.Clone(t.Columns), func(c *tables.Column) bool {
-		return c.Precision > 0 || (c.Type != sdk.TypeText && c.Type != sdk.TypeBytes && c.Type != sdk.TypeJSON)
-	})
-	for _, op := range buffer.Events {
-		lengths := buffer.Fields(op, long, func(field string, _ *tables.Column) string { return " + IFNULL(LENGTH(" + field + "), 0)" })
-		body := fmt.Sprintf(triggerSQL, op, t.SQL, w.Pipeline, toUTC, strings.Join(buffer.Fields(op, t.Key(), c.storedField), ", "),
-			"0"+strings.Join(lengths, ""), largestImage, strings.Join(buffer.Fields(op, t.Columns, c.storedField), ", "), fromUTC, w.Buffer.SQL, w.Tag, op)
-		name := w.Name(op.String(), body)
-		d.Triggers = append(d.Triggers, buffer.Trigger{Name: name, On: t.SQL, Create: []string{"CREATE TRIGGER " + name + " " + body}})
-	}
-	rows, err := tables.Texts(ctx, c, cascadesSQL, t.Name)
-	for _, row := range rows {
-		d.Warnings = append(d.Warnings, fmt.Sprintf("foreign key %q cascades from %q, and MySQL fires no trigger for that; "+
-			"give each target the same foreign key, or mend it with xflow verify --repair", row[0], row[1]))
-	}
-	return d, err
-}
-
 func (c *conn) storedField(field string, column *tables.Column) string {
 	switch {
 	case column.Type == sdk.TypeInt || column.Bits != 0:
@@ -141,7 +89,7 @@ func (c *conn) Changes(e *buffer.Entry, t *tables.Table, trusted bool) ([]buffer
 		text = e.Data[1].Bytes()
 	}
 	var room []byte
-	return buffer.ReadFields(e.Op, t, whole, func(column *tables.Column) (v sdk.Value, ok bool) {
+	changes, err := buffer.ReadFields(e.Op, t, whole, func(column *tables.Column) (v sdk.Value, ok bool) {
 		digits, rest, found := bytes.Cut(text, []byte(":"))
 		if text = rest; len(digits) == 0 {
 			return sdk.Null(), found
@@ -164,6 +112,10 @@ func (c *conn) Changes(e *buffer.Entry, t *tables.Table, trusted bool) ([]buffer
 		v, room = readValue(room, column, field)
 		return v, true
 	})
+	for i := range changes {
+		changes[i].Unsure = e.Doubtful
+	}
+	return changes, err
 }
 
 func (c *conn) Triggers(ctx context.Context, prefix string) (list []buffer.Installed, err error) {
@@ -174,15 +126,6 @@ func (c *conn) Triggers(ctx context.Context, prefix string) (list []buffer.Insta
 		}
 	}
 	return list, err
-}
-
-const shapeSQL = `SELECT (SELECT sum(crc32(concat_ws(' ', table_name, column_name, column_type, column_key, ordinal_position)))
-		FROM information_schema.columns WHERE table_schema = database()),
-	(SELECT sum(crc32(concat_ws(' ', trigger_name, event_object_table))) FROM information_schema.triggers WHERE event_object_schema = database())`
-
-func (c *conn) Shape(ctx context.Context) (string, error) {
-	rows, err := tables.Texts(ctx, c, shapeSQL)
-	return fmt.Sprint(rows), err
 }
 
 func (c *conn) Advise(ctx context.Context, err error) error {

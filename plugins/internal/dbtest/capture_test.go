@@ -100,9 +100,6 @@ func TestChangeToPartOfAKey(t *testing.T) {
 		m := d.mirror(target, nil)
 		d.sql("UPDATE p SET b = 2")
 		m.same("SELECT * FROM p, c", "1,2,0,7,1,2")
-		if d.kind == my {
-			m.wantLog("MySQL fires no trigger")
-		}
 	})
 }
 

@@ -1,0 +1,161 @@
+package mysql
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/xflow-etl/xflow/plugins/internal/buffer"
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// A foreign key's cascade fires no trigger. So each table from which one can start has
+// triggers that follow it by joins, and make a doubtful entry for each row that it reaches.
+// Rows that will be deleted or lose their link are found before the statement's row changes,
+// and those that follow a new key after it.
+
+// cascadeSQL makes an entry with no key, which asks for a fresh copy, if a table or a column has gone.
+const cascadeSQL = `%[1]s ON %[2]s FOR EACH ROW
+BEGIN
+	DECLARE xflow_key LONGBLOB;
+	DECLARE xflow_lost BOOL DEFAULT FALSE;
+	DECLARE xflow_zone VARCHAR(64) CHARACTER SET utf8mb4;
+	DECLARE xflow_trail BLOB DEFAULT @xflow_trail;
+	IF @@session.foreign_key_checks AND (xflow_trail IS NULL OR LOCATE(_binary'%[3]s', xflow_trail) = 0) THEN
+		%[4]s
+		BEGIN
+			DECLARE EXIT HANDLER FOR SQLEXCEPTION SET xflow_lost = TRUE;
+			%[5]s
+		END;
+		%[6]s
+		IF xflow_lost THEN %[7]s END IF;
+	END IF;
+END`
+
+// noteSQL inserts a row at a time. INSERT ... SELECT would keep the buffer's
+// AUTO_INCREMENT lock, and so every other writer waiting, until the statement ended.
+const noteSQL = `BEGIN
+	DECLARE xflow_rows CURSOR FOR SELECT CONCAT(%s) %s;
+	DECLARE EXIT HANDLER FOR NOT FOUND CLOSE xflow_rows;
+	OPEN xflow_rows;
+	LOOP FETCH xflow_rows INTO xflow_key; %s END LOOP;
+END;
+`
+
+// A tracer writes one trigger that follows a cascade.
+type tracer struct {
+	*buffer.Watch
+	storedField func(field string, column *tables.Column) string
+	// after is set if the trigger runs when the rows have followed a new key.
+	after bool
+}
+
+func (c *conn) cascadeTriggers(w *buffer.Watch, f *family) (triggers []buffer.Trigger) {
+	for _, root := range f.cascades() {
+		for _, after := range []bool{false, true} {
+			t := tracer{Watch: w, storedField: c.storedField, after: after}
+			if (after && root.op == sdk.OpDelete) || !root.reaches(t.wants) {
+				continue
+			}
+			trigger := newTrigger(w, "cascade", quote(root.table), t.body(root))
+			trigger.Vital = true
+			triggers = append(triggers, trigger)
+		}
+	}
+	return triggers
+}
+
+// wants reports whether the trigger notes a step's rows.
+func (t tracer) wants(s *step) bool {
+	return s.table == t.Table.Name && t.after == (s.op == sdk.OpUpdate && !s.nulled)
+}
+
+func (t tracer) body(root *step) string {
+	event := "BEFORE " + root.op.String()
+	if t.after {
+		event = "AFTER " + root.op.String()
+	}
+	var statements strings.Builder
+	for _, s := range root.next {
+		text := t.follow(s)
+		if text != "" && root.op == sdk.OpUpdate {
+			kept := tables.Join(s.via.to, " AND ", func(column string) string { return same("NEW", "OLD", quote(column)) })
+			text = "IF NOT (" + kept + ") THEN " + text + "END IF;\n"
+		}
+		statements.WriteString(text)
+	}
+	toUTC, fromUTC := inUTC(t.Table.Key())
+	return fmt.Sprintf(cascadeSQL, event, quote(root.table), t.Pipeline, toUTC, statements.String(), fromUTC, t.insert(sdk.OpDelete, "NULL"))
+}
+
+// follow returns the statements for a step and those after it. Children are noted before
+// their parents are deleted, and after they are updated, as a target's own keys would have it.
+func (t tracer) follow(s *step) string {
+	if s.beyond {
+		return "IF EXISTS (SELECT 1 " + t.rows(s, false) + ") THEN SET xflow_lost = TRUE; END IF;\n"
+	}
+	own, further := "", tables.Join(s.next, "", t.follow)
+	if t.wants(s) {
+		own = fmt.Sprintf(noteSQL, t.keys(s), t.rows(s, true), t.insert(s.op, "xflow_key"))
+	}
+	if further != "" {
+		further = "IF EXISTS (SELECT 1 " + t.rows(s, false) + ") THEN " + further + "END IF;\n"
+	}
+	if t.after {
+		return own + further
+	}
+	return further + own
+}
+
+func (t tracer) insert(op sdk.Op, key string) string {
+	return fmt.Sprintf("INSERT INTO %s (tbl, op, clock, trail, size, row_key) VALUES ('%s', %d, %s, xflow_trail, 1000, %s);",
+		t.Buffer.SQL, t.Tag, op|buffer.Doubtful, clockSQL, key)
+}
+
+func alias(s *step) string { return "xflow_" + strconv.Itoa(s.depth) }
+
+// keys returns what an entry stores of a step's row, as [buffer.Fields] would.
+func (t tracer) keys(s *step) string {
+	var old, now []string
+	for _, column := range t.Table.Key() {
+		field := alias(s) + "." + column.SQL
+		now = append(now, t.storedField(field, column))
+		if origin := s.changed[column.Name]; t.after && origin != "" {
+			field = "OLD." + quote(origin)
+		}
+		old = append(old, t.storedField(field, column))
+	}
+	if s.op == sdk.OpUpdate {
+		old = append(old, now...)
+	}
+	return strings.Join(old, ", ")
+}
+
+// rows returns the clauses that find a step's rows. It is a locking read, which like the cascade
+// sees what has been committed since the transaction began. With whole set it locks the rows,
+// and not just their index, so that no other writer's entry for one can follow this one's.
+func (t tracer) rows(s *step, whole bool) string {
+	var sources, conditions []string
+	for at := s; at.from != nil; at = at.from {
+		parent := alias(at.from)
+		if at.depth == 1 && t.after {
+			parent = "NEW"
+		} else if at.depth == 1 {
+			parent = "OLD"
+		}
+		sources = append(sources, quote(at.table)+" "+alias(at))
+		for i, column := range at.via.columns {
+			conditions = append(conditions, alias(at)+"."+quote(column)+" = "+parent+"."+quote(at.via.to[i]))
+		}
+	}
+	slices.Reverse(sources)
+	if whole {
+		sources = append(sources, t.Table.SQL+" xflow_row")
+		for _, column := range t.Table.Key() {
+			conditions = append(conditions, "xflow_row."+column.SQL+" = "+alias(s)+"."+column.SQL)
+		}
+	}
+	return "FROM " + strings.Join(sources, " STRAIGHT_JOIN ") + " WHERE " + strings.Join(conditions, " AND ") + " LOCK IN SHARE MODE"
+}

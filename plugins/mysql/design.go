@@ -1,0 +1,161 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/xflow-etl/xflow/plugins/internal/buffer"
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// largestImage is far below any max_allowed_packet. A larger row is read again by its key.
+const largestImage = 256 << 10
+
+// clockSQL gives an entry's clock.
+const clockSQL = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))"
+
+// triggerSQL stores each value after its length. If a column has gone or changed, the
+// handler leaves the images null, and the application's write goes on.
+const triggerSQL = `%[1]s ON %[2]s FOR EACH ROW
+BEGIN
+	DECLARE xflow_key, xflow_images LONGBLOB;
+	DECLARE xflow_zone VARCHAR(64) CHARACTER SET utf8mb4;
+	DECLARE xflow_trail BLOB DEFAULT @xflow_trail;%[13]s
+	IF xflow_trail IS NULL OR LOCATE(_binary'%[3]s', xflow_trail) = 0 THEN
+		%[4]s
+		BEGIN
+			DECLARE CONTINUE HANDLER FOR SQLEXCEPTION BEGIN END;
+			SET xflow_key = CONCAT(%[5]s);
+			SET xflow_images = IF(%[6]s < %[7]d, CONCAT(%[8]s), NULL);%[14]s
+		END;
+		%[9]s
+		%[15]sINSERT INTO %[10]s (tbl, op, clock, trail, size, row_key, images) VALUES ('%[11]s', %[12]s,
+			` + clockSQL + `, xflow_trail, IFNULL(LENGTH(xflow_images), 1000), xflow_key, xflow_images);%[16]s
+	END IF;
+END`
+
+// ignoredSQL is for MariaDB, which fires triggers for a row that UPDATE IGNORE has left as it
+// was. Only a change to an indexed column can be refused so late, and then the row is looked
+// up. The statement has already locked it. If the look-up fails, the entry is doubtful.
+const ignoredSQL = `
+			IF NOT (%s) THEN
+				SET xflow_op = %d;
+				SET xflow_op = IF(EXISTS (SELECT 1 FROM %s xflow_row WHERE %s LOCK IN SHARE MODE), NULL, %d);
+			END IF;`
+
+const (
+	indexedSQL = `SELECT DISTINCT column_name FROM information_schema.statistics
+		WHERE table_schema = database() AND table_name = ? AND index_type NOT IN ('FULLTEXT', 'SPATIAL')`
+	rowEndSQL = `SELECT data_type FROM information_schema.columns WHERE table_schema = database() AND table_name = ? AND generation_expression = 'ROW END'`
+)
+
+// quirks are the ways in which MariaDB misinforms a table's triggers.
+type quirks struct {
+	// indexed are the columns whose change UPDATE IGNORE may pass over.
+	indexed []*tables.Column
+	// endsRow is set if a delete puts its time in a column of the key before AFTER triggers run.
+	endsRow bool
+	// doubtful is set if the images lack a transaction's number, or if FOR PORTION OF may
+	// log the new parts of a row before the change that made room for them.
+	doubtful bool
+}
+
+func (c *conn) quirks(ctx context.Context, t *tables.Table) (q quirks, err error) {
+	if !c.mariaDB {
+		return q, nil
+	}
+	indexed, err := tables.Texts(ctx, c, indexedSQL, t.Name)
+	if err != nil {
+		return q, err
+	}
+	for _, column := range t.Columns {
+		if slices.ContainsFunc(indexed, func(row []string) bool { return row[0] == column.Name }) {
+			q.indexed = append(q.indexed, column)
+		}
+	}
+	rowEnd, err := tables.Texts(ctx, c, rowEndSQL, t.Name)
+	if err != nil {
+		return q, err
+	}
+	made, err := tables.Texts(ctx, c, "SHOW CREATE TABLE "+t.SQL)
+	if err != nil {
+		return q, err
+	}
+	definition := strings.ReplaceAll(made[0][1], "PERIOD FOR SYSTEM_TIME", "")
+	q.endsRow = len(rowEnd) > 0 && rowEnd[0][0] == "timestamp"
+	q.doubtful = (len(rowEnd) > 0 && !q.endsRow) || strings.Contains(definition, "\n  PERIOD FOR ")
+	return q, nil
+}
+
+func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, error) {
+	q, err := c.quirks(ctx, w.Table)
+	if err != nil {
+		return nil, err
+	}
+	d := new(buffer.Design)
+	for _, op := range buffer.Events {
+		d.Triggers = append(d.Triggers, newTrigger(w, op.String(), w.Table.SQL, c.rowTrigger(w, op, q)))
+	}
+	f, err := c.family(ctx, w.Table)
+	if err != nil {
+		return nil, err
+	}
+	d.Triggers = append(d.Triggers, c.cascadeTriggers(w, f)...)
+	for _, key := range f.abroad {
+		d.Warnings = append(d.Warnings, fmt.Sprintf("foreign key %q cascades from %q in another database, and MySQL fires no trigger for that; "+
+			"give each target the same foreign key, or mend it with xflow verify --repair", key.name, key.parent))
+	}
+	return d, nil
+}
+
+func newTrigger(w *buffer.Watch, event, on, body string) buffer.Trigger {
+	name := w.Name(event, body)
+	return buffer.Trigger{Name: name, On: on, Create: []string{"CREATE TRIGGER " + name + " " + body}}
+}
+
+// inUTC returns the statements that go around the reading of some columns. The text of
+// a TIMESTAMP is in the writer's zone, where an hour of each year has two meanings.
+func inUTC(columns []*tables.Column) (before, after string) {
+	if slices.ContainsFunc(columns, func(c *tables.Column) bool { return strings.HasPrefix(c.Native, code+":timestamp") }) {
+		return "SET xflow_zone = @@session.time_zone; SET time_zone = '+00:00';", "SET time_zone = xflow_zone;"
+	}
+	return "", ""
+}
+
+// same returns the condition that a column of two rows is equal both by its type and byte for byte.
+func same(a, b, column string) string {
+	return fmt.Sprintf("%[1]s.%[3]s <=> %[2]s.%[3]s AND CAST(%[1]s.%[3]s AS BINARY) <=> CAST(%[2]s.%[3]s AS BINARY)", a, b, column)
+}
+
+func (c *conn) rowTrigger(w *buffer.Watch, op sdk.Op, q quirks) string {
+	t := w.Table
+	event, stored := "AFTER "+op.String(), strconv.Itoa(int(op))
+	var declare, check, onlyIf, endIf string
+	switch {
+	case op == sdk.OpDelete && q.endsRow:
+		event, stored = "BEFORE "+op.String(), strconv.Itoa(int(op|buffer.Doubtful))
+	case q.doubtful:
+		stored = strconv.Itoa(int(op | buffer.Doubtful))
+	case op == sdk.OpUpdate && q.indexed != nil:
+		asOld := func(row string) string {
+			return tables.Join(q.indexed, " AND ", func(c *tables.Column) string { return same(row, "OLD", c.SQL) })
+		}
+		byKey := tables.Join(t.Key(), " AND ", func(c *tables.Column) string { return "xflow_row." + c.SQL + " = OLD." + c.SQL })
+		declare = "\n\tDECLARE xflow_op TINYINT DEFAULT " + stored + ";"
+		check = fmt.Sprintf(ignoredSQL, asOld("NEW"), op|buffer.Doubtful, t.SQL, byKey+" AND ("+asOld("xflow_row")+") IS TRUE", op)
+		stored = "xflow_op"
+		onlyIf, endIf = "IF xflow_op IS NOT NULL THEN ", " END IF;"
+	}
+	long := slices.DeleteFunc(slices.Clone(t.Columns), func(c *tables.Column) bool {
+		return c.Precision > 0 || (c.Type != sdk.TypeText && c.Type != sdk.TypeBytes && c.Type != sdk.TypeJSON)
+	})
+	lengths := buffer.Fields(op, long, func(field string, _ *tables.Column) string { return " + IFNULL(LENGTH(" + field + "), 0)" })
+	toUTC, fromUTC := inUTC(t.Columns)
+	return fmt.Sprintf(triggerSQL, event, t.SQL, w.Pipeline, toUTC, strings.Join(buffer.Fields(op, t.Key(), c.storedField), ", "),
+		"0"+strings.Join(lengths, ""), largestImage, strings.Join(buffer.Fields(op, t.Columns, c.storedField), ", "), fromUTC,
+		w.Buffer.SQL, w.Tag, stored, declare, check, onlyIf, endIf)
+}
