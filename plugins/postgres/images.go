@@ -142,7 +142,7 @@ func (c *conn) readImage(r *imageReader, row []sdk.Value, places []int, t *table
 		default:
 			*v, r.room = readValue(r.room, column, text)
 		}
-		if !whole && row[places[i]].Check() != nil {
+		if !whole && (row[places[i]].Check() != nil || c.substituted(text)) {
 			return false
 		}
 	}

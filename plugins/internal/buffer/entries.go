@@ -74,11 +74,21 @@ func among(seqs []int64) string {
 	return " WHERE seq IN (" + tables.Join(seqs, ",", func(seq int64) string { return strconv.FormatInt(seq, 10) }) + ")"
 }
 
+// A Selector is a [Conn] that may be unable to give some entries as they are stored.
+type Selector interface {
+	// EntryColumns returns what to select in place of a buffer's columns.
+	EntryColumns() string
+}
+
 // Fetch reads entries, whose numbers are in order.
 func Fetch(ctx context.Context, conn Conn, r tables.Ref, seqs []int64) ([]*Entry, error) {
+	columns := "*"
+	if s, ok := conn.(Selector); ok {
+		columns = s.EntryColumns()
+	}
 	entries := make([]*Entry, 0, len(seqs))
 	for chunk := range slices.Chunk(seqs, seqsPerStatement) {
-		err := conn.Query(ctx, tables.Statement("SELECT * FROM ", r.SQL, among(chunk), " ORDER BY seq"), nil, func(row []sdk.Value) error {
+		err := conn.Query(ctx, tables.Statement("SELECT ", columns, " FROM ", r.SQL, among(chunk), " ORDER BY seq"), nil, func(row []sdk.Value) error {
 			op := number(row[2])
 			entries = append(entries, &Entry{
 				Seq: number(row[0]), Tag: row[1].String(), Op: sdk.Op(op &^ Doubtful), Doubtful: op&Doubtful != 0, Clock: number(row[3]),

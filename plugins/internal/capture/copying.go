@@ -83,7 +83,7 @@ func (k *copying) foresee(ctx context.Context, w *watched, p *packer) error {
 		// An entry that cannot be read is dealt with in its turn.
 		changes, _ := k.changesOf(k.conn, k.site.watched[e.Tag], e)
 		for _, c := range changes {
-			if err := p.addChange(c, nil); err != nil {
+			if err := p.addChange(c, lookup{}); err != nil {
 				return err
 			}
 		}

@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/internal/snapshot"
@@ -44,12 +43,12 @@ func (p *packer) take() *sdk.Batch {
 func (p *packer) add(w *watched, row sdk.Row) error {
 	size := snapshot.SizeOf(row.Values)
 	if size > sdk.MaxRecord {
-		row.Values, row.Old = w.keyOnly(row.Values), nil
 		if row.Op != sdk.OpDelete {
-			return p.env.SetAside(sdk.Aside{Rows: &sdk.Rows{Table: w.Sent}, Row: row, Reason: fmt.Errorf("the row is larger than %d MiB", sdk.MaxRecord>>20)})
+			return p.setAside(w, row, snapshot.ErrTooLarge)
 		}
+		row.Values, row.Old = w.KeyOnly(row.Values), nil
 	} else if old := snapshot.SizeOf(row.Old); size+old > sdk.MaxRecord {
-		row.Old = w.keyOnly(row.Old)
+		row.Old = w.KeyOnly(row.Old)
 	} else {
 		size += old
 	}
@@ -66,6 +65,16 @@ func (p *packer) add(w *watched, row sdk.Row) error {
 	r.Append(row)
 	p.size += size
 	return nil
+}
+
+// setAside keeps back a row that cannot be sent. If it has changed its key, the old row goes.
+func (p *packer) setAside(w *watched, row sdk.Row, reason error) error {
+	if w.moves(row.Values, row.Old) {
+		if err := p.add(w, sdk.Row{Op: sdk.OpDelete, Values: row.Old, Version: row.Version}); err != nil {
+			return err
+		}
+	}
+	return w.SetAside(p.env, row.Values, reason)
 }
 
 // runFor lets a write pass other tables' writes unless they may be its parents, and

@@ -2,7 +2,6 @@ package capture
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/internal/buffer"
@@ -45,7 +44,7 @@ func (s *source) send(ctx context.Context, conn buffer.Conn, entries []*buffer.E
 				return err
 			}
 		}
-		for _, row := range present {
+		for _, row := range present.rows {
 			largest = max(largest, snapshot.SizeOf(row))
 		}
 		lookups = max(1, min(s.env.Batch.Bytes/largest, 2*lookups, tables.KeysPerStatement))
@@ -71,31 +70,9 @@ func removalsIn(changes []change) (tags []string) {
 	return tags
 }
 
-// lookUp reads the present rows of the changes that have only keys, and of their rechecks.
-func lookUp(ctx context.Context, conn buffer.Conn, changes []change) (map[string][]sdk.Value, error) {
-	keys, present := map[*watched][][]sdk.Value{}, map[string][]sdk.Value{}
-	for _, c := range changes {
-		for _, row := range [][]sdk.Value{c.Values, c.Old} {
-			if !c.Whole && row != nil {
-				keys[c.table] = append(keys[c.table], c.table.index.KeyOf(row))
-			}
-		}
-		for _, r := range c.rechecks {
-			keys[c.table] = append(keys[c.table], c.table.index.KeyOf(r.row))
-		}
-	}
-	for w, list := range keys {
-		err := w.index.Find(ctx, conn, list, func(id string, row []sdk.Value) { present[id] = sdk.Row{Values: row}.Clone().Values })
-		if err != nil {
-			return nil, fmt.Errorf("read table %q: %w", w.Local.Name, err)
-		}
-	}
-	return present, nil
-}
-
 // addChange completes a change that has only keys from the rows as they are now. If
 // a row has gone, a later entry says how.
-func (p *packer) addChange(c change, present map[string][]sdk.Value) error {
+func (p *packer) addChange(c change, present lookup) error {
 	add := func(op sdk.Op, values, old []sdk.Value) error {
 		if values == nil {
 			return nil
@@ -106,8 +83,11 @@ func (p *packer) addChange(c change, present map[string][]sdk.Value) error {
 		return add(c.Op, c.Values, c.Old)
 	}
 	x := c.table.index
-	now := present[x.ID(x.KeyOf(c.Values))]
+	id := x.ID(x.KeyOf(c.Values))
+	now := present.rows[id]
 	switch {
+	case present.unreadable[id] != nil:
+		return p.setAside(c.table, sdk.Row{Values: c.Values, Old: c.Old, Version: c.version}, present.unreadable[id])
 	case c.Op == sdk.OpDelete && c.Unsure && now != nil:
 		// A delete would take the row's children with it at the target.
 		return add(sdk.OpUpdate, now, c.Values)
@@ -120,7 +100,7 @@ func (p *packer) addChange(c change, present map[string][]sdk.Value) error {
 		return add(c.Op, now, c.Old)
 	}
 	// Another row may have taken the old key, even in the same statement.
-	if other := present[x.ID(x.KeyOf(c.Old))]; other != nil {
+	if other := present.rows[x.ID(x.KeyOf(c.Old))]; other != nil {
 		if err := add(sdk.OpUpdate, other, c.Old); err != nil {
 			return err
 		}
@@ -134,11 +114,14 @@ func (p *packer) addChange(c change, present map[string][]sdk.Value) error {
 }
 
 // addCorrections follows a change with whatever its rechecks show to be wrong.
-func (p *packer) addCorrections(c change, present map[string][]sdk.Value) error {
+func (p *packer) addCorrections(c change, present lookup) error {
 	x := c.table.index
 	for _, r := range c.rechecks {
-		row := sdk.Row{Values: present[x.ID(x.KeyOf(r.row))], Version: c.version}
+		id := x.ID(x.KeyOf(r.row))
+		row := sdk.Row{Values: present.rows[id], Version: c.version}
 		switch {
+		case present.unreadable[id] != nil:
+			continue // The entry that made it so sets it aside.
 		case row.Values == nil && r.written && r.mayBeGone:
 			row.Op, row.Values = sdk.OpDelete, r.row
 		case row.Values == nil:
@@ -160,13 +143,4 @@ func (p *packer) addCorrections(c change, present map[string][]sdk.Value) error 
 // moves reports whether an update changes its row's key.
 func (w *watched) moves(values, old []sdk.Value) bool {
 	return old != nil && slices.ContainsFunc(w.index.At, func(i int) bool { return !values[i].Equal(old[i]) })
-}
-
-// keyOnly returns a row with all but its key absent.
-func (w *watched) keyOnly(row []sdk.Value) []sdk.Value {
-	key := make([]sdk.Value, len(row))
-	for _, i := range w.index.At {
-		key[i] = row[i]
-	}
-	return key
 }

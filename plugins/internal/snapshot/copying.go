@@ -23,6 +23,16 @@ type copying struct {
 	until *progress
 	// prefix starts the name of its spool.
 	prefix string
+	// scanning is set for a comparison, which can set nothing aside.
+	scanning bool
+	// passed counts the rows that follow the last key, and whose own keys cannot be read.
+	passed int
+}
+
+// A Pager is a session with keys that may sort in one way and compare in another.
+type Pager interface {
+	// Pages reports whether "key > value", repeated, reaches each row of t once.
+	Pages(ctx context.Context, t *tables.Table, key []*tables.Column) (bool, error)
 }
 
 func (c *copying) run(ctx context.Context) error {
@@ -46,6 +56,11 @@ func (c *copying) steppingKey(ctx context.Context) ([]*tables.Column, error) {
 	key := c.Local.Key()
 	if c.at.Digest != "" || slices.ContainsFunc(key, func(c *tables.Column) bool { return c.Unordered }) {
 		return nil, nil
+	}
+	if pager, ok := c.conn.(Pager); ok && key != nil {
+		if pages, err := pager.Pages(ctx, c.Local, key); !pages || err != nil {
+			return nil, err
+		}
 	}
 	for _, column := range key {
 		if column.NotNull {
@@ -80,16 +95,6 @@ func (c *copying) restart(next progress) error {
 	}
 	c.env.Log.Warn("the copy cannot go on where it stopped, and starts again", "table", c.Sent.Name)
 	return c.emit(&sdk.Batch{Rows: []*sdk.Rows{abort}})
-}
-
-// add appends the row that follows run, which follows before others.
-func add(run *sdk.Rows, before int64, values []sdk.Value) error {
-	size, number := run.Size(), before+int64(run.Len())+1
-	run.Append(sdk.Row{Values: values, Number: number})
-	if run.Size()-size > sdk.MaxRecord {
-		return fmt.Errorf("row %d is larger than %d MiB; leave it out with a query", number, sdk.MaxRecord>>20)
-	}
-	return nil
 }
 
 func (c *copying) full(run *sdk.Rows) bool {

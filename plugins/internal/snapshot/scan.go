@@ -49,7 +49,7 @@ func ScanTable(ctx context.Context, env *sdk.Env, d tables.Dialect, conn tables.
 
 // scan reads in steps where it can, since a long statement would keep SQLite's writers waiting.
 func (s *Source) scan(ctx context.Context, conn tables.Conn, u *Unit, emit func(*sdk.Rows) error) error {
-	c := &copying{Source: s, Unit: u, conn: conn, emit: func(b *sdk.Batch) error {
+	c := &copying{Source: s, Unit: u, conn: conn, scanning: true, emit: func(b *sdk.Batch) error {
 		run := b.Rows[0]
 		run.File, run.First, run.Last = nil, false, false
 		return emit(run)
@@ -68,7 +68,7 @@ func (s *Source) scan(ctx context.Context, conn tables.Conn, u *Unit, emit func(
 			}
 			run.Reset()
 		}
-		return add(run, 0, values)
+		return c.add(run, 0, values)
 	})
 	if err != nil {
 		return err

@@ -135,7 +135,7 @@ func (c *copying) writeSpool(ctx context.Context, w io.Writer) error {
 			number += int64(run.Len())
 			run.Reset()
 		}
-		return add(run, number, values)
+		return c.add(run, number, values)
 	})
 	if err != nil {
 		return err

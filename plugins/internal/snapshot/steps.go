@@ -44,7 +44,11 @@ func (c *copying) sendSteps(ctx context.Context, key []*tables.Column) error {
 		} else if ended {
 			return c.send(run, c.until == nil)
 		}
-		if rowSize = run.Size() / run.Len(); c.full(run) {
+		if run.Len() == 0 {
+			continue
+		}
+		rowSize = run.Size() / run.Len()
+		if c.full(run) {
 			if err := c.send(run, false); err != nil {
 				return err
 			}
@@ -53,9 +57,40 @@ func (c *copying) sendSteps(ctx context.Context, key []*tables.Column) error {
 	}
 }
 
-// step adds up to limit rows to run, and reports whether it reached the end.
+// step reads up to limit rows into run, and reports whether it reached the end.
 func (c *copying) step(ctx context.Context, key []*tables.Column, run *sdk.Rows, limit int) (ended bool, err error) {
-	s, word := tables.Statement(c.Local.Select), " WHERE "
+	last, at := make([]cell, len(key)), make([]int, len(key))
+	for i, column := range key {
+		at[i] = slices.Index(c.Local.Columns, column)
+	}
+	count, taken := 0, 0
+	err = c.conn.Query(ctx, c.next(new(tables.SQL), key, limit), c.Local.Columns, func(values []sdk.Value) error {
+		count++
+		if c.full(run) {
+			return nil
+		}
+		taken++
+		for i, j := range at {
+			last[i] = cell{values[j].Type(), values[j].Append(last[i].Text[:0])}
+		}
+		return c.add(run, c.at.Number, values)
+	})
+	if taken > 0 {
+		c.at.After, c.passed = last, 0
+	}
+	if Unreadable(err) && !c.scanning {
+		if taken > 0 {
+			return false, nil
+		}
+		return false, c.passUnreadable(ctx, key, err)
+	}
+	return count < limit && count == taken, err
+}
+
+// next appends the query for the rows that have yet to be read.
+func (c *copying) next(s *tables.SQL, key []*tables.Column, limit int) *tables.SQL {
+	s.Add(c.Local.Select)
+	word := " WHERE "
 	if c.at.After != nil {
 		c.after(s.Add(word), key, c.at.After)
 		word = " AND "
@@ -64,25 +99,10 @@ func (c *copying) step(ctx context.Context, key []*tables.Column, run *sdk.Rows,
 		c.after(s.Add(word, "NOT "), key, c.until.After)
 	}
 	s.Add(" ORDER BY ", tables.List(key), " LIMIT ", strconv.Itoa(limit))
-
-	last, at := make([]cell, len(key)), make([]int, len(key))
-	for i, column := range key {
-		at[i] = slices.Index(c.Local.Columns, column)
+	if c.passed > 0 {
+		s.Add(" OFFSET ", strconv.Itoa(c.passed))
 	}
-	before, count := run.Len(), 0
-	err = c.conn.Query(ctx, s, c.Local.Columns, func(values []sdk.Value) error {
-		if count++; c.full(run) {
-			return nil
-		}
-		for i, j := range at {
-			last[i] = cell{values[j].Type(), values[j].Append(last[i].Text[:0])}
-		}
-		return add(run, c.at.Number, values)
-	})
-	if run.Len() > before {
-		c.at.After = last
-	}
-	return count < limit && count == run.Len()-before, err
+	return s
 }
 
 // after appends the condition that a row's key sorts after cells.
