@@ -20,11 +20,14 @@ const sampleSize = 16 << 10
 // lastAccent is the greatest first byte, in UTF-8, of the accents and accented letters of Latin words.
 const lastAccent = 0xcc
 
+// manyWords is how many words it takes for short ones to count as UTF-8.
+const manyWords = 16
+
 // detect returns the charset of a file with no byte-order mark. It tells UTF-8,
 // UTF-16, Chinese in GB18030 and Western text in Windows-1252, and gives up on
 // anything that might be something else.
 func detect(in *Input, head []byte, given Charset) (Charset, error) {
-	if wide := wideCharset(head); wide != "" {
+	if wide := wideCharset(head); wide != "" && !(given.Wide() && hasSyntax(head, given)) {
 		return LookupCharset(wide)
 	} else if given.Wide() || given.Name == utf8Name {
 		return given, nil
@@ -35,19 +38,23 @@ func detect(in *Input, head []byte, given Charset) (Charset, error) {
 	}
 	valid := !slices.ContainsFunc(words, func(w word) bool { return !utf8.Valid(w.text) })
 	// A few Chinese characters can be valid UTF-8 by chance: 状态 is U+05F4 U+032C.
-	chance := len(words) > 0 && len(words) < 16 && !slices.ContainsFunc(words, func(w word) bool {
+	// That they are repeated shows nothing.
+	different := distinct(words)
+	short := len(words) > 0 && !slices.ContainsFunc(words, func(w word) bool {
 		return (w.inLatin() && w.text[0] <= lastAccent) || 2*utf8.RuneCount(w.text) != len(w.text)
 	})
+	if given.Name != "" && len(words) > 0 && (!valid || (short && len(words) < manyWords) || !overrides(in, different, given)) {
+		return given, nil
+	}
+	chance := short && len(different) < manyWords && given.Name == ""
 	name := ""
 	switch {
-	case given.Name != "" && (!valid || chance):
-		return given, nil
 	case valid && (!chance || !slices.ContainsFunc(words, word.outlandish) || !isChinese(words) || !slices.ContainsFunc(words, word.usual)):
 		return LookupCharset(utf8Name)
 	case valid:
 	case isChinese(words) && !isWestern(words):
 		name = "gb18030"
-	case isWestern(words) && !isChinese(words):
+	case isWestern(words) && !isChinese(words) && !mayBeHungarian(words):
 		name = "windows-1252"
 	}
 	if name == "" {
@@ -243,4 +250,26 @@ func isWestern(words []word) bool {
 		}
 		return letters > 3 || (letters > 0 && !w.inLatin() && (len(w.text) > 1 || !in(alone, w.text[0])))
 	})
+}
+
+// mayBeHungarian reports whether Western accents are all Hungarian ones too, with an ő
+// or an ű that Windows-1252 would read as õ or û. Portuguese has "õe", and French "oû".
+func mayBeHungarian(words []word) bool {
+	const shared = "\xe1\xe9\xed\xf3\xf6\xfa\xfc"
+	doubtful := false
+	for _, w := range words {
+		text := slices.Concat([]byte{w.before}, w.text, []byte{w.after})
+		for i, c := range w.text {
+			switch small := c | 0x20; {
+			case c < 0xc0 || small == 0xf7:
+			case small == 0xf5:
+				doubtful = doubtful || text[i+2]|0x20 != 'e'
+			case small == 0xfb:
+				doubtful = doubtful || text[i]|0x20 != 'o'
+			case strings.IndexByte(shared, small) < 0:
+				return false
+			}
+		}
+	}
+	return doubtful
 }

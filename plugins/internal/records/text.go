@@ -80,14 +80,17 @@ func OpenText(in *Input, label string) (*Text, error) {
 		}
 	}
 	t := &Text{in: in}
+	given, err := LookupCharset(label)
 	for _, b := range byteOrderMarks {
-		if t.start == 0 && bytes.HasPrefix(head, []byte(b.mark)) {
-			t.start, label = int64(len(b.mark)), b.charset
+		// The marks of UTF-16 are letters in other charsets, whose text has no zero bytes.
+		letters := len(b.mark) == 2 && given.Name != "" && !strings.HasPrefix(given.Name, "utf-") && bytes.IndexByte(head, 0) < 0 && bytes.IndexByte(head, '\n') >= 0
+		if t.start == 0 && !letters && bytes.HasPrefix(head, []byte(b.mark)) {
+			t.start = int64(len(b.mark))
+			t.Charset, err = LookupCharset(b.charset)
 		}
 	}
-	var err error
-	if t.Charset, err = LookupCharset(label); err == nil && t.start == 0 {
-		t.Charset, err = detect(in, head, t.Charset)
+	if err == nil && t.start == 0 {
+		t.Charset, err = detect(in, head, given)
 	}
 	if err != nil || t.Charset.Name == utf8Name {
 		return t, err
