@@ -20,9 +20,11 @@ const (
 	// minSettle outlasts a tick of the file system's clock, within which a
 	// second write would leave no trace in the timestamps.
 	minSettle = 20 * time.Millisecond
-	// oncePatience is how long past settle a single run waits for a busy file.
-	oncePatience = time.Minute
-	maxNoticed   = 10_000
+	// A file that is still busy this long past settle is reported, and a single run leaves it.
+	oncePatience, runningPatience = time.Minute, 30 * time.Second
+	// rereadAfter is how soon something unreadable is tried again.
+	rereadAfter = 5 * time.Second
+	maxNoticed  = 10_000
 )
 
 type extractSettings struct {
@@ -65,21 +67,49 @@ func (s extractSettings) Validate() error {
 func Extract() sdk.Service {
 	info := sdk.Info{Code: "folder", Version: storedVersions, Summary: "Watches a folder, and sends new and changed files.", Carries: sdk.ContentFiles}
 	return sdk.NewSource(info, func(_ context.Context, env *sdk.Env, s extractSettings) (sdk.Source, error) {
-		if s.After == "archive" && s.Archive == "" {
-			s.Archive = s.Path + "-archive"
-		}
-		s.Settle = max(s.Settle, minSettle)
-		return &source{
-			extractSettings: s, env: env, watcher: newWatcher(env, string(s.Path), s.Settle, s.Rescan),
-			noticed: map[string]bool{}, early: map[string]sighting{},
-		}, nil
+		return openSource(env, s)
 	})
+}
+
+func openSource(env *sdk.Env, settings extractSettings) (*source, error) {
+	if settings.After == "archive" && settings.Archive == "" {
+		settings.Archive = settings.Path + "-archive"
+	}
+	settings.Settle = max(settings.Settle, minSettle)
+	s := &source{
+		extractSettings: settings, env: env, patience: runningPatience,
+		noticed: map[string]bool{}, early: map[string]sighting{}, delays: delays{byName: map[string]*delay{}},
+	}
+	if env.Once {
+		s.patience = oncePatience
+	}
+	var err error
+	if s.removals, err = openRemovals(env.DataDir); err != nil {
+		return nil, err
+	}
+	if s.missed, err = openMissed(env.DataDir); err != nil {
+		return nil, err
+	}
+	s.clock.last = max(s.removals.begun, s.missed.copied)
+	// The files that the pattern matched may all have been taken away.
+	s.patternKnown = s.removals.begun > 0
+	s.watcher = newWatcher(env, string(s.Path), s.Settle, s.Rescan)
+	return s, nil
 }
 
 type source struct {
 	extractSettings
-	env     *sdk.Env
-	watcher *watcher
+	env      *sdk.Env
+	watcher  *watcher
+	removals *removals
+	missed   *missed
+	clock    clock
+	// reads counts the calls of Read.
+	reads    int
+	delays   delays
+	patience time.Duration
+	// patternKnown is set once the pattern has matched a file, or has been reported.
+	patternKnown bool
 	// buffer is kept from one Read to the next.
 	buffer  []byte
 	noticed map[string]bool
@@ -92,7 +122,7 @@ type sighting struct {
 	at    time.Time
 }
 
-func (s *source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
+func (s *source) checkPath() error {
 	if info, err := os.Stat(string(s.Path)); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("folder %s does not exist", s.Path)
 	} else if err != nil {
@@ -100,22 +130,21 @@ func (s *source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint)
 	} else if !info.IsDir() {
 		return fmt.Errorf("%s is a file; give its folder as path and its name as pattern", s.Path)
 	}
-	sc := &scan{source: s, packer: s.newPacker(emit)}
-	for dir, deep := range s.watcher.take() {
-		if !s.reachable(dir) {
-			continue
-		}
-		if err := sc.folder(ctx, dir, deep); err != nil {
-			return err
-		}
-	}
-	if err := sc.awaitBusy(ctx); err != nil {
+	return nil
+}
+
+func (s *source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
+	if err := s.checkPath(); err != nil {
 		return err
 	}
-	if err := sc.packer.flush(); err != nil {
-		return err
+	s.reads++
+	sc := &scan{source: s, packer: s.newPacker(emit), seen: map[string]bool{}, busy: map[string]record{}}
+	err := sc.run(ctx)
+	if err != nil {
+		// The folders that were due may not all have been scanned.
+		s.watcher.scheduleFull()
 	}
-	return sc.faults()
+	return err
 }
 
 func (s *source) Wait(ctx context.Context) error { return s.watcher.wait(ctx) }

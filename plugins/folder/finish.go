@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,8 +19,10 @@ const tokenVersion = 1
 
 // A finishToken lists the files that a batch completed.
 type finishToken struct {
-	Version int        `json:"version"`
-	Files   []sentFile `json:"files"`
+	Version int `json:"version"`
+	// Batch is the number that the files' records have, if any.
+	Batch int64      `json:"batch,omitempty"`
+	Files []sentFile `json:"files"`
 }
 
 type sentFile struct {
@@ -38,11 +41,20 @@ func (s *source) Finish(_ context.Context, data []byte) error {
 	}
 	var first error
 	dirs := map[string]bool{}
-	for _, f := range token.Files {
-		if err := s.finish(string(f.Name), f.Stamp); err != nil && first == nil {
-			first = err
+	err := s.removals.during(token.Batch, func() (left []string) {
+		for _, f := range token.Files {
+			name := string(f.Name)
+			taken, err := s.finish(name, f.Stamp)
+			if !taken {
+				left = append(left, f.Stamp.id(name))
+			}
+			first = cmp.Or(first, err)
+			dirs[filepath.Dir(s.abs(name))] = true
 		}
-		dirs[filepath.Dir(s.abs(string(f.Name)))] = true
+		return left
+	})
+	if err != nil {
+		return err
 	}
 	for dir := range dirs {
 		if err := disk.SyncDir(dir); err != nil && !gone(err) {
@@ -55,35 +67,41 @@ func (s *source) Finish(_ context.Context, data []byte) error {
 // finish removes name only if it is still the version that was sent. It claims
 // the file by rename first, so that nothing can open it between the check and
 // the removal. The claim's name follows from the token, so a retry finds it.
-func (s *source) finish(name string, sent stamp) error {
+// taken reports whether the file has left its name for good.
+func (s *source) finish(name string, sent stamp) (taken bool, err error) {
 	file := s.abs(name)
 	claim := filepath.Join(filepath.Dir(file), ownPrefix+"-claimed-"+sent.id(name))
 	if _, err := os.Lstat(claim); gone(err) {
 		info, err := os.Lstat(file)
 		if s.After == "keep" || gone(err) || (err == nil && stampOf(info) != sent) {
-			return nil
+			return false, nil
 		}
 		if beingWritten(file) {
-			return fmt.Errorf("%s has arrived, but stays while a program has it open for writing", file)
+			return false, fmt.Errorf("%s has arrived, but stays while a program has it open for writing", file)
 		}
 		if err := os.Rename(file, claim); err != nil {
-			return err
+			return false, err
 		}
 	}
 	busy := beingWritten(claim)
 	info, err := os.Lstat(claim)
 	if err != nil {
-		return err
+		return false, err
 	}
 	now := stampOf(info)
 	now.Changed = sent.Changed
 	if now != sent || busy || s.After == "keep" {
-		return moveBeside(claim, file)
+		return false, moveBeside(claim, file)
 	}
+	return true, s.dispose(name, claim)
+}
+
+// dispose deletes or archives a file that has been claimed, and removes its marker.
+func (s *source) dispose(name, claim string) error {
 	if s.Ready != "" {
 		// A marker beside a newer file of this name is that file's.
-		if _, err := os.Lstat(file); gone(err) {
-			if err := os.Remove(file + s.Ready); err != nil && !gone(err) {
+		if _, err := os.Lstat(s.abs(name)); gone(err) {
+			if err := os.Remove(s.abs(name) + s.Ready); err != nil && !gone(err) {
 				return err
 			}
 		}

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,6 +25,8 @@ type journal struct {
 	Epoch   uint64 `json:"epoch"`
 	Seq     uint64 `json:"seq"`
 	Steps   []step `json:"steps"`
+	// Refused holds why files of the batch were set aside, by the hash of their ID.
+	Refused map[string]string `json:"refused,omitempty"`
 }
 
 // A step renames Staged to Name. With no Name it removes Staged, and with no
@@ -64,53 +68,69 @@ func (st *staging) record(j journal) error {
 	return nil
 }
 
-// complete takes the steps that are still to take, and makes them durable.
-func (j journal) complete(root *os.Root) error { return j.take(root, true) }
-
-// take takes the steps. again says that some may have been taken before.
-func (j journal) take(root *os.Root, again bool) error {
+// take takes a journal's steps, and makes them durable. again says that some may have been taken before.
+func (s *sink) take(ctx context.Context, root *os.Root, j journal, again bool) error {
 	dirs := map[string]bool{}
 	mkdir := func(dir string) error {
 		if dirs[dir] {
 			return nil
 		}
+		if err := root.MkdirAll(dir, 0o777); err != nil {
+			return err
+		}
 		for d := dir; !dirs[d]; d = path.Dir(d) {
 			dirs[d] = true
 		}
-		return root.MkdirAll(dir, 0o777)
+		return nil
 	}
-	for _, s := range j.Steps {
+	for _, step := range j.Steps {
 		var err error
-		switch name := string(s.Name); {
-		case s.Staged == "":
+		switch name := string(step.Name); {
+		case step.Staged == "":
 			err = mkdir(name)
 		case name == "":
-			if err = root.Remove(s.Staged); gone(err) {
+			if err = root.Remove(step.Staged); gone(err) {
 				err = nil
 			}
 		default:
 			if again {
-				if _, err = root.Lstat(s.Staged); gone(err) {
+				if _, err = root.Lstat(step.Staged); gone(err) {
 					continue
 				}
 			}
 			if err = mkdir(path.Dir(name)); err == nil {
-				err = root.Rename(s.Staged, name)
+				err = root.Rename(step.Staged, name)
 			}
 		}
+		if nameFault(err) {
+			err = s.keepUnplaced(ctx, root, step, err)
+		}
 		if err != nil {
-			return fmt.Errorf("put %q in %s: %w", s.Name, root.Name(), err)
+			return fmt.Errorf("put %q in %s: %w", step.Name, root.Name(), err)
 		}
 	}
 	var group errgroup.Group
 	group.SetLimit(parallelSyncs)
 	for dir := range dirs {
 		group.Go(func() error {
-			if err := disk.SyncDir(filepath.Join(root.Name(), filepath.FromSlash(dir))); !gone(err) {
+			if err := syncBelow(root, dir); !gone(err) {
 				return err
 			}
 			return nil
 		})
 	}
 	return group.Wait()
+}
+
+// syncBelow syncs a folder in root, even one whose whole path is longer than the system takes.
+func syncBelow(root *os.Root, dir string) error {
+	err := disk.SyncDir(filepath.Join(root.Name(), filepath.FromSlash(dir)))
+	if !errors.Is(err, syscall.ENAMETOOLONG) {
+		return err
+	}
+	f, err := root.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
 }

@@ -29,7 +29,11 @@ type loadSettings struct {
 func Load() sdk.Service {
 	info := sdk.Info{Code: "folder", Version: storedVersions, Summary: "Writes files into a folder; each appears whole or not at all.", Carries: sdk.ContentFiles}
 	return sdk.NewSink(info, func(_ context.Context, env *sdk.Env, s loadSettings) (sdk.Sink, error) {
-		return &sink{loadSettings: s, env: env, streams: map[string]*staging{}}, disk.MkdirAll(env.DataDir, 0o700)
+		if err := disk.MkdirAll(env.DataDir, 0o700); err != nil {
+			return nil, err
+		}
+		refused, err := openRefusals(env.DataDir)
+		return &sink{loadSettings: s, env: env, streams: map[string]*staging{}, refused: refused}, err
 	})
 }
 
@@ -37,12 +41,13 @@ type sink struct {
 	loadSettings
 	env     *sdk.Env
 	streams map[string]*staging
+	refused *refusals
 }
 
 // Write stages and syncs the data, records in the journal which names it is
 // about to take, and only then renames. A batch that comes again finds the
 // journal, and renames just what is still staged.
-func (s *sink) Write(_ context.Context, m sdk.Mark, b *sdk.Batch) error {
+func (s *sink) Write(ctx context.Context, m sdk.Mark, b *sdk.Batch) error {
 	if len(b.Rows) > 0 {
 		return sdk.Invalid(errors.New(`it was sent records; add a block such as format "csv" {} to write them as files`))
 	}
@@ -59,29 +64,40 @@ func (s *sink) Write(_ context.Context, m sdk.Mark, b *sdk.Batch) error {
 		return err
 	}
 	defer root.Close()
-	st, err := s.staging(root, m)
+	st, err := s.staging(ctx, root, m)
 	if err != nil {
 		return err
 	}
 	defer st.tidy(root)
 
 	if last := st.journal; last.Epoch == m.Epoch && last.Seq >= m.Seq {
-		if last.Seq == m.Seq {
-			return last.complete(root)
+		if last.Seq > m.Seq {
+			return nil
 		}
-		return nil
+		if err := s.setAside(files, last.Refused); err != nil {
+			return err
+		}
+		return s.take(ctx, root, last, true)
 	}
-	if err := st.stage(root, m, files); err != nil {
+	accepted, refused, err := s.screen(root, m, b.Origin, files)
+	if err != nil {
 		return err
 	}
-	j, err := s.plan(root, m, b.Origin, files)
+	if err := s.setAside(files, refused); err != nil {
+		return err
+	}
+	if err := st.stage(root, m, accepted); err != nil {
+		return err
+	}
+	j, err := s.plan(root, m, b.Origin, accepted)
 	if err != nil || len(j.Steps) == 0 {
 		return err
 	}
+	j.Refused = refused
 	if err := st.record(j); err != nil {
 		return err
 	}
-	return j.take(root, false)
+	return s.take(ctx, root, j, false)
 }
 
 // An arrival is what one batch holds of one file.

@@ -27,6 +27,9 @@ func (s *sink) plan(root *os.Root, m sdk.Mark, origin string, files []*arrival) 
 			if err != nil {
 				return j, err
 			}
+			if err := s.refused.land(origin, last.File); err != nil {
+				return j, err
+			}
 			taken[name] = true
 			j.Steps = append(j.Steps, step{Staged: a.staged, Name: []byte(name)})
 		}

@@ -27,6 +27,8 @@ type packer struct {
 	used  int
 	state map[string][]byte
 	sent  []sentFile
+	// number is the batch's, or 0 until it completes a file.
+	number int64
 }
 
 func (s *source) newPacker(emit func(*sdk.Batch, sdk.Checkpoint) error) *packer {
@@ -40,30 +42,49 @@ func (p *packer) flush() error {
 	c := sdk.Checkpoint{State: p.state}
 	if len(p.sent) > 0 {
 		var err error
-		if c.Finish, err = json.Marshal(finishToken{Version: tokenVersion, Files: p.sent}); err != nil {
+		if c.Finish, err = json.Marshal(finishToken{Version: tokenVersion, Batch: p.number, Files: p.sent}); err != nil {
 			return err
 		}
 	}
 	err := p.emit(&p.batch, c)
-	p.batch.Parts, p.used, p.state, p.sent = p.batch.Parts[:0], 0, map[string][]byte{}, nil
+	*p = packer{source: p.source, emit: p.emit, batch: sdk.Batch{Parts: p.batch.Parts[:0]}, state: map[string][]byte{}}
 	return err
 }
 
 // note changes a name's record, or with nil deletes it. It comes after the
 // part that it describes, so a full batch leaves with both.
 func (p *packer) note(name string, r *record) error {
-	var value []byte
-	if r != nil {
-		var err error
-		if value, err = json.Marshal(r); err != nil {
-			return err
-		}
+	if err := p.set(recordKey(name), r); err != nil {
+		return err
 	}
-	p.state[recordKey(name)] = value
+	return p.flushIfFull()
+}
+
+// set changes an entry of the state, or with nil deletes it.
+func (p *packer) set(key string, r *record) (err error) {
+	p.state[key] = nil
+	if r != nil {
+		p.state[key], err = json.Marshal(r)
+	}
+	return err
+}
+
+func (p *packer) flushIfFull() error {
 	if len(p.state) >= maxEntries || p.used >= p.source.env.Batch.Bytes {
 		return p.flush()
 	}
 	return nil
+}
+
+// complete makes this the batch after which version st of a file is deleted or archived, if it is to be.
+func (p *packer) complete(name string, st stamp, r *record) {
+	if p.number == 0 {
+		p.number = p.source.clock.next()
+	}
+	r.Batch, r.Finishes = p.number, p.source.After != "keep"
+	if r.Finishes {
+		p.sent = append(p.sent, sentFile{Name: []byte(name), Stamp: st})
+	}
 }
 
 // add appends a part that has no data.
@@ -88,7 +109,7 @@ func (p *packer) abort(name, id string) error {
 // If the file turns out to be another version, it aborts what was sent and
 // returns errChanged.
 func (p *packer) file(name string, st stamp, from record, end int64) error {
-	r := record{ID: st.id(name), Offset: from.Offset, Sum: from.Sum}
+	r := record{ID: st.id(name), Offset: from.Offset, Sum: from.Sum, Digesting: from.Digesting}
 	err := p.pieces(name, st, &r, end)
 	var unreadable *readError
 	if r.partial() && (errors.Is(err, errChanged) || errors.As(err, &unreadable)) {
@@ -115,6 +136,7 @@ func (p *packer) pieces(name string, st stamp, r *record, end int64) error {
 			return err
 		}
 	}
+	content := resumeDigest(*r)
 	for {
 		data := s.buffer[p.used:][:min(end-r.Offset, int64(len(s.buffer)-p.used))]
 		_, readErr := f.ReadAt(data, r.Offset)
@@ -130,6 +152,7 @@ func (p *packer) pieces(name string, st stamp, r *record, end int64) error {
 			return &readError{readErr}
 		}
 		r.Sum.add(data)
+		content.add(data)
 		part := sdk.Part{
 			File:   sdk.File{ID: r.ID, Name: name, Size: st.Size, ModTime: info.ModTime(), Mode: info.Mode().Perm()},
 			Offset: r.Offset, Data: data,
@@ -137,10 +160,11 @@ func (p *packer) pieces(name string, st stamp, r *record, end int64) error {
 		p.used += len(data)
 		r.Offset += int64(len(data))
 		if r.Offset == st.Size {
-			part.Last, part.Checksum, *r = true, r.Sum.bytes(), record{ID: r.ID}
-			if s.After != "keep" {
-				p.sent = append(p.sent, sentFile{Name: []byte(name), Stamp: st})
-			}
+			part.Last, part.Checksum = true, r.Sum.bytes()
+			*r = record{ID: r.ID, Size: st.Size, Digest: content.digest()}
+			p.complete(name, st, r)
+		} else {
+			r.Digesting = content.progress()
 		}
 		p.batch.Parts = append(p.batch.Parts, part)
 		if err := p.note(name, r); err != nil || part.Last || r.Offset == end {

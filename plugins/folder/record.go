@@ -10,7 +10,7 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// recordSpace starts every state key, and is the version of their format.
+// recordSpace starts the keys of the names that are present, and is the version of their format.
 const recordSpace = "1:"
 
 // A record is what has been sent of one name.
@@ -21,6 +21,19 @@ type record struct {
 	// and their checksum.
 	Offset int64    `json:"offset,omitempty"`
 	Sum    checksum `json:"sum,omitempty"`
+	// Digesting is then the state of the hash of those bytes.
+	Digesting []byte `json:"digesting,omitempty"`
+
+	// Size and Digest tell whether a file with another ID has the content that was
+	// sent. A record may lack them.
+	Size   int64  `json:"size,omitempty"`
+	Digest []byte `json:"digest,omitempty"`
+	// Batch numbers the batch that completed the file. Finishes is set if that batch's
+	// finish token names it.
+	Batch    int64 `json:"batch,omitempty"`
+	Finishes bool  `json:"finishes,omitempty"`
+	// Absent is when the file was found to have gone, in Unix nanoseconds.
+	Absent int64 `json:"absent,omitempty"`
 }
 
 func (r record) partial() bool { return r.Offset > 0 }
@@ -32,8 +45,9 @@ func recordKey(name string) string { return folderPrefix(path.Dir(name)) + path.
 func folderPrefix(dir string) string { return recordSpace + dir + "\x00" }
 
 func parseRecord(e sdk.Entry) (name string, r record, err error) {
-	dir, base, _ := strings.Cut(strings.TrimPrefix(e.Key, recordSpace), "\x00")
-	name = path.Join(dir, base)
+	_, key, _ := strings.Cut(e.Key, ":")
+	dir, base, _ := strings.Cut(key, "\x00")
+	name = path.Join(dir, strings.TrimSuffix(base, "\x00"))
 	if err := json.Unmarshal(e.Value, &r); err != nil {
 		return "", r, fmt.Errorf("record of %q: %w", name, err)
 	}

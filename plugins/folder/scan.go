@@ -3,14 +3,13 @@ package folder
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"syscall"
-	"time"
 
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -24,9 +23,48 @@ type scan struct {
 	seen map[string]bool
 	// busy holds the files that a single run is waiting for.
 	busy map[string]record
-	// unreadable counts what could not be read; first is the first such error.
-	unreadable int
-	first      error
+	// full is set if every folder is visited.
+	full bool
+	// matched and unmatched count the files that the pattern takes and leaves.
+	matched, unmatched int
+}
+
+// run scans the folders that are due.
+func (sc *scan) run(ctx context.Context) error {
+	if err := sc.dropMissed(ctx); err != nil {
+		return err
+	}
+	for dir, deep := range sc.watcher.take() {
+		if !sc.reachable(dir) {
+			continue
+		}
+		if deep {
+			sc.full = true
+			if err := sc.sweep(ctx); err != nil {
+				return err
+			}
+		}
+		if err := sc.folder(ctx, dir, deep); err != nil {
+			return err
+		}
+	}
+	if err := sc.awaitBusy(ctx); err != nil {
+		return err
+	}
+	if err := sc.packer.flush(); err != nil {
+		return err
+	}
+	sc.checkPattern()
+	return sc.delays.review(ctx, sc.env, sc.reads, func(dir string) bool { return sc.full || sc.seen[dir] })
+}
+
+// checkPattern warns of a pattern that has files to choose from and takes none.
+func (sc *scan) checkPattern() {
+	sc.patternKnown = sc.patternKnown || sc.matched > 0
+	if sc.full && !sc.patternKnown && sc.Pattern != "" && sc.unmatched > 0 {
+		sc.patternKnown = true
+		sc.env.Log.Warn("pattern matches no file in the folder; letter case counts", "folder", string(sc.Path), "pattern", sc.Pattern, "files", sc.unmatched)
+	}
 }
 
 // folder scans dir. It enters known subfolders only if deep is set.
@@ -34,14 +72,13 @@ func (sc *scan) folder(ctx context.Context, dir string, deep bool) error {
 	if sc.seen[dir] {
 		return nil
 	}
-	if sc.seen == nil {
-		sc.seen, sc.busy = map[string]bool{}, map[string]record{}
-	}
 	sc.seen[dir] = true
 	sc.watcher.add(dir)
 	entries, err := os.ReadDir(sc.abs(dir))
-	if err != nil {
-		sc.fault(err)
+	if err != nil && dir == "." {
+		return err
+	} else if err != nil {
+		sc.unreadable(dir, dir, err)
 		return nil
 	}
 	records := map[string]record{}
@@ -52,9 +89,13 @@ func (sc *scan) folder(ctx context.Context, dir string, deep bool) error {
 	if err != nil {
 		return err
 	}
+	absent := absentees{dir: dir}
 	for _, e := range entries {
 		name := path.Join(dir, e.Name())
 		if !sc.wanted(name, e.IsDir()) {
+			if e.Type().IsRegular() && !strings.HasPrefix(e.Name(), ownPrefix) {
+				sc.unmatched++
+			}
 			continue
 		}
 		if !e.IsDir() && !e.Type().IsRegular() {
@@ -69,8 +110,14 @@ func (sc *scan) folder(ctx context.Context, dir string, deep bool) error {
 			}
 			old, known = record{}, false
 		}
+		if !known && !e.IsDir() {
+			if old, err = absent.find(ctx, sc.source, name); err != nil {
+				return err
+			}
+		}
 		switch {
 		case !e.IsDir():
+			sc.matched++
 			err = sc.file(ctx, name, old)
 		case !known:
 			err = sc.newFolder(ctx, name)
@@ -116,13 +163,13 @@ func (s *source) sendIfEmpty(p *packer, name string) error {
 	return p.add(sdk.Part{File: sdk.File{ID: shortHash(name), Name: name, Mode: fs.ModeDir}, Last: true})
 }
 
-// forget drops the records of a name that has gone, and of all below it.
+// forget deals with the records of a name that has gone, and of all below it.
 func (sc *scan) forget(ctx context.Context, name string, old record) error {
 	drop := func(name string, r record) error {
 		if r.partial() {
 			return sc.packer.abort(name, r.ID)
 		}
-		return sc.packer.note(name, nil)
+		return sc.markAbsent(name, r)
 	}
 	if old.Folder {
 		for _, prefix := range []string{folderPrefix(name), recordSpace + name + "/"} {
@@ -132,110 +179,6 @@ func (sc *scan) forget(ctx context.Context, name string, old record) error {
 		}
 	}
 	return drop(name, old)
-}
-
-// file sends name if it differs from its record and is ready.
-func (sc *scan) file(ctx context.Context, name string, old record) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	info, err := os.Lstat(sc.abs(name))
-	if err != nil {
-		sc.fault(err)
-		return nil
-	}
-	st := stampOf(info)
-	switch {
-	case st.id(name) == old.ID && !old.partial():
-		return nil
-	case st.id(name) == old.ID:
-	case old.partial():
-		if err := sc.packer.abort(name, old.ID); err != nil {
-			return err
-		}
-		fallthrough
-	default:
-		old = record{}
-	}
-	if sc.Ready != "" {
-		if _, err := os.Lstat(sc.abs(name + sc.Ready)); err != nil {
-			return nil //nolint:nilerr // No marker yet.
-		}
-	}
-	if left := sc.settling(name, st); left > 0 {
-		sc.later(name, old, left)
-		return nil
-	}
-	if sc.After != "keep" && beingWritten(sc.abs(name)) {
-		sc.notice(name, "waiting: a program has the file open for writing")
-		sc.later(name, old, max(sc.Settle, time.Second))
-		return nil
-	}
-
-	err = sc.packer.file(name, st, old, st.Size)
-	var unreadable *readError
-	switch {
-	case errors.Is(err, errChanged):
-		sc.later(name, record{}, sc.Settle)
-	case errors.As(err, &unreadable):
-		sc.fault(unreadable.error)
-	default:
-		return err
-	}
-	return nil
-}
-
-func (sc *scan) later(name string, old record, after time.Duration) {
-	if sc.env.Once {
-		sc.busy[name] = old
-	} else {
-		sc.watcher.schedule(path.Dir(name), after)
-	}
-}
-
-// awaitBusy lets a single run take the files that had not settled at its start.
-func (sc *scan) awaitBusy(ctx context.Context) error {
-	for deadline := time.Now().Add(sc.Settle + oncePatience); len(sc.busy) > 0; {
-		busy := sc.busy
-		sc.busy = map[string]record{}
-		if time.Now().After(deadline) {
-			for name := range busy {
-				sc.notice(name, "left for the next run: the file is still being written")
-			}
-			return nil
-		}
-		if err := sc.packer.flush(); err != nil {
-			return err
-		}
-		select {
-		case <-time.After(max(sc.Settle/10, minSettle)):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		for _, name := range slices.Sorted(maps.Keys(busy)) {
-			if err := sc.file(ctx, name, busy[name]); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// fault notes something unreadable, so that the rest is sent before it is reported.
-func (sc *scan) fault(err error) {
-	if gone(err) {
-		return
-	}
-	if sc.unreadable++; sc.first == nil {
-		sc.first = err
-	}
-}
-
-func (sc *scan) faults() error {
-	if sc.unreadable > 1 {
-		return fmt.Errorf("%w (and %d more)", sc.first, sc.unreadable-1)
-	}
-	return sc.first
 }
 
 func gone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }

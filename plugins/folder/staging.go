@@ -2,6 +2,7 @@ package folder
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -43,7 +44,7 @@ type runningSum struct {
 }
 
 // staging returns the stream's staging, cleared of any earlier epoch.
-func (s *sink) staging(root *os.Root, m sdk.Mark) (*staging, error) {
+func (s *sink) staging(ctx context.Context, root *os.Root, m sdk.Mark) (*staging, error) {
 	if st := s.streams[m.Stream]; st != nil && st.epoch == m.Epoch {
 		return st, nil
 	}
@@ -57,7 +58,7 @@ func (s *sink) staging(root *os.Root, m sdk.Mark) (*staging, error) {
 		return nil, err
 	}
 	if st.journal.Epoch != m.Epoch {
-		if err := st.journal.complete(root); err != nil {
+		if err := s.take(ctx, root, st.journal, true); err != nil {
 			return nil, err
 		}
 	}
