@@ -9,10 +9,12 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/xflow-etl/xflow/internal/disk"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -35,6 +37,7 @@ type extractSettings struct {
 	Ready   string        `xflow:"ready" doc:"A suffix such as \".ok\": a.csv is sent only once a.csv.ok exists."`
 	After   string        `xflow:"after" default:"keep" choices:"keep,delete,archive" doc:"What becomes of a file once every recipient has signed for it."`
 	Archive sdk.Path      `xflow:"archive" doc:"Where after = \"archive\" moves files. The default is path with \"-archive\" added."`
+	WaitFor []string      `xflow:"wait_for" doc:"Extracts of this node, as \"PIPELINE/BLOCK\", that must have sent a file too before it is deleted or archived. The default is all that read it."`
 	Rescan  time.Duration `xflow:"rescan" default:"30s" doc:"How often the whole folder is searched for changes that the system did not report."`
 }
 
@@ -104,6 +107,7 @@ type source struct {
 	removals *removals
 	missed   *missed
 	clock    clock
+	reading  atomic.Bool
 	// reads counts the calls of Read.
 	reads    int
 	delays   delays
@@ -137,6 +141,10 @@ func (s *source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint)
 	if err := s.checkPath(); err != nil {
 		return err
 	}
+	// An instance that is only asked for its tables never reads, and is no reader.
+	readers.Store(readerKey(s.env, s.env.Pipeline+"/"+s.env.Block), s)
+	s.reading.Store(true)
+	defer s.reading.Store(false)
 	s.reads++
 	sc := &scan{source: s, packer: s.newPacker(emit), seen: map[string]bool{}, busy: map[string]record{}}
 	err := sc.run(ctx)
@@ -149,7 +157,10 @@ func (s *source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint)
 
 func (s *source) Wait(ctx context.Context) error { return s.watcher.wait(ctx) }
 
-func (s *source) Close() error { return s.watcher.close() }
+func (s *source) Close() error {
+	readers.CompareAndDelete(readerKey(s.env, s.env.Pipeline+"/"+s.env.Block), s)
+	return s.watcher.close()
+}
 
 func (s *source) abs(name string) string {
 	return filepath.Join(string(s.Path), filepath.FromSlash(name))
@@ -166,12 +177,21 @@ func (s *source) wanted(name string, folder bool) bool {
 		}
 	}
 	if folder {
-		return s.abs(name) != string(s.Archive)
+		return !s.isArchive(name)
 	}
 	if s.Ready != "" && strings.HasSuffix(name, s.Ready) {
 		return false
 	}
 	return s.Pattern == "" || matches(s.Pattern, name)
+}
+
+// isArchive reports whether a folder is the archive, whose path may be spelt through a link.
+func (s *source) isArchive(name string) bool {
+	if s.Archive == "" {
+		return false
+	}
+	rel, _ := disk.Within(string(s.Path), string(s.Archive))
+	return rel == name
 }
 
 // reachable reports whether a scan from the top would enter dir.

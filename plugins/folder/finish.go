@@ -31,7 +31,7 @@ type sentFile struct {
 }
 
 // Finish deletes or archives files that have arrived everywhere.
-func (s *source) Finish(_ context.Context, data []byte) error {
+func (s *source) Finish(ctx context.Context, data []byte) error {
 	var token finishToken
 	if err := json.Unmarshal(data, &token); err != nil {
 		return fmt.Errorf("finish token: %w", err)
@@ -39,21 +39,36 @@ func (s *source) Finish(_ context.Context, data []byte) error {
 	if token.Version != tokenVersion {
 		return fmt.Errorf("finish token has format version %d; this build reads version %d", token.Version, tokenVersion)
 	}
+	shares, err := s.awaitReaders(ctx, token.Files)
+	if err != nil {
+		return err
+	}
 	var first error
 	dirs := map[string]bool{}
-	err := s.removals.during(token.Batch, func() (left []string) {
+	err = s.removals.during(token.Batch, func() map[string]fate {
+		fates := map[string]fate{}
 		for _, f := range token.Files {
 			name := string(f.Name)
-			taken, err := s.finish(name, f.Stamp)
-			if !taken {
-				left = append(left, f.Stamp.id(name))
+			if shares.unsent[name] && token.Batch == 0 {
+				first = cmp.Or(first, fmt.Errorf("%s has arrived, but stays until the other extracts that read it have sent it", s.abs(name)))
+				continue
+			}
+			if shares.unsent[name] {
+				fates[f.Stamp.id(name)] = postponed
+				continue
+			}
+			removed, err := s.finish(name, f.Stamp)
+			if removed {
+				shares.removed(name)
+			} else {
+				fates[f.Stamp.id(name)] = left
 			}
 			first = cmp.Or(first, err)
 			dirs[filepath.Dir(s.abs(name))] = true
 		}
-		return left
+		return fates
 	})
-	if err != nil {
+	if err := errors.Join(err, shares.tell()); err != nil {
 		return err
 	}
 	for dir := range dirs {
@@ -67,8 +82,8 @@ func (s *source) Finish(_ context.Context, data []byte) error {
 // finish removes name only if it is still the version that was sent. It claims
 // the file by rename first, so that nothing can open it between the check and
 // the removal. The claim's name follows from the token, so a retry finds it.
-// taken reports whether the file has left its name for good.
-func (s *source) finish(name string, sent stamp) (taken bool, err error) {
+// removed reports whether the file has left its name for good.
+func (s *source) finish(name string, sent stamp) (removed bool, err error) {
 	file := s.abs(name)
 	claim := filepath.Join(filepath.Dir(file), ownPrefix+"-claimed-"+sent.id(name))
 	if _, err := os.Lstat(claim); gone(err) {
@@ -79,7 +94,9 @@ func (s *source) finish(name string, sent stamp) (taken bool, err error) {
 		if beingWritten(file) {
 			return false, fmt.Errorf("%s has arrived, but stays while a program has it open for writing", file)
 		}
-		if err := os.Rename(file, claim); err != nil {
+		if err := os.Rename(file, claim); gone(err) {
+			return false, nil
+		} else if err != nil {
 			return false, err
 		}
 	}

@@ -5,18 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/xflow-etl/xflow/internal/disk"
 )
 
 // missed knows which files a fresh copy could not send, because they were away or
-// unreadable. Their records no longer show that every recipient has them, so Read
-// sends them when it can. Copy cannot change the source's state, so this is kept in
-// the data folder until Read has dropped those records.
+// unreadable, and which another extract has deleted or archived. Their records no longer
+// say anything of a file under that name, so Read sends any that it finds. Only Read can
+// change the source's state, so this is kept in the data folder until it has dropped those records.
 type missed struct {
 	dir string
+
+	mu sync.Mutex
 	// copied is when the last copy ran. It missed every file that was absent by then.
 	copied int64
 	// versions holds the others, by [versionOf].
@@ -46,11 +50,15 @@ func openMissed(dataDir string) (*missed, error) {
 }
 
 func (m *missed) has(r record) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	return (r.Absent != 0 && r.Absent <= m.copied) || (len(m.versions) > 0 && m.versions[versionOf(r)])
 }
 
 // begin notes that a copy runs at a time.
 func (m *missed) begin(at int64) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.copied = at
 	return writeNumber(m.copiedPath(), at)
 }
@@ -59,6 +67,11 @@ func (m *missed) begin(at int64) error {
 func (m *missed) add(records []record) error {
 	if len(records) == 0 {
 		return nil
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err := disk.MkdirAll(m.dir, 0o700); err != nil {
+		return err
 	}
 	var lines []byte
 	for _, r := range records {
@@ -74,30 +87,54 @@ func (m *missed) add(records []record) error {
 	return errors.Join(err, f.Sync(), f.Close(), disk.SyncDir(m.dir))
 }
 
-// dropMissed deletes the records of the files that a copy missed. The list itself
-// goes in a later Read, which finds that the deletions have been stored.
+func (m *missed) count() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.versions)
+}
+
+// clear empties the list, unless it has grown since it had count versions.
+func (m *missed) clear(count int) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.versions) > count {
+		return nil
+	}
+	clear(m.versions)
+	return os.Remove(m.listPath())
+}
+
+// dropMissed deletes the records on the list. The list itself goes in a later Read,
+// which finds that the deletions have been stored.
 func (sc *scan) dropMissed(ctx context.Context) error {
-	if len(sc.missed.versions) == 0 {
+	count := sc.missed.count()
+	if count == 0 {
 		return nil
 	}
 	dropped := false
-	err := sc.eachRecord(ctx, recordSpace, func(name string, r record) error {
+	drop := func(name string, r record) error {
 		if !sc.missed.has(r) {
 			return nil
 		}
 		dropped = true
+		sc.watcher.schedule(path.Dir(name), 0)
 		if r.partial() {
 			return sc.packer.abort(name, r.ID)
 		}
-		return sc.packer.note(name, nil)
-	})
-	if err != nil {
-		return err
+		key := recordKey(name)
+		if r.Absent != 0 {
+			key = absentKey(name)
+		}
+		sc.packer.state[key] = nil
+		return sc.packer.flushIfFull()
+	}
+	for _, space := range []string{recordSpace, absentSpace} {
+		if err := sc.eachRecord(ctx, space, drop); err != nil {
+			return err
+		}
 	}
 	if dropped {
-		sc.watcher.scheduleFull()
 		return sc.packer.flush()
 	}
-	clear(sc.missed.versions)
-	return os.Remove(sc.missed.listPath())
+	return sc.missed.clear(count)
 }

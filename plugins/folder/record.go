@@ -70,3 +70,16 @@ func (s *source) eachRecord(ctx context.Context, prefix string, visit func(name 
 	}
 	return nil
 }
+
+// recordOf returns the record of a name that is present, or the zero record.
+func (s *source) recordOf(ctx context.Context, name string) (record, error) {
+	// Of the keys that start with a name's own, that one comes first.
+	for entry, err := range s.env.State(ctx, recordKey(name)) {
+		if err != nil || entry.Key != recordKey(name) {
+			return record{}, err
+		}
+		_, r, err := parseRecord(entry)
+		return r, err
+	}
+	return record{}, nil
+}

@@ -1,12 +1,13 @@
 package folder
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -25,10 +26,24 @@ type removals struct {
 
 	mu    sync.Mutex
 	begun int64
-	// left holds the IDs of the files that were left of the batch leftOf.
-	left   map[string]bool
+	// left holds the fates, by ID, of the files that were not taken of the batch leftOf.
+	left   map[string]fate
 	leftOf int64
 }
+
+// A fate is what Finish has done with a file.
+type fate string
+
+const (
+	// taken files may have been deleted or archived.
+	taken fate = ""
+	// awaited files have yet to reach Finish.
+	awaited fate = "awaited"
+	// left files had changed, were missing, or could not be removed.
+	left fate = "left"
+	// postponed files waited for another extract, and need a new token.
+	postponed fate = "postponed"
+)
 
 func openRemovals(dataDir string) (*removals, error) {
 	r := &removals{dir: dataDir}
@@ -49,38 +64,35 @@ func (r *removals) loadLeft(batch int64) error {
 	if r.leftOf == batch {
 		return nil
 	}
+	r.left, r.leftOf = nil, 0
 	data, err := os.ReadFile(r.leftPath(batch))
+	if err == nil {
+		err = json.Unmarshal(data, &r.left)
+	}
 	if err != nil && !gone(err) {
-		return err
+		return fmt.Errorf("%s: %w", r.leftPath(batch), err)
 	}
-	r.left, r.leftOf = map[string]bool{}, batch
-	for id := range strings.FieldsSeq(string(data)) {
-		r.left[id] = true
-	}
+	r.leftOf = batch
 	return nil
 }
 
-// taken reports whether the file of a record may have been deleted or archived.
-func (r *removals) taken(sent record) (bool, error) {
+// fateOf says what has become of the file of a record. One that no token names is left.
+func (r *removals) fateOf(sent record) (fate, error) {
+	if !sent.Finishes {
+		return left, nil
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !sent.Finishes || sent.Batch > r.begun {
-		return false, nil
+	if sent.Batch > r.begun {
+		return awaited, nil
 	}
 	err := r.loadLeft(sent.Batch)
-	return !r.left[sent.ID], err
+	return r.left[sent.ID], err
 }
 
-// awaited reports whether Finish has yet to come to the file of a record.
-func (r *removals) awaited(sent record) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return sent.Finishes && sent.Batch > r.begun
-}
-
-// during runs remove, which takes a batch's files away and returns the IDs of the
+// during runs remove, which takes a batch's files away and returns the fates of the
 // ones that it did not. Batch 0 is one whose files have no digests.
-func (r *removals) during(batch int64, remove func() (left []string)) error {
+func (r *removals) during(batch int64, remove func() map[string]fate) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if batch == 0 {
@@ -102,20 +114,22 @@ func (r *removals) during(batch int64, remove func() (left []string)) error {
 			return err
 		}
 	}
-	var left []string
-	for _, id := range remove() {
+	fates := remove()
+	if !first {
 		// A file that an earlier try took is missing now, but was not left.
-		if first || before[id] {
-			left = append(left, id)
-		}
+		maps.DeleteFunc(fates, func(id string, _ fate) bool { return before[id] == taken })
 	}
-	if len(left) == 0 {
+	if len(fates) == 0 {
 		return nil
+	}
+	data, err := json.Marshal(fates)
+	if err != nil {
+		return err
 	}
 	if err := disk.MkdirAll(r.leftDir(), 0o700); err != nil {
 		return err
 	}
-	return disk.Replace(r.leftPath(batch), []byte(strings.Join(left, "\n")))
+	return disk.Replace(r.leftPath(batch), data)
 }
 
 // sweep forgets what was left before a time.

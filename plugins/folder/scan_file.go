@@ -21,8 +21,8 @@ func (s *source) stands(r record) (bool, error) {
 	if r.ID == "" || s.missed.has(r) {
 		return false, nil
 	}
-	taken, err := s.removals.taken(r)
-	return !taken, err
+	became, err := s.removals.fateOf(r)
+	return became != taken, err
 }
 
 // file sends name if it differs from its record and is ready.
@@ -41,7 +41,7 @@ func (sc *scan) file(ctx context.Context, name string, old record) error {
 	}
 	switch same := st.id(name) == old.ID; {
 	case same && !old.partial() && old.Absent == 0:
-		return sc.learnDigest(ctx, name, st, old)
+		return sc.unchanged(ctx, name, st, old)
 	case same && !old.partial():
 		return sc.recognise(name, st, old)
 	case !same && old.partial():
@@ -117,8 +117,12 @@ func (sc *scan) recognise(name string, st stamp, r record) error {
 			return err
 		}
 	}
+	became, err := sc.removals.fateOf(r)
+	if err != nil {
+		return err
+	}
 	// Finish takes only the version that its token names, so another needs a token of its own.
-	covered := r.ID == st.id(name) && sc.removals.awaited(r)
+	covered := r.ID == st.id(name) && became == awaited
 	r.ID, r.Absent = st.id(name), 0
 	if !covered {
 		sc.packer.complete(name, st, &r)
@@ -126,8 +130,16 @@ func (sc *scan) recognise(name string, st stamp, r record) error {
 	return sc.packer.note(name, &r)
 }
 
-// learnDigest gives a digest to the record of a kept file that has none.
-func (sc *scan) learnDigest(ctx context.Context, name string, st stamp, r record) error {
+// unchanged deals with a file that is just as it was sent. Its removal may be due
+// again, or its record may lack a digest.
+func (sc *scan) unchanged(ctx context.Context, name string, st stamp, r record) error {
+	became, err := sc.removals.fateOf(r)
+	if err != nil {
+		return err
+	}
+	if became == postponed && sc.full {
+		return sc.recognise(name, st, r)
+	}
 	if r.Digest != nil || sc.After != "keep" {
 		return nil
 	}

@@ -6,9 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 
+	tablenames "github.com/xflow-etl/xflow/internal/names"
 	"github.com/xflow-etl/xflow/plugins/internal/convert"
 	"github.com/xflow-etl/xflow/plugins/internal/expr"
 	"github.com/xflow-etl/xflow/sdk"
@@ -32,11 +32,7 @@ func (c common) check() error {
 }
 
 func (c common) covers(table string) bool {
-	return c.Tables == nil || slices.ContainsFunc(c.Tables, func(pattern string) bool {
-		// A name that is not a sound pattern is only a name.
-		matched, _ := path.Match(pattern, table)
-		return matched || pattern == table
-	})
+	return c.Tables == nil || slices.ContainsFunc(c.Tables, func(entry string) bool { return tablenames.Covers(entry, table) })
 }
 
 // A verdict is what becomes of a row that is not set aside.

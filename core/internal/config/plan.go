@@ -42,6 +42,8 @@ type Plan struct {
 	Settings map[*Block][]byte
 	// Formats holds the loads that get records as files, with those files' extension.
 	Formats map[*Block]string
+	// Selections holds the settings that name tables, of the pipelines that the node extracts for.
+	Selections map[*Pipeline][]Selection
 }
 
 // Plan evaluates and checks what node runs, and adds what is wrong to problems.
@@ -51,7 +53,7 @@ func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *
 	s := newScope(c, problems, node.Name)
 	plan := &Plan{
 		Node: node, OutboxLimit: defaultOutboxLimit, AsideLimit: defaultAsideLimit, Window: math.MaxInt64,
-		Settings: map[*Block][]byte{}, Formats: map[*Block]string{},
+		Settings: map[*Block][]byte{}, Formats: map[*Block]string{}, Selections: map[*Pipeline][]Selection{},
 	}
 	s.brokers(plan, broker)
 	if n, ok := read(s, node.attrs["aside_limit"], between(asInt, 1, math.MaxInt64, humanize.Comma)); ok {
@@ -83,8 +85,10 @@ func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *
 				plan.Settings[b] = s.settings(ctx, b, plugins)
 			}
 		}
+		plan.Selections[p] = s.selections(p)
 		problems.checkContent(p, plugins)
 	}
+	s.shareFolders(plan, plugins)
 	return plan
 }
 
@@ -96,6 +100,9 @@ func (plan *Plan) Digest(p *Pipeline) string {
 		if settings, runs := plan.Settings[b]; runs {
 			text += fmt.Sprintf("%s %q %q %q %q %q %s\n", b.Kind, b.Name, b.Plugin, b.At, b.Pattern, plan.Formats[b], settings)
 		}
+	}
+	for _, s := range plan.Selections[p] {
+		text += fmt.Sprintf("%q %q %t\n", s.Block.Name, s.Tables, s.Sure)
 	}
 	return text
 }

@@ -2,10 +2,12 @@
 package transform
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/service"
@@ -17,6 +19,8 @@ import (
 type Step struct {
 	Stage aside.Stage
 	*service.Instance
+	// Substitute, if it holds an instance, is used in place of the step's own.
+	Substitute *atomic.Pointer[service.Instance]
 }
 
 // A Chain is transforms in the order that they run.
@@ -48,7 +52,11 @@ func (c Chain) Run(ctx context.Context, notes aside.Notes, batch service.Data) (
 }
 
 func (s Step) run(ctx context.Context, notes aside.Notes, batch service.Data) (service.Data, error) {
-	out, list, err := s.Apply(ctx, notes.Origin, batch)
+	instance := s.Instance
+	if s.Substitute != nil {
+		instance = cmp.Or(s.Substitute.Load(), instance)
+	}
+	out, list, err := instance.Apply(ctx, notes.Origin, batch)
 	if errors.Is(err, sdk.ErrBad) {
 		list, out.Bytes, err = aside.All(batch.Bytes, err)
 	}

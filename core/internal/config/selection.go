@@ -1,0 +1,93 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+)
+
+// tableTransforms are the transforms whose tables setting xflow knows. None renames a table.
+var tableTransforms = []string{"map", "filter", "validate"}
+
+// A Selection is a setting that names tables of a source, wherever its block runs.
+type Selection struct {
+	// Block is a transform, or a load whose aliases have these labels.
+	Block  *Block
+	Tables []string
+	// Sure is set if the block is given the tables under the source's names.
+	Sure bool
+}
+
+// selections lists the settings that name the tables which this node extracts for a pipeline.
+func (s *scope) selections(p *Pipeline) (list []Selection) {
+	flow := p.Flows[s.node]
+	if flow == nil {
+		return nil
+	}
+	sure := true
+	for _, b := range p.Transforms {
+		node, runs := flow.nodeOf(b, s.node)
+		if !runs {
+			continue
+		}
+		if !slices.Contains(tableTransforms, b.Plugin) {
+			sure = false
+			continue
+		}
+		// What is wrong with another node's settings, or cannot be known here, is that node's to report.
+		if tables, ok := newScope(s.config, &Problems{}, node).texts(b.attrs["tables"]); ok {
+			list = append(list, Selection{Block: b, Tables: tables, Sure: sure})
+		}
+	}
+	for _, load := range p.Loads {
+		var labels []string
+		for _, inner := range load.blocks {
+			if inner.Type == "alias" && len(inner.Labels) == 1 {
+				labels = append(labels, inner.Labels[0])
+			}
+		}
+		// A load that names its table may label an alias with that name.
+		if sure && len(labels) > 0 && load.attrs["table"] == nil && len(p.Extracts) == 1 {
+			list = append(list, Selection{Block: load, Tables: labels})
+		}
+	}
+	return list
+}
+
+// nodeOf returns a node that runs a transform on the data of the flow's sender.
+func (f *Flow) nodeOf(b *Block, sender string) (node string, runs bool) {
+	if slices.Contains(f.AtSender, b) {
+		return sender, true
+	}
+	if slices.Contains(f.AtHub, b) {
+		return f.Hub, true
+	}
+	for _, to := range sortedKeys(f.AtLoader) {
+		if slices.Contains(f.AtLoader[to], b) {
+			return to, true
+		}
+	}
+	return "", false
+}
+
+// NamedTables returns the tables that an extract of this node gives, if its pipeline's
+// settings name them all. Otherwise only the source can tell.
+func (plan *Plan) NamedTables(p *Pipeline, extract *Block) (tables []string, named bool) {
+	var query struct{ Query, Name string }
+	if slices.Contains(databases, extract.Plugin) {
+		if json.Unmarshal(plan.Settings[extract], &query) != nil || query.Query == "" {
+			return nil, false
+		}
+		return []string{cmp.Or(query.Name, p.ID)}, true
+	}
+	for _, b := range p.Parses {
+		var parse struct{ Table string }
+		if json.Unmarshal(plan.Settings[b], &parse) != nil || parse.Table == "" {
+			return nil, false
+		}
+		tables = append(tables, parse.Table)
+	}
+	return tables, extract.Plugin == folderPlugin && len(tables) > 0
+}
+
+var databases = []string{"postgres", "mysql", "sqlite"}

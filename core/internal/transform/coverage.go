@@ -1,0 +1,148 @@
+package transform
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/internal/names"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// A Coverage compares the settings that name tables with the tables that a source has,
+// so that a slip of the pen does not let a table pass a mask untouched.
+type Coverage struct {
+	Selections []config.Selection
+	Log        *slog.Logger
+	// settled holds the entries that have been warned of, or that [Coverage.Watch] has seen matched.
+	settled map[entry]bool
+}
+
+type entry struct {
+	block *config.Block
+	name  string
+}
+
+// Tables is what is known of the tables of a pipeline.
+type Tables struct {
+	// Listed are those that the source has now, and Passing those of a batch, which it may have lost since.
+	Listed, Passing []string
+	// Others lists those of the pipeline's other extracts. all is false if some cannot be known.
+	Others func() (tables []string, all bool, err error)
+}
+
+// Check fails if a name matches no table, or could mean two. It only warns of a pattern,
+// whose tables may be yet to come, and of a name that may be of a table that it cannot see.
+//
+// Where a transform that sees one table at a time would judge some table wrongly,
+// the result holds the tables that it is meant to act on.
+func (c *Coverage) Check(t Tables) (meant map[*config.Block][]string, err error) {
+	meant = map[*config.Block][]string{}
+	all := slices.Concat(t.Listed, t.Passing)
+	slices.Sort(all)
+	all = slices.Compact(all)
+	for _, s := range c.Selections {
+		chosen := map[string]bool{}
+		for _, name := range s.Tables {
+			if err := c.checkName(s, name, t); err != nil {
+				return nil, fmt.Errorf("%s %q: tables: %w", s.Block.Kind, s.Block.Name, err)
+			}
+			// If a table that has gone makes the name ambiguous, the listed one is meant.
+			for _, among := range [][]string{t.Listed, all} {
+				found, _ := names.Select(name, among)
+				for _, table := range found {
+					chosen[table] = true
+				}
+			}
+		}
+		if s.Sure && slices.ContainsFunc(all, func(table string) bool { return covers(s, table) != chosen[table] }) {
+			meant[s.Block] = slices.DeleteFunc(slices.Clone(all), func(table string) bool { return !chosen[table] })
+		}
+	}
+	return meant, nil
+}
+
+func covers(s config.Selection, table string) bool {
+	return slices.ContainsFunc(s.Tables, func(name string) bool { return names.Covers(name, table) })
+}
+
+func (c *Coverage) checkName(s config.Selection, name string, t Tables) error {
+	found, err := names.Select(name, t.Listed)
+	if err != nil && s.Sure {
+		return fmt.Errorf("%w; write one exactly", err)
+	}
+	if len(found) > 0 || err != nil {
+		return nil //nolint:nilerr // A load settles its own ambiguities.
+	}
+	others, all, err := t.Others()
+	if err != nil {
+		return err
+	}
+	if found, _ := names.Select(name, others); len(found) > 0 {
+		return nil
+	}
+	if s.Sure && all && !names.IsPattern(name) {
+		return fmt.Errorf("%q matches none of the source's tables, which are %s; nothing is sent until it does, or is removed", name, list(t.Listed))
+	}
+	c.warn(s, name, "matches none of the source's tables", t.Listed)
+	return nil
+}
+
+// Watch is for a source whose tables are not known ahead, such as a folder. It is given
+// the tables of each batch, and warns once of a name that has matched none by the time
+// that a table passes untouched.
+func (c *Coverage) Watch(tables []string) {
+	for _, s := range c.Selections {
+		// Most tables need no alias.
+		if s.Block.Kind != sdk.KindTransform {
+			continue
+		}
+		passing := slices.DeleteFunc(slices.Clone(tables), func(table string) bool { return covers(s, table) })
+		for _, name := range s.Tables {
+			if slices.ContainsFunc(tables, func(table string) bool { return names.Covers(name, table) }) {
+				c.settle(entry{s.Block, name})
+			} else if len(passing) > 0 {
+				c.warn(s, name, "has matched no table so far, and others pass untouched", passing)
+			}
+		}
+	}
+}
+
+func (c *Coverage) settle(e entry) (first bool) {
+	if c.settled == nil {
+		c.settled = map[entry]bool{}
+	}
+	first = !c.settled[e]
+	c.settled[e] = true
+	return first
+}
+
+func (c *Coverage) warn(s config.Selection, name, what string, tables []string) {
+	if !c.settle(entry{s.Block, name}) {
+		return
+	}
+	setting := "an entry of a transform's tables "
+	if s.Block.Kind == sdk.KindLoad {
+		setting = "the label of a load's alias "
+	}
+	c.Log.Warn(setting+what, string(s.Block.Kind), s.Block.Name, "table", name, "tables", list(tables))
+}
+
+// list quotes the first few of some tables.
+func list(tables []string) string {
+	const most = 20
+	var quoted []string
+	for _, table := range tables[:min(len(tables), most)] {
+		quoted = append(quoted, strconv.Quote(table))
+	}
+	switch {
+	case len(tables) == 0:
+		return "none"
+	case len(tables) > most:
+		quoted = append(quoted, fmt.Sprintf("and %d more", len(tables)-most))
+	}
+	return strings.Join(quoted, ", ")
+}

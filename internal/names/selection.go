@@ -1,0 +1,79 @@
+package names
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// patternSigns are those that [path.Match] gives a meaning.
+const patternSigns = `*?[\`
+
+// IsPattern reports whether an entry of a list of tables may stand for several.
+func IsPattern(entry string) bool {
+	_, err := path.Match(entry, "")
+	return err == nil && strings.ContainsAny(entry, patternSigns)
+}
+
+// Covers reports whether an entry of a list of tables, which is a name or a pattern such
+// as "sales_*", stands for a table. It is for where the other tables are not known, and
+// takes a table that has no schema to be in PostgreSQL's usual one.
+func Covers(entry, table string) bool {
+	if bare, ok := strings.CutPrefix(strings.ToLower(entry), "public."); ok && !strings.Contains(table, ".") {
+		if Alike(bare, table) || matches(entry[len("public."):], table) {
+			return true
+		}
+	}
+	return Alike(entry, table) || matches(entry, table)
+}
+
+func matches(pattern, name string) bool {
+	// A name that is not a sound pattern is only a name.
+	matched, _ := path.Match(pattern, name)
+	return matched
+}
+
+// Only returns an entry that [Covers] one table, and none that is merely like it.
+func Only(table string) string {
+	var entry []byte
+	for i, c := range []byte(table) {
+		if i == 0 || strings.IndexByte(patternSigns, c) >= 0 {
+			entry = append(entry, '\\')
+		}
+		entry = append(entry, c)
+	}
+	return string(entry)
+}
+
+// Select returns those of a source's tables that an entry stands for. An entry that
+// finds none is tried without its schema, since a database leaves out that of the tables
+// on its search path. Its only error is an [*AmbiguousError].
+func Select(entry string, tables []string) ([]string, error) {
+	chosen, err := selectAmong(entry, tables)
+	_, bare, qualified := strings.Cut(entry, ".")
+	if len(chosen) > 0 || err != nil || !qualified {
+		return chosen, err
+	}
+	return selectAmong(bare, slices.DeleteFunc(slices.Clone(tables), func(t string) bool { return strings.Contains(t, ".") }))
+}
+
+func selectAmong(entry string, tables []string) (chosen []string, err error) {
+	for _, t := range tables {
+		if t == entry || matches(entry, t) {
+			chosen = append(chosen, t)
+		}
+	}
+	if len(chosen) > 0 {
+		return chosen, nil
+	}
+	i, err := FindIn(Database, entry, tables, func(t string) string { return t })
+	if i >= 0 || err != nil {
+		return tables[max(i, 0) : i+1], err
+	}
+	for _, t := range tables {
+		if matches(strings.ToLower(entry), strings.ToLower(t)) {
+			chosen = append(chosen, t)
+		}
+	}
+	return chosen, nil
+}
