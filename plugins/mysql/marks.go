@@ -92,7 +92,7 @@ func (c *conn) Marks(ctx context.Context, w *buffer.Watch) (*buffer.Marks, error
 	if err != nil {
 		return nil, err
 	}
-	m := &buffer.Marks{Storage: map[string]string{alteredMark: altered}, Triggers: map[string]string{}, Columns: map[string]buffer.ColumnMarks{}}
+	m := &buffer.Marks{Storage: map[string]string{alteredMark: altered}, Triggers: map[string]string{}}
 	for _, mark := range []func(context.Context, *buffer.Watch, *buffer.Marks) error{c.markStorage, c.markColumns, c.markFamily} {
 		if err := mark(ctx, w, m); err != nil {
 			return nil, err
@@ -129,9 +129,13 @@ func (c *conn) markColumns(ctx context.Context, w *buffer.Watch, m *buffer.Marks
 		for i, label := range members(row[2]) {
 			labels = append(labels, strconv.Itoa(i+1)+" "+label)
 		}
-		if labels != nil {
-			m.Columns[row[0]] = buffer.ColumnMarks{Labels: labels}
+		if labels == nil {
+			continue
 		}
+		if m.Columns == nil {
+			m.Columns = map[string]buffer.ColumnMarks{}
+		}
+		m.Columns[row[0]] = buffer.ColumnMarks{Labels: labels}
 	}
 	m.Storage[keyMark] = tables.Join(t.Key(), " ", func(c *tables.Column) string { return fineness[c.Name] })
 	if !c.mariaDB {
