@@ -43,6 +43,8 @@ type selection struct {
 	// filters do not overlap.
 	filters []store.AsideFilter
 	files   []string
+	// pipelines are those of the files.
+	pipelines []*config.Pipeline
 }
 
 // An asideItem is an item, and the node that keeps it.
@@ -74,7 +76,11 @@ func (f *asideFlags) choose(args []string) (*selection, error) {
 		return nil, usageError("give the items' numbers, or --all")
 	}
 	c, states, err := f.visit(s.files)
-	if s.states = states; err == nil && f.pipeline != "" {
+	s.states = states
+	if c != nil {
+		s.pipelines = c.Pipelines
+	}
+	if err == nil && f.pipeline != "" {
 		var p *config.Pipeline
 		if p, err = checkPipeline(c, f.pipeline); err == nil {
 			f.pipeline = p.ID

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
+	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -118,7 +119,7 @@ func (e *exporter) run(ctx context.Context, stdout io.Writer, dir string) error 
 		return e.write(ctx, stdout, keys[0], exports[keys[0]])
 	}
 	for _, key := range keys {
-		f, err := createIn(dir, exports[key].name())
+		f, err := createIn(dir, exports[key].name(e.formats(exports[key].first)))
 		if err != nil {
 			return err
 		}
@@ -130,14 +131,23 @@ func (e *exporter) run(ctx context.Context, stdout io.Writer, dir string) error 
 	return nil
 }
 
-// name keeps the source's stem, which may name its table.
-func (x *export) name() string {
+// formats reports whether an item's pipeline may write its records to files.
+func (s *selection) formats(it asideItem) bool {
+	return slices.ContainsFunc(s.pipelines, func(p *config.Pipeline) bool { return len(p.Formats) > 0 && strings.HasPrefix(it.Task, p.ID+"/") })
+}
+
+// name keeps the source's stem, which may name its table. With apart, rows get a name
+// that will not replace the file which holds the rest of their source.
+func (x *export) name(apart bool) string {
 	it := x.first
 	name := path.Base(it.File)
 	if !it.Whole {
 		name = strings.TrimSuffix(name, path.Ext(name)) + ".csv"
 		if it.File == "" || it.File == it.Table {
 			name = strings.ReplaceAll(it.Table, "/", "_") + ".csv"
+		}
+		if apart {
+			name = aside.MendedStem(strings.TrimSuffix(name, ".csv"), it.ID) + ".csv"
 		}
 	}
 	if !filepath.IsLocal(name) || filepath.Base(name) != name || name == "." || strings.ContainsRune(name, 0) {

@@ -115,7 +115,7 @@ func (w *work) parse(ctx context.Context, p sdk.Part) error {
 	}
 	name := path.Base(p.File.Name)
 	w.runs = append(w.runs, &sdk.Rows{
-		Table: sdk.Table{Name: strings.TrimSuffix(name, path.Ext(name))}, File: &p.File, First: !w.Begun, Last: true, Retried: w.Retried,
+		Table: sdk.Table{Name: aside.TableOf(strings.TrimSuffix(name, path.Ext(name)))}, File: &p.File, First: !w.Begun, Last: true, Retried: w.Retried,
 	})
 	return nil
 }
@@ -137,6 +137,7 @@ func (w *work) add(stage aside.Stage, f *sdk.File, step service.Parsed) error {
 	}
 	for _, run := range step.Rows {
 		run.File, run.First, run.Last, run.Abort, run.Retried = f, !w.Begun, false, false, w.Retried
+		run.Table.Name = aside.TableOf(run.Table.Name)
 		w.runs, w.Begun = append(w.runs, run), true
 	}
 	w.rows, w.size, w.refused[stage] = w.rows+rows, w.size+size, append(w.refused[stage], step.Aside...)
