@@ -104,6 +104,9 @@ func (l *Ledger) follow(stage string, of keyOf) keyOf {
 }
 
 func (l *Ledger) watch(a *store.Aside) {
+	if a.Key == "" {
+		return
+	}
 	l.watched.add(a.Key)
 	if old := a.OldKey(); old != "" {
 		l.watched.add(old)
@@ -120,13 +123,22 @@ func (n Notes) Add(stage Stage, batch []byte, list []*wire.Aside) error {
 		*n.discarded += len(list)
 		return nil
 	}
-	items := make([]item, len(list))
-	for i, w := range list {
-		var err error
-		if items[i], err = describe(stage, n.Origin, w); err != nil {
+	items := make([]item, 0, len(list))
+	for _, w := range list {
+		it, err := describe(stage, n.Origin, w)
+		if err != nil {
 			return err
 		}
-		l.key(items[i])
+		l.key(it)
+		items = append(items, it)
+		if kind, _ := KindOf(it.Aside); kind != sdk.KindLoad && stage.Name != changes.Retrying && l.mayReplace(it) {
+			update, err := it.asUpdate()
+			if err != nil {
+				return err
+			}
+			items = append(items, update)
+		}
+		l.watch(it.Aside)
 	}
 	if len(l.keyed[stage.Name]) > 0 && len(batch) > 0 {
 		b, err := sdk.ReadBatch(batch)
@@ -167,5 +179,10 @@ func (l *Ledger) key(it item) {
 		return
 	}
 	it.KeyOf = l.follow(it.Stage, of).text
-	l.watch(it.Aside)
+}
+
+// mayReplace reports whether an item moves a row to a key that an earlier item has yet to
+// free. A load would take the row that it finds there for a later one, and leave it.
+func (l *Ledger) mayReplace(it item) bool {
+	return it.OldKey() != "" && l.watched.has([]byte(it.Key))
 }

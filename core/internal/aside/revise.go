@@ -34,7 +34,8 @@ func (c *successor) revise(a *store.Aside) (keep bool, err error) {
 	case reused && changed:
 		return false, nil
 	case reused:
-		row.Old = nil
+		// Old values that are all unknown tell a load that the row may have left children behind.
+		row.Old = make([]sdk.Value, len(row.Values))
 		a.SetOldKey("")
 	case !changed:
 		return true, nil
@@ -48,11 +49,24 @@ func (c *successor) revise(a *store.Aside) (keep bool, err error) {
 	}
 	// The values that were refused are gone, and the old row should not linger.
 	a.Retry.Valid = a.Retry.Valid || changed
-	one := rows.Like()
+	a.Batch, err = encode(rows, row)
+	return true, err
+}
+
+// asUpdate returns another item, which writes the row of a change of key under its new key.
+func (it item) asUpdate() (update item, err error) {
+	update = item{Aside: new(*it.Aside), rows: it.rows, row: it.row}
+	update.row.Old = nil
+	update.SetOldKey("")
+	update.Batch, err = encode(update.rows, update.row)
+	return update, err
+}
+
+func encode(like *sdk.Rows, row sdk.Row) ([]byte, error) {
+	one := like.Like()
 	one.Append(row)
 	data, err := (&sdk.Batch{Rows: []*sdk.Rows{one}}).Bytes()
-	a.Batch = bytes.Clone(data)
-	return true, err
+	return bytes.Clone(data), err
 }
 
 // continued returns an update from the item's old row to the row as c leaves it.

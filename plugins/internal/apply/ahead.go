@@ -39,5 +39,12 @@ func (t *transaction) applyAhead(ctx context.Context, histories []*history) (err
 	if err != nil {
 		return err
 	}
-	return t.retryRefused(ctx, done)
+	records, err := t.journalled(ctx)
+	if err != nil {
+		return err
+	}
+	if err := t.retryRefused(ctx, done); err != nil {
+		return err
+	}
+	return t.noteInJournal(records)
 }

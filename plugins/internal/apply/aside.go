@@ -36,17 +36,35 @@ func (t *transaction) asides() ([]aside, error) {
 		if c.keyed {
 			a.Key = c.to.keyNames
 		}
-		if c.altered != nil {
+		records := t.remains(c)
+		if records == nil {
+			list = append(list, a)
+		}
+		for _, record := range records {
 			run := t.batch.Rows[c.run].Like()
-			run.Append(*c.altered)
+			run.Append(record)
 			var err error
 			if a.Record, err = (&sdk.Batch{Rows: []*sdk.Rows{run}}).Bytes(); err != nil {
 				return nil, err
 			}
+			list = append(list, a)
 		}
-		list = append(list, a)
 	}
 	return list, nil
+}
+
+// remains returns the records that stand for a failed change, or nil if it is as it came.
+func (t *transaction) remains(c *change) []sdk.Row {
+	switch {
+	case c.replacing:
+		row := t.record(c)
+		update := row
+		update.Old = nil
+		return []sdk.Row{row, update}
+	case c.altered != nil:
+		return []sdk.Row{*c.altered}
+	}
+	return nil
 }
 
 func report(env *sdk.Env, b *sdk.Batch, asides []aside) error {
@@ -79,8 +97,11 @@ func encodeAsides(asides []aside) ([]byte, error) {
 		return nil, nil
 	}
 	var out bytes.Buffer
-	w := gzip.NewWriter(&out)
-	err := errors.Join(json.NewEncoder(w).Encode(asides), w.Close())
+	w, err := gzip.NewWriterLevel(&out, gzip.BestSpeed)
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(json.NewEncoder(w).Encode(asides), w.Close())
 	return out.Bytes(), err
 }
 

@@ -33,6 +33,14 @@ type change struct {
 	old []sdk.Value
 	// keyed is set if values has a sound key, and partial if any is absent.
 	keyed, partial, insert bool
+	// screened is set once its parents have been looked for in this pass.
+	screened bool
+	// replacing marks a refused change of key that would replace another row.
+	replacing bool
+	// severed marks a change of key that has lost its old key to another row.
+	severed bool
+	// number is the record's in its file.
+	number int64
 	// fault is why it is not applied so far.
 	fault *fault
 	// altered is the record, if a change that it superseded has added to it.
@@ -47,12 +55,15 @@ type fault struct {
 	// order marks one that another change in the batch may mend, and again one
 	// that a later batch may.
 	order, again bool
+	// clash marks a unique value that is taken, and orphan a parent that was looked for in vain.
+	clash, orphan bool
 }
 
 var (
 	errNoKey    = errors.New("it changes a row of a table with no key; set key in the load block")
 	errNullKey  = errors.New("it has no value, and the column is in the key")
 	errShared   = errors.New("it empties a table that other nodes feed too; delete this node's rows here yourself")
+	errLate     = errors.New("it empties a table that may have had later rows; drop it, and run xflow verify --repair")
 	errNoValues = errors.New("it has no value for any column")
 )
 
@@ -85,10 +96,11 @@ func (t *transaction) prepare(histories []*history, ready func([]*change)) []*ch
 				continue
 			}
 			width := len(b.columns)
-			t.changes = append(t.changes, change{to: b, run: i, row: j, values: room[:width:width]})
+			t.changes = append(t.changes, change{to: b, run: i, row: j, number: row.Number, values: room[:width:width]})
 			c := &t.changes[len(t.changes)-1]
 			c.version, c.trail = buffer.SplitTrail(row.Version)
 			t.fit(c, row)
+			c.severed = run.Retried && isSevered(row)
 			if changes, room = append(changes, c), room[width:]; ready != nil && len(changes) == tell {
 				ready(changes)
 				tell *= 4
@@ -101,6 +113,12 @@ func (t *transaction) prepare(histories []*history, ready func([]*change)) []*ch
 	return changes
 }
 
+// isSevered reports whether a record that waited has old values, but none that is known.
+// That is what becomes of a change of key when another row takes its old key.
+func isSevered(row sdk.Row) bool {
+	return row.Old != nil && !slices.ContainsFunc(row.Old, func(v sdk.Value) bool { return v.Type() != sdk.TypeAbsent })
+}
+
 // fit fills in c from its record, or gives it a fault.
 func (t *transaction) fit(c *change, row sdk.Row) {
 	b := c.to
@@ -110,6 +128,8 @@ func (t *transaction) fit(c *change, row sdk.Row) {
 		c.fault = &fault{reason: b.refusal}
 	case row.Op == sdk.OpTruncate && len(t.env.Origins) > 1:
 		c.fault = &fault{reason: errShared.Error()}
+	case row.Op == sdk.OpTruncate && t.batch.Rows[c.run].Retried:
+		c.fault = &fault{reason: errLate.Error()}
 	case row.Op == sdk.OpTruncate:
 		c.action = truncate
 	case b.key == nil && row.Op != sdk.OpInsert:

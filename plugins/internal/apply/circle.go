@@ -15,9 +15,6 @@ const circleTries = 4
 // their references null and then whole, or clears the references of rows to delete.
 // Either all of a try stands or none does, so no row is left half written.
 func (t *transaction) closeCircles(ctx context.Context, changes []*change) error {
-	if !t.failed.any {
-		return nil
-	}
 	var writes, removes []*change
 	for _, c := range changes {
 		switch {
@@ -44,6 +41,13 @@ func (t *transaction) closeCircles(ctx context.Context, changes []*change) error
 
 // encircled leaves out the writes that wait for a row which is not among them.
 func encircled(changes []*change) []*change {
+	inside := map[string]bool{}
+	for _, c := range changes {
+		inside[c.to.table.Name] = true
+	}
+	changes = slices.DeleteFunc(changes, func(c *change) bool {
+		return c.action == write && !slices.ContainsFunc(c.to.table.Parents, func(p tables.Parent) bool { return inside[p.Table] })
+	})
 	for before := -1; len(changes) != before && len(changes) > 0 && changes[0].action == write; {
 		before = len(changes)
 		parents := parentsAmong(changes)
@@ -76,22 +80,19 @@ func (t *transaction) tryCircle(ctx context.Context, circle []*change) (rest []*
 	if !cut {
 		return nil, nil
 	}
-	failed := t.failed
-	defer func() { t.failed, t.saved, t.marked = failed, false, nil }()
-	t.failed, t.saved = failures{}, false
-	if err := tables.Run(ctx, t.conn, "SAVEPOINT xflow_circle"); err != nil {
-		return nil, err
-	}
-	if err := t.pass(ctx, append(parentsFirst(loose), whole...), false); err != nil {
-		return nil, err
-	}
-	for i, c := range whole {
-		if c.fault == nil {
-			rest = append(rest, circle[i])
+	kept, err := t.trial(ctx, func() (bool, error) {
+		if err := t.pass(ctx, append(parentsFirst(loose), whole...), false); err != nil {
+			return false, err
 		}
-	}
-	if len(rest) < len(circle) {
-		return rest, tables.Run(ctx, t.conn, "ROLLBACK TO SAVEPOINT xflow_circle")
+		for i, c := range whole {
+			if c.fault == nil {
+				rest = append(rest, circle[i])
+			}
+		}
+		return len(rest) == len(circle), nil
+	})
+	if err != nil || !kept {
+		return rest, err
 	}
 	for _, c := range circle {
 		c.fault = nil

@@ -13,6 +13,9 @@ import (
 // retried over a later one.
 type failures struct {
 	any bool
+	// stirred is set if something has been written since a change failed.
+	stirred  bool
+	spellers map[*binding]*speller
 	// byKey has them by the key that they would leave, and byOld by one that they would give up.
 	byKey, byOld map[string]*change
 }
@@ -27,9 +30,14 @@ func rowID(table string, key []sdk.Value) string {
 
 func (c *change) id(key []sdk.Value) string { return rowID(c.to.table.Name, key) }
 
-func (f *failures) add(c *change) {
-	if !f.any {
-		*f = failures{any: true, byKey: map[string]*change{}, byOld: map[string]*change{}}
+// add notes a change that has failed. After the first pass none can be superseded.
+func (f *failures) add(c *change, first bool) {
+	f.any = true
+	if !first {
+		return
+	}
+	if f.byKey == nil {
+		f.byKey, f.byOld = map[string]*change{}, map[string]*change{}
 	}
 	if c.keyed {
 		f.byKey[c.id(c.key())] = c
@@ -37,6 +45,16 @@ func (f *failures) add(c *change) {
 	if c.old != nil {
 		f.byOld[c.id(c.old)] = c
 	}
+}
+
+// passOver follows the writing of a set, and notes the changes among it that were left out.
+func (f *failures) passOver(changes []*change, first bool) {
+	for _, c := range changes {
+		if c.fault != nil {
+			f.add(c, first)
+		}
+	}
+	f.stirred = f.any
 }
 
 func (f *failures) drop(c *change) {
@@ -78,16 +96,33 @@ func (t *transaction) supersede(c *change) {
 	}
 	id := c.id(c.key())
 	if earlier := t.failed.byKey[id]; earlier != nil {
-		t.failed.drop(earlier)
+		t.replace(earlier, c)
 	}
 	// The key that a failed move would have given up now belongs to another row.
 	if earlier := t.failed.byOld[id]; earlier != nil {
 		delete(t.failed.byOld, id)
 		row, fault := t.record(earlier), earlier.fault
-		row.Old = nil
+		row.Old = make([]sdk.Value, len(row.Values))
 		t.alter(earlier, row)
 		earlier.fault = fault
 	}
+}
+
+// replace lets a change of key take the place of a failed change to the key that it takes.
+// If that was a change of key too, two old keys must end. The earlier row is the one that
+// is moved, as it is the one that is sure to be here.
+func (t *transaction) replace(earlier, c *change) {
+	reason, twoMoves := earlier.fault, earlier.old != nil && c.old != nil && earlier.to == c.to
+	t.failed.drop(earlier)
+	if !twoMoves {
+		return
+	}
+	before, row := t.record(earlier), t.record(c)
+	t.alter(earlier, sdk.Row{Op: sdk.OpDelete, Values: withKey(row), Version: row.Version})
+	earlier.fault = &fault{reason: reason.reason, order: true, again: true}
+	t.failed.add(earlier, true)
+	row.Old = withKey(before)
+	t.alter(c, row)
 }
 
 // combine returns later's record with what only earlier would have done: the
@@ -134,4 +169,5 @@ func (t *transaction) record(c *change) sdk.Row {
 func (t *transaction) alter(c *change, row sdk.Row) {
 	c.altered = &row
 	t.fit(c, row)
+	c.severed = isSevered(row)
 }

@@ -3,41 +3,28 @@ package apply
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 // applyAll applies changes in order, and then tries those that a constraint
 // refused again, for as long as that helps.
 func (t *transaction) applyAll(ctx context.Context, changes []*change) error {
+	records, err := t.journalled(ctx)
+	if err != nil {
+		return err
+	}
+	if changes, err = t.dropOutdated(ctx, records, changes); err != nil {
+		return err
+	}
 	if err := t.pass(ctx, changes, true); err != nil {
 		return err
 	}
-	return t.retryRefused(ctx, changes)
-}
-
-func (t *transaction) retryRefused(ctx context.Context, changes []*change) error {
-	waiting := func(c *change) bool { return c.fault != nil && c.fault.order }
-	for round, before := 0, -1; t.failed.any; round++ {
-		changes = slices.DeleteFunc(changes, func(c *change) bool { return !waiting(c) })
-		if len(changes) == 0 || len(changes) == before {
-			break
-		}
-		before = len(changes)
-		// A chain of deletes or of unique values that fails one way unravels the other.
-		if round > 0 || changes[0].action == remove {
-			slices.Reverse(changes)
-		}
-		changes = parentsFirst(changes)
-		for _, c := range changes {
-			c.fault = nil
-		}
-		if err := t.pass(ctx, changes, false); err != nil {
-			return err
-		}
+	if err := t.retryRefused(ctx, changes); err != nil {
+		return err
 	}
-	return t.closeCircles(ctx, changes)
+	return t.noteInJournal(records)
 }
 
 // pass writes changes in sets, which halve when the database objects and double
@@ -49,7 +36,7 @@ func (t *transaction) pass(ctx context.Context, changes []*change, first bool) e
 			t.supersede(head)
 		}
 		if head.fault != nil {
-			t.failed.add(head)
+			t.failed.add(head, first)
 			changes = changes[1:]
 			continue
 		}
@@ -64,31 +51,86 @@ func (t *transaction) pass(ctx context.Context, changes []*change, first bool) e
 			changes = changes[n:]
 			continue
 		}
-		n := 1
-		for n < min(limit, len(changes)) && changes[n].joins(head) && (!first || !t.failed.concerns(changes[n])) {
-			n++
+		set, span := t.gather(changes, limit, first)
+		objection, err := t.try(ctx, func() error { return t.writeSet(ctx, set) })
+		screened := false
+		if err == nil && objection != nil && objection.Cause == tables.Reference {
+			screened, err = t.screen(ctx, changes, first)
 		}
-		objection, err := t.try(ctx, func() error { return t.writeSet(ctx, changes[:n]) })
 		switch {
 		case err != nil:
 			return fmt.Errorf("table %q: %w", head.to.table.Name, err)
 		case objection == nil:
-			changes, limit = changes[n:], min(2*limit, len(changes))
-		case n > 1:
-			limit = n / 2
+			t.failed.passOver(changes[:span], first)
+			changes = changes[span:]
+			limit = min(2*limit, len(changes))
+		case screened:
+			limit = len(changes)
+		case len(set) > 1:
+			limit = span / 2
 		default:
-			head.fault = &fault{
-				column: head.to.sourceName(objection.Column), reason: objection.Message,
-				order: objection.Cause != tables.Value,
-				// In a database the row was valid, so the one in its way has a change to come.
-				again: objection.Cause == tables.Reference || (objection.Cause == tables.Clash && head.to.captured),
-			}
-			t.failed.add(head)
+			head.fault = t.faultOf(head, objection)
+			t.failed.add(head, first)
 			changes, limit = changes[1:], 1
 		}
 	}
 	return nil
 }
+
+// gather returns the changes that can be written in one set with the first, and how many
+// it has looked at, which is at most limit. It passes over those that have a fault, unless
+// the set would then have a later change to the same row.
+func (t *transaction) gather(changes []*change, limit int, first bool) (set []*change, span int) {
+	head := changes[0]
+	set = changes[:1:1]
+	skipped := map[string]bool{}
+	for span = 1; span < min(limit, len(changes)); span++ {
+		c := changes[span]
+		switch {
+		case c.to != head.to || c.old != nil && c.fault != nil || first && t.failed.concerns(c):
+			return set, span
+		case len(skipped) > 0 && c.keyed && skipped[c.id(c.found())]:
+			return set, span
+		case c.fault != nil && c.keyed:
+			skipped[c.id(c.key())] = true
+		case c.fault != nil:
+		case !c.joins(head):
+			return set, span
+		case len(set) == span:
+			set = changes[: span+1 : span+1]
+		default:
+			set = append(set, c)
+		}
+	}
+	return set, span
+}
+
+func (t *transaction) faultOf(c *change, o *tables.Objection) *fault {
+	return &fault{
+		column: c.to.sourceName(o.Column), reason: o.Message,
+		order: o.Cause != tables.Value, clash: o.Cause == tables.Clash,
+		again: o.Cause == tables.Reference || (o.Cause == tables.Clash && t.hasMore(c)),
+	}
+}
+
+// hasMore reports whether the row in a change's way may have its own change in another
+// batch: in a database the row was valid, and so it may be in a file that is here only in part.
+func (t *transaction) hasMore(c *change) bool {
+	run := t.batch.Rows[c.run]
+	if c.to.captured || run.File == nil {
+		return c.to.captured
+	}
+	begun, ended := run.First, run.Last
+	for i := c.run; !begun && i >= 0 && sameFile(t.batch.Rows[i], run); i-- {
+		begun = t.batch.Rows[i].First
+	}
+	for i := c.run; !ended && i < len(t.batch.Rows) && sameFile(t.batch.Rows[i], run); i++ {
+		ended = t.batch.Rows[i].Last
+	}
+	return run.Retried || !begun || !ended
+}
+
+func sameFile(a, b *sdk.Rows) bool { return a.File != nil && a.File.ID == b.File.ID }
 
 // try undoes what f did if the database objects.
 func (t *transaction) try(ctx context.Context, f func() error) (*tables.Objection, error) {
@@ -107,6 +149,25 @@ func (t *transaction) try(ctx context.Context, f func() error) (*tables.Objectio
 		_, err = t.conn.Exec(ctx, tables.Statement("RELEASE SAVEPOINT xflow"))
 	}
 	return objection, err
+}
+
+// trial undoes all that f did, through any number of tries, unless it says to keep it.
+func (t *transaction) trial(ctx context.Context, f func() (keep bool, err error)) (bool, error) {
+	failed := t.failed
+	t.saved = false
+	if err := tables.Run(ctx, t.conn, "SAVEPOINT xflow_trial"); err != nil {
+		return false, err
+	}
+	keep, err := f()
+	t.failed = failed
+	t.saved, t.marked = false, nil
+	if err == nil && !keep {
+		err = tables.Run(ctx, t.conn, "ROLLBACK TO SAVEPOINT xflow_trial")
+	}
+	if err != nil {
+		return false, err
+	}
+	return keep, tables.Run(ctx, t.conn, "RELEASE SAVEPOINT xflow_trial")
 }
 
 // truncate empties the tables of the truncations that changes starts with, in an
@@ -135,50 +196,4 @@ func (t *transaction) truncate(ctx context.Context, changes []*change) (int, err
 		}
 	}
 	return count, nil
-}
-
-// parentsFirst orders changes so that a row is written after those it refers to.
-func parentsFirst(changes []*change) []*change {
-	return tables.ParentsFirst(changes, parentsAmong(changes))
-}
-
-// parentsAmong returns a function that finds the changes whose rows one refers to.
-func parentsAmong(changes []*change) func(*change) []*change {
-	// The columns that rows are referred to by, for each table.
-	referred := map[string][][]string{}
-	for _, c := range changes {
-		for _, p := range c.to.table.Parents {
-			if !slices.ContainsFunc(referred[p.Table], func(to []string) bool { return slices.Equal(to, p.To) }) {
-				referred[p.Table] = append(referred[p.Table], p.To)
-			}
-		}
-	}
-	byValues := map[string]*change{}
-	for _, c := range changes {
-		for _, to := range referred[c.to.table.Name] {
-			if id, ok := c.reference(c.to.table.Name, to, to); ok {
-				byValues[id] = c
-			}
-		}
-	}
-	return func(c *change) (parents []*change) {
-		for _, p := range c.to.table.Parents {
-			if id, ok := c.reference(p.Table, p.To, p.Columns); ok && byValues[id] != nil {
-				parents = append(parents, byValues[id])
-			}
-		}
-		return parents
-	}
-}
-
-// reference identifies the row of a table whose columns to have c's values in own.
-func (c *change) reference(table string, to, own []string) (id string, ok bool) {
-	at := make([]int, len(own))
-	for i, name := range own {
-		at[i] = slices.IndexFunc(c.to.columns, func(c *tables.Column) bool { return c.Name == name })
-		if at[i] < 0 || c.action == remove || c.values[at[i]].IsNull() {
-			return "", false
-		}
-	}
-	return fmt.Sprintf("%q", to) + rowID(table, pick(c.values, at)), true
 }
