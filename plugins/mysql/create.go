@@ -1,39 +1,36 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/xflow-etl/xflow/plugins/internal/fit"
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
 // The limits that decide a new column's type. Lengths are in characters of four bytes.
 const (
-	maxDigits, maxScale = 65, 30
-	keyLength           = 760
+	maxDigits, maxScale = fit.UsualPrecision, fit.UsualScale
 	// rowLength is how much VARCHAR a row is given, of which a page holds the short ones.
 	rowLength, shortLength, shortRowLength = 12000, 64, 1000
+	// mostTexts is about how many LONGTEXT columns fit a page.
+	mostTexts = 150
 )
 
 func (c *conn) Create(ctx context.Context, t sdk.Table) error {
+	keyTypes := c.keyTypes(t)
+	t.Columns = roomy(t.Columns)
 	long, short := rowLength, shortRowLength
 	s := tables.CreateTable(quote(t.Name), t, quote, func(from sdk.Column) string {
-		inKey := slices.Contains(t.Key, from.Name)
-		if native := c.nativeType(from, inKey); native != "" {
-			return native
+		if known := cmp.Or(keyTypes[from.Name], c.nativeType(from)); known != "" {
+			return known
 		}
 		length := from.Precision
 		switch text := from.Type == sdk.TypeText || from.Type <= sdk.TypeNull; {
-		case inKey && (text || from.Type == sdk.TypeJSON || from.Type == sdk.TypeBytes):
-			if most := keyLength / len(t.Key); length <= 0 || length > most {
-				length = most
-			}
-			if from.Type == sdk.TypeBytes {
-				return fmt.Sprintf("VARBINARY(%d)", length)
-			}
 		case text && length > 0 && length < shortLength && length <= short:
 			short -= length
 		case text && length >= shortLength && length <= long:
@@ -52,8 +49,26 @@ func (c *conn) Create(ctx context.Context, t sdk.Table) error {
 	return err
 }
 
+// roomy returns columns that take what the source holds, without the limits that it does not enforce.
+func roomy(columns []sdk.Column) []sdk.Column {
+	columns = slices.Clone(columns)
+	for i, c := range columns {
+		switch {
+		case strings.HasPrefix(c.Native, code+":") && c.Type >= sdk.TypeDate && c.Type <= sdk.TypeTimestampTZ:
+			// Zero dates and long times are at home here.
+		case c.Holds != sdk.TypeAbsent:
+			columns[i] = tables.Widened(c)
+		case tables.Unenforced(c) && c.Type == sdk.TypeText && len(columns) <= mostTexts:
+			columns[i].Precision = 0
+		case tables.Unenforced(c) && c.Type == sdk.TypeDecimal && c.Precision > 0:
+			columns[i].Precision = max(c.Precision, maxDigits)
+		}
+	}
+	return columns
+}
+
 // nativeType returns the source's own type, or "" if that is of no use here.
-func (c *conn) nativeType(from sdk.Column, inKey bool) string {
+func (c *conn) nativeType(from sdk.Column) string {
 	kind, native, _ := strings.Cut(from.Native, ":")
 	base, numbers := tables.SplitType(native)
 	switch {
@@ -63,7 +78,6 @@ func (c *conn) nativeType(from sdk.Column, inKey bool) string {
 	case strings.HasPrefix(native, "enum("), strings.HasPrefix(native, "set("):
 		word, _, _ := strings.Cut(native, "(")
 		return word + "(" + tables.Join(members(native), ",", func(m string) string { return string(appendQuoted(nil, []byte(m))) }) + ")"
-	case inKey && (strings.HasSuffix(base, "text") || strings.HasSuffix(base, "blob") || base == "json"):
 	case plainType.MatchString(native), slices.Contains(shapes, native), c.mariaDB && (native == "uuid" || native == "inet6"):
 		return native
 	}

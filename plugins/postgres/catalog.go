@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,16 +32,14 @@ func (c *conn) Tables(ctx context.Context) ([]tables.Ref, error) {
 	return refs, err
 }
 
-// columnsSQL sees through domains. It names a sequence only if this role may advance it.
+// columnsSQL sees through domains.
 const columnsSQL = `WITH RECURSIVE a AS (
 		SELECT attrelid, attnum, attname, atttypid AS t, atttypmod AS m, attnotnull AS needed, atthasdef AS filled, attidentity, attgenerated
 		FROM pg_attribute WHERE attrelid = ?::regclass AND attnum > 0 AND NOT attisdropped
 		UNION ALL
 		SELECT attrelid, attnum, attname, typbasetype, typtypmod, needed OR typnotnull, filled OR typdefault IS NOT NULL, attidentity, attgenerated
 		FROM a JOIN pg_type y ON y.oid = t AND typtype = 'd')
-	SELECT attname, format_type(t, m), format_type(t, -1), needed, filled, attidentity, attgenerated,
-		(SELECT s FROM pg_get_serial_sequence(attrelid::regclass::text, attname) s
-			WHERE has_sequence_privilege(s, 'UPDATE') AND has_sequence_privilege(s, 'SELECT'))
+	SELECT attname, format_type(t, m), format_type(t, -1), needed, filled, attidentity, attgenerated
 	FROM a WHERE (SELECT typtype FROM pg_type y WHERE y.oid = t) <> 'd' ORDER BY attnum`
 
 const traitsSQL = `SELECT relkind, row_security_active(c.oid) OR relhasrules,
@@ -74,11 +73,14 @@ func (c *conn) Describe(ctx context.Context, r tables.Ref) (*tables.Table, error
 		column := c.column(row[0], row[1], row[2])
 		column.NotNull, column.Default = row[3] == "t", row[4] == "t" || row[5] != ""
 		column.Fixed, column.Generated = row[5] == "a", row[6] != ""
-		if t.Columns = append(t.Columns, column); row[7] != "" {
-			c.sequences[column] = &sequence{name: row[7]}
-		}
+		t.Columns = append(t.Columns, column)
 		if column.Type == sdk.TypeText && column.Precision == 0 && column.Bits == 0 && row[1] != row[2] {
 			c.narrow[column] = row[1]
+		}
+	}
+	if slices.ContainsFunc(t.Columns, func(c *tables.Column) bool { return c.Default }) {
+		if err := c.findSequences(ctx, t); err != nil {
+			return nil, err
 		}
 	}
 	t.AddIndexes(results[2])

@@ -26,9 +26,9 @@ type conn struct {
 	unencoded bool
 	// traits holds what the last description of each table found, by its SQL.
 	traits map[string]*traits
-	// sequences has the sequence behind each column that has one, and narrow the
-	// type of each that only the server can check. Both last for a transaction.
-	sequences map[*tables.Column]*sequence
+	// loadedIDs has the ids that each sequence must pass, by its SQL, and narrow the type
+	// of each column that only the server can check. Both last for a transaction.
+	loadedIDs map[string]idRange
 	narrow    map[*tables.Column]string
 	// layouts holds the lists of column names that entries have had, by their text.
 	layouts map[string][]string
@@ -38,7 +38,7 @@ type conn struct {
 func newConn(pg *pgconn.PgConn) *conn {
 	return &conn{
 		pg: pg, socket: socketOf(pg),
-		traits: map[string]*traits{}, sequences: map[*tables.Column]*sequence{}, narrow: map[*tables.Column]string{},
+		traits: map[string]*traits{}, loadedIDs: map[string]idRange{}, narrow: map[*tables.Column]string{},
 	}
 }
 
@@ -102,7 +102,7 @@ func (c *conn) Commit(ctx context.Context) error {
 	}
 	err := c.run(ctx, "COMMIT")
 	if err == nil {
-		clear(c.sequences)
+		clear(c.loadedIDs)
 		clear(c.narrow)
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
@@ -16,7 +17,7 @@ func (c *conn) Create(ctx context.Context, t sdk.Table) error {
 		if err := checkName(column.Name); err != nil {
 			return err
 		}
-		types[column.Name] = c.typeFor(ctx, column)
+		types[column.Name] = c.typeFor(ctx, column, slices.Contains(t.Key, column.Name))
 	}
 	name, err := c.place(ctx, t)
 	if err == nil {
@@ -54,16 +55,38 @@ func (c *conn) place(ctx context.Context, t sdk.Table) (string, error) {
 
 var plainType = regexp.MustCompile(`^[a-z_][a-z0-9_. ]*(\(\d+(,-?\d+)?\))?[a-z ]*(\[\])?$`)
 
+// catalogType finds the types whose values name things in the source's own catalog.
+var catalogType = regexp.MustCompile(`^reg(class|collation|config|dictionary|namespace|oper|operator|proc|procedure|role|type)\b`)
+
+// canKeep reports whether another PostgreSQL's type means the same here, if it exists.
+func (c *conn) canKeep(native string, t sdk.Type) bool {
+	if c.unencoded && strings.HasPrefix(native, "character") {
+		return false
+	}
+	return plainType.MatchString(native) && !catalogType.MatchString(native) && c.column("", native, "").Type == t
+}
+
 // typeFor uses the source's own type if this server has it.
-func (c *conn) typeFor(ctx context.Context, from sdk.Column) string {
+func (c *conn) typeFor(ctx context.Context, from sdk.Column, inKey bool) string {
+	if from.Type == sdk.TypeTime && from.Holds == sdk.TypeText && strings.HasPrefix(from.Native, "mysql:") {
+		return "interval"
+	}
+	if !strings.HasPrefix(from.Native, code+":") {
+		from = tables.Widened(from)
+	}
+	if tables.Unenforced(from) || (c.unencoded && from.Type == sdk.TypeText) {
+		from.Precision = 0
+	}
 	kind, native, _ := strings.Cut(from.Native, ":")
 	base, numbers := tables.SplitType(native)
-	if kind == code && plainType.MatchString(native) && c.column("", native, "").Type == from.Type {
+	if kind == code && c.canKeep(native, from.Type) {
 		if rows, err := tables.Texts(ctx, c, "SELECT to_regtype(?)", native); err == nil && rows[0][0] != "" {
 			return native
 		}
 	}
 	switch {
+	case inKey && from.Type == sdk.TypeJSON:
+		return "text" // json cannot be compared.
 	case kind == "mysql" && base == "bit" && len(numbers) == 1 && (from.Type == sdk.TypeInt || from.Type == sdk.TypeDecimal):
 		return fmt.Sprintf("bit(%d)", numbers[0])
 	case from.Type == sdk.TypeDecimal && from.Precision > 0 && from.Precision <= 1000 && from.Scale >= 0 && from.Scale <= from.Precision:

@@ -141,3 +141,10 @@ func readValue(buffer []byte, c *tables.Column, text []byte) (sdk.Value, []byte)
 	}
 	return sdk.Raw(c.Type, text), buffer
 }
+
+func (*conn) Suspect(c *tables.Column) string {
+	if c.Type != sdk.TypeDecimal || c.Precision > 0 {
+		return ""
+	}
+	return fmt.Sprintf("scale(%s) > %d OR abs(%[1]s) >= 1e%[3]d", c.SQL, fit.UsualScale, fit.UsualPrecision-fit.UsualScale)
+}

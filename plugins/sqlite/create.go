@@ -20,8 +20,31 @@ func (c *conn) Create(ctx context.Context, t sdk.Table) error {
 			return fmt.Errorf("SQLite cannot tell it from %q; give it another name with an alias block", r.Name)
 		}
 	}
-	_, err = c.Exec(ctx, tables.CreateTable(quote(t.Name), t, quote, typeFor))
+	_, err = c.Exec(ctx, createTable(t))
 	return err
+}
+
+// createTable takes care over a key that is one INTEGER, which SQLite makes the rowid.
+func createTable(t sdk.Table) *tables.SQL {
+	var rowid sdk.Column
+	if len(t.Key) == 1 && strings.EqualFold(typeFor(t.Columns[t.Index(t.Key[0])]), "INTEGER") {
+		rowid = t.Columns[t.Index(t.Key[0])]
+	}
+	switch {
+	case rowid.Holds != sdk.TypeAbsent:
+		// A rowid takes nothing but integers.
+		return tables.CreateTable(quote(t.Name), t, quote, typeFor).Add(" WITHOUT ROWID")
+	case rowid.LastID > 0:
+		// A plain rowid would hand out again the ids of rows that the source has deleted.
+		t.Key = nil
+		return tables.CreateTable(quote(t.Name), t, quote, func(c sdk.Column) string {
+			if c.Name == rowid.Name {
+				return "INTEGER PRIMARY KEY AUTOINCREMENT"
+			}
+			return typeFor(c)
+		})
+	}
+	return tables.CreateTable(quote(t.Name), t, quote, typeFor)
 }
 
 // plainType leaves no room for a constraint.
@@ -38,6 +61,9 @@ func typeFor(from sdk.Column) string {
 		if native == "" || (plainType.MatchString(native) && !keywords.MatchString(native)) {
 			return native
 		}
+	}
+	if tables.Unenforced(from) && from.Holds != sdk.TypeAbsent {
+		return "" // A column with no type takes anything as it is.
 	}
 	switch sized := from.Precision > 0 && from.Scale >= 0 && from.Scale <= from.Precision; {
 	case from.Type == sdk.TypeDecimal && sized && from.Precision <= floatDigits:

@@ -174,6 +174,7 @@ func (r *resolver) createFor(ctx context.Context, source sdk.Table, d destinatio
 func (r *resolver) layout(source sdk.Table, d destination) (sdk.Table, error) {
 	t := sdk.Table{Name: d.table, Columns: slices.Clone(source.Columns)}
 	for i := range t.Columns {
+		t.Columns[i] = r.withOptions(t.Columns[i])
 		t.Columns[i].Name = d.column(t.Columns[i].Name)
 	}
 	key, err := r.sourceKey(source, d)

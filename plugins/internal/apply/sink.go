@@ -93,7 +93,10 @@ func (s *sink) Write(ctx context.Context, m sdk.Mark, b *sdk.Batch) error {
 				break
 			}
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return s.passCounters(ctx, conn, b, bindings)
 	})
 	if err != nil {
 		s.own = ownTables{}

@@ -38,7 +38,7 @@ func eachLink(t *testing.T, test func(*testing.T, *database, *rig.Proxy)) {
 			proxy, err := rig.StartProxy(next)
 			must(t, err)
 			t.Cleanup(proxy.Close)
-			d.address = strings.Replace(d.address, server, proxy.Address, 1)
+			d.address = strings.Replace(d.address, server, proxy.Address, 1) + d.by("", "", "?tls=false")
 			d.sql("CREATE TABLE t (id int PRIMARY KEY, v text)")
 			test(t, d, proxy)
 		})

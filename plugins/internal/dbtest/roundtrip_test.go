@@ -37,14 +37,15 @@ func meaning(v sdk.Value) string {
 }
 
 // cannotHold says which of the values that are drawn a kind may set aside.
-func cannotHold(kind string, v sdk.Value) bool {
+func cannotHold(d *database, v sdk.Value) bool {
 	text := v.String()
 	special := v.Type() != sdk.TypeText && v.Type() != sdk.TypeBytes && (text == "NaN" || strings.HasSuffix(text, "Infinity"))
-	switch kind {
+	switch d.kind {
 	case lite:
 		return v.Type() == sdk.TypeFloat && text == "NaN"
 	case pg:
 		return (v.Type() == sdk.TypeText && strings.Contains(text, "\x00")) ||
+			(v.Type() == sdk.TypeDecimal && strings.HasSuffix(text, "Infinity") && d.before(14)) ||
 			slices.Contains([]string{"0000-00-00", "2020-05-00", "-838:59:59", "0000-00-00T00:00:00"}, text)
 	}
 	// MySQL, unlike MariaDB, keeps JSON's numbers in 64 bits.
@@ -82,7 +83,7 @@ func roundTrip(t *rapid.T, source, target *database, name string) {
 		l := d.loader(settings{"create": true})
 		l.mark.Stream = name
 		for _, a := range l.write(runs...).Aside {
-			if !slices.ContainsFunc(a.Row.Values, func(v sdk.Value) bool { return cannotHold(d.kind, v) }) {
+			if !slices.ContainsFunc(a.Row.Values, func(v sdk.Value) bool { return cannotHold(d, v) }) {
 				t.Fatalf("%s set aside %s: %v", d.kind, sdktest.Show(a.Row.Values), a.Reason)
 			}
 			want = slices.DeleteFunc(want, func(r sdk.Row) bool { return r.Values[0].Equal(a.Row.Values[0]) })

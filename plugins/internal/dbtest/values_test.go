@@ -67,18 +67,24 @@ func TestServerZones(t *testing.T) {
 func TestZeroDates(t *testing.T) {
 	const script = "CREATE TABLE t (id int PRIMARY KEY, v DATE); INSERT INTO t VALUES (1, '0000-00-00'), (2, '2020-05-00'), (3, '0007-05-05')"
 	fanOut(t, my, script, nil, func(d *database, l *loader) {
+		l.wantAside("")
+		d.want("SELECT "+d.by("+v", "v", "v")+" FROM t ORDER BY id", "0000-00-00 2020-05-00 0007-05-05")
+	})
+	fanOut(t, my, script, func(*database) string { return "CREATE TABLE t (id int PRIMARY KEY, v DATE)" }, func(d *database, l *loader) {
 		l.wantAside(d.by("", "1:v 2:v", ""))
-		const all = "0000-00-00 2020-05-00 0007-05-05"
-		d.want("SELECT "+d.by("+v", "v", "v")+" FROM t ORDER BY id", d.by(all, "0007-05-05", all))
 	})
 }
 
 func TestNaNAndInfinities(t *testing.T) {
-	const script = `CREATE TABLE t (id int PRIMARY KEY, f float8, n numeric);
-		INSERT INTO t VALUES (1, 'NaN', 0), (2, 'Infinity', 0), (3, 0, 'NaN'), (4, 0, '-Infinity')`
+	last := "-Infinity"
+	if open(t, pg).before(14) {
+		last = "NaN"
+	}
+	script := `CREATE TABLE t (id int PRIMARY KEY, f float8, n numeric);
+		INSERT INTO t VALUES (1, 'NaN', 0), (2, 'Infinity', 0), (3, 0, 'NaN'), (4, 0, '` + last + "')"
 	fanOut(t, pg, script, nil, func(d *database, l *loader) {
 		l.wantAside(d.by("1:f", "", "1:f 2:f 3:n 4:n"))
-		d.want("SELECT f, n FROM t ORDER BY id", d.by("+Inf,0 0,NaN 0,-Infinity", "NaN,0 Infinity,0 0,NaN 0,-Infinity", ""))
+		d.want("SELECT f, n FROM t ORDER BY id", d.by("+Inf,0 0,NaN 0,"+last, "NaN,0 Infinity,0 0,NaN 0,"+last, ""))
 	})
 }
 
@@ -136,7 +142,10 @@ func TestBytes(t *testing.T) {
 func TestSQLiteStorageClasses(t *testing.T) {
 	const script = `CREATE TABLE t (id INTEGER PRIMARY KEY, b BLOB, n INTEGER, at DATETIME);
 		INSERT INTO t VALUES (1, 'text', 1, '2026-01-05T08:30:00.500'), (2, x'00', 'n/a', NULL), (3, x'00', '', NULL), (4, x'00', 1.5, NULL)`
-	fanOut(t, lite, script, nil, func(d *database, l *loader) {
+	typed := func(d *database) string {
+		return d.by("", "CREATE TABLE t (id int PRIMARY KEY, b bytea, n int, at timestamp)", "CREATE TABLE t (id int PRIMARY KEY, b blob, n int, at datetime(6))")
+	}
+	fanOut(t, lite, script, typed, func(d *database, l *loader) {
 		if d.kind == lite {
 			d.want("SELECT typeof(b), quote(n), +at FROM t", "text,1,2026-01-05T08:30:00.500 blob,'n/a',NULL blob,'',NULL blob,1.5,NULL")
 			return
@@ -191,6 +200,9 @@ func TestNothingIsRounded(t *testing.T) {
 		}
 		l := d.loader(nil)
 		for i, limit := range limits[d.kind] {
+			if limit[0] == "numeric(5,-2)" && d.before(15) {
+				continue // It has no such type.
+			}
 			name := fmt.Sprint("t", i)
 			d.sql("CREATE TABLE " + name + " (id int PRIMARY KEY, v " + limit[0] + ")")
 			// The second round meets rows that are there already.

@@ -58,6 +58,9 @@ func refuse(v sdk.Value, why string) error { return errors.New(convert.Quote(v.B
 // change converts a value. Text from a database is not text that a person wrote:
 // it is never base64, and a blank is not null.
 func (f Fitter) change(v sdk.Value, from *sdk.Column, to *tables.Column) (sdk.Value, error) {
+	if uuid, ok := asUUID(v, to); ok {
+		return uuid, nil
+	}
 	stored := from.Native != ""
 	switch {
 	case to.Bits != 0:
@@ -66,6 +69,8 @@ func (f Fitter) change(v sdk.Value, from *sdk.Column, to *tables.Column) (sdk.Va
 		return v, nil
 	case v.Type() == sdk.TypeText && to.Type == sdk.TypeBytes && stored:
 		return sdk.Raw(sdk.TypeBytes, v.Bytes()), nil
+	case tables.Unenforced(*from) && (to.Type == sdk.TypeText || to.Type == sdk.TypeBytes) && v.Type() != sdk.TypeBytes:
+		return sdk.Raw(to.Type, asSQLiteHasIt(v)), nil
 	case v.Type() == sdk.TypeBytes && to.Type == sdk.TypeText:
 		if !utf8.Valid(v.Bytes()) {
 			return v, refuse(v, "is bytes that are not text")
@@ -81,6 +86,14 @@ func (f Fitter) change(v sdk.Value, from *sdk.Column, to *tables.Column) (sdk.Va
 		err = refuse(v, "is not of type "+to.Type.String())
 	}
 	return out, err
+}
+
+// asSQLiteHasIt returns the text of a value from SQLite, where a timestamp has a space.
+func asSQLiteHasIt(v sdk.Value) []byte {
+	if v.Type() == sdk.TypeTimestamp || v.Type() == sdk.TypeTimestampTZ {
+		return bytes.Replace(v.Bytes(), []byte("T"), []byte(" "), 1)
+	}
+	return v.Bytes()
 }
 
 func holdsBits(c *sdk.Column) bool {

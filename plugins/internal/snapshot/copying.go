@@ -37,6 +37,7 @@ type Pager interface {
 
 func (c *copying) run(ctx context.Context) error {
 	key, err := c.steppingKey(ctx)
+	c.emit = c.hinting(ctx, key, c.emit)
 	switch {
 	case err != nil:
 	case key != nil:

@@ -30,6 +30,8 @@ func (d Dialect) Absent() bool { return d.Missing != nil && d.Missing() }
 type Conn interface {
 	Catalog
 	Session
+	Counters
+	Suspecter
 	// Alive reports whether the session still leads to the database.
 	Alive(ctx context.Context) bool
 	Close() error

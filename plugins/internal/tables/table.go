@@ -59,6 +59,8 @@ type Column struct {
 	// Bits is the width of a string of bits, or -1 if that varies. Such a column is
 	// written as text of 0 and 1.
 	Bits int
+	// Sequence is nil unless one fills it in.
+	Sequence *Sequence
 
 	// Default is set if the database fills it in. Generated columns cannot be
 	// written, and Fixed ones cannot be updated.
