@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -51,17 +50,23 @@ func (c *conn) Inspect(ctx context.Context, t *tables.Table) (*tables.Target, er
 		}
 		target.Unknown = !shown
 	}
-	folding, err := c.Folding(ctx, t)
-	if err != nil {
+	if target.Loose, err = c.looseColumns(ctx, t); err != nil {
 		return nil, err
-	}
-	for column := range folding {
-		target.Loose = append(target.Loose, column)
 	}
 	target.Refusal = refusalBy(target.Triggers)
 	return target, tables.AddRoutines(target.Triggers, func(names []string) ([][]string, error) {
 		return tables.Texts(ctx, c, routinesSQL, strings.Join(names, ","))
 	})
+}
+
+// looseColumns reads collations only if an index has text. Any other key is looked up row by row anyway.
+func (c *conn) looseColumns(ctx context.Context, t *tables.Table) ([]*tables.Column, error) {
+	texts := slices.DeleteFunc(slices.Clone(t.Columns), func(c *tables.Column) bool { return !c.Loose })
+	if !slices.ContainsFunc(slices.Concat(t.Unique...), func(c *tables.Column) bool { return c.Loose }) {
+		return texts, nil
+	}
+	folding, err := c.Folding(ctx, t)
+	return slices.DeleteFunc(texts, func(c *tables.Column) bool { return folding[c] == 0 }), err
 }
 
 var grant = regexp.MustCompile("^GRANT (?:ALL PRIVILEGES|.*\\bTRIGGER\\b.*?) ON (\\*|`.*`)\\.(\\*|`.*?`) TO ")
@@ -89,40 +94,6 @@ func (c *conn) showsTriggers(ctx context.Context, t *tables.Table) (bool, error)
 	return false, nil
 }
 
-// Folding implements [tables.Folder].
-func (c *conn) Folding(ctx context.Context, t *tables.Table) (map[*tables.Column]sdk.Folding, error) {
-	if !slices.ContainsFunc(t.Columns, func(c *tables.Column) bool { return c.Loose }) {
-		return nil, nil
-	}
-	rows, err := c.about(ctx, collationsSQL, t)
-	folding := map[*tables.Column]sdk.Folding{}
-	for _, row := range rows {
-		if column, ignores := t.Column(row[0]), foldingOf(row[1]); column != nil && column.Loose && ignores != 0 {
-			folding[column] = ignores
-		}
-	}
-	return folding, err
-}
-
-// foldingOf reads a collation's name. One that ignores case ignores accents too, unless it says otherwise.
-func foldingOf(collation string) (f sdk.Folding) {
-	words := strings.Split(collation, "_")
-	has := func(word string) bool { return slices.Contains(words, word) }
-	if has("ci") {
-		f |= sdk.FoldCase
-	}
-	if has("ai") || (has("ci") && !has("as")) {
-		f |= sdk.FoldAccents
-	}
-	if !has("nopad") && !has("0900") && collation != "binary" {
-		f |= sdk.FoldTrailingSpaces
-	}
-	if f == 0 && !has("bin") && collation != "binary" {
-		f = sdk.FoldComposition
-	}
-	return f
-}
-
 // Select implements [tables.Inspector].
 func (c *conn) Select(columns []*tables.Column) string {
 	return "SELECT " + tables.List(columns) + " FROM "
@@ -131,27 +102,5 @@ func (c *conn) Select(columns []*tables.Column) string {
 // Dependants implements [tables.Inspector].
 func (c *conn) Dependants(ctx context.Context, t *tables.Table) ([]tables.Dependant, error) {
 	rows, err := c.about(ctx, dependantsSQL, t)
-	for _, row := range rows {
-		row[1] = quote(row[1])
-	}
 	return tables.GroupDependants(rows, quote), err
-}
-
-var systemColumns = []string{"DB_ROW_ID", "DB_TRX_ID", "DB_ROLL_PTR", "FTS_DOC_ID"}
-
-// CheckNames implements [tables.Inspector].
-func (c *conn) CheckNames(t sdk.Table) error {
-	return tables.NameLimits{Columns: 1017, Ignores: sdk.FoldCase, Flaw: func(name string, column bool) string {
-		switch {
-		case name == "" || utf8.RuneCountInString(name) > 64:
-			return "is not of 1 to 64 characters"
-		case strings.TrimRight(name, " \t\r\n") != name:
-			return "ends with a space"
-		case strings.ContainsFunc(name, func(r rune) bool { return r > 0xffff }):
-			return "has a character that MySQL's names cannot"
-		case column && slices.Contains(systemColumns, strings.ToUpper(name)):
-			return "is one that InnoDB keeps for itself"
-		}
-		return ""
-	}}.Check(t)
 }

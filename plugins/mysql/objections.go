@@ -31,6 +31,8 @@ func classify(err error) error {
 	case 1118, 1265, 1267, 1270, 1271, 1300, 1364, 1366, 1526, 1643, 1644, 3819, 3854, 3988:
 	// A trigger's lookup or CASE that has no answer for this row, or several; a view's check.
 	case 1172, 1242, 1329, 1339, 1369:
+	// Names that no table can have.
+	case 1059, 1060, 1103, 1117, 1166:
 	// A column's name that is ambiguous has the class of a constraint.
 	case 1052:
 		return err

@@ -111,7 +111,12 @@ const dependantsSQL = `SELECT k.oid, conrelid::regclass,
 // Dependants implements [tables.Inspector].
 func (c *conn) Dependants(ctx context.Context, t *tables.Table) ([]tables.Dependant, error) {
 	rows, err := tables.Texts(ctx, c, dependantsSQL, t.SQL)
-	return tables.GroupDependants(rows, quote), err
+	list := tables.GroupDependants(rows, quote)
+	for i, d := range list {
+		// A regclass is quoted already.
+		list[i].Name, list[i].SQL = strings.ReplaceAll(d.Name, `"`, ""), d.Name
+	}
+	return list, err
 }
 
 var systemColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}

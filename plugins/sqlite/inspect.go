@@ -76,9 +76,6 @@ func (c *conn) Select(columns []*tables.Column) string {
 // Dependants implements [tables.Inspector].
 func (c *conn) Dependants(ctx context.Context, t *tables.Table) ([]tables.Dependant, error) {
 	rows, err := tables.Texts(ctx, c, dependantsSQL, t.Name)
-	for _, row := range rows {
-		row[1] = quote(row[1])
-	}
 	return tables.GroupDependants(rows, quote), err
 }
 

@@ -19,6 +19,9 @@ func (t *transaction) mark(ctx context.Context, trail string) error {
 	}
 	// Going back to an earlier savepoint would undo the mark.
 	t.marked, t.saved = &trail, false
+	if trail == resend {
+		return t.conn.Mark(ctx, resendLeg)
+	}
 	return t.conn.Mark(ctx, buffer.Extend(trail, t.leg()))
 }
 

@@ -50,6 +50,9 @@ func (t *transaction) applyNewest(ctx context.Context, changes []*change) (err e
 	if k.captures, err = store.Register.Records(ctx, t.conn); err != nil {
 		return err
 	}
+	if err := k.warnOfCascades(ctx); err != nil {
+		return err
+	}
 	if err := k.enter(ctx, dropEchoes(changes, k.captures)); err != nil {
 		return err
 	}
@@ -72,7 +75,7 @@ func (t *transaction) applyNewest(ctx context.Context, changes []*change) (err e
 		return err
 	}
 	raced, leg := false, t.leg()
-	stamper.Relayed = func(e *buffer.Entry) bool { return strings.HasSuffix(e.Trail, leg) }
+	stamper.Relayed = func(e *buffer.Entry) bool { return strings.HasSuffix(e.Trail, leg) || e.Trail == resendLeg }
 	stamper.Local = func(id string) { raced = raced || updates[id] != nil }
 	if err := stamper.Run(ctx); err != nil || !raced {
 		return err
@@ -202,11 +205,13 @@ func (k *contest) judge() (winners []*change) {
 		k.standing[c.id] = b.version
 		return true
 	}
+	lacking := map[*binding]bool{}
 	for _, b := range k.bids {
 		if b.index == nil {
 			winners = append(winners, b.change)
 			continue
 		}
+		k.merge(b, lacking)
 		row, moved := b.row, b.former.id != ""
 		winsRow, winsFormer := wins(b, &b.row), wins(b, &b.former)
 		if !winsRow {

@@ -33,6 +33,7 @@ func (t *transaction) writeSet(ctx context.Context, changes []*change) error {
 func (t *transaction) perform(ctx context.Context, changes []*change) error {
 	c := changes[0]
 	w := t.writerOf(c.to)
+	w.touch = c.trail == resend
 	switch c.action {
 	case remove:
 		return t.remove(ctx, changes)

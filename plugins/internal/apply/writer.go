@@ -27,6 +27,8 @@ type writer struct {
 	index *versions.Index
 	// exact is set if keys are compared as spelled, even where the source ignores case.
 	exact bool
+	// touch is set while rows are to be written even if they have their values already.
+	touch bool
 	// collided is set once rows that seemed new were not.
 	collided bool
 	doubts   *doubts
@@ -188,10 +190,10 @@ func (w *writer) update(ctx context.Context, set *tables.Set, key []sdk.Value) (
 // are the same, it writes nothing, so that no trigger fires.
 func (w *writer) rewrite(ctx context.Context, set *tables.Set, key, before []sdk.Value) error {
 	assigned, err := w.differing(ctx, set.Columns, set.Rows[0], before)
-	if err != nil || len(assigned) == 0 {
+	if err != nil || (len(assigned) == 0 && !w.touch) {
 		return err
 	}
-	if w.target.Stamps {
+	if w.target.Stamps || w.touch {
 		for _, c := range set.Assigned() {
 			if !slices.Contains(assigned, c) {
 				assigned = append(assigned, c)

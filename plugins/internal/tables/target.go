@@ -81,15 +81,16 @@ type Trigger struct {
 
 // A Dependant is a foreign key of another table.
 type Dependant struct {
-	// SQL is that table's quoted name, Columns its quoted columns, and To the names of the parent's.
-	SQL         string
+	// Name is that table's, and SQL its name in statements.
+	Name, SQL string
+	// Columns are its quoted columns, and To the names of the parent's.
 	Columns, To []string
 }
 
-// GroupDependants takes a catalog's rows of constraint, quoted table, column and parent's column.
+// GroupDependants takes a catalog's rows of constraint, table, column and parent's column.
 func GroupDependants(rows [][]string, quote func(string) string) (list []Dependant) {
 	for _, group := range groups(rows) {
-		d := Dependant{SQL: group[0][1]}
+		d := Dependant{Name: group[0][1], SQL: quote(group[0][1])}
 		for _, row := range group {
 			d.Columns = append(d.Columns, quote(row[2]))
 			d.To = append(d.To, row[3])
