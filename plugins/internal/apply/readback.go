@@ -32,6 +32,8 @@ type journal struct {
 	changes []*change
 	// shaken names the tables whose children may have been changed by a foreign key.
 	shaken map[string]bool
+	// thinned names those that have lost rows or keys, which may reach any descendant.
+	thinned map[string]bool
 }
 
 // noteWritten keeps the changes of a database to a table that a trigger may alter.
@@ -43,20 +45,28 @@ func (t *transaction) noteWritten(changes []*change) {
 	if slices.ContainsFunc(changes, func(c *change) bool { return !c.insert }) {
 		j.shaken[first.to.table.Name] = true
 	}
+	if first.action == remove || first.action == move {
+		j.thinned[first.to.table.Name] = true
+	}
 }
 
 func (j *journal) emptied(table *tables.Table) {
 	j.changes = slices.DeleteFunc(j.changes, func(c *change) bool { return c.to.table == table })
-	j.shaken[table.Name] = true
+	j.shaken[table.Name], j.thinned[table.Name] = true, true
+}
+
+// reached reports whether a foreign key of a table may have changed or deleted its rows.
+func (j *journal) reached(table *tables.Table, p tables.Parent) bool {
+	return j.shaken[p.Table] || len(j.thinned) > 1 || (len(j.thinned) == 1 && !j.thinned[table.Name])
 }
 
 func (j *journal) shookParentOf(table *tables.Table) bool {
-	return slices.ContainsFunc(table.Parents, func(p tables.Parent) bool { return j.shaken[p.Table] })
+	return slices.ContainsFunc(table.Parents, func(p tables.Parent) bool { return j.reached(table, p) })
 }
 
 // follows reports whether a foreign key may have changed a column.
 func (j *journal) follows(table *tables.Table, c *tables.Column) bool {
-	return slices.ContainsFunc(table.Parents, func(p tables.Parent) bool { return j.shaken[p.Table] && slices.Contains(p.Columns, c.Name) })
+	return slices.ContainsFunc(table.Parents, func(p tables.Parent) bool { return j.reached(table, p) && slices.Contains(p.Columns, c.Name) })
 }
 
 // A place is that of a change's record in its batch.

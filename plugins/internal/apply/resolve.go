@@ -154,12 +154,12 @@ func (r *resolver) createFor(ctx context.Context, source sdk.Table, d destinatio
 		return 0, err
 	}
 	i, err := r.create(ctx, layout)
-	if objectionOf(err) != nil {
-		return 0, oddHeader{err}
-	}
 	if err != nil {
 		if flaw := r.conn.(loadConn).CheckNames(layout); flaw != nil {
 			return 0, oddHeader{flaw}
+		}
+		if objectionOf(err) != nil {
+			return 0, oddHeader{err}
 		}
 		return 0, err
 	}

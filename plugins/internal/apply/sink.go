@@ -162,7 +162,7 @@ func (t transaction) persist(ctx context.Context, m sdk.Mark, mode tables.Mode) 
 // run does all but commit, and returns what is set aside.
 func (t *transaction) run(ctx context.Context, m sdk.Mark, mode tables.Mode) ([]aside, error) {
 	t.writers = map[*binding]*writer{}
-	t.written = &journal{shaken: map[string]bool{}}
+	t.written = &journal{shaken: map[string]bool{}, thinned: map[string]bool{}}
 	t.doubts = new(doubts)
 	t.heirs = map[place][]sdk.Value{}
 	if err := t.conn.Begin(ctx, mode); err != nil {

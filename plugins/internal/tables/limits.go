@@ -1,6 +1,7 @@
 package tables
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -20,6 +21,9 @@ type NameLimits struct {
 
 // Check returns why no table can have the names in t, or nil.
 func (l NameLimits) Check(t sdk.Table) error {
+	if len(t.Columns) == 0 {
+		return errors.New("the records have no columns")
+	}
 	if len(t.Columns) > l.Columns {
 		return fmt.Errorf("there are %d columns, and a table holds at most %d; drop some with a map", len(t.Columns), l.Columns)
 	}

@@ -56,7 +56,8 @@ func (s *Set) Match() []*Column {
 // Assigned returns the columns to update in a row that is found.
 func (s *Set) Assigned() []*Column {
 	return slices.DeleteFunc(slices.Clone(s.Columns), func(c *Column) bool {
-		return c.Fixed || (slices.Contains(s.Key, c) && !c.Loose)
+		loose := c.Loose || (s.Target != nil && slices.Contains(s.Target.Loose, c))
+		return c.Fixed || (slices.Contains(s.Key, c) && !loose)
 	})
 }
 
