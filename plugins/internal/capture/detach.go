@@ -35,6 +35,7 @@ func (s *source) Detach(ctx context.Context, force bool) error {
 				return fmt.Errorf("drop table %s: %w", s.name, err)
 			}
 		}
+		s.flight.countFrom(0)
 		return tables.Tidy(ctx, conn)
 	})
 }

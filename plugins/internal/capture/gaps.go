@@ -113,6 +113,9 @@ func (s *source) report(ctx context.Context, w *watched, found buffer.Finding) e
 		s.env.Log.Warn("the table is copied again", "table", w.Local.Name, "cause", found.Cause)
 		reason := found.Cause + ", so it is copied again; a copy removes no rows, and xflow verify --repair removes any that the source no longer has"
 		return s.env.Doubt(ctx, sdk.Doubt{Table: w.Sent.Name, Reason: reason})
+	case found.Effect == buffer.Stale && s.env.Versioned:
+		s.env.Log.Warn("the table is copied again, but its rows keep their versions and may lose to a target's own; check with xflow verify",
+			"table", w.Local.Name, "cause", found.Cause)
 	case found.Effect == buffer.Stale:
 		s.env.Log.Info("the table is copied again", "table", w.Local.Name, "cause", found.Cause)
 	case w.record.Copy == 0:

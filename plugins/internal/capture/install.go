@@ -54,18 +54,6 @@ func (in *installer) newWatch(tag string, t *tables.Table) *buffer.Watch {
 	}
 }
 
-// An inspection is a table as it should be, as it is, and as it was.
-type inspection struct {
-	*watched
-	watch  *buffer.Watch
-	design *buffer.Design
-	// triggers are those that it has. marks is nil if the database has none.
-	triggers []buffer.Installed
-	marks    *buffer.Marks
-	// renamedFrom is the tag under which it was captured until now, if that is another.
-	renamedFrom string
-}
-
 // watch returns nil if the table must have no triggers.
 func (in *installer) watch(ctx context.Context, u *snapshot.Unit) (_ *watched, err error) {
 	t := u.Local
@@ -145,25 +133,6 @@ func (in *installer) replaceTriggers(ctx context.Context, x *inspection, stateme
 		x.marks.Triggers = marks.Triggers
 	}
 	return err
-}
-
-// describe makes the record say what the table is now.
-func (x *inspection) describe() {
-	r, t := x.record, x.Local
-	r.Dropped = dropped(r, t)
-	r.Columns, r.Key = layoutOf(t)
-	r.Marks, r.Left = x.marks, ""
-	r.Triggers, r.Vital = nil, map[string][]string{}
-	for _, trigger := range x.design.Triggers {
-		if trigger.On == t.SQL {
-			r.Triggers = append(r.Triggers, trigger.Name)
-		} else if trigger.Vital {
-			r.Vital[trigger.On] = append(r.Vital[trigger.On], trigger.Name)
-		}
-	}
-	if x.renamedFrom != "" {
-		r.Former[x.renamedFrom] = r.Outdated
-	}
 }
 
 // announce stores a record before its triggers exist, and between the batches of any

@@ -71,6 +71,8 @@ type source struct {
 	resumed bool
 	// session is the one that the site was surveyed in.
 	session tables.Conn
+	// hang is set if the connection hung during Wait, whose errors xflow does not show.
+	hang error
 }
 
 func (s *source) Close() error {
@@ -98,6 +100,9 @@ func (s *source) use(ctx context.Context, f func(buffer.Conn) error) error {
 
 // Read implements [sdk.Source].
 func (s *source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
+	if err := s.swapHang(nil); err != nil {
+		return err
+	}
 	return s.use(ctx, func(conn buffer.Conn) error {
 		// All that reached the outbox has been acknowledged by now; the rest is read again.
 		s.flight.reset()
@@ -203,47 +208,4 @@ func (s *source) Scan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) err
 			return emit(run)
 		})
 	})
-}
-
-// Wait implements [sdk.Waiter].
-func (s *source) Wait(ctx context.Context) error {
-	for more := true; more && ctx.Err() == nil; {
-		err := s.use(ctx, func(conn buffer.Conn) (err error) {
-			if s.site != nil {
-				s.woken, err = s.poll(ctx, conn)
-			}
-			if err == nil && s.site != nil && !s.woken && ctx.Err() == nil {
-				err = s.checkShape(ctx, conn)
-			}
-			more = s.site != nil && !s.woken
-			return err
-		})
-		if err != nil && ctx.Err() == nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// poll returns once there are entries, or it is time to check the shape.
-func (s *source) poll(ctx context.Context, conn buffer.Conn) (found bool, err error) {
-	for time.Since(s.site.checked) < shapeEvery && sleep(ctx, min(max(time.Since(s.busy)/20, shortestPause), longestPause)) {
-		list, err := s.waiting(ctx, conn, 1)
-		if err != nil {
-			return false, err
-		} else if len(list) > 0 {
-			sleep(ctx, s.env.Batch.Wait)
-			return true, nil
-		}
-	}
-	return false, nil
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

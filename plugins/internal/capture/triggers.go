@@ -45,16 +45,6 @@ func differences(d *buffer.Design, installed []buffer.Installed) []string {
 	return slices.Concat(first, create, last)
 }
 
-// lapsed reports whether a trigger that the table was given is gone or disabled.
-func (x *inspection) lapsed() bool {
-	missing := func(names []string, on string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return !active(x.triggers, name, on) })
-	}
-	return missing(x.record.Triggers, x.Local.SQL) || slices.ContainsFunc(x.design.Triggers, func(t buffer.Trigger) bool {
-		return t.Vital && missing(x.record.Vital[t.On], t.On)
-	})
-}
-
 // guard gives the buffer its own trigger, where the database has one.
 func (in *installer) guard(ctx context.Context) error {
 	g, ok := in.conn.(buffer.Guard)

@@ -39,3 +39,16 @@ func TestSourceGoesBackToABackup(t *testing.T) {
 		m.wantDoubts("t")
 	})
 }
+
+func TestRecordsWithoutMarksAreAdopted(t *testing.T) {
+	each(t, func(t *testing.T, d *database) {
+		d.sql(plainTable + "; INSERT INTO t VALUES (1, 'a')")
+		f := d.feed()
+		f.read()
+		d.sql("DELETE FROM xflow_captures_v1 WHERE record LIKE '%handover%'; UPDATE xflow_captures_v1 SET record = replace(record, '\"marks\"', '\"unknown\"')")
+		d.sql("UPDATE t SET v = 'b'")
+		f.restart(nil)
+		f.want("update t 1,b was 1,a")
+		f.wantDoubts("")
+	})
+}

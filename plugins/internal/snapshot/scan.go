@@ -20,7 +20,15 @@ func (s *Source) ScanUnits(ctx context.Context, name string, emit func(*Unit, *s
 	if s.settings.Query != "" {
 		return errors.New("only tables can be compared, and this block has a query")
 	}
-	return s.withUnits(ctx, func(conn tables.Conn, units []*Unit) error {
+	// It has a session of its own and plans afresh, so it also lists the tables that capture leaves out.
+	link := tables.Link{Dialect: s.link.Dialect}
+	defer link.Close()
+	return link.Use(ctx, func(conn tables.Conn) error {
+		// Capture itself reports a table that has gone.
+		units, err := s.PlanTables(ctx, conn, func(string) bool { return s.settings.Captures() })
+		if err != nil {
+			return err
+		}
 		if name == "" {
 			for _, u := range units {
 				if err := emit(u, &sdk.Rows{Table: u.Sent}); err != nil {
