@@ -2,6 +2,7 @@ package folder
 
 import (
 	"context"
+	"math"
 	"path"
 	"strconv"
 	"time"
@@ -17,8 +18,9 @@ const (
 	// absentFor is how long a file may be away and yet be known when it comes back.
 	absentFor  = 30 * 24 * time.Hour
 	sweepEvery = 24 * time.Hour
-	// mostLookups is how many of a folder's names are looked up singly, before all its records are read.
-	mostLookups = 16
+	// A folder's absent files are read all at once if they are at most fewAbsent, or once
+	// mostLookups names have been looked up singly.
+	fewAbsent, mostLookups = 256, 16
 )
 
 // absentKey ends in NUL, so that as a prefix it finds one name alone.
@@ -35,20 +37,20 @@ type absentees struct {
 
 // find returns the record that a name had when it went, or the zero record.
 func (a *absentees) find(ctx context.Context, s *source, name string) (record, error) {
-	if a.all != nil {
-		return a.all[name], nil
+	var err error
+	switch {
+	case a.all != nil:
+	case a.lookups == 0:
+		a.all, err = s.readRecords(ctx, absentPrefix(a.dir), fewAbsent)
+	case a.lookups == mostLookups:
+		a.all, err = s.readRecords(ctx, absentPrefix(a.dir), math.MaxInt)
 	}
-	found := map[string]record{}
-	prefix := absentKey(name)
+	if a.all != nil || err != nil {
+		return a.all[name], err
+	}
 	a.lookups++
-	if a.lookups > mostLookups {
-		prefix, a.all = absentPrefix(a.dir), found
-	}
-	err := s.eachRecord(ctx, prefix, func(name string, r record) error {
-		found[name] = r
-		return nil
-	})
-	return found[name], err
+	one, err := s.readRecords(ctx, absentKey(name), 1)
+	return one[name], err
 }
 
 // markAbsent keeps the record of a file that has gone, unless xflow itself took it away.

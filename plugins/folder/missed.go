@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -87,36 +89,36 @@ func (m *missed) add(records []record) error {
 	return errors.Join(err, f.Sync(), f.Close(), disk.SyncDir(m.dir))
 }
 
-func (m *missed) count() int {
+// listed returns a copy of the list.
+func (m *missed) listed() map[string]bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return len(m.versions)
+	return maps.Clone(m.versions)
 }
 
-// clear empties the list, unless it has grown since it had count versions.
-func (m *missed) clear(count int) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if len(m.versions) > count {
+// remove takes versions off the list.
+func (m *missed) remove(versions map[string]bool) error {
+	if len(versions) == 0 {
 		return nil
 	}
-	clear(m.versions)
-	return os.Remove(m.listPath())
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	maps.DeleteFunc(m.versions, func(version string, _ bool) bool { return versions[version] })
+	return disk.Replace(m.listPath(), []byte(strings.Join(slices.Collect(maps.Keys(m.versions)), "\n")))
 }
 
-// dropMissed deletes the records on the list. The list itself goes in a later Read,
-// which finds that the deletions have been stored.
+// dropMissed deletes the records on the list. Each leaves the list in a later Read,
+// which finds that its deletion has been stored.
 func (sc *scan) dropMissed(ctx context.Context) error {
-	count := sc.missed.count()
-	if count == 0 {
+	unmet := sc.missed.listed()
+	if len(unmet) == 0 {
 		return nil
 	}
-	dropped := false
 	drop := func(name string, r record) error {
 		if !sc.missed.has(r) {
 			return nil
 		}
-		dropped = true
+		delete(unmet, versionOf(r))
 		sc.watcher.schedule(path.Dir(name), 0)
 		if r.partial() {
 			return sc.packer.abort(name, r.ID)
@@ -133,8 +135,8 @@ func (sc *scan) dropMissed(ctx context.Context) error {
 			return err
 		}
 	}
-	if dropped {
-		return sc.packer.flush()
+	if err := sc.packer.flush(); err != nil {
+		return err
 	}
-	return sc.missed.clear(count)
+	return sc.missed.remove(unmet)
 }

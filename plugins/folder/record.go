@@ -3,6 +3,7 @@ package folder
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -82,4 +83,22 @@ func (s *source) recordOf(ctx context.Context, name string) (record, error) {
 		return r, err
 	}
 	return record{}, nil
+}
+
+var errTooMany = errors.New("too many records")
+
+// readRecords returns, by name, the records whose keys start with prefix; or nil if there are more than most.
+func (s *source) readRecords(ctx context.Context, prefix string, most int) (map[string]record, error) {
+	records := map[string]record{}
+	err := s.eachRecord(ctx, prefix, func(name string, r record) error {
+		if len(records) == most {
+			return errTooMany
+		}
+		records[name] = r
+		return nil
+	})
+	if errors.Is(err, errTooMany) {
+		return nil, nil
+	}
+	return records, err
 }

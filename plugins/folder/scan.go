@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"path"
 	"slices"
@@ -81,11 +82,7 @@ func (sc *scan) folder(ctx context.Context, dir string, deep bool) error {
 		sc.unreadable(dir, dir, err)
 		return nil
 	}
-	records := map[string]record{}
-	err = sc.eachRecord(ctx, folderPrefix(dir), func(name string, r record) error {
-		records[name] = r
-		return nil
-	})
+	records, err := sc.readRecords(ctx, folderPrefix(dir), math.MaxInt)
 	if err != nil {
 		return err
 	}

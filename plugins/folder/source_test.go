@@ -197,7 +197,7 @@ func TestFileMovedBackFromTheArchiveIsSent(t *testing.T) {
 
 func TestManyFilesComeBackAndOldOnesAreForgotten(t *testing.T) {
 	s := newStation(t, "keep")
-	const files = 3 * mostLookups
+	const files = fewAbsent + 1
 	for i := range files {
 		s.write(fmt.Sprint("in/", i), "x")
 	}

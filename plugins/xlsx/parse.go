@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	sheetnames "github.com/xflow-etl/xflow/internal/names"
 	"github.com/xflow-etl/xflow/plugins/internal/records"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -82,6 +83,15 @@ func (s parseSettings) choose(b *book) (chosen []candidate, err error) {
 	var names []string
 	for _, w := range b.sheets {
 		names = append(names, w.Name)
+	}
+	if len(sheets) == 0 && s.Sheet != "" && s.Sheet != allSheets {
+		i, err := sheetnames.Index(s.Sheet, names)
+		if err != nil {
+			return nil, fmt.Errorf("sheet %w: write it exactly", err)
+		}
+		if i >= 0 {
+			sheets = b.sheets[i : i+1]
+		}
 	}
 	if len(sheets) == 0 {
 		return nil, fmt.Errorf("there is no sheet %q: set sheet to one of %s", s.Sheet, records.List(names))

@@ -94,6 +94,7 @@ func TestWorkbooks(t *testing.T) {
 		{Name: "hidden sheet", File: beside("Other", true, "x"), Want: want},
 		{Name: "notes", Settings: rt.Types("id", "int"), File: beside("Notes", false, "x"), Want: want},
 		{Name: "named", Settings: sdktest.Settings{"sheet": "sheet1"}, File: beside("Notes", false, "x"), Want: want},
+		{Name: "named loosely", Settings: sdktest.Settings{"sheet": "Sheet_ 1"}, File: beside("Notes", false, "x"), Want: want},
 		{Name: "doubtful", File: beside("Notes", false, "x"), Want: `refused: several sheets hold rows: set sheet to one of "Sheet1", "Notes", or to "*" for all`},
 		{Name: "misnamed", Settings: sdktest.Settings{"sheet": "May"}, File: plain, Want: `refused: there is no sheet "May": set sheet to one of "Sheet1"`},
 		{Name: "too large", Settings: sdktest.Settings{"max_unpacked": 1024}, File: plain, Want: "refused: the workbook unpacks to more than the limit of 1.0 KiB: raise max_unpacked if it is sound"},

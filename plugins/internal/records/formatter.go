@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"log/slog"
+	"slices"
 	"sync"
 	"unicode/utf8"
 
@@ -48,13 +49,15 @@ func (m *Misfit) Error() string { return m.Cause.Error() }
 
 // NewFormatter returns a formatter that begins each file by calling begin.
 func NewFormatter(env *sdk.Env, o Output, begin func(io.Writer, sdk.Table) (Encoder, error)) sdk.Formatter {
-	return &formatter{env, o, begin}
+	return &formatter{env: env, Output: o, begin: begin}
 }
 
 type formatter struct {
 	env *sdk.Env
 	Output
 	begin func(io.Writer, sdk.Table) (Encoder, error)
+	// settled holds the names in `types` that have matched a column, or have been warned of.
+	settled sync.Map
 }
 
 func (f *formatter) Format(ctx context.Context, w io.Writer, t sdk.Table, rows iter.Seq2[sdk.Row, error]) error {
@@ -103,15 +106,29 @@ type preparer struct {
 
 func (f *formatter) prepare(t sdk.Table) (p *preparer, err error) {
 	p = &preparer{table: t}
-	if p.table.Columns, _, err = retype(t.Columns, f.Types); err != nil {
+	var missing []string
+	if p.table.Columns, missing, err = retype(t.Columns, f.Types); err != nil {
 		return nil, err
 	}
+	f.checkTypes(t, missing)
 	for _, c := range p.table.Columns {
 		p.targets = append(p.targets, f.Types[c.Name])
 	}
 	p.values = make([]sdk.Value, len(p.table.Columns))
 	p.converter, err = convert.New(f.Options)
 	return p, err
+}
+
+// checkTypes warns once of each name in `types` that has matched no column of any table so far.
+func (f *formatter) checkTypes(t sdk.Table, missing []string) {
+	if len(t.Columns) == 0 {
+		return
+	}
+	for name := range f.Types {
+		if _, settled := f.settled.LoadOrStore(name, true); !settled && slices.Contains(missing, name) {
+			f.env.Log.Warn("types names a column that no table has had so far", "table", t.Name, "column", name)
+		}
+	}
 }
 
 func (p *preparer) row(row sdk.Row) error {
