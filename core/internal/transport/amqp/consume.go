@@ -72,7 +72,10 @@ func (t *Transport) subscribe(ctx context.Context, q transport.Queue) (sub subsc
 	if err != nil {
 		return sub, err
 	}
-	defer t.watchSubscription(conn, q)()
+	// On a single link the broker's answer may share a TLS record with the first message, during which nothing may be asked.
+	if !sub.link.single {
+		defer t.watchSubscription(conn, q)()
+	}
 	if sub.channel, err = open(ctx, sub.link, q); err != nil {
 		return sub, err
 	}
