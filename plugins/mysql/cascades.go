@@ -69,7 +69,19 @@ func (c *conn) cascadeTriggers(w *buffer.Watch, f *family) (triggers []buffer.Tr
 
 // wants reports whether the trigger notes a step's rows.
 func (t tracer) wants(s *step) bool {
-	return s.table == t.Table.Name && t.after == (s.op == sdk.OpUpdate && !s.nulled)
+	return s.table == t.Table.Name && (t.after == s.follows() || t.respelled(s) != "")
+}
+
+// respelled returns the condition that a row which will follow a new key spells the old one
+// otherwise than its parent, as a collation may allow. Its own spelling is noted beforehand.
+func (t tracer) respelled(s *step) string {
+	var conditions []string
+	for _, column := range t.Table.Key() {
+		if origin := s.changed[column.Name]; !t.after && s.follows() && origin != "" && column.Loose {
+			conditions = append(conditions, fmt.Sprintf("CAST(%s.%s AS BINARY) <> CAST(OLD.%s AS BINARY)", alias(s), column.SQL, quote(origin)))
+		}
+	}
+	return strings.Join(conditions, " OR ")
 }
 
 func (t tracer) body(root *step) string {
@@ -98,7 +110,11 @@ func (t tracer) follow(s *step) string {
 	}
 	own, further := "", tables.Join(s.next, "", t.follow)
 	if t.wants(s) {
-		own = fmt.Sprintf(noteSQL, t.keys(s), t.rows(s, true), t.insert(s.op, "xflow_key"))
+		op := s.op
+		if t.respelled(s) != "" {
+			op = sdk.OpDelete
+		}
+		own = fmt.Sprintf(noteSQL, t.keys(s, op), t.rows(s, true), t.insert(op, "xflow_key"))
 	}
 	if further != "" {
 		further = "IF EXISTS (SELECT 1 " + t.rows(s, false) + ") THEN " + further + "END IF;\n"
@@ -117,7 +133,7 @@ func (t tracer) insert(op sdk.Op, key string) string {
 func alias(s *step) string { return "xflow_" + strconv.Itoa(s.depth) }
 
 // keys returns what an entry stores of a step's row, as [buffer.Fields] would.
-func (t tracer) keys(s *step) string {
+func (t tracer) keys(s *step, op sdk.Op) string {
 	var old, now []string
 	for _, column := range t.Table.Key() {
 		field := alias(s) + "." + column.SQL
@@ -127,7 +143,7 @@ func (t tracer) keys(s *step) string {
 		}
 		old = append(old, t.storedField(field, column))
 	}
-	if s.op == sdk.OpUpdate {
+	if op == sdk.OpUpdate {
 		old = append(old, now...)
 	}
 	return strings.Join(old, ", ")
@@ -155,6 +171,9 @@ func (t tracer) rows(s *step, whole bool) string {
 		sources = append(sources, t.Table.SQL+" xflow_row")
 		for _, column := range t.Table.Key() {
 			conditions = append(conditions, "xflow_row."+column.SQL+" = "+alias(s)+"."+column.SQL)
+		}
+		if respelled := t.respelled(s); respelled != "" {
+			conditions = append(conditions, "("+respelled+")")
 		}
 	}
 	return "FROM " + strings.Join(sources, " STRAIGHT_JOIN ") + " WHERE " + strings.Join(conditions, " AND ") + " LOCK IN SHARE MODE"

@@ -149,6 +149,9 @@ func (s *step) through(key *foreignKey) *step {
 	return n
 }
 
+// follows reports whether s gives its rows the new key of the statement's own row.
+func (s *step) follows() bool { return s.op == sdk.OpUpdate && !s.nulled }
+
 // updates reports whether s or a step before it updates a table. InnoDB refuses to cascade to it again.
 func (s *step) updates(table string) bool {
 	return s != nil && ((s.op == sdk.OpUpdate && s.table == table) || s.from.updates(table))

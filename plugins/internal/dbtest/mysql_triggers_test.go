@@ -128,6 +128,14 @@ func TestMySQLCascadeFromATableThatIsNotCaptured(t *testing.T) {
 	d.want("SELECT count(*) FROM information_schema.triggers WHERE trigger_schema = database()", "3")
 }
 
+func TestMySQLCascadeToKeysSpelledAnotherWay(t *testing.T) {
+	d := open(t, my)
+	d.sql(`CREATE TABLE p (k varchar(5) PRIMARY KEY) COLLATE utf8mb4_general_ci;
+		CREATE TABLE c (k varchar(5), n int, PRIMARY KEY (k, n), FOREIGN KEY (k) REFERENCES p (k) ON UPDATE CASCADE ON DELETE CASCADE) COLLATE utf8mb4_general_ci;
+		INSERT INTO p VALUES ('a'), ('b'); INSERT INTO c VALUES ('a', 1), ('A', 2), ('B', 1)`)
+	d.mirror(open(t, lite), settings{"create": true}).follows("p c", "UPDATE p SET k = 'x' WHERE k = 'a'", "UPDATE p SET k = 'X' WHERE k = 'x'", "DELETE FROM p WHERE k = 'b'")
+}
+
 func TestMySQLCascadeTooTangledToFollow(t *testing.T) {
 	d := open(t, my)
 	d.sql(`CREATE TABLE t (id int PRIMARY KEY, l int, r int, FOREIGN KEY (l) REFERENCES t (id) ON DELETE CASCADE, FOREIGN KEY (r) REFERENCES t (id) ON DELETE CASCADE);
