@@ -41,7 +41,11 @@ func Generate(pair Pair, seed uint64, mode Mode, chosen map[Feature]bool) *Case 
 	}
 	g.c.create = !pair.TwoWay && g.chance(30)
 	if g.uses(smallBatches) {
-		g.c.batchRows = pick(g, 2, 7, 30)
+		g.c.batchRows = pick(g, 3, 7, 40)
+	}
+	if g.c.batchRows > 0 && g.c.batchRows < hotKeys {
+		// These would make thousands of packets.
+		g.chosen[bulkWrites] = false
 	}
 	g.makeSchema()
 	g.makeWorkload()

@@ -24,7 +24,6 @@ var Modes = map[string]Mode{
 	"changes": {
 		Settings: `mode = "changes"`,
 		Blind: []BlindSpot{
-			{MySQL, unmatchedCascades, "a cascade fires no trigger, so the target needs the same foreign key"},
 			{MySQL, truncations, "TRUNCATE fires no trigger"},
 			{MySQL, partitionSwaps, "rows that come or go with a partition fire no trigger"},
 			{Postgres, partitionSwaps, "rows that come or go with a partition fire no trigger"},

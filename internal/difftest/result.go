@@ -67,4 +67,6 @@ type Result struct {
 	Failure *Failure
 	// Script tells all that was done, in order.
 	Script []string
+	// accepted holds each statement that a database accepted.
+	accepted map[string]bool
 }

@@ -42,7 +42,7 @@ func (l *Lab) Run(ctx context.Context, c *Case) (result *Result, err error) {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	r := &runner{c: c, strict: l.Strict, altered: true, result: &Result{Case: c, Announced: map[Announcement]bool{}}}
+	r := &runner{c: c, strict: l.Strict, altered: true, result: &Result{Case: c, Announced: map[Announcement]bool{}, accepted: map[string]bool{}}}
 	var settings [2]string
 	for _, e := range []end{source, target} {
 		at, err := l.newDatabase(c.Pair.Kinds[e], filepath.Join(dir, e.String()+".db"))
@@ -220,6 +220,7 @@ func (r *runner) record(e end, attempts []attempt) {
 			r.note("%s> %s;  -- refused: %v", e, a.statement, a.refusal)
 		} else {
 			r.note("%s> %s;", e, a.statement)
+			r.result.accepted[a.statement] = true
 		}
 	}
 }

@@ -22,6 +22,7 @@ func Shrink(ctx context.Context, run func(context.Context, *Case) (*Result, erro
 	for ctx.Err() == nil {
 		before := s.best
 		s.dropTables(ctx)
+		s.dropRefused(ctx)
 		s.dropRuns(ctx)
 		s.dropSteps(ctx)
 		s.splitSteps(ctx)
@@ -89,6 +90,21 @@ func (c *Case) removeTables(unwanted func(name string) bool) {
 		// A transaction may write to other tables too.
 		mentioned := func(t table) bool { return strings.Contains(strings.Join(s.statements, " "), " "+t.name) }
 		return gone(s.table) && !slices.ContainsFunc(c.tables, mentioned)
+	})
+}
+
+// dropRefused removes at one stroke the writes that were refused, few of which have any effect.
+func (s *shrinker) dropRefused(ctx context.Context) {
+	refused := func(statement string) bool { return !s.best.accepted[statement] && !controlsTransaction(statement) }
+	s.try(ctx, func(c *Case) {
+		for i, st := range c.steps {
+			if st.action == write {
+				c.steps[i].statements = slices.DeleteFunc(slices.Clone(st.statements), refused)
+			}
+		}
+		c.steps = slices.DeleteFunc(c.steps, func(st step) bool {
+			return st.action == write && !slices.ContainsFunc(st.statements, func(text string) bool { return !controlsTransaction(text) })
+		})
 	})
 }
 

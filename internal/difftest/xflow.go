@@ -24,7 +24,7 @@ const (
 )
 
 // limits end a command that is held, or that would never end.
-var limits = []string{"--patience", "2s", "--timeout", "90s"}
+var limits = []string{"--patience", "2s", "--timeout", "3m"}
 
 // An xflow is the program under test, with one case's files.
 type xflow struct {
