@@ -105,7 +105,8 @@ func (c *conn) setUp(ctx context.Context, application string) (session string, e
 		return session, nil
 	}
 	settings = append(settings, keepAlives...)
-	row, err := firstRow(ctx, c.pg, "SET "+strings.Join(settings, "; SET ")+"; SELECT "+sessionSQL+" FROM pg_stat_get_activity(pg_backend_pid())")
+	nameSession := asAccount + "; SELECT " + sessionSQL + " FROM pg_stat_get_activity(pg_backend_pid())"
+	row, err := firstRow(ctx, c.pg, "SET "+strings.Join(settings, "; SET ")+"; "+nameSession)
 	if err != nil {
 		return "", err
 	}

@@ -12,8 +12,10 @@ import (
 const (
 	// sessionSQL names a session for good, which a process ID alone does not.
 	sessionSQL = `pid || ' ' || extract(epoch FROM backend_start)`
+	// asAccount undoes, for a transaction, a default role, which may not see the account's sessions.
+	asAccount = `SET LOCAL ROLE NONE`
 	// Behind a pooler, a session is whichever has the transaction that bears its name.
-	whereSession = ` FROM pg_stat_activity WHERE $1 IN (` + sessionSQL + `, application_name)`
+	whereSession = ` FROM pg_stat_activity WHERE $1 <> '' AND $1 IN (` + sessionSQL + `, application_name)`
 	// With track_activities off there is no state, but there are still wait events.
 	stateSQL = `SELECT wait_event IN ('ClientRead', 'ClientWrite')` + whereSession
 	endSQL   = `SELECT pg_terminate_backend(pid)` + whereSession
@@ -51,5 +53,11 @@ func (m monitor) End(ctx context.Context, session string) error {
 }
 
 func ask(ctx context.Context, pg *pgconn.PgConn, query, session string) *pgconn.Result {
-	return pg.ExecParams(ctx, query, [][]byte{[]byte(session)}, nil, nil, nil).Read()
+	if err := pg.Exec(ctx, "BEGIN; "+asAccount).Close(); err != nil {
+		return &pgconn.Result{Err: err}
+	}
+	result := pg.ExecParams(ctx, query, [][]byte{[]byte(session)}, nil, nil, nil).Read()
+	// A pooler drops a server connection that is left in a transaction.
+	_ = pg.Exec(ctx, "ROLLBACK").Close()
+	return result
 }

@@ -40,10 +40,9 @@ func (s *sink) passLastIDs(ctx context.Context, conn tables.Conn, source sdk.Tab
 		return err
 	}
 	d := s.destination(source, refs)
-	// A name that is missing or unclear is reported when rows come for it.
-	i, unclear := tables.Find(d.table, refs)
-	if unclear != nil || i < 0 || tables.Own(d.table) {
-		return nil //nolint:nilerr // See above.
+	i, err := tables.Find(d.table, refs)
+	if err != nil || i < 0 || tables.Own(d.table) {
+		return nil //nolint:nilerr // A name that is missing or unclear is reported when rows come for it.
 	}
 	table, err := conn.Describe(ctx, refs[i])
 	if err != nil {
@@ -64,24 +63,7 @@ func (s *sink) passLastIDs(ctx context.Context, conn tables.Conn, source sdk.Tab
 }
 
 func (s *sink) warnOfCounter(t *tables.Table, c *tables.Column, stuck string) {
-	if stuck == "" {
-		return
+	if stuck != "" {
+		s.warnOnce("new rows here may get ids that the source has used: "+stuck, t.Name, "column", c.Name)
 	}
-	topic := "counter\x00" + t.Name + "\x00" + c.Name
-	if !s.warned[topic] {
-		s.warned[topic] = true
-		s.env.Log.Warn("new rows here may get ids that the source has used: "+stuck, "table", t.Name, "column", c.Name)
-	}
-}
-
-// withOptions drops a column's hint where the load has been told how to read its
-// values, which the source judged without that help.
-func (s *sink) withOptions(c sdk.Column) sdk.Column {
-	moment := c.Type >= sdk.TypeDate && c.Type <= sdk.TypeTimestampTZ && c.Type != sdk.TypeTime
-	number := c.Type >= sdk.TypeInt && c.Type <= sdk.TypeFloat
-	told := (moment && (s.Zone != "" || s.DateOrder != "")) || (number && s.Decimal != "")
-	if told && tables.Unenforced(c) && (c.Holds == sdk.TypeText || c.Holds >= sdk.TypeTimestamp) {
-		c.Holds = sdk.TypeAbsent
-	}
-	return c
 }

@@ -59,6 +59,26 @@ func TestALoadThatHangsFailsAndFreesItsLocks(t *testing.T) {
 	})
 }
 
+func TestAHangEndsOnlyItsOwnSessionUnderADefaultRole(t *testing.T) {
+	eachLink(t, func(t *testing.T, d *database, proxy *rig.Proxy) {
+		if d.kind == pg {
+			admin := &database{t: t, kind: pg, address: postgresServer.AdminURL()}
+			admin.dial()
+			name := d.sql("SELECT current_database()")
+			admin.sql(strings.NewReplacer("@", name, "ACCOUNT", rig.DatabaseUser).Replace(
+				"CREATE ROLE @_owner ROLE ACCOUNT; ALTER DATABASE @ OWNER TO @_owner; ALTER ROLE ACCOUNT IN DATABASE @ SET role = @_owner"))
+			d.sql("GRANT ALL ON t TO PUBLIC")
+		}
+		l := d.loader(nil).write(records("t: id* v", "1,a"))
+		d.sql("BEGIN; INSERT INTO t VALUES (9, 'z')")
+		proxy.FreezeAt.Store(new("needle"))
+		wantError(t, l.try(records("t: id* v", "2,needle")), "the server is not working on it")
+		l.write(records("t: id* v", "2,needle"))
+		d.sql("COMMIT")
+		d.want(plainRows, "1,a 2,needle 9,z")
+	})
+}
+
 func TestASourceThatHangsFailsAndGoesOn(t *testing.T) {
 	eachLink(t, func(t *testing.T, d *database, proxy *rig.Proxy) {
 		d.sql("INSERT INTO t VALUES (1, 'needle')")
