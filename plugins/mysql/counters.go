@@ -13,9 +13,11 @@ import (
 )
 
 const (
-	counterSQL = `SELECT c.column_name, t.auto_increment - 1, t.table_name, c.table_name FROM information_schema.tables t, information_schema.columns c
+	// MySQL gives no counter for a table that has never had a row.
+	counterSQL = `SELECT c.column_name, greatest(coalesce(t.auto_increment, 1), 1) - 1, t.table_name, c.table_name
+		FROM information_schema.tables t, information_schema.columns c
 		WHERE t.table_schema = database() AND t.table_name = ? AND c.table_schema = database() AND c.table_name = ?
-		AND c.extra LIKE '%auto_increment%' AND t.auto_increment > 0`
+		AND c.extra LIKE '%auto_increment%' AND t.table_type <> 'VIEW'`
 	// errLockWait is the number of the error for a lock that did not come in time.
 	errLockWait = 1205
 )
