@@ -63,20 +63,21 @@ func TestMySQLRowsThatGoUnseenAreInDoubt(t *testing.T) {
 		"b-é数":        {"v int)", three, "TRUNCATE `@`"},
 		"c_dropped":   {ranges, three, "ALTER TABLE @ DROP PARTITION b"},
 		"d_emptied":   {ranges, three, "ALTER TABLE @ TRUNCATE PARTITION b; ALTER TABLE @ COMMENT 'x'"},
-		"e_exchanged": {ranges, three, "CREATE TABLE other (id int PRIMARY KEY, v int); ALTER TABLE @ EXCHANGE PARTITION b WITH TABLE other; DROP TABLE other"},
-		"f_swapped":   {"v int)", three, "CREATE TABLE ghost LIKE @; RENAME TABLE @ TO gone, ghost TO @; DROP TABLE gone"},
-		"g_child": {"v int)", "(1, 1)", `CREATE TABLE parent (id int PRIMARY KEY); INSERT INTO parent VALUES (1);
+		"e_swapped":   {"v int)", three, "CREATE TABLE ghost LIKE @; RENAME TABLE @ TO gone, ghost TO @; DROP TABLE gone"},
+		"f_child": {"v int)", "(1, 1)", `CREATE TABLE parent (id int PRIMARY KEY); INSERT INTO parent VALUES (1);
 			ALTER TABLE @ ADD FOREIGN KEY (v) REFERENCES parent (id) ON DELETE CASCADE; DELETE FROM parent`},
 
 		"sound_split":   {ranges, three, "ALTER TABLE @ REORGANIZE PARTITION z INTO (PARTITION c VALUES LESS THAN (30), PARTITION z VALUES LESS THAN MAXVALUE)"},
 		"sound_rebuilt": {"v int)", three, "OPTIMIZE TABLE @"},
 		"sound_unique":  {"v int)", "(1, 1)", "ALTER TABLE @ ADD UNIQUE (v)"},
 	}
-	want := "a_truncated b-é数 c_dropped d_emptied e_exchanged f_swapped g_child"
+	want := "a_truncated b-é数 c_dropped d_emptied e_swapped f_child"
 	if d.runsMariaDB() {
+		// MySQL exchanges no partition with a table in the shared tablespace, which the tests use.
+		alterations["g_exchanged"] = alteration{ranges, three, "CREATE TABLE other (id int PRIMARY KEY, v int); ALTER TABLE @ EXCHANGE PARTITION b WITH TABLE other; DROP TABLE other"}
 		alterations["h_ignored"] = alteration{"v int)", three, "ALTER IGNORE TABLE @ ADD UNIQUE (v)"}
 		alterations["i_checked"] = alteration{"v int)", three, "ALTER IGNORE TABLE @ ADD CHECK (id <> 11)"}
-		want += " h_ignored i_checked"
+		want += " g_exchanged h_ignored i_checked"
 	}
 	m := alter(t, d, alterations)
 	if got := m.tablesInDoubt(); got != want {
