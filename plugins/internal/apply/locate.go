@@ -128,8 +128,11 @@ func (w *writer) differing(ctx context.Context, columns []*tables.Column, given,
 	return list, nil
 }
 
-// same tells 1 from "1" in a column that can hold both.
+// same tells 1 from "1" in a column that can hold both, and allows for -0 being kept as 0.
 func (w *writer) same(c *tables.Column, a, b sdk.Value) bool {
+	if a.Type() == sdk.TypeFloat && b.Type() == sdk.TypeFloat && a.String() == "-0" && b.String() == "0" {
+		return true
+	}
 	return w.index.Same(c, a, b) && (a.Type() == b.Type() || (!c.Mixed && c.Type != sdk.TypeAbsent))
 }
 

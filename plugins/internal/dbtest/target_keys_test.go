@@ -1,6 +1,7 @@
 package dbtest
 
 import (
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -129,4 +130,13 @@ func TestGatheredKeysThatCollide(t *testing.T) {
 			t.Errorf("detaching left %s", left)
 		}
 	})
+}
+
+func TestFrozenOwnersAreRead(t *testing.T) {
+	script, err := os.ReadFile("../../../testdata/v2/owners/sqlite.sql")
+	must(t, err)
+	d := open(t, lite)
+	d.sql(string(script))
+	l, _ := d.loggingLoader(settings{"conflict": "arrival"}, "a", "local")
+	l.write(ofDatabase(plainHeading, "1,b")).wantDoubts(`rows from "local" have overwritten rows from "a"`)
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xflow-etl/xflow/internal/rig"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -42,10 +43,10 @@ func TestEachChangeFiresItsOwnTrigger(t *testing.T) {
 
 func TestIdenticalRowsOfAnyTypeAreLeftAlone(t *testing.T) {
 	each(t, func(_ *testing.T, d *database) {
-		d.sql("CREATE TABLE t (id int PRIMARY KEY, v varchar(9), n decimal(9,3), f float, b boolean, at " + d.by("datetime", "timestamp", "datetime(3)") +
+		d.sql("CREATE TABLE t (id int PRIMARY KEY, v varchar(9), n decimal(9,3), f float, z double precision, b boolean, at " + d.by("datetime", "timestamp", "datetime(3)") +
 			", u " + d.by("uuid", "uuid", "varchar(36)") + ", j " + d.by("json", "jsonb", "json") + ", x " + d.by("", "int[]", "set('2','1')") + ")")
 		fired := d.audit()
-		run := ofDatabase("t: id* v n f b at u j x", `1,a,1.5,0.1,1,2020-01-02 03:04:05.5,A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11,{"a":1},`+d.by("1", "{ 1 }", "1"))
+		run := ofDatabase("t: id* v n f z b at u j x", `1,a,1.5,0.1,-0,1,2020-01-02 03:04:05.5,A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11,{"a":1},`+d.by("1", "{ 1 }", "1"))
 		l := d.loader(nil).write(run).write(run)
 		l.wantAside("")
 		fired("Ia")
@@ -195,4 +196,20 @@ func TestConflictClausesNeitherSkipNorEvict(t *testing.T) {
 	d.sql("CREATE TABLE t (id int, v text UNIQUE ON CONFLICT IGNORE)")
 	d.loader(nil).write(records("t: id v", "1,a", "2,a")).wantAside("")
 	d.want(plainRows, "1,a")
+}
+
+func TestTriggersThatTheAccountIsNotShown(t *testing.T) {
+	d := open(t, my)
+	d.sql(plainTable + "; INSERT INTO t VALUES (1, 'a'), (2, 'a')")
+	d.onRow("g", "BEFORE INSERT ON t", "SET new.v = upper(new.v)")
+	admin, writer := *d, *d
+	admin.connect(my, "admin:"+rig.DatabasePassword+"@tcp("+mariaDBServer.Address+")/?multiStatements=true")
+	admin.sql("CREATE USER writer@'127.0.0.1' IDENTIFIED BY '" + rig.DatabasePassword + "'; GRANT SELECT, INSERT, UPDATE, DELETE, CREATE ON " +
+		d.sql("SELECT database()") + ".* TO writer@'127.0.0.1'")
+	defer admin.sql("DROP USER writer@'127.0.0.1'")
+	writer.address = strings.Replace(d.address, "//"+rig.DatabaseUser, "//writer", 1)
+	l := writer.loader(nil).write(ofDatabase(plainHeading, "update 1,b", "update 2,b"))
+	l.wantDoubts()
+	l.write(ofDatabase(plainHeading, "3,c")).wantDoubts(`column "v"`)
+	d.want(plainRows, "1,b 2,b 3,C")
 }

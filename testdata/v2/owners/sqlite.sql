@@ -1,0 +1,7 @@
+PRAGMA foreign_keys=OFF;
+BEGIN TRANSACTION;
+CREATE TABLE t (id int PRIMARY KEY, v varchar(20));
+INSERT INTO t VALUES(1,'a');
+CREATE TABLE `xflow_owners_v1` (`block` VARCHAR(32) NOT NULL, `id` VARCHAR(32) NOT NULL, `origin` TEXT, PRIMARY KEY (`block`, `id`));
+INSERT INTO xflow_owners_v1 VALUES('8a1616767b99ab73f5fc4b2adf108e49','e46b0e970418596fba1112517377bb09','a');
+COMMIT;
