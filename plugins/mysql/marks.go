@@ -13,6 +13,9 @@ import (
 
 var _ buffer.Marker = (*conn)(nil)
 
+// TruncatesUnseen implements [buffer.Truncator].
+func (c *conn) TruncatesUnseen() {}
+
 // The parts of a table's [buffer.Marks.Storage]. Those that end in a space are followed by a name.
 const (
 	// alteredMark is the table's create_time, which every ALTER TABLE renews.

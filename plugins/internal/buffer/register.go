@@ -43,6 +43,8 @@ type Record struct {
 	Dropped []string `json:"dropped,omitempty"`
 	// Former has each tag that the table had before a rename, and the last entry made under it.
 	Former map[string]int64 `json:"former,omitempty"`
+	// Witnesses are kept only where the database is a [Truncator].
+	Witnesses []Witness `json:"witnesses,omitempty"`
 
 	// Two kinds of record have no Table. Left names a table that is no longer captured,
 	// in case it returns. Handover is set in the one whose tag is [HandoverTag].

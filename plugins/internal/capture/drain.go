@@ -109,6 +109,9 @@ func (s *source) take(ctx context.Context, conn buffer.Conn, seqs []int64, emit 
 	if err != nil || s.site == nil {
 		return err
 	}
+	if err := s.followWitnesses(ctx, conn, entries, changes); err != nil || s.site == nil {
+		return err
+	}
 	s.disorder.addRechecks(entries, changes)
 	return s.send(ctx, conn, entries, changes, emit)
 }

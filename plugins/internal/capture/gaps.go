@@ -110,6 +110,7 @@ func compareMarks(before, after *buffer.Marks, t *tables.Table) (found buffer.Fi
 func (s *source) report(ctx context.Context, w *watched, found buffer.Finding) error {
 	switch {
 	case found.Effect == buffer.Gap:
+		w.record.Witnesses = nil
 		s.env.Log.Warn("the table is copied again", "table", w.Local.Name, "cause", found.Cause)
 		reason := found.Cause + ", so it is copied again; a copy removes no rows, and xflow verify --repair removes any that the source no longer has"
 		return s.env.Doubt(ctx, sdk.Doubt{Table: w.Sent.Name, Reason: reason})

@@ -133,6 +133,9 @@ func (s *source) readOnce(ctx context.Context, conn buffer.Conn, emit func(*sdk.
 	if err := s.survey(ctx, conn); err != nil {
 		return err
 	}
+	if err := s.checkWitnesses(ctx, conn); err != nil || s.site == nil {
+		return err
+	}
 	at := s.site
 	copyTables := func() error {
 		if at.copied {
@@ -155,6 +158,9 @@ func (s *source) readOnce(ctx context.Context, conn buffer.Conn, emit func(*sdk.
 		}
 	}
 	if err := s.drain(ctx, conn, emit); err != nil || s.site == nil {
+		return err
+	}
+	if err := s.checkWitnesses(ctx, conn); err != nil || s.site == nil {
 		return err
 	}
 	return copyTables()

@@ -28,7 +28,8 @@ type site struct {
 	shape   string
 	checked time.Time
 	// copied is set once every table has had the copy that its record asks for.
-	copied bool
+	copied    bool
+	witnesses witnessCheck
 }
 
 // A watched is a table that has its triggers.

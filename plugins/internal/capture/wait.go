@@ -19,6 +19,9 @@ func (s *source) Wait(ctx context.Context) error {
 			if err == nil && s.site != nil && !s.woken && ctx.Err() == nil {
 				err = s.checkShape(ctx, conn)
 			}
+			if err == nil && !s.woken && ctx.Err() == nil {
+				err = s.checkWitnesses(ctx, conn)
+			}
 			more = s.site != nil && !s.woken
 			return err
 		})
