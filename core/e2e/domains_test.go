@@ -111,6 +111,8 @@ func TestSenderThatTheFilesDoNotAllowIsRefused(t *testing.T) {
 			w.awaitFile("out/bureau/a", "a")
 			w.node("other", "--state", ".xflow", "other")
 			w.awaitRefusal(p, "centre", `no stream of "in/folder" from "other" to "bureau"`)
+			// The first refusal may be of a probe, before the source has been read.
+			w.await("the file is in the outbox", func() bool { return len(w.outbox("other")) > 0 })
 			w.write("in/b", "b")
 			w.awaitFile("out/bureau/b", "b")
 			if w.exists("out/bureau/unwanted") || len(w.outbox("other")) == 0 {
