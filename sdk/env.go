@@ -13,8 +13,8 @@ import (
 // Env is an instance's place in a running node.
 type Env struct {
 	Node, Pipeline, Block string
-	// DataDir is a folder of the instance's own in the node's state. It is empty
-	// for wire stages, and may not exist yet.
+	// DataDir is a folder of a source's or a sink's own in the node's state, and may
+	// not exist yet. It is empty for every other kind of service.
 	DataDir string
 	// Once is set under `xflow run --once`: Read is called a single time, and
 	// should wait for what is nearly ready.

@@ -36,6 +36,9 @@ type Transform interface {
 	// Apply returns what becomes of a batch, and may return in itself. Every run
 	// must come out, if only empty, since it may begin or end a file: see
 	// [Rows.Like]. The result must last until the next call.
+	//
+	// The same rows may come again: after a crash, in a fresh copy, in a retry and
+	// under `xflow verify`. So the result must not depend on earlier batches.
 	Apply(ctx context.Context, in *Batch) (*Batch, error)
 }
 

@@ -118,7 +118,7 @@ type Codec interface {
 
 // A Mark is a batch's place in its stream.
 type Mark struct {
-	// Stream is a stable name.
+	// Stream is a stable name. It holds "/retry" for items that were set aside and are tried again.
 	Stream string
 	// Seq counts from 1 within an Epoch. A greater Epoch starts the stream afresh.
 	Epoch, Seq uint64
@@ -142,7 +142,8 @@ type Scanner interface {
 	// an instance of its own, beside the one that reads or writes.
 	//
 	// A source is given only a name, and emits rows as a copy would. Given none, it
-	// emits an empty run of each of its tables, parents first.
+	// emits an empty run of each of its tables, parents first. xflow also asks for that
+	// list before it reads, to check the names in a transform's tables.
 	//
 	// A sink is given a table as Write would be. It emits runs of that table, with
 	// each value in the type of t's column where it can be, and a delete for each

@@ -21,15 +21,22 @@ import (
 
 var update = flag.Bool("update", false, "add what is new to the released lists; nothing is ever taken off them")
 
-// keeps checks that every line of a released list still holds, and that the list is whole.
-func keeps(t *testing.T, name string, now []string) {
+// listed returns the lines of a list in one version's folder. A later folder has only what was added.
+func listed(t *testing.T, path string) []string {
 	t.Helper()
-	path := "../../testdata/v1/" + name
 	text, err := os.ReadFile(path)
 	if err != nil && !*update {
 		t.Fatal(err)
 	}
-	released := strings.FieldsFunc(string(text), func(c rune) bool { return c == '\n' })
+	return strings.FieldsFunc(string(text), func(c rune) bool { return c == '\n' })
+}
+
+// keeps checks that every line of a released list still holds, and that the list is whole.
+func keeps(t *testing.T, name string, now []string) {
+	t.Helper()
+	latestPath := "../../testdata/v2/" + name
+	latest := listed(t, latestPath)
+	released := slices.Concat(listed(t, "../../testdata/v1/"+name), latest)
 	for _, line := range released {
 		if !slices.Contains(now, line) {
 			t.Errorf("this was released, and has gone or changed: %s", line)
@@ -37,7 +44,7 @@ func keeps(t *testing.T, name string, now []string) {
 	}
 	added := slices.DeleteFunc(slices.Clone(now), func(line string) bool { return slices.Contains(released, line) })
 	if *update {
-		if err := os.WriteFile(path, []byte(strings.Join(slices.Sorted(slices.Values(append(released, added...))), "\n")+"\n"), 0o644); err != nil {
+		if err := os.WriteFile(latestPath, []byte(strings.Join(slices.Sorted(slices.Values(append(latest, added...))), "\n")+"\n"), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	} else if len(added) > 0 {
