@@ -31,6 +31,7 @@ var cases = []struct {
 }{
 	{"file", func(b *bench, scale float64) error { return b.oneFile(int64(200e6 * scale)) }},
 	{"load", func(b *bench, scale float64) error { return b.csvToPostgres(int(1e6 * scale)) }},
+	{"orphans", func(b *bench, scale float64) error { return b.orphans(int(100_000 * scale)) }},
 	{"small", func(b *bench, scale float64) error { return b.smallFiles(int(20_000 * scale)) }},
 	{"shape", func(b *bench, scale float64) error { return b.shapeCSV(int(1e6 * scale)) }},
 	{"copy", func(b *bench, scale float64) error { return b.firstCopy(int(1e6 * scale)) }},
