@@ -69,4 +69,7 @@ type Aside struct {
 	// Again marks a record that other data may yet mend, such as one whose parent
 	// row is missing. xflow retries it by itself as more arrives.
 	Again bool
+	// Foreign, with Again, says that only rows of another table can mend the record, so
+	// that more rows of its own table are no reason to retry it.
+	Foreign bool
 }

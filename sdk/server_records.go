@@ -37,7 +37,9 @@ func (s *asides) add(a Aside) error {
 	if err != nil {
 		return err
 	}
-	s.list = append(s.list, &wire.Aside{Batch: bytes.Clone(data), Reason: validText(a.Reason.Error()), Column: validText(a.Column), Again: a.Again})
+	s.list = append(s.list, &wire.Aside{
+		Batch: bytes.Clone(data), Reason: validText(a.Reason.Error()), Column: validText(a.Column), Again: a.Again, Foreign: a.Foreign,
+	})
 	return nil
 }
 

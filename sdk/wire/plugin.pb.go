@@ -1922,7 +1922,9 @@ type Aside struct {
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	Column string `protobuf:"bytes,3,opt,name=column,proto3" json:"column,omitempty"`
 	// Other data may yet mend it, so xflow retries it by itself.
-	Again         bool `protobuf:"varint,4,opt,name=again,proto3" json:"again,omitempty"`
+	Again bool `protobuf:"varint,4,opt,name=again,proto3" json:"again,omitempty"`
+	// With again: only rows of another table can mend it.
+	Foreign       bool `protobuf:"varint,5,opt,name=foreign,proto3" json:"foreign,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1981,6 +1983,13 @@ func (x *Aside) GetColumn() string {
 func (x *Aside) GetAgain() bool {
 	if x != nil {
 		return x.Again
+	}
+	return false
+}
+
+func (x *Aside) GetForeign() bool {
+	if x != nil {
+		return x.Foreign
 	}
 	return false
 }
@@ -2842,12 +2851,13 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06replay\x18\a \x01(\bR\x06replay\":\n" +
 	"\n" +
 	"WriteReply\x12,\n" +
-	"\x05aside\x18\x01 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"c\n" +
+	"\x05aside\x18\x01 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"}\n" +
 	"\x05Aside\x12\x14\n" +
 	"\x05batch\x18\x01 \x01(\fR\x05batch\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
 	"\x06column\x18\x03 \x01(\tR\x06column\x12\x14\n" +
-	"\x05again\x18\x04 \x01(\bR\x05again\"X\n" +
+	"\x05again\x18\x04 \x01(\bR\x05again\x12\x18\n" +
+	"\aforeign\x18\x05 \x01(\bR\aforeign\"X\n" +
 	"\fStateRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x12\x14\n" +

@@ -69,10 +69,10 @@ func Record(a *store.Aside) (rows *sdk.Rows, row sdk.Row, err error) {
 }
 
 // describe reads where an aside is from.
-func describe(stage Stage, origin string, w *wire.Aside) (item, error) {
+func describe(stage Stage, origin string, now time.Time, w *wire.Aside) (item, error) {
 	it, b, err := read(&store.Aside{
-		Time: time.Now().UnixMicro(), Stage: stage.Name, Step: stage.Step, Origin: origin, Batch: w.Batch,
-		Reason: strings.ToValidUTF8(w.Reason[:min(len(w.Reason), maxReason)], "?"), Column: w.Column, Again: w.Again,
+		Time: now.UnixMicro(), Stage: stage.Name, Step: stage.Step, Origin: origin, Batch: w.Batch,
+		Reason: strings.ToValidUTF8(w.Reason[:min(len(w.Reason), maxReason)], "?"), Column: w.Column, Again: w.Again, Foreign: w.Foreign,
 	})
 	switch {
 	case err != nil:

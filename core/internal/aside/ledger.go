@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
+	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/sdk"
@@ -124,8 +125,11 @@ func (n Notes) Add(stage Stage, batch []byte, list []*wire.Aside) error {
 		return nil
 	}
 	items := make([]item, 0, len(list))
+	now := time.Now()
+	// fresh has the keys that no earlier item can have.
+	fresh := map[string]bool{}
 	for _, w := range list {
-		it, err := describe(stage, n.Origin, w)
+		it, err := describe(stage, n.Origin, now, w)
 		if err != nil {
 			return err
 		}
@@ -138,6 +142,9 @@ func (n Notes) Add(stage Stage, batch []byte, list []*wire.Aside) error {
 			}
 			items = append(items, update)
 		}
+		if !l.watched.has([]byte(it.Key)) {
+			fresh[it.Key] = true
+		}
 		l.watch(it.Aside)
 	}
 	if len(l.keyed[stage.Name]) > 0 && len(batch) > 0 {
@@ -145,7 +152,7 @@ func (n Notes) Add(stage Stage, batch []byte, list []*wire.Aside) error {
 		if err != nil {
 			return err
 		}
-		if items, err = l.supersede(changes, stage, b, items); err != nil {
+		if items, err = l.supersede(changes, stage, b, items, fresh); err != nil {
 			return err
 		}
 	}

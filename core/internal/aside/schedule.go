@@ -2,7 +2,6 @@ package aside
 
 import (
 	"maps"
-	"slices"
 	"sync"
 	"time"
 )
@@ -24,8 +23,8 @@ const byClock = ""
 // A feed is any name for one table of one pipeline. A Schedule is safe for concurrent use.
 type Schedule struct {
 	mu sync.Mutex
-	// waiting is set if there may be such rows.
-	waiting bool
+	// waiting has the feeds that such rows came by, each true if its own later rows cannot mend them.
+	waiting map[string]bool
 	// fed has the feeds that have brought rows since the last try, and tried those that it followed.
 	fed, tried map[string]bool
 	// misses counts each feed's tries since one helped.
@@ -35,11 +34,14 @@ type Schedule struct {
 	cost  time.Duration
 }
 
-// NewSchedule returns the schedule of a pipeline that starts. If owed is set, so is a
-// try, since parents may have come while it was not running.
-func NewSchedule(now time.Time, owed bool) *Schedule {
-	s := &Schedule{waiting: true, fed: map[string]bool{}, misses: map[string]int{}, ended: now}
-	if owed {
+// NewSchedule returns the schedule of a pipeline that starts. waiting says whether it has such
+// rows. If owed is set, so is a try at them, since parents may have come while it was not running.
+func NewSchedule(now time.Time, waiting, owed bool) *Schedule {
+	s := &Schedule{waiting: map[string]bool{}, fed: map[string]bool{}, misses: map[string]int{}, ended: now}
+	if waiting {
+		s.waiting[byClock] = false
+	}
+	if waiting && owed {
 		s.fed[byClock] = true
 	}
 	return s
@@ -61,25 +63,40 @@ func (s *Schedule) Fed(feeds []string) {
 	}
 }
 
-// Refused notes that more rows wait, which came by some feeds. Any other may bring their parents.
-func (s *Schedule) Refused(now time.Time, feeds []string) {
+// Refused notes that more rows wait. feeds has those that they came by, each true if only
+// another can mend them.
+func (s *Schedule) Refused(now time.Time, feeds map[string]bool) {
+	if len(feeds) == 0 {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.waiting {
+	if len(s.waiting) == 0 {
 		s.ended = now
 	}
-	s.waiting = true
-	maps.DeleteFunc(s.misses, func(feed string, _ int) bool { return !slices.Contains(feeds, feed) })
+	s.wait(feeds)
+	// Their parents may well come by a feed that has not helped so far.
+	maps.DeleteFunc(s.misses, func(feed string, _ int) bool {
+		_, own := feeds[feed]
+		return !own
+	})
+}
+
+func (s *Schedule) wait(feeds map[string]bool) {
+	for feed, foreign := range feeds {
+		before, known := s.waiting[feed]
+		s.waiting[feed] = foreign && (before || !known)
+	}
 }
 
 // Retried notes the end of a retry, or of a part of one: how long it took, whether it
-// applied any rows, and whether any still wait.
-func (s *Schedule) Retried(now time.Time, took time.Duration, helped, waiting bool) {
+// applied any rows, and the feeds of those that still wait.
+func (s *Schedule) Retried(now time.Time, took time.Duration, helped bool, feeds map[string]bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ended = now
 	s.cost += took
-	s.waiting = s.waiting || waiting
+	s.wait(feeds)
 	if helped {
 		maps.DeleteFunc(s.misses, func(feed string, _ int) bool { return s.tried[feed] })
 	}
@@ -91,11 +108,14 @@ func (s *Schedule) Start(now time.Time, hurry bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	rested := now.Sub(s.ended)
-	if !s.waiting || (!hurry && rested < restFactor*s.cost) {
+	if len(s.waiting) == 0 || (!hurry && rested < restFactor*s.cost) {
 		return false
 	}
 	due := false
 	for feed := range s.fed {
+		if len(s.waiting) == 1 && s.waiting[feed] {
+			continue
+		}
 		due = due || hurry || s.misses[feed] == 0 || rested >= pause(firstAfterData, longestAfterData, 2*(s.misses[feed]-1))
 	}
 	if !hurry && rested >= pause(firstByClock, longestByClock, s.misses[byClock]) {
@@ -108,7 +128,7 @@ func (s *Schedule) Start(now time.Time, hurry bool) bool {
 		s.misses[feed]++
 	}
 	s.tried, s.fed = s.fed, map[string]bool{}
-	s.waiting = false
+	clear(s.waiting)
 	s.ended, s.cost = now, 0
 	return true
 }

@@ -22,16 +22,16 @@ type sweep struct {
 	at    map[*store.Aside]position
 	byKey map[string][]item
 	stale map[*store.Aside]bool
-	// met has the keys that are among changes.Superseded.
-	met    map[string]bool
-	buffer []byte
+	// met has the keys that are among changes.Superseded, and fresh those that need not be.
+	met, fresh map[string]bool
+	buffer     []byte
 }
 
 // supersede finds the earlier items whose rows b changes. It returns those of
 // b's own items that no later record of b supersedes.
-func (l *Ledger) supersede(changes *store.AsideChanges, stage Stage, b *sdk.Batch, items []item) ([]item, error) {
+func (l *Ledger) supersede(changes *store.AsideChanges, stage Stage, b *sdk.Batch, items []item, fresh map[string]bool) ([]item, error) {
 	s := &sweep{
-		Ledger: l, changes: changes, stage: stage, items: items,
+		Ledger: l, changes: changes, stage: stage, items: items, fresh: fresh,
 		at: make(map[*store.Aside]position, len(items)), byKey: make(map[string][]item, len(items)),
 		stale: map[*store.Aside]bool{}, met: map[string]bool{},
 	}
@@ -178,7 +178,7 @@ func (s *sweep) meet(c *successor, here position, moving bool) error {
 		if key == "" {
 			continue
 		}
-		if moving || !s.met[key] {
+		if moving || (!s.met[key] && !s.fresh[key]) {
 			s.met[key] = true
 			s.changes.Superseded = append(s.changes.Superseded, store.StageKey{Stage: s.stage.Name, Key: key, Revise: revise})
 		}

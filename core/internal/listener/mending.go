@@ -45,7 +45,7 @@ func (t *target) mend(hurry bool) error {
 	}
 	_, err := t.node.store.AskRetryAgain(t.pipeline.ID)
 	if err != nil {
-		t.mending.Refused(time.Now(), nil)
+		t.mending.Refused(time.Now(), map[string]bool{t.feedOf(""): false})
 	}
 	return err
 }
@@ -77,7 +77,26 @@ func (t *target) feedOf(table string) string {
 	return t.pipeline.ID + "/" + table
 }
 
-func waits(a *store.Aside) bool { return a.Again }
+// waitingFeeds returns the feeds of the items that wait for other rows, as a schedule takes them.
+func (t *target) waitingFeeds(items []*store.Aside) map[string]bool {
+	own := map[string]bool{}
+	for _, a := range items {
+		if a.Again {
+			own[a.Table] = own[a.Table] || !a.Foreign
+		}
+	}
+	feeds := map[string]bool{}
+	for table, mendsItself := range own {
+		foreign, known := feeds[t.feedOf(table)]
+		feeds[t.feedOf(table)] = !mendsItself && (foreign || !known)
+	}
+	return feeds
+}
+
+func (t *target) newSchedule() *aside.Schedule {
+	waiting, err := t.node.store.AnyAgain(t.pipeline.ID)
+	return aside.NewSchedule(time.Now(), waiting || err != nil, !t.node.idle)
+}
 
 // noteApplied follows the commit of a packet at the receiving end.
 func (w *writing) noteApplied(changes *store.AsideChanges) {
@@ -91,9 +110,7 @@ func (w *writing) noteApplied(changes *store.AsideChanges) {
 			feeds = append(feeds, feed)
 		}
 	}
-	if slices.ContainsFunc(changes.Added, waits) {
-		w.target.mending.Refused(time.Now(), feeds)
-	}
+	w.target.mending.Refused(time.Now(), w.target.waitingFeeds(changes.Added))
 	w.target.feed(feeds)
 }
 
@@ -101,7 +118,7 @@ func (w *writing) noteApplied(changes *store.AsideChanges) {
 func (in *incoming) noteRetried(job *aside.Job, changes *store.AsideChanges, took time.Duration) {
 	in.node.logAside(changes)
 	helped := len(changes.Added) < len(job.Items)
-	in.target.mending.Retried(time.Now(), took, helped, slices.ContainsFunc(changes.Added, waits))
+	in.target.mending.Retried(time.Now(), took, helped, in.target.waitingFeeds(changes.Added))
 	if helped {
 		in.target.feed([]string{in.target.feedOf(job.First().Table)})
 	}

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/config"
@@ -39,7 +38,7 @@ type sink struct {
 func (p *part) newTarget() *target {
 	n, pipeline := p.node, p.pipeline
 	t := &target{part: p, decoders: map[packet.Stage]*service.Instance{}}
-	t.mending = aside.NewSchedule(time.Now(), !n.idle)
+	t.mending = t.newSchedule()
 	for _, b := range pipeline.Loads {
 		if !slices.Contains(b.At, n.name) {
 			continue

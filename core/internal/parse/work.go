@@ -103,8 +103,12 @@ func (w *work) parse(ctx context.Context, p sdk.Part) error {
 		})
 	}
 	if errors.Is(err, sdk.ErrBad) {
-		if err := w.setAside(parser.Stage, p, location, err); err != nil || !w.Begun {
+		if err := w.setAside(parser.Stage, p, location, err); err != nil {
 			return err
+		}
+		if !w.Begun {
+			w.withdraw(&p.File)
+			return nil
 		}
 	} else if err != nil {
 		return fmt.Errorf("%s: file %q: %w", parser.Stage, p.File.Name, err)
@@ -118,6 +122,14 @@ func (w *work) parse(ctx context.Context, p sdk.Part) error {
 		Table: sdk.Table{Name: aside.TableOf(strings.TrimSuffix(name, path.Ext(name)))}, File: &p.File, First: !w.Begun, Last: true, Retried: w.Retried,
 	})
 	return nil
+}
+
+// withdraw tells the loads where an unreadable file stood among the others, so that
+// they do not take it for the latest when it is retried.
+func (w *work) withdraw(f *sdk.File) {
+	if w.Job == 0 {
+		w.runs = append(w.runs, &sdk.Rows{File: f, Abort: true})
+	}
 }
 
 // add takes a parser's step. An output leaves only when the next step would

@@ -27,6 +27,8 @@ type Aside struct {
 	ParsedTo, Batch                            []byte
 	// Retry is not valid unless a retry has been asked for.
 	Retry sql.NullInt64
+	// Foreign says that only rows of another table can mend it. It is not stored.
+	Foreign bool
 
 	// numbered is set if a transaction gave it its ID. Should that one fail, the ID may go to another item.
 	numbered bool

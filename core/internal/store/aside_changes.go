@@ -2,7 +2,6 @@ package store
 
 import (
 	"database/sql"
-	"database/sql/driver"
 )
 
 // A StageKey names the items of one row at one stage.
@@ -95,41 +94,4 @@ func (c *AsideChanges) revise(tx *sql.Tx, k StageKey) error {
 		}
 	}
 	return nil
-}
-
-func (c *AsideChanges) add(tx *sql.Tx, gone *[]string) error {
-	if len(c.Added) == 0 {
-		return nil
-	}
-	insert, err := tx.Prepare(`INSERT OR IGNORE INTO aside (` + asideColumns + `) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,nullif(?, 0))`)
-	if err != nil {
-		return err
-	}
-	defer insert.Close()
-	for _, a := range c.Added {
-		if a.numbered {
-			a.ID = 0
-		}
-		a.Place, a.numbered = c.Place, a.ID == 0
-		result, err := insert.Exec(a.fields()...)
-		if err != nil {
-			return err
-		}
-		if a.ID, err = insertedID(result); err != nil {
-			return err
-		}
-		if a.ID == 0 {
-			*gone = append(*gone, a.Body)
-		}
-	}
-	return nil
-}
-
-// insertedID returns 0 if the row was ignored.
-func insertedID(result driver.Result) (int64, error) {
-	inserted, err := result.RowsAffected()
-	if err != nil || inserted == 0 {
-		return 0, err
-	}
-	return result.LastInsertId()
 }

@@ -27,6 +27,12 @@ func (s *Store) AskRetryAgain(pipeline string) (int, error) {
 	return s.changed(`UPDATE aside SET retry = 0`+where+` AND again AND retry IS NULL`, args...)
 }
 
+// AnyAgain reports whether a pipeline has items that other data may mend.
+func (s *Store) AnyAgain(pipeline string) (found bool, err error) {
+	err = s.reader.QueryRow(`SELECT EXISTS (SELECT 1 FROM aside WHERE again AND task > ?1 || '/' AND task < ?1 || '0')`, pipeline).Scan(&found)
+	return found, err
+}
+
 // NotRetried stands in an item's reason before why its retry could not be made.
 const NotRetried = "; not retried: "
 

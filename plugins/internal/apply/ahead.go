@@ -21,6 +21,13 @@ func (t *transaction) plain() bool {
 
 // applyAhead is applyAll, with records being fitted while earlier ones are written.
 func (t *transaction) applyAhead(ctx context.Context, histories []*history) (err error) {
+	records, err := t.journalled()
+	if err != nil {
+		return err
+	}
+	if records.late() {
+		return t.applyAll(ctx, t.prepare(histories, nil))
+	}
 	t.fitter.Reset()
 	fitting, ready := *t, make(chan []*change, 16)
 	fitting.fitter = t.ahead
@@ -39,8 +46,7 @@ func (t *transaction) applyAhead(ctx context.Context, histories []*history) (err
 	if err != nil {
 		return err
 	}
-	records, err := t.journalled(ctx)
-	if err != nil {
+	if err := t.fill(ctx, records); err != nil {
 		return err
 	}
 	if err := t.retryRefused(ctx, done); err != nil {

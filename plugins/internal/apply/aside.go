@@ -18,10 +18,11 @@ type aside struct {
 	// Record is a batch of one row, if the row is no longer as it came.
 	Record []byte `json:"record,omitempty"`
 	// Key names the columns by which a later record supersedes it.
-	Key    []string `json:"key,omitempty"`
-	Column string   `json:"column,omitempty"`
-	Reason string   `json:"reason"`
-	Again  bool     `json:"again,omitempty"`
+	Key     []string `json:"key,omitempty"`
+	Column  string   `json:"column,omitempty"`
+	Reason  string   `json:"reason"`
+	Again   bool     `json:"again,omitempty"`
+	Foreign bool     `json:"foreign,omitempty"`
 }
 
 // asides lists the changes that still fail, in the batch's order.
@@ -32,7 +33,7 @@ func (t *transaction) asides() ([]aside, error) {
 		if c.fault == nil {
 			continue
 		}
-		a := aside{Run: c.run, Row: c.row, Column: c.fault.column, Reason: c.fault.reason, Again: c.fault.again}
+		a := aside{Run: c.run, Row: c.row, Column: c.fault.column, Reason: c.fault.reason, Again: c.fault.again, Foreign: c.fault.foreign}
 		if c.keyed {
 			a.Key = c.to.keyNames
 		}
@@ -84,7 +85,7 @@ func report(env *sdk.Env, b *sdk.Batch, asides []aside) error {
 			}
 			row = record.Rows[0].Collect()[0]
 		}
-		if err := env.SetAside(sdk.Aside{Rows: like, Row: row, Column: a.Column, Reason: errors.New(a.Reason), Again: a.Again}); err != nil {
+		if err := env.SetAside(sdk.Aside{Rows: like, Row: row, Column: a.Column, Reason: errors.New(a.Reason), Again: a.Again, Foreign: a.Foreign}); err != nil {
 			return err
 		}
 	}

@@ -57,6 +57,8 @@ type fault struct {
 	order, again bool
 	// clash marks a unique value that is taken, and orphan a parent that was looked for in vain.
 	clash, orphan bool
+	// foreign marks one that only a row of another table can mend.
+	foreign bool
 }
 
 var (

@@ -11,8 +11,11 @@ import (
 // applyAll applies changes in order, and then tries those that a constraint
 // refused again, for as long as that helps.
 func (t *transaction) applyAll(ctx context.Context, changes []*change) error {
-	records, err := t.journalled(ctx)
+	records, err := t.journalled()
 	if err != nil {
+		return err
+	}
+	if err := t.fill(ctx, records); err != nil {
 		return err
 	}
 	if changes, err = t.dropOutdated(ctx, records, changes); err != nil {
@@ -109,7 +112,8 @@ func (t *transaction) faultOf(c *change, o *tables.Objection) *fault {
 	return &fault{
 		column: c.to.sourceName(o.Column), reason: o.Message,
 		order: o.Cause != tables.Value, clash: o.Cause == tables.Clash,
-		again: o.Cause == tables.Reference || (o.Cause == tables.Clash && t.hasMore(c)),
+		again:   o.Cause == tables.Reference || (o.Cause == tables.Clash && t.hasMore(c)),
+		foreign: o.Cause == tables.Reference && c.action == write && !c.to.refersToItself() && !c.to.makesParents(),
 	}
 }
 

@@ -45,6 +45,10 @@ func (t *transaction) screen(ctx context.Context, changes []*change, first bool)
 	return t.markOrphans(writes, set, missing), nil
 }
 
+func (b *binding) refersToItself() bool {
+	return slices.ContainsFunc(b.table.Parents, func(p tables.Parent) bool { return p.Table == b.table.Name })
+}
+
 // makesParents reports whether a row may have other parents, once it is written, than it seems to.
 func (b *binding) makesParents() bool {
 	return b.target.View || b.target.Unknown || slices.ContainsFunc(b.target.Triggers, func(g tables.Trigger) bool {
@@ -103,7 +107,7 @@ func (c *change) orphaned(key *tables.Parent) *fault {
 	}
 	f := &fault{
 		reason: fmt.Sprintf("a foreign key needs a row of %q with %s, and there is none", key.Table, strings.Join(conditions, " and ")),
-		again:  true, orphan: true,
+		again:  true, orphan: true, foreign: !c.to.refersToItself(),
 	}
 	if len(key.Columns) == 1 {
 		f.column = c.to.sourceName(key.Columns[0])

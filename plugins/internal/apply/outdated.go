@@ -21,6 +21,8 @@ var mayBeLater = &fault{reason: "the table has another row with its key, and it 
 // journalled is the part of a batch that belongs in the journal.
 type journalled struct {
 	runs []arrivals.Run
+	// places has the position in runs of each of the batch's.
+	places map[int]int
 	// changes has, for each run that is retried, the change of each of its rows.
 	changes [][]*change
 }
@@ -38,38 +40,56 @@ func (t *transaction) journals(i int) bool {
 		return false
 	case b == nil:
 		// All its records may have been set aside on the way.
-		return run.First || run.Abort
+		return run.First || withdrawn(run)
 	}
 	return b.key != nil && (!b.captured || len(run.Table.Key) == 0)
 }
 
-func (t *transaction) journalled(ctx context.Context) (*journalled, error) {
-	j, places := &journalled{}, map[int]int{}
+// withdrawn reports whether a run stands for a file that could not be read. The copy of a table has no size.
+func withdrawn(run *sdk.Rows) bool { return run.Abort && run.File.Size > 0 }
+
+// journalled returns the batch's runs, with no rows yet.
+func (t *transaction) journalled() (*journalled, error) {
+	j := &journalled{places: map[int]int{}}
 	for i, run := range t.batch.Rows {
 		if !t.journals(i) {
 			continue
 		}
 		// A retry gives a file a new ID.
 		version := fmt.Sprintf("%q %q %d %d", t.batch.Origin, run.File.Name, run.File.Size, run.File.ModTime.UnixNano())
-		places[i] = len(j.runs)
+		j.places[i] = len(j.runs)
 		j.runs = append(j.runs, arrivals.Run{
-			File: xxhash.Sum64String(version), First: run.First || run.Abort, Retried: run.Retried, Rows: make([]arrivals.Row, 0, run.Len()),
+			File: xxhash.Sum64String(version), First: run.First, Retried: run.Retried, Withdrawn: withdrawn(run),
+			Rows: make([]arrivals.Row, 0, run.Len()),
 		})
 	}
+	if err := t.arrivals().MarkLate(j.runs); err != nil {
+		return nil, fmt.Errorf("read the journal: %w", err)
+	}
+	return j, nil
+}
+
+// late reports whether any of the records had been set aside.
+func (j *journalled) late() bool {
+	return slices.ContainsFunc(j.runs, func(r arrivals.Run) bool { return r.Retried })
+}
+
+// fill gives the runs of j their rows, once the changes are made.
+func (t *transaction) fill(ctx context.Context, j *journalled) error {
 	j.changes = make([][]*change, len(j.runs))
 	for changes := t.changes; len(changes) > 0 && len(j.runs) > 0; {
 		n := 1
 		for n < len(changes) && changes[n].run == changes[0].run {
 			n++
 		}
-		if place, ok := places[changes[0].run]; ok {
+		if place, ok := j.places[changes[0].run]; ok {
 			if err := t.listRows(ctx, j, place, changes[:n]); err != nil {
-				return nil, err
+				return err
 			}
 		}
 		changes = changes[n:]
 	}
-	return j, nil
+	return nil
 }
 
 // listRows fills a run of j with the changes of one run of the batch.
@@ -99,7 +119,7 @@ func (t *transaction) listRows(ctx context.Context, j *journalled, place int, ch
 
 // dropOutdated returns changes without the retried ones whose rows a later record has had.
 func (t *transaction) dropOutdated(ctx context.Context, j *journalled, changes []*change) ([]*change, error) {
-	if !slices.ContainsFunc(j.runs, func(r arrivals.Run) bool { return r.Retried }) {
+	if !j.late() {
 		return changes, nil
 	}
 	outdated := map[*change]bool{}

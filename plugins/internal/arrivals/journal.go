@@ -6,6 +6,7 @@
 // its CRC-32 and the length again, each number in four big-endian bytes. The body is runs:
 // a byte of flags, the file's hash in eight bytes, a varint for [Run.At], a varint count,
 // and for each row its hash in eight bytes and a varint for the rise in its number.
+// Beside the segments is an empty file for each file that was withdrawn, named by its hash.
 package arrivals
 
 import (
@@ -69,6 +70,9 @@ func (j Journal) Append(runs []Run) error {
 	frame = binary.BigEndian.AppendUint32(frame, crc32.ChecksumIEEE(frame[4:]))
 	frame = binary.BigEndian.AppendUint32(frame, length)
 
+	if err := j.noteWithdrawn(runs); err != nil {
+		return err
+	}
 	f, err := j.openLast()
 	if err != nil {
 		return err

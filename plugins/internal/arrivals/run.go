@@ -11,6 +11,8 @@ type Run struct {
 	File uint64
 	// First is set if the run begins its file, and Retried if its records were set aside.
 	First, Retried bool
+	// Withdrawn marks an empty run that stands for a file which was set aside whole.
+	Withdrawn bool
 	// At is given only for a retried run: the position at which its file began.
 	At   int64
 	Rows []Row
@@ -29,7 +31,7 @@ const (
 
 func (r Run) append(dst []byte) []byte {
 	var flags byte
-	if r.First {
+	if r.First || r.Withdrawn {
 		flags |= flagFirst
 	}
 	if r.Retried {
