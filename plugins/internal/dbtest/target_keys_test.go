@@ -34,6 +34,10 @@ func eachLooseTable(t *testing.T, test func(t *testing.T, d *database, create, o
 		for i, table := range looseTables[kind] {
 			t.Run(kind+strconv.Itoa(i), func(t *testing.T) {
 				d := open(t, kind)
+				if strings.Contains(table.create, "icu") && d.sql("SELECT count(*) FROM pg_collation WHERE collprovider = 'i'") == "0" {
+					t.Log("this server is built without ICU, so it can have no such table")
+					return
+				}
 				d.sql(table.create)
 				test(t, d, table.create, table.other)
 			})

@@ -1,10 +1,15 @@
 package dbtest
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/xflow-etl/xflow/internal/rig"
+	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/mysql"
+	"github.com/xflow-etl/xflow/plugins/postgres"
+	"github.com/xflow-etl/xflow/plugins/sqlite"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -212,4 +217,31 @@ func TestTriggersThatTheAccountIsNotShown(t *testing.T) {
 	l.wantDoubts()
 	l.write(ofDatabase(plainHeading, "3,c")).wantDoubts(`column "v"`)
 	d.want(plainRows, "1,b 2,b 3,C")
+}
+
+// Such a table is written by bulk upsert.
+func TestPlainTableNeedsNoCare(t *testing.T) {
+	each(t, func(t *testing.T, d *database) {
+		d.sql(plainTable)
+		d.feed().read()
+		dialect := sqlite.Dialect(sdk.Path(d.address), false)
+		if connect := map[string]func(sdk.Secret) (tables.Dialect, error){pg: postgres.Dialect, my: mysql.Dialect}[d.kind]; connect != nil {
+			var err error
+			dialect, err = connect(sdk.Secret(d.address))
+			must(t, err)
+		}
+		conn, err := dialect.Connect(t.Context())
+		must(t, err)
+		defer conn.Close()
+		refs, err := conn.Tables(t.Context())
+		must(t, err)
+		ref, _ := tables.Named(refs, "t")
+		table, err := conn.Describe(t.Context(), ref)
+		must(t, err)
+		got, err := conn.(tables.Inspector).Inspect(t.Context(), table)
+		must(t, err)
+		if len(got.Triggers) > 0 || got.View || got.Unknown || got.Restricted || got.Resolves || slices.Contains(got.Loose, table.Primary[0]) {
+			t.Errorf("the table is %+v", got)
+		}
+	})
 }
