@@ -48,8 +48,11 @@ func StartMariaDB(dir string, options ...DatabaseOption) (*MariaDB, error) {
 		common = append(common, "--user=root")
 	}
 	if slices.Contains(options, Fast) {
-		common = append(common, "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--sync-binlog=0",
-			"--innodb-file-per-table=0", "--loose-debug-no-sync")
+		common = append(common, "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--sync-binlog=0", "--loose-debug-no-sync")
+		// MySQL could not exchange a partition, which has its own file, with a table that has none.
+		if filepath.Base(server) == "mariadbd" {
+			common = append(common, "--innodb-file-per-table=0")
+		}
 	}
 	if err := m.initialise(server, common); err != nil {
 		return nil, err

@@ -36,6 +36,17 @@ func meaning(v sdk.Value) string {
 	return sdktest.Show([]sdk.Value{v})
 }
 
+// arrived allows for a column that was made text, as one of its values needed.
+func arrived(got, want sdk.Value) bool {
+	if got.Type() == sdk.TypeText && want.Type() >= sdk.TypeDate && want.Type() <= sdk.TypeTimestampTZ {
+		got = sdk.Raw(want.Type(), []byte(strings.Replace(got.String(), " ", "T", 1)))
+	}
+	if got.Type() == sdk.TypeText && want.Type() == sdk.TypeDecimal {
+		got = sdk.Raw(want.Type(), got.Bytes())
+	}
+	return meaning(got) == meaning(want)
+}
+
 // cannotHold says which of the values that are drawn a kind may set aside.
 func cannotHold(d *database, v sdk.Value) bool {
 	text := v.String()
@@ -94,7 +105,7 @@ func roundTrip(t *rapid.T, source, target *database, name string) {
 			t.Fatalf("%s has %d rows, want %d", d.kind, len(got), len(want))
 		}
 		for i := range got {
-			if !slices.EqualFunc(got[i].Values, want[i].Values, func(a, b sdk.Value) bool { return meaning(a) == meaning(b) }) {
+			if !slices.EqualFunc(got[i].Values, want[i].Values, arrived) {
 				t.Fatalf("%s has %s\nwant %s", d.kind, sdktest.Show(got[i].Values), sdktest.Show(want[i].Values))
 			}
 		}
