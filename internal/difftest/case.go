@@ -102,6 +102,14 @@ func (c *Case) renamesTable() bool {
 	return slices.ContainsFunc(c.steps, func(s step) bool { return len(s.mirror) > 0 && strings.Contains(s.mirror[0], " RENAME TO ") })
 }
 
+// cascadesBothWays reports whether a cascade may change a table's rows at one
+// end while the other writes them. xflow warns of that once, and cannot settle it.
+func (c *Case) cascadesBothWays(name string) bool {
+	t, _ := c.table(name)
+	r := t.reference
+	return c.Pair.TwoWay && r.parent != "" && (r.onDelete != noAction || r.onUpdate != noAction)
+}
+
 type action int
 
 const (

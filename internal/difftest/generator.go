@@ -4,6 +4,7 @@ import (
 	"hash/fnv"
 	"maps"
 	"math/rand/v2"
+	"slices"
 )
 
 // A generator makes one case.
@@ -28,10 +29,8 @@ func Generate(pair Pair, seed uint64, mode Mode, chosen map[Feature]bool) *Case 
 	}
 	maps.Copy(g.chosen, chosen)
 	for _, spot := range mode.Blind {
-		for _, e := range pair.writers() {
-			if spot.Source == pair.Kinds[e] {
-				g.chosen[spot.Feature] = false
-			}
+		if slices.ContainsFunc(pair.writers(), func(e end) bool { return pair.Kinds[e] == spot.Source }) {
+			g.avoid(spot)
 		}
 	}
 	if pair.TwoWay {
@@ -50,6 +49,17 @@ func Generate(pair Pair, seed uint64, mode Mode, chosen map[Feature]bool) *Case 
 	g.makeSchema()
 	g.makeWorkload()
 	return g.c
+}
+
+// avoid turns off a blind spot's feature or, in half the cases, those that hide it.
+func (g *generator) avoid(spot BlindSpot) {
+	if len(spot.Beside) == 0 || !g.uses(spot.Feature) || g.chance(50) {
+		g.chosen[spot.Feature] = false
+		return
+	}
+	for _, f := range spot.Beside {
+		g.chosen[f] = false
+	}
 }
 
 // uses reports whether this case has a feature.

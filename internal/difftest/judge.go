@@ -58,8 +58,8 @@ func (r *runner) catchUp(ctx context.Context) error {
 			return err
 		}
 	}
-	// What was said so far does not excuse what goes wrong later.
-	clear(r.xflow.warned)
+	// What was said so far does not excuse what goes wrong later, unless it was of a lasting risk.
+	maps.DeleteFunc(r.xflow.warned, func(name, _ string) bool { return !r.c.cascadesBothWays(name) })
 	r.altered = false
 	r.caughtUp = true
 	return nil

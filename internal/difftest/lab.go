@@ -41,11 +41,23 @@ func NewLab(dir, program string, mode Mode) (*Lab, error) {
 	starting.Go(func() { l.postgres, failures[1] = rig.StartPostgres(filepath.Join(dir, "postgres"), options...) })
 	starting.Go(func() { l.mariadb, failures[2] = rig.StartMariaDB(filepath.Join(dir, "mariadb"), options...) })
 	starting.Wait()
-	if err := errors.Join(failures[:]...); err != nil {
+	err := errors.Join(failures[:]...)
+	if err == nil && mode.MySQLPrivileges != "" {
+		err = l.grant(mode.MySQLPrivileges)
+	}
+	if err != nil {
 		l.Close()
 		return nil, err
 	}
 	return l, nil
+}
+
+func (l *Lab) grant(privileges string) error {
+	config, err := mysqlConfig(l.mariadb.AdminURL())
+	if err != nil {
+		return err
+	}
+	return executeOnce("mysql", config.FormatDSN(), fmt.Sprintf("GRANT %s ON *.* TO %s@'127.0.0.1'", privileges, rig.DatabaseUser))
 }
 
 // Close stops the servers.
@@ -106,18 +118,30 @@ func (l *Lab) newMySQL() (location, error) {
 	if err != nil {
 		return location{}, err
 	}
-	config := mysqldriver.NewConfig()
-	config.Net = "tcp"
-	config.Addr = l.mariadb.Address
-	config.User = rig.DatabaseUser
-	config.Passwd = rig.DatabasePassword
-	config.DBName = address[strings.LastIndex(address, "/")+1:]
+	config, err := mysqlConfig(address)
+	if err != nil {
+		return location{}, err
+	}
 	return location{
 		setting: fmt.Sprintf("url = %q", address),
 		driver:  "mysql",
 		dsn:     config.FormatDSN(),
 		drop:    func() error { return executeOnce("mysql", config.FormatDSN(), "DROP DATABASE "+config.DBName) },
 	}, nil
+}
+
+func mysqlConfig(address string) (*mysqldriver.Config, error) {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return nil, err
+	}
+	config := mysqldriver.NewConfig()
+	config.Net = "tcp"
+	config.Addr = parsed.Host
+	config.User = parsed.User.Username()
+	config.Passwd, _ = parsed.User.Password()
+	config.DBName = strings.TrimPrefix(parsed.Path, "/")
+	return config, nil
 }
 
 func executeOnce(driver, dsn, statement string) error {

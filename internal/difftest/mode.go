@@ -8,6 +8,8 @@ type Mode struct {
 	Settings string
 	// Servers is what the mode needs of the database servers.
 	Servers []rig.DatabaseOption
+	// MySQLPrivileges are the global ones that the account needs, as GRANT lists them.
+	MySQLPrivileges string
 	// Blind lists what the manual says that the mode cannot follow. Cases leave it out.
 	Blind []BlindSpot
 }
@@ -16,17 +18,21 @@ type Mode struct {
 type BlindSpot struct {
 	Source  Kind
 	Feature Feature
-	Reason  string
+	// Beside limits it to cases that also have one of these, unless it is empty.
+	Beside []Feature
+	Reason string
 }
+
+var altersTable = []Feature{rewrites, typeChanges, addedColumns, readdedColumns, renamedColumns}
 
 // Modes holds each mode under the value of its extract's mode setting.
 var Modes = map[string]Mode{
 	"changes": {
-		Settings: `mode = "changes"`,
+		Settings:        `mode = "changes"`,
+		MySQLPrivileges: "PROCESS",
 		Blind: []BlindSpot{
-			{MySQL, truncations, "TRUNCATE fires no trigger"},
-			{MySQL, partitionSwaps, "rows that come or go with a partition fire no trigger"},
-			{Postgres, partitionSwaps, "rows that come or go with a partition fire no trigger"},
+			{MySQL, truncations, altersTable, "an ALTER TABLE hides the only mark that TRUNCATE leaves"},
+			{MySQL, partitionSwaps, altersTable, "an ALTER TABLE hides the only mark that emptying a partition leaves"},
 		},
 	},
 }

@@ -74,11 +74,11 @@ func (g *generator) addReference(i int) {
 	if g.c.Pair.Kinds[source] == MySQL && (t.partitioned || parent.partitioned) {
 		return
 	}
-	r := reference{parent: parent.name, onDelete: "NO ACTION", onUpdate: "NO ACTION"}
+	r := reference{parent: parent.name, onDelete: noAction, onUpdate: noAction}
 	r.sourceOnly = g.c.create || !g.c.Pair.TwoWay && g.chance(15)
 	if g.uses(cascades) && (!r.sourceOnly || g.uses(unmatchedCascades)) {
-		r.onDelete = pick(g, "CASCADE", "CASCADE", "SET NULL", "NO ACTION")
-		r.onUpdate = pick(g, "CASCADE", "CASCADE", "SET NULL", "NO ACTION")
+		r.onDelete = pick(g, "CASCADE", "CASCADE", "SET NULL", noAction)
+		r.onUpdate = pick(g, "CASCADE", "CASCADE", "SET NULL", noAction)
 	}
 	t.reference = r
 }

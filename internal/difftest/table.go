@@ -55,6 +55,8 @@ const (
 	labelExtra
 )
 
+const noAction = "NO ACTION"
+
 // A reference is a foreign key on ref, if it has a parent.
 type reference struct {
 	parent             string
