@@ -20,7 +20,7 @@ import (
 const cascadeSQL = `%[1]s ON %[2]s FOR EACH ROW
 BEGIN
 	DECLARE xflow_key LONGBLOB;
-	DECLARE xflow_lost BOOL DEFAULT FALSE;
+	DECLARE xflow_lost, xflow_used BOOL DEFAULT FALSE;
 	DECLARE xflow_zone VARCHAR(64) CHARACTER SET utf8mb4;
 	DECLARE xflow_trail BLOB DEFAULT @xflow_trail;
 	IF @@session.foreign_key_checks AND (xflow_trail IS NULL OR LOCATE(_binary'%[3]s', xflow_trail) = 0) THEN
@@ -44,18 +44,30 @@ const noteSQL = `BEGIN
 END;
 `
 
+// chooseSQL falls back on shared locks if the server refuses FOR UPDATE, as it does for a table
+// that the application's statement also uses. It asks first, since a cursor that has failed stays in the way.
+const chooseSQL = `BEGIN
+	DECLARE EXIT HANDLER FOR 1442 SET xflow_used = TRUE;
+	%s
+END;
+IF xflow_used THEN %s ELSE %s END IF;
+`
+
 // A tracer writes one trigger that follows a cascade.
 type tracer struct {
 	*buffer.Watch
 	storedField func(field string, column *tables.Column) string
 	// after is set if the trigger runs when the rows have followed a new key.
 	after bool
+	// shared is set if it takes only shared locks. The cascade must then raise them,
+	// and on MariaDB deadlocks with a writer that has come to wait for the row in between.
+	shared bool
 }
 
 func (c *conn) cascadeTriggers(w *buffer.Watch, f *family) (triggers []buffer.Trigger) {
 	for _, root := range f.cascades() {
 		for _, after := range []bool{false, true} {
-			t := tracer{Watch: w, storedField: c.storedField, after: after}
+			t := tracer{Watch: w, storedField: c.storedField, after: after, shared: !c.mariaDB}
 			if (after && root.op == sdk.OpDelete) || !root.reaches(t.wants) {
 				continue
 			}
@@ -78,7 +90,7 @@ func (t tracer) respelled(s *step) string {
 	var conditions []string
 	for _, column := range t.Table.Key() {
 		if origin := s.changed[column.Name]; !t.after && s.follows() && origin != "" && column.Loose {
-			conditions = append(conditions, fmt.Sprintf("CAST(%s.%s AS BINARY) <> CAST(OLD.%s AS BINARY)", alias(s), column.SQL, quote(origin)))
+			conditions = append(conditions, fmt.Sprintf("CAST(%s.%s AS BINARY) <> CAST(OLD.%s AS BINARY)", t.alias(s), column.SQL, quote(origin)))
 		}
 	}
 	return strings.Join(conditions, " OR ")
@@ -89,22 +101,48 @@ func (t tracer) body(root *step) string {
 	if t.after {
 		event = "AFTER " + root.op.String()
 	}
+	toUTC, fromUTC := inUTC(t.Table.Key())
+	return fmt.Sprintf(cascadeSQL, event, quote(root.table), t.Pipeline, toUTC, t.start(root), fromUTC, t.insert(sdk.OpDelete, "NULL"))
+}
+
+// start returns the statements for all the steps from the statement's own row.
+func (t tracer) start(root *step) string {
 	var statements strings.Builder
 	for _, s := range root.next {
 		text := t.follow(s)
+		if text != "" && !t.shared && !s.returns() {
+			shared := t
+			shared.shared = true
+			text = fmt.Sprintf(chooseSQL, probe(s), shared.follow(s), text)
+		}
 		if text != "" && root.op == sdk.OpUpdate {
 			kept := tables.Join(s.via.to, " AND ", func(column string) string { return same("NEW", "OLD", quote(column)) })
 			text = "IF NOT (" + kept + ") THEN " + text + "END IF;\n"
 		}
 		statements.WriteString(text)
 	}
-	toUTC, fromUTC := inUTC(t.Table.Key())
-	return fmt.Sprintf(cascadeSQL, event, quote(root.table), t.Pipeline, toUTC, statements.String(), fromUTC, t.insert(sdk.OpDelete, "NULL"))
+	return statements.String()
+}
+
+// probe returns statements that would lock the tables from a step on, but read no row.
+func probe(from *step) string {
+	var names []string
+	for steps := []*step{from}; len(steps) > 0; steps = steps[1:] {
+		if s := steps[0]; !s.returns() {
+			names = append(names, s.table)
+			steps = append(steps, s.next...)
+		}
+	}
+	slices.Sort(names)
+	return tables.Join(slices.Compact(names), "\n", func(name string) string {
+		return "SET xflow_key = (SELECT 1 FROM " + quote(name) + " xflow_probe WHERE FALSE FOR UPDATE);"
+	})
 }
 
 // follow returns the statements for a step and those after it. Children are noted before
 // their parents are deleted, and after they are updated, as a target's own keys would have it.
 func (t tracer) follow(s *step) string {
+	t.shared = t.shared || s.returns()
 	if s.beyond {
 		return "IF EXISTS (SELECT 1 " + t.rows(s, false) + ") THEN SET xflow_lost = TRUE; END IF;\n"
 	}
@@ -130,13 +168,19 @@ func (t tracer) insert(op sdk.Op, key string) string {
 		t.Buffer.SQL, t.Tag, op|buffer.Doubtful, clockSQL, key)
 }
 
-func alias(s *step) string { return "xflow_" + strconv.Itoa(s.depth) }
+// alias names a step's table. The server gives all of a trigger's uses of an alias the strongest of their locks.
+func (t tracer) alias(s *step) string {
+	if t.shared {
+		return "xflow_shared_" + strconv.Itoa(s.depth)
+	}
+	return "xflow_" + strconv.Itoa(s.depth)
+}
 
 // keys returns what an entry stores of a step's row, as [buffer.Fields] would.
 func (t tracer) keys(s *step, op sdk.Op) string {
 	var old, now []string
 	for _, column := range t.Table.Key() {
-		field := alias(s) + "." + column.SQL
+		field := t.alias(s) + "." + column.SQL
 		now = append(now, t.storedField(field, column))
 		if origin := s.changed[column.Name]; t.after && origin != "" {
 			field = "OLD." + quote(origin)
@@ -155,26 +199,31 @@ func (t tracer) keys(s *step, op sdk.Op) string {
 func (t tracer) rows(s *step, whole bool) string {
 	var sources, conditions []string
 	for at := s; at.from != nil; at = at.from {
-		parent := alias(at.from)
+		parent := t.alias(at.from)
 		if at.depth == 1 && t.after {
 			parent = "NEW"
 		} else if at.depth == 1 {
 			parent = "OLD"
 		}
-		sources = append(sources, quote(at.table)+" "+alias(at))
+		sources = append(sources, quote(at.table)+" "+t.alias(at))
 		for i, column := range at.via.columns {
-			conditions = append(conditions, alias(at)+"."+quote(column)+" = "+parent+"."+quote(at.via.to[i]))
+			conditions = append(conditions, t.alias(at)+"."+quote(column)+" = "+parent+"."+quote(at.via.to[i]))
 		}
 	}
 	slices.Reverse(sources)
 	if whole {
-		sources = append(sources, t.Table.SQL+" xflow_row")
+		row := t.alias(s) + "_row"
+		sources = append(sources, t.Table.SQL+" "+row)
 		for _, column := range t.Table.Key() {
-			conditions = append(conditions, "xflow_row."+column.SQL+" = "+alias(s)+"."+column.SQL)
+			conditions = append(conditions, row+"."+column.SQL+" = "+t.alias(s)+"."+column.SQL)
 		}
 		if respelled := t.respelled(s); respelled != "" {
 			conditions = append(conditions, "("+respelled+")")
 		}
 	}
-	return "FROM " + strings.Join(sources, " STRAIGHT_JOIN ") + " WHERE " + strings.Join(conditions, " AND ") + " LOCK IN SHARE MODE"
+	lock := " FOR UPDATE"
+	if t.shared {
+		lock = " LOCK IN SHARE MODE"
+	}
+	return "FROM " + strings.Join(sources, " STRAIGHT_JOIN ") + " WHERE " + strings.Join(conditions, " AND ") + lock
 }

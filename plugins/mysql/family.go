@@ -152,6 +152,15 @@ func (s *step) through(key *foreignKey) *step {
 // follows reports whether s gives its rows the new key of the statement's own row.
 func (s *step) follows() bool { return s.op == sdk.OpUpdate && !s.nulled }
 
+// returns reports whether the way to s passes the statement's own table again.
+func (s *step) returns() bool {
+	var passed []string
+	for ; s.from != nil; s = s.from {
+		passed = append(passed, s.table)
+	}
+	return slices.Contains(passed, s.table)
+}
+
 // updates reports whether s or a step before it updates a table. InnoDB refuses to cascade to it again.
 func (s *step) updates(table string) bool {
 	return s != nil && ((s.op == sdk.OpUpdate && s.table == table) || s.from.updates(table))

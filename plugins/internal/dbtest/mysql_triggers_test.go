@@ -128,6 +128,16 @@ func TestMySQLCascadeFromATableThatIsNotCaptured(t *testing.T) {
 	d.want("SELECT count(*) FROM information_schema.triggers WHERE trigger_schema = database()", "3")
 }
 
+func TestMySQLCascadeFromAStatementOnTheChild(t *testing.T) {
+	d := open(t, my)
+	d.sql(`CREATE TABLE p (id int PRIMARY KEY, n int); CREATE TABLE c (id int PRIMARY KEY, p int, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE ON UPDATE CASCADE);
+		CREATE TRIGGER tally AFTER INSERT ON c FOR EACH ROW UPDATE p SET n = n + 1 WHERE id = NEW.p;
+		CREATE TRIGGER tidy AFTER DELETE ON c FOR EACH ROW DELETE FROM p WHERE id = OLD.p + 1;
+		INSERT INTO p VALUES (1, 0), (2, 0), (3, 0), (4, 0)`)
+	d.mirror(open(t, lite), settings{"create": true}).follows("p c", "INSERT INTO c VALUES (1, 1), (2, 2), (3, 3), (4, 4)", "DELETE FROM c WHERE id = 1",
+		"UPDATE p SET id = 9, n = (SELECT count(*) FROM c) WHERE id = 3", "DELETE FROM p WHERE id IN (SELECT p FROM c WHERE id = 4)")
+}
+
 func TestMySQLCascadeToKeysSpelledAnotherWay(t *testing.T) {
 	d := open(t, my)
 	d.sql(`CREATE TABLE p (k varchar(5) PRIMARY KEY) COLLATE utf8mb4_general_ci;
