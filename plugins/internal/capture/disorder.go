@@ -171,7 +171,8 @@ func (d *disorder) histories(entries []*buffer.Entry, changes []change) []histor
 
 // hash is the same for two spellings of a key that the database takes as one.
 func (d *disorder) hash(w *watched, row []sdk.Value) uint64 {
-	text := append(d.scratch[:0], w.record.Tag...)
+	text := d.scratch[:0]
+	text = append(text, w.record.Tag...)
 	for k, at := range w.index.At {
 		start := len(text)
 		text = row[at].Append(text)

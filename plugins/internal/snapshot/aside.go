@@ -58,7 +58,7 @@ func (c *copying) add(run *sdk.Rows, before int64, values []sdk.Value) error {
 	case c.scanning:
 		return fmt.Errorf("row %d: %w", number, ErrTooLarge)
 	}
-	return c.Unit.SetAside(c.env, values, ErrTooLarge)
+	return c.SetAside(c.env, values, ErrTooLarge)
 }
 
 // passUnreadable sets the next row aside, if it is the one that made a step fail.
@@ -92,5 +92,5 @@ func (c *copying) passUnreadable(ctx context.Context, key []*tables.Column, fail
 		}
 		c.passed++
 	}
-	return c.Unit.SetAside(c.env, row, cause)
+	return c.SetAside(c.env, row, cause)
 }
