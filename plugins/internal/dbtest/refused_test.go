@@ -227,3 +227,41 @@ func TestARetriedTruncationIsRefused(t *testing.T) {
 		d.want("SELECT * FROM t", "1")
 	})
 }
+
+func TestRefusedChangesOfKey(t *testing.T) {
+	captured := func(rows ...string) *sdk.Rows {
+		run := records("t: id* p", rows...)
+		run.Table.Columns[0].Native = "mysql:varchar(9)"
+		return run
+	}
+	retry := func(l *loader) {
+		run := captured()
+		run.Retried = true
+		for _, a := range l.Aside {
+			run.Append(a.Row)
+		}
+		l.Aside = nil
+		l.write(run).wantAside("")
+	}
+	each(t, func(t *testing.T, d *database) {
+		d.sql(`CREATE TABLE p (id int PRIMARY KEY); CREATE TABLE t (id varchar(9) PRIMARY KEY, p int, FOREIGN KEY (p) REFERENCES p (id));
+			CREATE TABLE kid (t varchar(9), FOREIGN KEY (t) REFERENCES t (id) ON UPDATE CASCADE);
+			INSERT INTO p VALUES (1); INSERT INTO t VALUES ('a', 1), ('b', 1), ('c', 1), ('d', 1), ('e', 1)`)
+		// One replaces a row that is here, and two lead to the same key.
+		l := d.loader(nil).write(captured("update b,2 was a,?", "update x,2 was c,?", "update x,2 was d,?"))
+		d.sql("INSERT INTO p VALUES (2)")
+		retry(l)
+		d.want("SELECT * FROM t ORDER BY id", "b,2 e,1 x,2")
+		if doubts := l.Doubts(); len(doubts) > 0 {
+			t.Errorf("doubts: %v", doubts)
+		}
+
+		l.write(captured("update y,3 was e,?", "e,2"))
+		d.sql("INSERT INTO p VALUES (3)")
+		retry(l)
+		d.want("SELECT * FROM t ORDER BY id", "b,2 e,2 x,2 y,3")
+		if doubts := l.Doubts(); len(doubts) != 1 || doubts[0].Table != "kid" {
+			t.Errorf("doubts: %v", doubts)
+		}
+	})
+}
