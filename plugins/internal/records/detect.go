@@ -27,7 +27,7 @@ const manyWords = 16
 // UTF-16, Chinese in GB18030 and Western text in Windows-1252, and gives up on
 // anything that might be something else.
 func detect(in *Input, head []byte, given Charset) (Charset, error) {
-	if wide := wideCharset(head); wide != "" && !(given.Wide() && hasSyntax(head, given)) {
+	if wide := wideCharset(head); wide != "" && (!given.Wide() || !hasSyntax(head, given)) {
 		return LookupCharset(wide)
 	} else if given.Wide() || given.Name == utf8Name {
 		return given, nil
