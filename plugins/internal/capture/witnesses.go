@@ -15,6 +15,9 @@ import (
 // witnessesPerEnd is how many rows are chosen from each end of a table's key.
 const witnessesPerEnd = 2
 
+// mostWitnesses leaves room for the earlier ends, which the waiting entries may yet insert again.
+const mostWitnesses = 4 * witnessesPerEnd
+
 const vanished = "rows have gone from it with no trigger, as by TRUNCATE"
 
 // A witnessCheck is the state of the checks on a site's [buffer.Witness]es.
@@ -84,7 +87,7 @@ func (s *source) checkWitnesses(ctx context.Context, conn buffer.Conn) (err erro
 	return s.reportLost(ctx, conn, lost)
 }
 
-// findWitnesses notes which of a table's witnesses are absent, or gives it more if it has too few.
+// findWitnesses notes which of a table's witnesses are absent, or else renews them.
 func (s *source) findWitnesses(ctx context.Context, conn buffer.Conn, w *watched) error {
 	r, check := w.record, &s.site.witnesses
 	count := len(r.Witnesses)
@@ -115,12 +118,9 @@ func (s *source) findWitnesses(ctx context.Context, conn buffer.Conn, w *watched
 	return err
 }
 
-// addWitnesses takes them from the ends of a table, if it has too few.
+// addWitnesses takes them from the present ends of a table. Earlier ones make way, the oldest first.
 func (s *source) addWitnesses(ctx context.Context, conn buffer.Conn, w *watched) error {
 	r := w.record
-	if len(r.Witnesses) >= 2*witnessesPerEnd {
-		return nil
-	}
 	var chosen []buffer.Witness
 	for _, direction := range []string{"", " DESC"} {
 		order := tables.Join(w.Local.Key(), ", ", func(c *tables.Column) string { return c.SQL + direction })
@@ -146,11 +146,14 @@ func (s *source) addWitnesses(ctx context.Context, conn buffer.Conn, w *watched)
 		return err
 	}
 	for _, x := range chosen {
-		if w.witness(x.Values()) < 0 {
-			x.Since = highest
-			r.Witnesses = append(r.Witnesses, x)
+		x.Since = highest
+		if i := w.witness(x.Values()); i >= 0 {
+			x = r.Witnesses[i]
+			r.Witnesses = slices.Delete(r.Witnesses, i, i+1)
 		}
+		r.Witnesses = append(r.Witnesses, x)
 	}
+	r.Witnesses = r.Witnesses[max(0, len(r.Witnesses)-mostWitnesses):]
 	return s.site.register.Put(ctx, conn, r)
 }
 

@@ -43,3 +43,15 @@ func TestMySQLWitnessesOutliveRestarts(t *testing.T) {
 		t.Errorf("the tables in doubt are %q", got)
 	}
 }
+
+func TestMySQLWitnessesFollowTheEndsOfATable(t *testing.T) {
+	d := open(t, my)
+	d.sql(`CREATE TABLE t (id int PRIMARY KEY, e enum('a', 'b')) PARTITION BY RANGE (id) (PARTITION low VALUES LESS THAN (6), PARTITION high VALUES LESS THAN MAXVALUE);
+		INSERT INTO t (id) VALUES (7), (8), (9), (10)`)
+	m := d.mirror(open(t, lite), settings{"create": true})
+	m.follows("t", "INSERT INTO t (id) VALUES (1), (3), (4)", "ALTER TABLE t MODIFY e enum('b', 'a')")
+	d.sql("UPDATE t SET e = 'a' WHERE id > 1; ALTER TABLE t TRUNCATE PARTITION low")
+	if got := m.sync().tablesInDoubt(); got != "t" {
+		t.Errorf("the tables in doubt are %q", got)
+	}
+}
