@@ -56,15 +56,31 @@ END`
 				size := 0;
 			END IF;
 		END LOOP;`
-	functionStore = `INSERT INTO {buffer} (tbl, op, clock, trail, txn, items, size, layout, images) VALUES (TG_ARGV[0], op,
-			date_part('epoch', statement_timestamp()) * 1000000, trail, txid_current(), cardinality(images), size,
+	// functionStore looks for the buffer beside the function if their schema has been renamed.
+	functionStore = `IF to_regclass({name}) IS NOT NULL THEN
+			INSERT INTO {buffer} ` + entryColumns + ` VALUES (` + entryValues + `);
+		ELSE
+			EXECUTE (SELECT format('INSERT INTO %s.%I ` + entryColumns + ` VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)', pronamespace::regnamespace, proname)
+				FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE tgrelid = TG_RELID AND tgname = TG_NAME) USING ` + entryValues + `;
+		END IF;`
+	entryColumns = `(tbl, op, clock, trail, txn, items, size, layout, images)`
+	entryValues  = `TG_ARGV[0], op, date_part('epoch', statement_timestamp()) * 1000000, trail, txid_current(), cardinality(images), size,
 			to_json(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = TG_RELID AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
 				|| CASE WHEN TG_NARGS > 3 THEN ARRAY['', pg_relation_filenode(TG_RELID)::text]::name[] END),
-			array_to_string(images, ''));`
+			array_to_string(images, '')`
 )
 
 func function(w *buffer.Watch) string {
-	body := strings.ReplaceAll(strings.ReplaceAll(functionBody, "{loop}", functionLoop), "{store}", functionStore)
-	body = strings.NewReplacer("{pipeline}", w.Pipeline, "{doubtful}", strconv.Itoa(buffer.Doubtful), "{rows}", strconv.Itoa(w.Rows), "{buffer}", w.Buffer.SQL).Replace(body)
-	return "CREATE OR REPLACE FUNCTION " + w.Buffer.SQL + functionHead + "E'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(body) + "'"
+	body := strings.ReplaceAll(functionBody, "{loop}", functionLoop)
+	body = strings.ReplaceAll(body, "{store}", functionStore)
+	body = strings.NewReplacer(
+		"{pipeline}", w.Pipeline, "{doubtful}", strconv.Itoa(buffer.Doubtful), "{rows}", strconv.Itoa(w.Rows),
+		"{buffer}", w.Buffer.SQL, "{name}", escapedText(w.Buffer.SQL),
+	).Replace(body)
+	return "CREATE OR REPLACE FUNCTION " + w.Buffer.SQL + functionHead + escapedText(body)
+}
+
+// escapedText returns a literal that means the same whatever standard_conforming_strings is.
+func escapedText(text string) string {
+	return "E'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(text) + "'"
 }

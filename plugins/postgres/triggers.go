@@ -70,7 +70,7 @@ func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, err
 		return &buffer.Design{Refusal: fmt.Sprintf("only its owner can keep triggers on it; have an administrator run GRANT %s TO %s", owner, row[5])}, nil
 	}
 	d := designer{Watch: w, related: row[1] == "t", doubtful: row[2] == "t", partitioned: kind == "p"}
-	d.Compatible = true
+	d.Compatible, d.Atomic = true, true
 	// The owner needs the function to add a partition.
 	d.SetUp = []string{function(w), "REVOKE ALL ON FUNCTION " + w.Buffer.SQL + "() FROM PUBLIC", "GRANT EXECUTE ON FUNCTION " + w.Buffer.SQL + "() TO " + owner}
 	if row[6] == "t" {
@@ -95,7 +95,7 @@ func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, err
 }
 
 func (c *conn) GuardBuffer(w *buffer.Watch) *buffer.Design {
-	d := designer{Watch: w}
+	d := designer{Watch: w, Design: buffer.Design{Atomic: true}}
 	d.addTruncation("AFTER", sdk.OpTruncate, w.Buffer.SQL)
 	return &d.Design
 }

@@ -71,6 +71,8 @@ type Design struct {
 	Refusal string
 	// Compatible is set if the entries of a table's earlier triggers are as good as these ones'.
 	Compatible bool
+	// Atomic is set if [Conn.Alter] is one transaction, so that old triggers may go before new ones come.
+	Atomic bool
 }
 
 // A Trigger is one that should exist.

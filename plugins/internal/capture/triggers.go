@@ -24,8 +24,10 @@ func active(installed []buffer.Installed, name, on string) bool {
 	return slices.ContainsFunc(installed, func(t buffer.Installed) bool { return t.Name == name && t.On == on && !t.Disabled })
 }
 
-// differences returns the statements that turn the installed triggers into the design's. New
-// ones come before old ones go, so that MySQL, which commits each, misses no change.
+// differences returns the statements that turn the installed triggers into the design's. Where
+// each is committed, new ones come before old ones go, so that no change is missed. In one
+// transaction the old ones go first: that takes the stronger lock, and to raise a lock
+// would deadlock with any transaction that has read the table and then writes it.
 func differences(d *buffer.Design, installed []buffer.Installed) []string {
 	var first, create, last []string
 	for _, t := range d.Triggers {
@@ -36,7 +38,7 @@ func differences(d *buffer.Design, installed []buffer.Installed) []string {
 	for _, old := range installed {
 		switch {
 		case !old.Disabled && slices.ContainsFunc(d.Triggers, func(t buffer.Trigger) bool { return t.Name == old.Name && t.On == old.On }):
-		case slices.ContainsFunc(d.Triggers, func(t buffer.Trigger) bool { return t.Name == old.Name }):
+		case d.Atomic, slices.ContainsFunc(d.Triggers, func(t buffer.Trigger) bool { return t.Name == old.Name }):
 			first = append(first, old.Drop)
 		default:
 			last = append(last, old.Drop)
