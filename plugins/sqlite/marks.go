@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,7 +34,7 @@ func (c *conn) Marks(ctx context.Context, w *buffer.Watch) (*buffer.Marks, error
 	var names []string
 	for i, definition := range definitions {
 		names = append(names, t.Columns[i].Name)
-		m.Columns[t.Columns[i].Name] = buffer.ColumnMarks{Definition: digest(t, definition)}
+		m.Columns[t.Columns[i].Name] = buffer.ColumnMarks{Definition: digest(definition)}
 	}
 	text, err := json.Marshal(names)
 	if err != nil {
@@ -49,16 +50,25 @@ func (c *conn) Marks(ctx context.Context, w *buffer.Watch) (*buffer.Marks, error
 	return m, err
 }
 
-// digest stands for a column's definition. It leaves out what a rename rewrites: the names
-// of the table's columns, and what the column refers to.
-func digest(t *tables.Table, definition string) string {
+// identifier matches a token that is a name or a keyword.
+var identifier = regexp.MustCompile("^[\"`[\\pL_]")
+
+// digest stands for a column's definition. It leaves out what a rename rewrites: the column's
+// name, the names in its expressions but for those of functions, and what it refers to.
+func digest(definition string) string {
 	var kept []string
-	for _, word := range words(definition) {
+	list, depth := words(definition), 0
+	for i, word := range list {
 		if strings.EqualFold(word, "REFERENCES") {
 			break
 		}
-		name := unquote(word)
-		if len(kept) == 0 || (word[0] != '\'' && slices.ContainsFunc(t.Columns, func(c *tables.Column) bool { return strings.EqualFold(c.Name, name) })) {
+		called := i+1 < len(list) && list[i+1] == "("
+		switch {
+		case word == "(":
+			depth++
+		case word == ")":
+			depth--
+		case i == 0, depth > 0 && !called && identifier.MatchString(word):
 			word = ""
 		}
 		kept = append(kept, word)

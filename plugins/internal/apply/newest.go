@@ -63,6 +63,9 @@ func (t *transaction) applyNewest(ctx context.Context, changes []*change) (err e
 	if err := k.readStanding(ctx); err != nil {
 		return err
 	}
+	if err := k.doubtCrossedCopies(ctx); err != nil {
+		return err
+	}
 	winners := k.judge()
 	if err := t.logLosses(ctx, k.losses); err != nil {
 		return err

@@ -28,7 +28,8 @@ type Marks struct {
 	Columns map[string]ColumnMarks `json:"columns,omitempty"`
 }
 
-// ColumnMarks are the marks of one column. Any change but those allowed below makes the table [Stale].
+// ColumnMarks are the marks of one column. Any change but those allowed below makes the table
+// [Stale], or is a [Gap] if the column is in the key.
 type ColumnMarks struct {
 	// Identity survives a rename, and differs for a column that was dropped and added again.
 	Identity string `json:"identity,omitempty"`

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -45,6 +46,10 @@ type Record struct {
 	Former map[string]int64 `json:"former,omitempty"`
 	// Witnesses are kept only where the database is a [Truncator].
 	Witnesses []Witness `json:"witnesses,omitempty"`
+	// Recopied is set if Copy is not the table's first.
+	Recopied bool `json:"recopied,omitempty"`
+	// BufferLost is set from when the buffer is found missing until a copy has been ordered.
+	BufferLost bool `json:"buffer_lost,omitempty"`
 
 	// Two kinds of record have no Table. Left names a table that is no longer captured,
 	// in case it returns. Handover is set in the one whose tag is [HandoverTag].
@@ -61,6 +66,12 @@ type Handover struct {
 	Batches int64 `json:"batches"`
 	// Removals has, by tag, the last batch that removed a row or changed its key.
 	Removals map[string]int64 `json:"removals,omitempty"`
+}
+
+// OrderCopy asks for a whole copy of the table, which covers the entries up to last.
+func (r *Record) OrderCopy(last int64) {
+	r.Recopied = r.Copy != 0
+	r.Copy, r.Copied = time.Now().UnixMicro(), last
 }
 
 func (r *Record) id() []sdk.Value { return []sdk.Value{sdk.Text(tables.ID(r.Buffer, r.Tag))} }

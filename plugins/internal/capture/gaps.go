@@ -2,10 +2,10 @@ package capture
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/xflow-etl/xflow/plugins/internal/buffer"
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
@@ -23,13 +23,23 @@ func worse(a, b buffer.Finding) buffer.Finding {
 	return a
 }
 
-// readMarks returns nil if the database has none.
+// readMarks returns nil if the database has none. They are as a record would give them
+// back, which differs for a name that is not UTF-8, so that the two can be compared.
 func readMarks(ctx context.Context, conn buffer.Conn, w *buffer.Watch) (*buffer.Marks, error) {
 	marker, ok := conn.(buffer.Marker)
 	if !ok {
 		return nil, nil
 	}
-	return marker.Marks(ctx, w)
+	marks, err := marker.Marks(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	text, err := json.Marshal(marks)
+	if err != nil {
+		return nil, err
+	}
+	stored := new(buffer.Marks)
+	return stored, json.Unmarshal(text, stored)
 }
 
 // examine finds whether a table's rows may have changed with no entry to say so.
@@ -42,7 +52,9 @@ func (in *installer) examine(ctx context.Context, x *inspection) (found buffer.F
 		return found, nil
 	case rekeyed(r, t):
 		return gap("it has another key"), nil
-	case in.fresh || x.lapsed():
+	case r.BufferLost:
+		return gap(in.name + ", where its changes wait, was dropped"), nil
+	case x.lapsed():
 		return gap("it has been without its triggers"), nil
 	case x.renamedFrom != "":
 		found = stale(fmt.Sprintf("it used to travel under another name, as table %q", r.Table))
@@ -100,7 +112,7 @@ func compareMarks(before, after *buffer.Marks, t *tables.Table) (found buffer.Fi
 		case len(is.Labels) > 0 && slices.ContainsFunc(was.Labels, func(label string) bool { return !slices.Contains(is.Labels, label) }):
 			found = worse(found, replaced(fmt.Sprintf("a label of column %q has changed", c.Name)))
 		case differ(was.Definition, is.Definition):
-			found = worse(found, stale(fmt.Sprintf("column %q has another definition", c.Name)))
+			found = worse(found, replaced(fmt.Sprintf("column %q has another definition", c.Name)))
 		}
 	}
 	return found
@@ -114,9 +126,6 @@ func (s *source) report(ctx context.Context, w *watched, found buffer.Finding) e
 		s.env.Log.Warn("the table is copied again", "table", w.Local.Name, "cause", found.Cause)
 		reason := found.Cause + ", so it is copied again; a copy removes no rows, and xflow verify --repair removes any that the source no longer has"
 		return s.env.Doubt(ctx, sdk.Doubt{Table: w.Sent.Name, Reason: reason})
-	case found.Effect == buffer.Stale && s.env.Versioned:
-		s.env.Log.Warn("the table is copied again, but its rows keep their versions and may lose to a target's own; check with xflow verify",
-			"table", w.Local.Name, "cause", found.Cause)
 	case found.Effect == buffer.Stale:
 		s.env.Log.Info("the table is copied again", "table", w.Local.Name, "cause", found.Cause)
 	case w.record.Copy == 0:
@@ -138,7 +147,7 @@ func (s *source) copyAgain(ctx context.Context, conn buffer.Conn, list []*watche
 			return err
 		}
 		r := w.record
-		r.Copy, r.Copied = time.Now().UnixMicro(), highest
+		r.OrderCopy(highest)
 		// The entries' numbers may have started again.
 		r.Outdated, r.Void = min(r.Outdated, highest), min(r.Void, highest)
 		if err := at.register.Put(ctx, conn, r); err != nil {

@@ -73,6 +73,22 @@ func (s *source) batchesTaken(ctx context.Context) (int64, error) {
 	return p.Batches, nil
 }
 
+func (s *source) newHandover(batches int64) *buffer.Record {
+	r := s.newRecord(buffer.HandoverTag)
+	r.Handover = &buffer.Handover{Batches: batches}
+	return r
+}
+
+// noteUnknownDatabase is for one that has no record of the block. If the node has copied from it,
+// it has gone back to a time before that, and gets a count that is behind any of the node's.
+func (s *source) noteUnknownDatabase(ctx context.Context, conn buffer.Conn, register buffer.Register) error {
+	begun, err := s.begun(ctx)
+	if err != nil || !begun {
+		return err
+	}
+	return register.Put(ctx, conn, s.newHandover(-1))
+}
+
 // checkHandover copies every table again if the node and the database disagree on how many
 // batches have passed between them. It is called when all have been acknowledged.
 func (s *source) checkHandover(ctx context.Context, conn buffer.Conn) error {
@@ -87,7 +103,7 @@ func (s *source) checkHandover(ctx context.Context, conn buffer.Conn) error {
 		return err
 	}
 	if r == nil || r.Handover == nil {
-		r = &buffer.Record{Node: s.env.Node, Pipeline: s.env.Pipeline, Buffer: s.name, Tag: buffer.HandoverTag, Handover: new(buffer.Handover)}
+		r = s.newHandover(0)
 	} else if r.Handover.Batches == taken {
 		return nil
 	}

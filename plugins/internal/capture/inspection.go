@@ -33,7 +33,8 @@ func (x *inspection) describe() {
 	r, t := x.record, x.Local
 	r.Dropped = dropped(r, t)
 	r.Columns, r.Key = layoutOf(t)
-	r.Marks, r.Left = x.marks, ""
+	r.Marks = x.marks
+	r.Left, r.BufferLost = "", false
 	r.Triggers, r.Vital = nil, map[string][]string{}
 	for _, trigger := range x.design.Triggers {
 		if trigger.On == t.SQL {

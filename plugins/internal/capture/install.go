@@ -3,7 +3,6 @@ package capture
 import (
 	"context"
 	"reflect"
-	"time"
 
 	"github.com/xflow-etl/xflow/plugins/internal/buffer"
 	"github.com/xflow-etl/xflow/plugins/internal/snapshot"
@@ -22,8 +21,6 @@ type installer struct {
 	at     *site
 	plan   *plan
 	author string
-	// fresh is set if the buffer has just been made.
-	fresh bool
 	// installed and records have the block's triggers and records that no table has claimed yet.
 	installed []buffer.Installed
 	records   map[string]*buffer.Record
@@ -31,10 +28,7 @@ type installer struct {
 
 func (s *source) newInstaller(ctx context.Context, conn buffer.Conn, at *site, p *plan) (in *installer, err error) {
 	in = &installer{source: s, conn: conn, at: at, plan: p, records: map[string]*buffer.Record{}}
-	if in.fresh, err = s.furnish(ctx, conn, at); err != nil {
-		return nil, err
-	}
-	records, err := at.register.Records(ctx, conn)
+	records, err := s.furnish(ctx, conn, at)
 	if err != nil {
 		return nil, err
 	}
@@ -106,15 +100,12 @@ func (in *installer) update(ctx context.Context, x *inspection, found buffer.Fin
 			return err
 		}
 	}
-	switch {
-	case in.fresh:
-		r.Void = 0
-		clear(r.Former)
-	case r.Left != "" && x.renamedFrom == "", r.Key != nil && rekeyed(r, t):
+	returned := r.Left != "" && x.renamedFrom == ""
+	if returned || (r.Key != nil && rekeyed(r, t)) {
 		r.Void = r.Outdated
 	}
 	if !copied {
-		r.Copy, r.Copied = time.Now().UnixMicro(), r.Outdated
+		r.OrderCopy(r.Outdated)
 	}
 	x.describe()
 	return in.at.register.Put(ctx, in.conn, r)

@@ -33,8 +33,8 @@ func (in *installer) claimRecord(x *inspection) {
 	x.triggers = append(x.triggers, in.claim(old.Tag)...)
 }
 
-func (in *installer) newRecord(tag string) *buffer.Record {
-	return &buffer.Record{Node: in.env.Node, Pipeline: in.env.Pipeline, Buffer: in.name, Tag: tag}
+func (s *source) newRecord(tag string) *buffer.Record {
+	return &buffer.Record{Node: s.env.Node, Pipeline: s.env.Pipeline, Buffer: s.name, Tag: tag}
 }
 
 // formerRecord returns the record whose triggers are on a table, if no table has its name now.

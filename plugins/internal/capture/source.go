@@ -166,8 +166,9 @@ func (s *source) readOnce(ctx context.Context, conn buffer.Conn, emit func(*sdk.
 	return copyTables()
 }
 
+// begun reports whether the first copy is whole.
 func (s *source) begun(ctx context.Context) (bool, error) {
-	if s.site.copied {
+	if s.site != nil && s.site.copied {
 		return true, nil
 	}
 	for _, err := range s.env.State(ctx, begunKey) {

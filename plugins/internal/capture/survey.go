@@ -94,6 +94,9 @@ func (s *source) survey(ctx context.Context, conn buffer.Conn) (err error) {
 			continue
 		}
 		u.ID = tables.ID(u.ID, strconv.FormatInt(w.record.Copy, 10))
+		if w.record.Recopied {
+			u.RecopiedAt = w.record.Copy
+		}
 		units = append(units, u)
 		at.add(w)
 	}
@@ -125,26 +128,6 @@ func reading(ctx context.Context, conn buffer.Conn, f func() error) error {
 		return err
 	}
 	return conn.Commit(ctx)
-}
-
-// furnish makes xflow's tables where they are missing, and reports whether the buffer was.
-func (s *source) furnish(ctx context.Context, conn buffer.Conn, at *site) (fresh bool, err error) {
-	for range 2 {
-		refs, err := conn.Tables(ctx)
-		if err != nil {
-			return false, err
-		}
-		if at.buffer, _ = tables.Named(refs, s.name); at.buffer.SQL != "" || fresh {
-			break
-		}
-		if fresh, err = true, conn.CreateBuffer(ctx, s.name); err != nil {
-			return false, fmt.Errorf("create table %s, where changes wait: %w", s.name, err)
-		}
-	}
-	if at.register.Table, err = tables.Ensure(ctx, conn, buffer.RegisterLayout); err == nil && s.env.Versioned {
-		at.store, err = versions.Open(ctx, conn)
-	}
-	return fresh, err
 }
 
 // author returns this database's name in versions. A node may have several databases,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
@@ -77,7 +78,23 @@ func (c *copying) steppingKey(ctx context.Context) ([]*tables.Column, error) {
 
 func (c *copying) file() *sdk.File {
 	id := tables.ID(slices.Concat([]string{c.env.Node, c.env.Pipeline, c.env.Block, c.ID, strconv.FormatInt(c.at.Round, 10), c.at.Digest}, c.at.Key)...)
+	if c.RecopiedAt != 0 {
+		id += recopyMark + strconv.FormatInt(c.RecopiedAt, 10)
+	}
 	return &sdk.File{ID: id, Name: c.Sent.Name, ModTime: time.Unix(0, c.at.Round).UTC(), Mode: 0o644}
+}
+
+// recopyMark comes before [Unit.RecopiedAt] in a file's ID.
+const recopyMark = "-recopied-"
+
+// RecopiedAt returns the [Unit.RecopiedAt] of the copy that a run is part of, or 0.
+func RecopiedAt(run *sdk.Rows) int64 {
+	if run.File == nil {
+		return 0
+	}
+	_, digits, _ := strings.Cut(run.File.ID, recopyMark)
+	at, _ := strconv.ParseInt(digits, 10, 64)
+	return at
 }
 
 // send emits a run that follows the rows counted so far.

@@ -18,6 +18,8 @@ type Unit struct {
 	Local *tables.Table
 	// Sent describes it under the names that travel.
 	Sent sdk.Table
+	// RecopiedAt is when a second or later copy of it was ordered, in Unix microseconds, or 0.
+	RecopiedAt int64
 }
 
 // Plan returns the units, parents first.
