@@ -8,7 +8,8 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-const nondeterministicSQL = `SELECT attname, attcollation::regcollation FROM pg_attribute JOIN pg_collation l ON l.oid = attcollation
+const nondeterministicSQL = `SELECT attname, collnamespace::regnamespace || '.' || quote_ident(collname)
+	FROM pg_attribute JOIN pg_collation l ON l.oid = attcollation
 	WHERE attrelid = ?::regclass AND NOT collisdeterministic`
 
 // Folding implements [tables.Folder]. It asks each nondeterministic collation what it ignores.

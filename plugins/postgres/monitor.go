@@ -11,7 +11,7 @@ import (
 
 const (
 	// sessionSQL names a session for good, which a process ID alone does not.
-	sessionSQL = `pid || ' ' || extract(epoch FROM backend_start)`
+	sessionSQL = `pid || ' ' || to_char(backend_start AT TIME ZONE 'UTC', 'YYYYMMDDHH24MISSUS')`
 	// asAccount undoes, for a transaction, a default role, which may not see the account's sessions.
 	asAccount = `SET LOCAL ROLE NONE`
 	// Behind a pooler, a session is whichever has the transaction that bears its name.
