@@ -17,11 +17,11 @@ const (
 		WHERE table_schema = database() AND table_name = ? AND collation_name IS NOT NULL`
 	routinesSQL = `SELECT lower(routine_name), routine_definition FROM information_schema.routines
 		WHERE routine_schema = database() AND find_in_set(lower(routine_name), ?)`
-	dependantsSQL = `SELECT concat(k.table_name, '.', k.constraint_name), k.table_name, k.column_name, k.referenced_column_name, k.referenced_table_name
+	dependantsSQL = `SELECT concat(k.table_name, '.', k.constraint_name), k.table_name, k.column_name, k.referenced_column_name, r.delete_rule, k.referenced_table_name
 		FROM information_schema.key_column_usage k JOIN information_schema.referential_constraints r
 			ON r.constraint_name = k.constraint_name AND r.table_name = k.table_name
 		WHERE k.table_schema = database() AND r.constraint_schema = database() AND k.referenced_table_schema = database()
-			AND k.referenced_table_name = ? AND (r.delete_rule NOT IN ('RESTRICT', 'NO ACTION') OR r.update_rule = 'CASCADE')
+			AND k.referenced_table_name = ? AND (r.delete_rule NOT IN ('RESTRICT', 'NO ACTION') OR r.update_rule NOT IN ('RESTRICT', 'NO ACTION'))
 		ORDER BY 1, k.ordinal_position`
 )
 

@@ -89,3 +89,10 @@ func quotesStart(body, message string) bool {
 		return len(literal) > 1 && strings.HasPrefix(message, literal)
 	})
 }
+
+// Denied implements [tables.Inspector].
+func (c *conn) Denied(err error) bool {
+	const database, table, column = 1044, 1142, 1143
+	e, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && (e.Number == database || e.Number == table || e.Number == column)
+}

@@ -11,7 +11,8 @@ import (
 )
 
 // inspectSQL gives rows of four fields, of which the first says what the row is about.
-// The triggers of partitions and heirs count as the table's own.
+// The triggers of partitions and heirs count as the table's own. TimescaleDB's chunks inherit
+// from their table, but hold its rows as partitions do.
 const inspectSQL = `WITH RECURSIVE family AS (
 		SELECT ?::regclass::oid AS id, false AS heir UNION SELECT inhrelid, true FROM pg_inherits JOIN family ON inhparent = id),
 	reading AS (SELECT polpermissive AS permits, pg_get_expr(polqual, polrelid) = 'true' AS everything
@@ -21,9 +22,9 @@ const inspectSQL = `WITH RECURSIVE family AS (
 			(NOT EXISTS (SELECT FROM reading WHERE permits AND everything) OR EXISTS (SELECT FROM reading WHERE NOT permits AND NOT everything))::text
 		FROM family JOIN pg_class c ON c.oid = id WHERE NOT heir
 	UNION SELECT 'heir', ` + nameSQL + `, '', '' FROM family JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = c.relnamespace
-		WHERE heir AND NOT relispartition
+		WHERE heir AND NOT relispartition AND nspname <> '_timescaledb_internal'
 	UNION SELECT 'trigger', tgname::text, tgtype::text, prosrc FROM family JOIN pg_trigger ON tgrelid = id JOIN pg_proc p ON p.oid = tgfoid
-		WHERE NOT tgisinternal AND tgenabled IN ('O', 'A') AND tgname !~ '^` + tables.OwnPrefix + `'
+		WHERE NOT tgisinternal AND tgenabled IN ('O', 'A') AND tgname <> 'ts_insert_blocker' AND tgname !~ '^` + tables.OwnPrefix + `'
 	UNION SELECT 'rule', rulename::text, ev_type::text || is_instead::text, pg_get_ruledef(r.oid) FROM family JOIN pg_rewrite r ON ev_class = id
 		WHERE NOT heir AND ev_type <> '1' AND ev_enabled IN ('O', 'A')
 	UNION SELECT 'loose', attname::text, '', '' FROM family JOIN pg_attribute ON attrelid = id JOIN pg_collation l ON l.oid = attcollation
@@ -53,9 +54,6 @@ func (c *conn) Inspect(ctx context.Context, t *tables.Table) (*tables.Target, er
 	for _, row := range rows {
 		switch row[0] {
 		case "table":
-			if row[1] == "r" {
-				target.From = "ONLY " + t.SQL
-			}
 			target.View = row[1] == "v" || row[1] == "f"
 			target.Restricted = row[2] == "true"
 			target.Hides = target.Restricted && row[3] == "true"
@@ -71,6 +69,10 @@ func (c *conn) Inspect(ctx context.Context, t *tables.Table) (*tables.Target, er
 			target.Loose = append(target.Loose, t.Column(row[1]))
 		}
 	}
+	if len(target.Heirs) > 0 {
+		target.From = "ONLY " + t.SQL
+	}
+	t.Select = selectAll(t.Columns) + target.From
 	// One that fires only on TRUNCATE never sees a load.
 	target.Triggers = slices.DeleteFunc(target.Triggers, func(g tables.Trigger) bool { return g.Events == 0 })
 	for _, column := range t.Columns {
@@ -104,9 +106,10 @@ func (c *conn) Select(columns []*tables.Column) string { return selectAll(column
 
 const dependantsSQL = `SELECT k.oid, conrelid::regclass,
 		(SELECT attname FROM pg_attribute WHERE attrelid = conrelid AND attnum = conkey[i]),
-		(SELECT attname FROM pg_attribute WHERE attrelid = confrelid AND attnum = confkey[i])
+		(SELECT attname FROM pg_attribute WHERE attrelid = confrelid AND attnum = confkey[i]),
+		CASE confdeltype WHEN 'c' THEN 'CASCADE' ELSE '' END
 	FROM pg_constraint k, generate_subscripts(conkey, 1) i
-	WHERE confrelid = ?::regclass AND contype = 'f' AND conparentid = 0 AND (confdeltype NOT IN ('a', 'r') OR confupdtype = 'c') ORDER BY 1, i`
+	WHERE confrelid = ?::regclass AND contype = 'f' AND conparentid = 0 AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r')) ORDER BY 1, i`
 
 // Dependants implements [tables.Inspector].
 func (c *conn) Dependants(ctx context.Context, t *tables.Table) ([]tables.Dependant, error) {

@@ -47,3 +47,9 @@ func classify(err error) error {
 	o.Message = fmt.Sprintf("%.500s", o.Message)
 	return o
 }
+
+// Denied implements [tables.Inspector].
+func (c *conn) Denied(err error) bool {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && e.Code == "42501"
+}

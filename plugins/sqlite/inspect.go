@@ -15,9 +15,9 @@ const (
 		WHERE l."unique" AND NOT l.partial AND i.key AND i.name IS NOT NULL`
 	dependantsSQL = `SELECT t.name || '.' || k.id, t.name, k."from", coalesce(
 			(SELECT name FROM pragma_table_xinfo(k."table") WHERE name = k."to" COLLATE NOCASE),
-			(SELECT name FROM pragma_table_xinfo(k."table") WHERE pk = k.seq + 1))
+			(SELECT name FROM pragma_table_xinfo(k."table") WHERE pk = k.seq + 1)), k.on_delete
 		FROM sqlite_schema t, pragma_foreign_key_list(t.name) k
-		WHERE t.type = 'table' AND k."table" = ? COLLATE NOCASE AND (k.on_delete NOT IN ('NO ACTION', 'RESTRICT') OR k.on_update = 'CASCADE')
+		WHERE t.type = 'table' AND k."table" = ? COLLATE NOCASE AND (k.on_delete NOT IN ('NO ACTION', 'RESTRICT') OR k.on_update NOT IN ('NO ACTION', 'RESTRICT'))
 		ORDER BY t.name, k.id, k.seq`
 )
 

@@ -37,3 +37,6 @@ func classify(err error) error {
 	}
 	return o
 }
+
+// Denied implements [tables.Inspector]. SQLite has no privileges.
+func (c *conn) Denied(error) bool { return false }

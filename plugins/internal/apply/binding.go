@@ -104,6 +104,16 @@ func (s *sink) sourceKey(source sdk.Table, d destination) (key []int, err error)
 	return key, nil
 }
 
+// bindingOf returns one of the batch's bindings to a local table, or nil.
+func (t *transaction) bindingOf(table string) *binding {
+	for _, b := range t.bindings {
+		if b != nil && b.table != nil && b.table.Name == table {
+			return b
+		}
+	}
+	return nil
+}
+
 // sourceName returns the records' name for a local column, or "".
 func (b *binding) sourceName(local string) string {
 	if at := slices.IndexFunc(b.columns, func(c *tables.Column) bool { return c.Name == local }); at >= 0 {

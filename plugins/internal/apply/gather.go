@@ -19,6 +19,32 @@ var ownersLayout = sdk.Table{Name: "xflow_owners_v1", Key: []string{"block", "id
 // gathers reports whether rows of several nodes may meet under one key, with no versions to judge them.
 func (s *sink) gathers() bool { return len(s.env.Origins) > 1 && !s.newest() }
 
+// ensureOwners does without the table if the account may not make it or write to it, as
+// one need not that was given only what an earlier release asked for.
+func (r *resolver) ensureOwners(ctx context.Context) error {
+	if err := tables.RefuseLater(r.refs, ownersLayout.Name); err != nil {
+		return err
+	}
+	if _, found := tables.Named(r.refs, ownersLayout.Name); r.own.ownersDenied || (found && r.own.owners != nil) {
+		return nil
+	}
+	owners, err := tables.Ensure(ctx, r.conn, ownersLayout)
+	if err == nil {
+		_, err = r.conn.Exec(ctx, tables.Statement("DELETE FROM ", owners.SQL, " WHERE ").Equal(owners.Columns[:1], []sdk.Value{sdk.Text("")}))
+	}
+	if err == nil {
+		r.own.owners = owners
+		return nil
+	}
+	if !r.conn.(loadConn).Denied(err) {
+		return err
+	}
+	r.own.owners, r.own.ownersDenied = nil, true
+	r.warnOnce("rows of different nodes that overwrite each other will not be noticed; let the account create and use this table, and restart",
+		ownersLayout.Name, "cause", err.Error())
+	return nil
+}
+
 // A collision is a row of another node's that a change overwrites.
 type collision struct {
 	origin string
@@ -29,7 +55,7 @@ type collision struct {
 // they would overwrite, though another node inserted them with other values. An update
 // is no collision: a node can update only a row that it shares.
 func (t *transaction) claimRows(ctx context.Context, changes []*change) ([]collision, error) {
-	if !t.gathers() || changes[0].to.key == nil {
+	if t.own.owners == nil || changes[0].to.key == nil {
 		return nil, nil
 	}
 	w := t.writerOf(changes[0].to)

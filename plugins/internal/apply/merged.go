@@ -1,7 +1,7 @@
 package apply
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -57,7 +57,7 @@ func (k *contest) merge(b *bid, lacking map[*binding]bool) {
 		lacks = b.to.captured && b.to.lacksColumns() && authorOf(k.captures, b.to.table.Name) != ""
 		lacking[b.to] = lacks
 	}
-	if !lacks || b.action == remove || b.version.Clock <= versions.Original || b.version != unmerged(b.version) {
+	if !lacks || b.version.Clock <= versions.Original || b.version != unmerged(b.version) {
 		return
 	}
 	before, stored := k.standing[b.row.id]
@@ -67,26 +67,26 @@ func (k *contest) merge(b *bid, lacking map[*binding]bool) {
 	if before.Node == b.version.Node || (b.insert && !stored) || versions.Compare(b.version, unmerged(before)) < 0 {
 		return
 	}
+	// A delete keeps no values. It needs a merged version only to follow a change of its own moment that got one.
+	if b.action == remove && versions.Compare(b.version, before) >= 0 {
+		return
+	}
 	b.version = merged(b.version, before)
-	b.trail = resend
+	b.merged = true
 }
 
-// warnOfCascades names, once, the children that a delete or a change of key alters here
-// without giving them versions.
-func (k *contest) warnOfCascades(ctx context.Context) error {
-	for _, b := range k.bindings {
-		if b == nil || b.table == nil || k.warned[tables.ID("cascades", b.table.Name)] || authorOf(k.captures, b.table.Name) == "" {
+// resendMerged has the merged rows captured again, each by its last change. What is captured
+// gets the version that its row ends with, under which an earlier change would undo the last.
+func (k *contest) resendMerged() {
+	later := map[string]bool{}
+	for _, b := range slices.Backward(k.bids) {
+		if b.row.id == "" && b.former.id == "" {
 			continue
 		}
-		dependants, err := k.conn.(loadConn).Dependants(ctx, b.table)
-		if err != nil {
-			return fmt.Errorf("list the children of table %q: %w", b.table.Name, err)
+		if b.merged && !later[cmp.Or(b.row.id, b.former.id)] {
+			b.trail = resend
 		}
-		k.warned[tables.ID("cascades", b.table.Name)] = true
-		for _, d := range dependants {
-			k.warnOnce("a foreign key's cascade has no version, so nodes may come to differ if one changes a child while another deletes "+
-				"its parent or changes that key; run xflow verify from time to time", d.Name, "parent", b.table.Name)
-		}
+		later[b.row.id] = true
+		later[b.former.id] = true
 	}
-	return nil
 }

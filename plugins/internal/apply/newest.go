@@ -28,6 +28,8 @@ type bid struct {
 	index *versions.Index
 	// row is the one that it leaves or deletes, and former one whose key it gives up.
 	row, former claim
+	// merged is set if it has been given a merged version.
+	merged bool
 }
 
 // A contest decides which of a batch's changes are newer than their rows.
@@ -50,6 +52,7 @@ func (t *transaction) applyNewest(ctx context.Context, changes []*change) (err e
 	if k.captures, err = store.Register.Records(ctx, t.conn); err != nil {
 		return err
 	}
+	t.cascades = &cascades{conn: t.conn.(loadConn), captures: k.captures, expected: map[string]bool{}, children: map[string][]childTable{}}
 	if err := k.warnOfCascades(ctx); err != nil {
 		return err
 	}
@@ -67,6 +70,7 @@ func (t *transaction) applyNewest(ctx context.Context, changes []*change) (err e
 		return err
 	}
 	winners := k.judge()
+	k.resendMerged()
 	if err := t.logLosses(ctx, k.losses); err != nil {
 		return err
 	}
@@ -233,6 +237,8 @@ func (k *contest) judge() (winners []*change) {
 			record.Old = nil
 			k.alter(b.change, record)
 		}
+		k.cascades.expected[b.row.id] = true
+		k.cascades.expected[b.former.id] = true
 		winners = append(winners, b.change)
 	}
 	return winners

@@ -42,7 +42,21 @@ func (t *transaction) screen(ctx context.Context, changes []*change, first bool)
 	if err != nil {
 		return false, err
 	}
+	// In a circle of tables a constraint may be deferred, and the parent need this row first.
+	missing = slices.DeleteFunc(missing, func(m tables.Missing) bool {
+		return m.Table != set.Table.Name && t.descends(m.Table, set.Table.Name, map[string]bool{})
+	})
 	return t.markOrphans(writes, set, missing), nil
+}
+
+// descends reports whether foreign keys lead from one of the batch's tables to another.
+func (t *transaction) descends(table, ancestor string, seen map[string]bool) bool {
+	b := t.bindingOf(table)
+	if b == nil || seen[table] {
+		return false
+	}
+	seen[table] = true
+	return slices.ContainsFunc(b.table.Parents, func(p tables.Parent) bool { return p.Table == ancestor || t.descends(p.Table, ancestor, seen) })
 }
 
 func (b *binding) refersToItself() bool {
@@ -84,10 +98,8 @@ func (t *transaction) markOrphans(writes []*change, set *tables.Set, missing []t
 		}
 	}
 	loaded := map[string]bool{}
-	for _, b := range t.bindings {
-		if b != nil && b.table != nil {
-			loaded[b.table.Name] = true
-		}
+	for _, m := range missing {
+		loaded[m.Table] = t.bindingOf(m.Table) != nil
 	}
 	for i := 0; i < len(orphans); i++ {
 		c := writes[orphans[i].row]

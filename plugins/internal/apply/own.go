@@ -30,6 +30,8 @@ type ownTables struct {
 	versions  *versions.Store
 	// owners is made only where several nodes feed the load without them.
 	owners *tables.Table
+	// ownersDenied is set if the account cannot make or use that table.
+	ownersDenied bool
 }
 
 // id names something of this block's among those of others in the same database.
@@ -47,9 +49,6 @@ func (r *resolver) ensureOwn(ctx context.Context) (err error) {
 	if r.newest() {
 		all = append(all, own{conflictsLayout, &r.own.conflicts})
 	}
-	if r.gathers() {
-		all = append(all, own{ownersLayout, &r.own.owners})
-	}
 	for _, own := range all {
 		if err := tables.RefuseLater(r.refs, own.layout.Name); err != nil {
 			return err
@@ -59,6 +58,9 @@ func (r *resolver) ensureOwn(ctx context.Context) (err error) {
 				return err
 			}
 		}
+	}
+	if r.gathers() {
+		return r.ensureOwners(ctx)
 	}
 	if _, found := tables.Named(r.refs, tables.Versions); r.newest() && (!found || r.own.versions == nil) {
 		r.own.versions, err = versions.Open(ctx, r.conn)

@@ -12,8 +12,11 @@ import (
 // doubts gathers those of one transaction, each once.
 type doubts struct{ list []sdk.Doubt }
 
-func (d *doubts) add(b *binding, reason string) {
-	doubt := sdk.Doubt{Table: b.source.Name, Reason: reason}
+func (d *doubts) add(b *binding, reason string) { d.addTo(b.source.Name, reason) }
+
+// addTo takes the name that a table's records have.
+func (d *doubts) addTo(table, reason string) {
+	doubt := sdk.Doubt{Table: table, Reason: reason}
 	if !slices.Contains(d.list, doubt) {
 		d.list = append(d.list, doubt)
 	}

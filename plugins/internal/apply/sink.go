@@ -133,6 +133,8 @@ type transaction struct {
 	doubts  *doubts
 	// heirs has the key that takes over the children of a row which a change deletes.
 	heirs map[place][]sdk.Value
+	// cascades is nil unless conflict = "newest".
+	cascades *cascades
 	// rollbacks lasts through all the tries at a batch.
 	rollbacks *rollbacks
 }

@@ -36,11 +36,11 @@ func (t *transaction) perform(ctx context.Context, changes []*change) error {
 	w.touch = c.trail == resend
 	switch c.action {
 	case remove:
-		return t.remove(ctx, changes)
+		return t.withCascades(ctx, changes, func() error { return t.remove(ctx, changes) })
 	case write:
 		return w.put(ctx, setOf(changes))
 	case move:
-		return t.move(ctx, c)
+		return t.withCascades(ctx, changes, func() error { return t.move(ctx, c) })
 	}
 	set := setOf(changes)
 	found, err := w.update(ctx, set, c.key())

@@ -12,7 +12,8 @@ import (
 // An Inspector is a [Conn] that can tell what a table does with the rows that it is
 // given. A load needs one.
 type Inspector interface {
-	// Inspect is called for each table of each batch, outside the transaction.
+	// Inspect is called for each table of each batch, outside the transaction. It leaves
+	// t.Select reading the rows of the target's From.
 	Inspect(ctx context.Context, t *Table) (*Target, error)
 	// Insert appends a set, whatever its key, and returns how many rows the database counted.
 	Insert(ctx context.Context, s *Set) (int64, error)
@@ -20,7 +21,9 @@ type Inspector interface {
 	Select(columns []*Column) string
 	// CheckNames returns why no table can have the names in t, or nil.
 	CheckNames(t sdk.Table) error
-	// Dependants lists the foreign keys by which deleting a row of t changes other rows.
+	// Denied reports whether err is for want of a privilege.
+	Denied(err error) bool
+	// Dependants lists the foreign keys by which deleting or updating a row of t changes other rows.
 	Dependants(ctx context.Context, t *Table) ([]Dependant, error)
 }
 
@@ -85,12 +88,14 @@ type Dependant struct {
 	Name, SQL string
 	// Columns are its quoted columns, and To the names of the parent's.
 	Columns, To []string
+	// Deletes is set if its rows are deleted with their parent.
+	Deletes bool
 }
 
-// GroupDependants takes a catalog's rows of constraint, table, column and parent's column.
+// GroupDependants takes a catalog's rows of constraint, table, column, parent's column and rule for deletes.
 func GroupDependants(rows [][]string, quote func(string) string) (list []Dependant) {
 	for _, group := range groups(rows) {
-		d := Dependant{Name: group[0][1], SQL: quote(group[0][1])}
+		d := Dependant{Name: group[0][1], SQL: quote(group[0][1]), Deletes: group[0][4] == "CASCADE"}
 		for _, row := range group {
 			d.Columns = append(d.Columns, quote(row[2]))
 			d.To = append(d.To, row[3])
