@@ -116,8 +116,9 @@ func (r *removals) during(batch int64, remove func() map[string]fate) error {
 	}
 	fates := remove()
 	if !first {
-		// A file that an earlier try took is missing now, but was not left.
-		maps.DeleteFunc(fates, func(id string, _ fate) bool { return before[id] == taken })
+		// A file that an earlier try took is missing now, but was not left. One that is
+		// postponed has just been seen, whatever a crash has left on record.
+		maps.DeleteFunc(fates, func(id string, now fate) bool { return now != postponed && before[id] == taken })
 	}
 	if len(fates) == 0 {
 		return nil
