@@ -20,7 +20,7 @@ type Matcher interface {
 type Match struct {
 	// Rows has the run's table, with the key that rows are found by here. For each
 	// record that has a row, it holds that row as Scan gives it, under the record's
-	// Number. Its Op is [OpUpdate] if the record would change it, and else [OpInsert].
+	// Number. Its Op is [OpUpdate] if it differs from the record in meaning, and else [OpInsert].
 	Rows      *Rows
 	Ownership Ownership
 }

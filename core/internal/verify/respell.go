@@ -7,7 +7,7 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// matchBytes bounds the rows of one ask, which must fit a packet's header.
+// matchBytes bounds the rows of one ask, which is one message.
 const matchBytes = 256 << 10
 
 // A respelling gives the target a second look at the rows that seem to differ. A

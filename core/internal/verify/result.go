@@ -64,6 +64,8 @@ type drifted struct {
 	key  []sdk.Value
 	// version is the target's.
 	version sdk.Version
+	// repeated is set if a side has several rows with the key, so that one match does not clear it.
+	repeated bool
 }
 
 // Proven reports whether the target has just the source's rows. A row that was
@@ -101,6 +103,13 @@ func (r *Result) add(id ID, d drifted) {
 	r.drift[id] = d
 }
 
+func (r *Result) noteRepeated(id ID) {
+	if d, differs := r.drift[id]; differs {
+		d.repeated = true
+		r.drift[id] = d
+	}
+}
+
 // suspects reports whether the target may have one of the source's rows in another
 // spelling. A missing row can be there only if the target has rows that the source lacks.
 func (r *Result) suspects(id ID) bool {
@@ -126,9 +135,10 @@ func (r *Result) pair(ours, theirs ID, equal, alike bool) {
 			r.extra--
 		}
 		own.kind, own.version = Different, later(own.version, other.version)
+		own.repeated = own.repeated || other.repeated
 	}
 	switch {
-	case differs && !equal:
+	case differs && (!equal || own.repeated):
 		r.drift[ours] = own
 	case differs || (r.overflow && equal && !alike && !r.changing[ours]):
 		delete(r.drift, ours)

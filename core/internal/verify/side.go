@@ -52,6 +52,8 @@ type Answer struct {
 	Rows int64 `json:"rows,omitempty"`
 	// Data is eight bytes for each checksum, or a list of entries.
 	Data []byte `json:"data,omitempty"`
+	// Repeated, with a list, has the IDs of the keys that several rows have.
+	Repeated [][]byte `json:"repeated,omitempty"`
 	// Shared, after a scan, says that the target may rightly have rows that the source's scan has not.
 	Shared bool `json:"shared,omitempty"`
 	// Filtered, after a source's scan, says that transforms or a route held some rows back.
@@ -73,6 +75,8 @@ type Local struct {
 	Dir    string
 	Scan   func(ctx context.Context, load string, t sdk.Table, emit func(*sdk.Rows) error) error
 	Settle func(context.Context) error
+	// Distinct is set at a source, whose rows that are alike in every column are loaded as one.
+	Distinct bool
 	// Shared, if set, gives [Answer.Shared] once a table is scanned.
 	Shared func(a Ask, table string) bool
 	// Filtered, if set, likewise gives [Answer.Filtered].
@@ -159,17 +163,20 @@ func (l *Local) scan(ctx context.Context, a Ask) (Answer, error) {
 }
 
 func (l *Local) list(a Ask) (out Answer, err error) {
-	before, err := l.rounds[0].entries(a.Bits, a.Ranges)
+	before, err := l.rounds[0].entries(a.Bits, a.Ranges, l.Distinct)
 	if err != nil {
 		return out, err
 	}
-	after, err := l.rounds[1].entries(a.Bits, a.Ranges)
+	after, err := l.rounds[1].entries(a.Bits, a.Ranges, l.Distinct)
 	if err != nil {
 		return out, err
 	}
 	for id, e := range after {
 		e.moving = e.hash != before[id].hash || e.version != before[id].version
 		out.Data = e.append(out.Data)
+		if e.repeated {
+			out.Repeated = append(out.Repeated, id[:])
+		}
 		delete(before, id)
 	}
 	for _, e := range before {

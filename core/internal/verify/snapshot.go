@@ -31,6 +31,8 @@ type entry struct {
 	key     []sdk.Value
 	// moving marks a row that changed between two snapshots.
 	moving bool
+	// repeated marks a key that several rows have. Their hashes are added up.
+	repeated bool
 }
 
 func (e entry) append(dst []byte) []byte {
@@ -196,9 +198,11 @@ func (s *snapshot) checksums(bits int) []byte {
 	return out
 }
 
-// entries returns those of some ranges, which are in order.
-func (s *snapshot) entries(bits int, ranges []int) (map[ID]entry, error) {
+// entries returns those of some ranges, which are in order. With distinct, a row
+// that only repeats another is left out.
+func (s *snapshot) entries(bits int, ranges []int, distinct bool) (map[ID]entry, error) {
 	found := map[ID]entry{}
+	seen := map[uint64]bool{}
 	for file := range 1 << fileBits {
 		shared := min(bits, fileBits)
 		if !slices.ContainsFunc(ranges, func(r int) bool { return r>>(bits-shared) == file>>(fileBits-shared) }) {
@@ -209,13 +213,20 @@ func (s *snapshot) entries(bits int, ranges []int) (map[ID]entry, error) {
 			return nil, err
 		}
 		err = readEntries(data, func(id ID, e entry) {
-			// A row outranks the record of its having once been deleted.
-			if _, wanted := slices.BinarySearch(ranges, id.rangeOf(bits)); wanted && found[id].hash == 0 {
-				for i, v := range e.key {
-					e.key[i] = v.Clone()
-				}
-				found[id] = e
+			if _, wanted := slices.BinarySearch(ranges, id.rangeOf(bits)); !wanted {
+				return
 			}
+			switch first := found[id]; {
+			case first.hash == 0:
+				// A row outranks the record of its having once been deleted.
+				e.key = sdk.Row{Values: e.key}.Clone().Values
+				found[id] = e
+			case e.hash != 0 && (!distinct || !seen[e.hash]):
+				first.hash += e.hash
+				first.repeated = true
+				found[id] = first
+			}
+			seen[e.hash] = true
 		})
 		if err != nil {
 			return nil, err

@@ -185,5 +185,11 @@ func (c *Comparison) list(ctx context.Context, r *Result, a Ask) error {
 	for id, pair := range pairs {
 		r.judge(id, pair[0], pair[1])
 	}
+	for _, id := range slices.Concat(source.Repeated, target.Repeated) {
+		if len(id) != len(ID{}) {
+			return errDamaged
+		}
+		r.noteRepeated(ID(id))
+	}
 	return nil
 }

@@ -38,7 +38,7 @@ func (sc *scan) match(ctx context.Context, conn tables.Conn, rows *sdk.Rows) err
 	keys := make([][]sdk.Value, len(records))
 	for i, record := range records {
 		for _, c := range index.Key {
-			keys[i] = append(keys[i], record.values[slices.Index(sc.columns, c)])
+			keys[i] = append(keys[i], record.values[sc.from[slices.Index(sc.columns, c)]])
 		}
 	}
 	present := map[string][]sdk.Value{}
@@ -75,7 +75,8 @@ func findRows(ctx context.Context, conn tables.Conn, index *versions.Index, keys
 	return findRows(ctx, conn, index, keys[len(keys)/2:], present)
 }
 
-// A fittedRecord has a value for each of a binding's columns.
+// A fittedRecord has a record's values as the table would hold them. Those of
+// generated columns are among them: they are never written, but can differ.
 type fittedRecord struct {
 	number int64
 	values []sdk.Value
@@ -87,16 +88,16 @@ type fittedRecord struct {
 func (sc *scan) fitRecords(rows *sdk.Rows) (records []fittedRecord) {
 	for _, row := range rows.All() {
 		sc.fitter.Reset()
-		record := fittedRecord{number: row.Number, values: make([]sdk.Value, len(sc.columns))}
-		for i, from := range sc.from {
-			v, err := sc.fitter.Fit(row.Values[from], &sc.source.Columns[from], sc.columns[i])
+		record := fittedRecord{number: row.Number, values: make([]sdk.Value, len(sc.at))}
+		for i, at := range sc.at {
+			v, err := sc.fitter.Fit(row.Values[i], &sc.source.Columns[i], sc.table.Columns[at])
 			if err != nil {
 				record.unfit = true
 			} else {
 				record.values[i] = v.Clone()
 			}
 		}
-		if !slices.ContainsFunc(pick(record.values, sc.keyAt), sdk.Value.IsNull) {
+		if !slices.ContainsFunc(sc.keyAt, func(k int) bool { return record.values[sc.from[k]].IsNull() }) {
 			records = append(records, record)
 		}
 	}
@@ -110,15 +111,15 @@ func (sc *scan) respell(ctx context.Context, conn tables.Conn, records []fittedR
 		return nil
 	}
 	values := make([]sdk.Value, len(records))
-	for at, c := range sc.columns {
+	for column, at := range sc.at {
 		for i, record := range records {
-			values[i] = record.values[at]
+			values[i] = record.values[column]
 		}
-		if err := respeller.Respell(ctx, c, values); err != nil {
+		if err := respeller.Respell(ctx, sc.table.Columns[at], values); err != nil {
 			return err
 		}
 		for i, record := range records {
-			record.values[at] = values[i]
+			record.values[column] = values[i]
 		}
 	}
 	return nil
@@ -126,9 +127,8 @@ func (sc *scan) respell(ctx context.Context, conn tables.Conn, records []fittedR
 
 // holds reports whether a row of the table has a record's values.
 func (sc *scan) holds(index *versions.Index, row, values []sdk.Value) bool {
-	for i, c := range sc.columns {
-		stored := row[slices.Index(sc.table.Columns, c)]
-		if values[i].Type() != sdk.TypeAbsent && !index.Same(c, values[i], stored) {
+	for i, at := range sc.at {
+		if values[i].Type() != sdk.TypeAbsent && !index.Same(sc.table.Columns[at], values[i], row[at]) {
 			return false
 		}
 	}
