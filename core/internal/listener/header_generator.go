@@ -26,8 +26,7 @@ var errInterrupted = errors.New("interrupted")
 // for each batch.
 func (o *outgoing) generate(ctx context.Context) {
 	hold := o.node.holder(place{task: o.task})
-	guard := o.newTableGuard()
-	for hold.persist(ctx, func() error { return o.catchUp(ctx, guard) }) {
+	for hold.persist(ctx, func() error { return o.catchUp(ctx) }) {
 		if o.node.once || o.source == nil || o.node.draining.Load() {
 			o.due.wait(ctx, 0)
 		} else {
@@ -37,12 +36,12 @@ func (o *outgoing) generate(ctx context.Context) {
 }
 
 // catchUp does what is owed, and then reads what is new.
-func (o *outgoing) catchUp(ctx context.Context, guard *tableGuard) error {
+func (o *outgoing) catchUp(ctx context.Context) error {
 	o.feeding.Lock()
 	defer o.feeding.Unlock()
 	for {
 		asked := o.reads.asked.Load()
-		done, err := o.step(ctx, guard)
+		done, err := o.step(ctx)
 		switch {
 		case !o.bodies.flush(ctx):
 			return ctx.Err()
@@ -59,7 +58,7 @@ func (o *outgoing) catchUp(ctx context.Context, guard *tableGuard) error {
 }
 
 // step does the most urgent thing, and reports whether that was the last.
-func (o *outgoing) step(ctx context.Context, guard *tableGuard) (done bool, err error) {
+func (o *outgoing) step(ctx context.Context) (done bool, err error) {
 	if o.source != nil && o.node.draining.Load() {
 		return false, errDraining
 	}
@@ -75,7 +74,7 @@ func (o *outgoing) step(ctx context.Context, guard *tableGuard) (done bool, err 
 	if job, err := o.retries.next(); err != nil {
 		return false, err
 	} else if job != nil {
-		if err := guard.ready(ctx); err != nil {
+		if err := o.guard.ready(ctx); err != nil {
 			return false, err
 		}
 		return false, o.retry(ctx, job)
@@ -88,19 +87,19 @@ func (o *outgoing) step(ctx context.Context, guard *tableGuard) (done bool, err 
 		return true, o.askUpstream(ctx)
 	}
 	if s, owed := o.owedCopy(); owed {
-		return false, o.copy(ctx, guard, s)
+		return false, o.copy(ctx, s)
 	}
 	if o.node.once && o.reads.idle() {
 		return true, nil
 	}
-	if err := guard.ready(ctx); err != nil {
+	if err := o.guard.ready(ctx); err != nil {
 		return false, err
 	}
 	return true, o.fromSource(func(emit func(service.Emitted) error) error { return o.source.Read(ctx, emit) }, func(e service.Emitted) error {
 		if _, owed := o.owedCopy(); owed || len(o.chores) > 0 {
 			return errInterrupted
 		}
-		return o.take(ctx, guard, parse.Ticket{Finish: e.Finish}, e)
+		return o.take(ctx, parse.Ticket{Finish: e.Finish}, e)
 	})
 }
 
@@ -123,13 +122,13 @@ func (o *outgoing) fromSource(read func(func(service.Emitted) error) error, take
 }
 
 // take sends a source's batch on, through the parsers if there are any.
-func (o *outgoing) take(ctx context.Context, guard *tableGuard, t parse.Ticket, e service.Emitted) error {
+func (o *outgoing) take(ctx context.Context, t parse.Ticket, e service.Emitted) error {
 	own := o.ledger.Notes(o.origin)
 	if err := own.Add(aside.NewStage(sdk.KindExtract, o.streams[0].route.Extract.Name, 0), e.Batch.Bytes, e.Aside); err != nil {
 		return err
 	}
 	emit := func(out parse.Output, batch service.Data) error {
-		if err := guard.admit(ctx, batch.Bytes); err != nil {
+		if err := o.guard.admit(ctx, batch.Bytes); err != nil {
 			return err
 		}
 		d := draftOf(out)
@@ -217,8 +216,8 @@ func (o *outgoing) owedCopies() (owed []store.OutStream) {
 }
 
 // copy sends one recipient what the source still holds.
-func (o *outgoing) copy(ctx context.Context, guard *tableGuard, s store.OutStream) error {
-	if err := guard.ready(ctx); err != nil {
+func (o *outgoing) copy(ctx context.Context, s store.OutStream) error {
+	if err := o.guard.ready(ctx); err != nil {
 		return err
 	}
 	can, err := o.source.Copies(ctx)
@@ -230,7 +229,7 @@ func (o *outgoing) copy(ctx context.Context, guard *tableGuard, s store.OutStrea
 			if now, _ := o.owedCopy(); now.Recipient != s.Recipient || now.Epoch != s.Epoch {
 				return errInterrupted
 			}
-			return o.take(ctx, guard, parse.Ticket{CopyFor: s.Recipient, Epoch: s.Epoch, Cursor: e.Cursor}, e)
+			return o.take(ctx, parse.Ticket{CopyFor: s.Recipient, Epoch: s.Epoch, Cursor: e.Cursor}, e)
 		})
 	} else {
 		const missing = "the source cannot be read again, so the recipient lacks what had left the outbox"

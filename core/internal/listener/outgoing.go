@@ -40,6 +40,7 @@ type outgoing struct {
 	watch      stopwatch
 	parser     *parse.Reader
 	transforms transform.Chain
+	guard      *tableGuard
 	recipients []string
 	routes     map[string]transform.Chain
 	ledger     *aside.Ledger
@@ -119,6 +120,7 @@ func (p *part) newOutgoing(routes []*route.Stream) (*outgoing, error) {
 			n.log.Warn("a node that is no longer a recipient is still waited for, so the source deletes and archives nothing; xflow retire gives it up", "task", o.task, "peer", old.Recipient, "packets", old.Last-old.Signed)
 		}
 	}
+	o.guard = o.newTableGuard()
 	if err := o.recallDoubts(stored); err != nil {
 		return nil, err
 	}

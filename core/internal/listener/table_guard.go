@@ -19,7 +19,7 @@ import (
 
 // A tableGuard holds a source while a transform names a table that it lacks. It looks
 // before the first read, and again before the first rows of any table that it has
-// not seen, which may be a masked one under a new name. Only the header generator uses it.
+// not seen, which may be a masked one under a new name. Only the header generator and its chores use it.
 type tableGuard struct {
 	part     *part
 	extract  *config.Block

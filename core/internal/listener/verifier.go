@@ -61,6 +61,9 @@ func (o *outgoing) verify(ctx context.Context, to string, action Action) (report
 	if err != nil {
 		return nil, fmt.Errorf("extract %q: %w", v.route.Extract.Name, err)
 	}
+	if err := v.checkSelections(ctx, tables); err != nil {
+		return nil, err
+	}
 	v.several = len(tables) > 1
 	for _, load := range o.pipeline.Loads {
 		for i := 0; i < len(tables) && slices.Contains(load.At, to); i++ {
@@ -87,6 +90,19 @@ func (v *verifier) tables(ctx context.Context) (tables []sdk.Table, err error) {
 	return tables, err
 }
 
+// checkSelections passes the tables by the guard. A comparison sends rows too, and may
+// meet a masked table under a new name before any read has.
+func (v *verifier) checkSelections(ctx context.Context, tables []sdk.Table) error {
+	if v.guard == nil {
+		return nil
+	}
+	var listed []string
+	for _, t := range tables {
+		listed = append(listed, t.Name)
+	}
+	return v.between(ctx, func(node context.Context) error { return v.guard.check(node, listed) })
+}
+
 // disprove tells the source's doubts which tables are equal in every load of the
 // recipient. The table "" stands for all of them.
 func (v *verifier) disprove(reports []TableReport, began time.Time) error {
@@ -97,16 +113,28 @@ func (v *verifier) disprove(reports []TableReport, began time.Time) error {
 			proven[table] = r.proven && (sofar || !seen)
 		}
 	}
-	keeper := v.part.doubts(v.route.Extract)
+	keeper, recipients := v.part.doubts(v.route.Extract), v.activeRecipients()
 	for table, equal := range proven {
 		if !equal {
 			continue
 		}
-		if err := keeper.Disprove(store.Proof{Table: table, Peer: v.route.To, Began: began}, v.recipients); err != nil {
+		if err := keeper.Disprove(store.Proof{Table: table, Peer: v.route.To, Began: began}, recipients); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// activeRecipients leaves out those that are retired, which cannot be compared.
+func (v *verifier) activeRecipients() (active []string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, s := range v.streams {
+		if !s.Retired {
+			active = append(active, s.Recipient)
+		}
+	}
+	return active
 }
 
 // shared reports whether a load may rightly hold rows that are not this source's.
@@ -184,7 +212,7 @@ func (v *verifier) table(ctx context.Context, r *TableReport, source sdk.Table) 
 		return err
 	}
 	ours := &verify.Local{
-		Dir: v.node.scratch(rand.Text()),
+		Dir: v.node.scratch(rand.Text()), Distinct: true,
 		Scan: func(ctx context.Context, _ string, _ sdk.Table, emit func(*sdk.Rows) error) error {
 			return sent.scan(ctx, emit)
 		},
