@@ -135,3 +135,19 @@ func TestTablesOfFilesAreCheckedAsFarAsTheyAreKnown(t *testing.T) {
 	w.contains(w.once(0), "has matched no table so far", "stok")
 	w.awaitFile("out/Customers.csv", "id\n1\n")
 }
+
+func TestSourceWithNoTablesIsCheckedAtItsFirst(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	from, to := w.database("postgres", "from"), w.database("sqlite", "to")
+	w.write("main.hcl", masking(from, to, "station", `["customer"]`, `mode = "copy"`, `every = "200ms"`))
+	w.once(0)
+	p := w.start()
+	w.awaitOutput(p, "an entry of a transform's tables matches none")
+	from.people("client")
+	w.awaitOutput(p, "nothing is sent until it does")
+	p.Stop()
+	if got := to.text("SELECT email FROM client"); strings.Contains(got, "ann@") {
+		t.Errorf("client holds %q", got)
+	}
+}

@@ -84,8 +84,11 @@ func (c *Coverage) checkName(s config.Selection, name string, t Tables) error {
 	if found, _ := names.Select(name, others); len(found) > 0 {
 		return nil
 	}
-	if s.Sure && all && !names.IsPattern(name) {
-		return fmt.Errorf("%q matches none of the source's tables, which are %s; nothing is sent until it does, or is removed", name, list(t.Listed))
+	// A source with no tables has nothing to let through, and its first is checked when it comes.
+	empty := len(t.Listed)+len(t.Passing) == 0
+	if s.Sure && all && !empty && !names.IsPattern(name) {
+		return fmt.Errorf("%q matches none of the source's tables, which are %s; nothing is sent until it does, or is removed. "+
+			"If that table may be absent, write it as a pattern, with one letter in brackets", name, list(t.Listed))
 	}
 	c.warn(s, name, "matches none of the source's tables", t.Listed)
 	return nil
