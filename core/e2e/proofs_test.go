@@ -57,3 +57,17 @@ func TestDoubtEndsWithoutARetiredRecipient(t *testing.T) {
 	w.command(0, "verify", "p", "--repair", "--to", "centre")
 	w.contains(w.command(0, "doubts"), "Nothing is in doubt")
 }
+
+func TestOngoingDoubtLeavesWithItsBlock(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	source, target := w.database("sqlite", "source"), w.database("sqlite", "target")
+	source.exec(`CREATE TABLE scrap (n int)`, `CREATE TABLE orders (id int PRIMARY KEY)`)
+	files := func(from, to string) string {
+		return threeNodes + pipeline("p", source.block("extract", at(from)), target.block("load", at(to), "create = true"))
+	}
+	w.write("main.hcl", files("station", "centre"))
+	w.contains(w.once(3), `table "scrap"`)
+	w.write("main.hcl", files("bureau", "station"))
+	w.contains(w.command(0, "doubts"), "Nothing is in doubt")
+}

@@ -24,7 +24,12 @@ type Keeper struct {
 
 // NewKeeper returns a block's keeper. log may be nil.
 func NewKeeper(s *store.Store, log *slog.Logger, p *config.Pipeline, b *config.Block) Keeper {
-	return Keeper{store: s, log: cmp.Or(log, slog.New(slog.DiscardHandler)), pipeline: p.Name, by: store.Doubter{Pipeline: p.ID, Block: nameOf(b)}}
+	return Keeper{store: s, log: cmp.Or(log, slog.New(slog.DiscardHandler)), pipeline: p.Name, by: Doubter(p, b)}
+}
+
+// Doubter returns the name under which a block's doubts are stored.
+func Doubter(p *config.Pipeline, b *config.Block) store.Doubter {
+	return store.Doubter{Pipeline: p.ID, Block: nameOf(b)}
 }
 
 func nameOf(b *config.Block) string { return string(b.Kind) + "/" + b.Name }

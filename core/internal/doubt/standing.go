@@ -25,12 +25,12 @@ type Standing struct {
 	Ongoing bool `json:"ongoing"`
 }
 
-// List describes a node's doubts. It leaves out those of pipelines that the files
-// lack, and the reviews of blocks that have gone, which nothing would ever end.
+// List describes a node's doubts. It leaves out those of pipelines that the files lack, and
+// the reviews of blocks that have gone or moved to other nodes, which nothing would ever end.
 func List(c *config.Config, node string, stored []store.Doubt) (list []Standing) {
 	for _, d := range stored {
 		i := slices.IndexFunc(c.Pipelines, func(p *config.Pipeline) bool { return p.ID == d.Pipeline })
-		if i < 0 || (d.Topic != "" && !hasBlock(c.Pipelines[i], d.Block)) {
+		if i < 0 || (d.Topic != "" && !mayRun(c.Pipelines[i], d.Block, node)) {
 			continue
 		}
 		list = append(list, Standing{
@@ -41,9 +41,25 @@ func List(c *config.Config, node string, stored []store.Doubt) (list []Standing)
 	return list
 }
 
-func hasBlock(p *config.Pipeline, name string) bool {
-	blocks := slices.Concat(p.Extracts, p.Parses, p.Transforms, p.Wire, p.Formats, p.Loads)
-	return slices.ContainsFunc(blocks, func(b *config.Block) bool { return nameOf(b) == name })
+// mayRun reports whether a node may still review doubts in a block's name. A transforming
+// hub keeps those of its recipients under the origin's extract.
+func mayRun(p *config.Pipeline, block, node string) bool {
+	for _, b := range slices.Concat(p.Extracts, p.Loads) {
+		if nameOf(b) == block {
+			return slices.Contains(b.At, node) || isHub(p, node)
+		}
+	}
+	others := slices.Concat(p.Parses, p.Transforms, p.Wire, p.Formats)
+	return slices.ContainsFunc(others, func(b *config.Block) bool { return nameOf(b) == block })
+}
+
+func isHub(p *config.Pipeline, node string) bool {
+	for _, flow := range p.Flows {
+		if flow.Hub == node {
+			return true
+		}
+	}
+	return false
 }
 
 // Subject says what is in doubt, as in: table "sales".

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/doubt"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -16,16 +16,12 @@ import (
 // doubtPatience is how long a single run waits to hear that a recipient's doubts have ended.
 const doubtPatience = 3 * time.Second
 
-func doubterOf(p *config.Pipeline, b *config.Block) store.Doubter {
-	return store.Doubter{Pipeline: p.ID, Block: string(b.Kind) + "/" + b.Name}
-}
-
 // doubtsIn totals the doubts of the blocks that take the stream's data here. Those of the
 // pipeline's sources are left out, or two nodes would keep each other in doubt.
 func (in *incoming) doubtsIn(counts map[store.Doubter]int) (total int) {
 	p := in.route.Pipeline
 	for _, b := range slices.Concat(p.Transforms, p.Formats, p.Loads) {
-		total += counts[doubterOf(p, b)]
+		total += counts[doubt.Doubter(p, b)]
 	}
 	return total
 }
@@ -60,7 +56,7 @@ func (o *outgoing) doubtTopic(recipient string) string {
 
 // recallDoubts takes up what earlier runs have heard, and drops that of nodes which get nothing more.
 func (o *outgoing) recallDoubts(stored []store.OutStream) error {
-	by := doubterOf(o.pipeline, o.streams[0].route.Extract)
+	by := doubt.Doubter(o.pipeline, o.streams[0].route.Extract)
 	for _, old := range stored {
 		n, err := o.node.store.CountReviewed(by, o.doubtTopic(old.Recipient))
 		if err != nil {
