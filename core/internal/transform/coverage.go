@@ -3,6 +3,7 @@ package transform
 import (
 	"fmt"
 	"log/slog"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +18,7 @@ import (
 type Coverage struct {
 	Selections []config.Selection
 	Log        *slog.Logger
-	// settled holds the entries that have been warned of, or that [Coverage.Watch] has seen matched.
+	// settled holds the entries and tables that have been warned of, or that [Coverage.Watch] has seen matched.
 	settled map[entry]bool
 }
 
@@ -58,11 +59,36 @@ func (c *Coverage) Check(t Tables) (meant map[*config.Block][]string, err error)
 				}
 			}
 		}
+		c.warnOfKin(s, all, chosen)
 		if s.Sure && slices.ContainsFunc(all, func(table string) bool { return covers(s, table) != chosen[table] }) {
 			meant[s.Block] = slices.DeleteFunc(slices.Clone(all), func(table string) bool { return !chosen[table] })
 		}
 	}
 	return meant, nil
+}
+
+// spareSuffix ends the folded names that people give to the copy of a table.
+var spareSuffix = regexp.MustCompile(`^(old|new|bak|backup|copy|tmp|temp|archive)?[0-9]*$`)
+
+// warnOfKin warns of the tables that pass a transform untouched, though their names suggest
+// that they hold the same data as one that it acts on: users_old or tenant.users beside users.
+func (c *Coverage) warnOfKin(s config.Selection, tables []string, chosen map[string]bool) {
+	if s.Block.Kind != sdk.KindTransform {
+		return
+	}
+	bare := func(table string) string { return names.Fold(table[strings.LastIndex(table, ".")+1:]) }
+	for _, name := range s.Tables {
+		stem := bare(name)
+		for _, table := range tables {
+			if chosen[table] {
+				continue
+			}
+			suffix, begins := strings.CutPrefix(bare(table), stem)
+			if begins && spareSuffix.MatchString(suffix) && c.settle(entry{s.Block, table}) {
+				c.Log.Warn("a table passes a transform untouched, though its name is like one of that block's tables", "transform", s.Block.Name, "table", table, "like", name)
+			}
+		}
+	}
 }
 
 func covers(s config.Selection, table string) bool {
