@@ -51,6 +51,9 @@ const (
 		FROM pg_class c WHERE c.oid = ?::regclass`
 	leavesSQL = `SELECT n.nspname, c.relname FROM pg_partition_tree(?::regclass) p JOIN pg_class c ON c.oid = p.relid
 		JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind = 'r' ORDER BY 1, 2`
+	// strangerSQL gives a partition that the account cannot put a trigger on.
+	strangerSQL = `SELECT p.relid FROM pg_partition_tree(?::regclass) p JOIN pg_class c ON c.oid = p.relid
+		WHERE NOT pg_has_role(relowner, 'USAGE') ORDER BY c.oid LIMIT 1`
 	// asReplica holds in a subscription's worker, which fires no statement trigger.
 	asReplica = `(pg_catalog.current_setting('session_replication_role') = 'replica')`
 )
@@ -68,6 +71,15 @@ func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, err
 		return &buffer.Design{Refusal: `it is a view or the like, whose changes no trigger sees; set mode = "copy"`}, nil
 	} else if row[3] != "t" {
 		return &buffer.Design{Refusal: fmt.Sprintf("only its owner can keep triggers on it; have an administrator run GRANT %s TO %s", owner, row[5])}, nil
+	}
+	if kind == "p" {
+		strangers, err := tables.Texts(ctx, c, strangerSQL, w.Table.SQL)
+		if err != nil {
+			return nil, err
+		} else if len(strangers) > 0 {
+			const refusal = "another role owns one of its partitions; have an administrator run ALTER TABLE %s OWNER TO %s"
+			return &buffer.Design{Refusal: fmt.Sprintf(refusal, strangers[0][0], owner)}, nil
+		}
 	}
 	d := designer{Watch: w, related: row[1] == "t", doubtful: row[2] == "t", partitioned: kind == "p"}
 	d.Compatible, d.Atomic = true, true
@@ -128,7 +140,7 @@ func (d *designer) addTruncation(when string, op sdk.Op, on string) {
 
 // call returns the end of a trigger that logs op, with its partition's file if placed is set.
 func (d *designer) call(op sdk.Op, placed bool) string {
-	if d.doubtful {
+	if d.doubtful && op != sdk.OpTruncate {
 		op |= buffer.Doubtful
 	}
 	arguments := fmt.Sprintf("'%s', '%d', 'xflow.depth_%s%[1]s'", d.Tag, op, d.Prefix)

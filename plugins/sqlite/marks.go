@@ -41,6 +41,9 @@ func (c *conn) Marks(ctx context.Context, w *buffer.Watch) (*buffer.Marks, error
 		return nil, err
 	}
 	m.Storage[columnsMark] = string(text)
+	if err := c.markIndexes(ctx, t, m); err != nil {
+		return nil, err
+	}
 	neighbours, err := c.neighbours(ctx, w)
 	for _, n := range neighbours {
 		if n.ahead && n.skips() {
@@ -77,9 +80,12 @@ func digest(definition string) string {
 }
 
 // Explain implements [buffer.Marker].
-func (c *conn) Explain(_ context.Context, _ *buffer.Watch, before, after *buffer.Marks) (buffer.Finding, error) {
+func (c *conn) Explain(ctx context.Context, w *buffer.Watch, before, after *buffer.Marks) (buffer.Finding, error) {
 	if after.Storage[skippedMark] != "" {
 		return buffer.Finding{Effect: buffer.Gap, Cause: "it has a new trigger whose IGNORE or FAIL may have skipped xflow's"}, nil
+	}
+	if evicted, err := c.mayHaveEvicted(ctx, w, before, after); evicted || err != nil {
+		return buffer.Finding{Effect: buffer.Gap, Cause: "it has a new unique index, through which REPLACE may have removed rows before xflow knew of it"}, err
 	}
 	var old, now []string
 	if err := json.Unmarshal([]byte(before.Storage[columnsMark]), &old); err != nil {

@@ -67,6 +67,12 @@ type Locator interface {
 	Place(e *Entry) string
 }
 
+// A Prompt is a [Marker] that judges a change by the entries that wait, so its marks are
+// checked before any are sent. Its [Conn.Shape] must be cheap, and it and Marks must work in a transaction.
+type Prompt interface {
+	MarksBeforeSending()
+}
+
 // Emptied is the tag of an entry which says that the entries before it were removed by hand.
 const Emptied = "emptied"
 

@@ -45,14 +45,17 @@ func (k *copying) complete(ctx context.Context, run *sdk.Rows, emit func(*sdk.Ba
 
 // foresee packs the rows that the tables before w have gained since their copies, or
 // all of w's new rows would be set aside until the copy ends. The entries stay, and are
-// sent again in their turn, so one that is missed or out of date here does no harm.
+// sent again in their turn, so one that is missed or out of date here does no harm. Those
+// in flight have had their turn, and would undo the changes that followed them.
 func (k *copying) foresee(ctx context.Context, w *watched, p *packer) error {
 	var tags, wanted []string
 	lowest := int64(math.MaxInt64)
 	for _, u := range k.copier.Units[:slices.Index(k.copier.Units, w.Unit)] {
 		tag := tagOf(u.Sent.Name)
 		after := max(k.foreseen[tag], k.site.watched[tag].record.Outdated)
-		tags, wanted, lowest = append(tags, tag), append(wanted, fmt.Sprintf("tbl = '%s' AND seq > %d", tag, after)), min(lowest, after)
+		tags = append(tags, tag)
+		wanted = append(wanted, fmt.Sprintf("tbl = '%s' AND seq > %d", tag, after))
+		lowest = min(lowest, after)
 	}
 	highest, err := buffer.Highest(ctx, k.conn, k.site.buffer)
 	if err != nil || highest <= lowest {
@@ -61,12 +64,12 @@ func (k *copying) foresee(ctx context.Context, w *watched, p *packer) error {
 	const farthest = 200
 	wanted = wanted[max(0, len(wanted)-farthest):]
 	where := fmt.Sprintf("WHERE seq > %d AND seq <= %d AND op = %d AND (%s)", lowest, highest, sdk.OpInsert, strings.Join(wanted, " OR "))
-	list, err := buffer.List(ctx, k.conn, k.site.buffer, where, firstLimit)
+	list, err := k.waiting(ctx, k.conn, where, firstLimit)
 	if err != nil {
 		return err
 	}
 	seqs := buffer.Lowest(list, k.env.Batch)
-	if len(seqs) < len(list) || len(list) == firstLimit {
+	if len(seqs) < len(list) || len(list) >= firstLimit {
 		highest = seqs[len(seqs)-1]
 	}
 	for _, tag := range tags {

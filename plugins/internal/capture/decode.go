@@ -31,7 +31,9 @@ type recheck struct {
 
 // decode drops the site if it is out of date, or a table needs another copy.
 func (s *source) decode(ctx context.Context, conn buffer.Conn, entries []*buffer.Entry) (changes []change, err error) {
+	const keyless = "rows changed while its triggers could not name their key"
 	dropped, shapeChecked := 0, false
+	doubted := map[*watched]bool{}
 	for i, e := range entries {
 		w := s.site.tableOf(e)
 		switch {
@@ -52,10 +54,18 @@ func (s *source) decode(ctx context.Context, conn buffer.Conn, entries []*buffer
 			shapeChecked = true
 		}
 		list, err := s.changesOf(conn, w, e)
-		if errors.Is(err, buffer.ErrNoKey) && e.Seq > w.record.Copied {
-			return nil, s.copyOne(ctx, conn, w, gap("rows changed while its triggers could not name their key"))
-		} else if err != nil && !errors.Is(err, buffer.ErrNoKey) {
+		switch {
+		case err == nil:
+		case !errors.Is(err, buffer.ErrNoKey):
 			return nil, fmt.Errorf("entry %d of %s: %w", e.Seq, s.name, err)
+		case e.Seq > w.record.Copied:
+			return nil, s.copyOne(ctx, conn, w, gap(keyless))
+		case e.Op != sdk.OpInsert && w.record.Recopied && !doubted[w]:
+			// The copy that covers it may have been ordered with no doubt.
+			if err := s.doubt(ctx, w, keyless); err != nil {
+				return nil, err
+			}
+			doubted[w] = true
 		}
 		for _, c := range list {
 			c.entry = i

@@ -3,6 +3,7 @@ package capture
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -19,11 +20,11 @@ const (
 	shortSpan = 1000
 )
 
-// waiting lists at least the lowest limit entries that are not in flight, if there are as many.
-func (s *source) waiting(ctx context.Context, conn buffer.Conn, limit int) ([]buffer.Outline, error) {
+// waiting lists at least the lowest limit entries that meet a condition and are not in flight, if there are as many.
+func (s *source) waiting(ctx context.Context, conn buffer.Conn, where string, limit int) ([]buffer.Outline, error) {
 	// An entry leaves the flight only after the buffer, so this set must be taken first.
 	flying := s.flight.snapshot()
-	list, err := buffer.List(ctx, conn, s.site.buffer, "", len(flying)+limit)
+	list, err := buffer.List(ctx, conn, s.site.buffer, where, len(flying)+limit)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", s.name, err)
 	}
@@ -33,7 +34,7 @@ func (s *source) waiting(ctx context.Context, conn buffer.Conn, limit int) ([]bu
 // drain emits the entries that the buffer has now. It drops the site, and returns, if a table has changed.
 func (s *source) drain(ctx context.Context, conn buffer.Conn, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
 	for end := int64(0); s.site != nil; {
-		list, err := s.waiting(ctx, conn, s.limit)
+		list, err := s.waiting(ctx, conn, "", s.limit)
 		if err != nil {
 			return err
 		}
@@ -153,6 +154,10 @@ func (s *source) stamp(ctx context.Context, conn buffer.Conn) error {
 // unchanged reports whether the entries' tables still have the layouts that their
 // records give. Asked after the entries were read, it vouches for them all.
 func (s *source) unchanged(ctx context.Context, conn buffer.Conn, entries []*buffer.Entry) (bool, error) {
+	reshaped, err := s.reshaped(ctx, conn)
+	if err != nil {
+		return false, err
+	}
 	seen := map[*watched]bool{}
 	for _, e := range entries {
 		w := s.site.tableOf(e)
@@ -165,6 +170,21 @@ func (s *source) unchanged(ctx context.Context, conn buffer.Conn, entries []*buf
 		} else if !describes(w.record, t) {
 			return false, nil
 		}
+		if !reshaped {
+			continue
+		}
+		if marks, err := readMarks(ctx, conn, w.watch); err != nil || !reflect.DeepEqual(marks, w.record.Marks) {
+			return false, err
+		}
 	}
 	return true, nil
+}
+
+// reshaped reports whether the database is a [buffer.Prompt] whose shape has changed since the survey.
+func (s *source) reshaped(ctx context.Context, conn buffer.Conn) (bool, error) {
+	if _, ok := conn.(buffer.Prompt); !ok {
+		return false, nil
+	}
+	shape, err := conn.Shape(ctx)
+	return shape != s.site.shape, err
 }

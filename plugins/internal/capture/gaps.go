@@ -124,14 +124,19 @@ func (s *source) report(ctx context.Context, w *watched, found buffer.Finding) e
 	case found.Effect == buffer.Gap:
 		w.record.Witnesses = nil
 		s.env.Log.Warn("the table is copied again", "table", w.Local.Name, "cause", found.Cause)
-		reason := found.Cause + ", so it is copied again; a copy removes no rows, and xflow verify --repair removes any that the source no longer has"
-		return s.env.Doubt(ctx, sdk.Doubt{Table: w.Sent.Name, Reason: reason})
+		return s.doubt(ctx, w, found.Cause)
 	case found.Effect == buffer.Stale:
 		s.env.Log.Info("the table is copied again", "table", w.Local.Name, "cause", found.Cause)
 	case w.record.Copy == 0:
 		s.env.Log.Info("capturing changes", "table", w.Local.Name)
 	}
 	return nil
+}
+
+// doubt says that a table may have lost rows unseen.
+func (s *source) doubt(ctx context.Context, w *watched, cause string) error {
+	reason := cause + ", so it is copied again; a copy removes no rows, and xflow verify --repair removes any that the source no longer has"
+	return s.env.Doubt(ctx, sdk.Doubt{Table: w.Sent.Name, Reason: reason})
 }
 
 // copyAgain orders a fresh copy of each table, for what is found about it. It drops the site.

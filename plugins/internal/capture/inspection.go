@@ -9,7 +9,6 @@ import (
 // An inspection is a table as it should be, as it is, and as it was.
 type inspection struct {
 	*watched
-	watch  *buffer.Watch
 	design *buffer.Design
 	// triggers are those that it has. marks is nil if the database has none.
 	triggers []buffer.Installed

@@ -51,7 +51,7 @@ func (in *installer) newWatch(tag string, t *tables.Table) *buffer.Watch {
 // watch returns nil if the table must have no triggers.
 func (in *installer) watch(ctx context.Context, u *snapshot.Unit) (_ *watched, err error) {
 	t := u.Local
-	x := &inspection{watched: &watched{Unit: u, index: versions.NewIndex(t, t.Key())}, watch: in.newWatch(tagOf(u.Sent.Name), t)}
+	x := &inspection{watched: &watched{Unit: u, index: versions.NewIndex(t, t.Key()), watch: in.newWatch(tagOf(u.Sent.Name), t)}}
 	if x.design, err = in.conn.Design(ctx, x.watch); err != nil {
 		return nil, err
 	}

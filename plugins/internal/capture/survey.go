@@ -35,6 +35,7 @@ type site struct {
 // A watched is a table that has its triggers.
 type watched struct {
 	*snapshot.Unit
+	watch  *buffer.Watch
 	record *buffer.Record
 	index  *versions.Index
 }

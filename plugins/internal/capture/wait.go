@@ -46,7 +46,7 @@ func (s *source) swapHang(err error) (before error) {
 // poll returns once there are entries, or it is time to check the shape.
 func (s *source) poll(ctx context.Context, conn buffer.Conn) (found bool, err error) {
 	for time.Since(s.site.checked) < shapeEvery && sleep(ctx, min(max(time.Since(s.busy)/20, shortestPause), longestPause)) {
-		list, err := s.waiting(ctx, conn, 1)
+		list, err := s.waiting(ctx, conn, "", 1)
 		if err != nil {
 			return false, err
 		} else if len(list) > 0 {

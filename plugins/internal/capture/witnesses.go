@@ -69,12 +69,11 @@ func (s *source) checkWitnesses(ctx context.Context, conn buffer.Conn) (err erro
 	}
 	var lost []*watched
 	for w, absent := range check.awaited {
-		flying := s.flight.snapshot()
-		list, err := buffer.List(ctx, conn, s.site.buffer, fmt.Sprintf("WHERE seq <= %d", absent.last), len(flying)+1)
+		list, err := s.waiting(ctx, conn, fmt.Sprintf("WHERE seq <= %d", absent.last), 1)
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(list, func(o buffer.Outline) bool { return !flying[o.Seq] }) {
+		if len(list) > 0 {
 			continue
 		}
 		delete(check.awaited, w)
@@ -177,7 +176,8 @@ func (s *source) followWitnesses(ctx context.Context, conn buffer.Conn, entries 
 	}
 	changed := map[*watched]bool{}
 	for _, c := range changes {
-		w, r, seq := c.table, c.table.record, entries[c.entry].Seq
+		w, r := c.table, c.table.record
+		seq := entries[c.entry].Seq
 		row := c.Values
 		if c.Op == sdk.OpUpdate && !w.moves(c.Values, c.Old) {
 			continue
@@ -190,10 +190,10 @@ func (s *source) followWitnesses(ctx context.Context, conn buffer.Conn, entries 
 			delete(s.site.witnesses.awaited[w].ids, w.index.ID(r.Witnesses[i].Values()))
 			r.Witnesses = slices.Delete(r.Witnesses, i, i+1)
 			changed[w] = true
-		case c.Op != sdk.OpInsert || c.Unsure || seq <= max(r.Outdated, r.Copied):
+		case c.Op != sdk.OpInsert || c.Unsure:
 		case i >= 0 && seq > r.Witnesses[i].Since:
 			return s.reportLost(ctx, conn, []*watched{w})
-		case len(r.Witnesses) == 0 && c.Whole:
+		case len(r.Witnesses) == 0 && c.Whole && seq > max(r.Outdated, r.Copied):
 			r.Witnesses = append(r.Witnesses, buffer.NewWitness(w.keyLayout(), key, seq))
 			changed[w] = true
 		}
