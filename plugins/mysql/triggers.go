@@ -91,7 +91,8 @@ func (c *conn) Changes(e *buffer.Entry, t *tables.Table, trusted bool) ([]buffer
 	var room []byte
 	changes, err := buffer.ReadFields(e.Op, t, whole, func(column *tables.Column) (v sdk.Value, ok bool) {
 		digits, rest, found := bytes.Cut(text, []byte(":"))
-		if text = rest; len(digits) == 0 {
+		text = rest
+		if len(digits) == 0 {
 			return sdk.Null(), found
 		}
 		size, err := strconv.Atoi(string(digits))
@@ -99,7 +100,8 @@ func (c *conn) Changes(e *buffer.Entry, t *tables.Table, trusted bool) ([]buffer
 			return v, false
 		}
 		field := rest[:size]
-		switch text = rest[size:]; {
+		text = rest[size:]
+		switch {
 		case column.Bits != 0:
 			return sdk.Raw(column.Type, field), true
 		case column.Type == sdk.TypeFloat:

@@ -11,7 +11,7 @@ import (
 )
 
 // The order in which triggers and views were made is the one thing that SQLite records
-// of their past, and it survives VACUUM and a dump. Triggers fire in the reverse of it.
+// of their past, and it survives VACUUM. Triggers fire in the reverse of it.
 
 // sealSuffix ends the name of an empty view that is made after a table's triggers. One that is
 // newer than its seal has been dropped and made again by someone else, as when a table is rebuilt.

@@ -62,7 +62,8 @@ func tagOf(sent string) string { return tables.ID(sent)[:12] }
 // checkShape drops the site if the database's tables or triggers have changed.
 func (s *source) checkShape(ctx context.Context, conn buffer.Conn) error {
 	shape, err := conn.Shape(ctx)
-	if s.site.checked = time.Now(); shape != s.site.shape {
+	s.site.checked = time.Now()
+	if shape != s.site.shape {
 		s.site = nil
 	}
 	return err
