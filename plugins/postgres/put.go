@@ -72,7 +72,7 @@ func (c *conn) merge(ctx context.Context, s *tables.Set) error {
 		t.collided = true
 	}
 	if !s.Table.Indexed(s.Key) {
-		query := fmt.Sprintf("SELECT FROM (%s) s JOIN %s t ON %s GROUP BY n HAVING count(*) > 1 LIMIT 1", stageSQL(s), s.From(), matchSQL(s))
+		query := fmt.Sprintf("SELECT FROM (%s) s JOIN %s t ON %s GROUP BY s.n HAVING count(*) > 1 LIMIT 1", stageSQL(s), s.From(), matchSQL(s))
 		several, err := c.withSet(ctx, query, s)
 		if err != nil {
 			return err

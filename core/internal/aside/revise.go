@@ -34,7 +34,7 @@ func (c *successor) revise(a *store.Aside) (keep bool, err error) {
 	case reused && changed:
 		return false, nil
 	case reused:
-		// Old values that are all unknown tell a load that the row may have left children behind.
+		// With no old key, the row is written as a new one.
 		row.Old = make([]sdk.Value, len(row.Values))
 		a.SetOldKey("")
 	case !changed:

@@ -37,8 +37,6 @@ type change struct {
 	screened bool
 	// replacing marks a refused change of key that would replace another row.
 	replacing bool
-	// severed marks a change of key that has lost its old key to another row.
-	severed bool
 	// number is the record's in its file.
 	number int64
 	// fault is why it is not applied so far.
@@ -102,7 +100,6 @@ func (t *transaction) prepare(histories []*history, ready func([]*change)) []*ch
 			c := &t.changes[len(t.changes)-1]
 			c.version, c.trail = buffer.SplitTrail(row.Version)
 			t.fit(c, row)
-			c.severed = run.Retried && isSevered(row)
 			if changes, room = append(changes, c), room[width:]; ready != nil && len(changes) == tell {
 				ready(changes)
 				tell *= 4
@@ -113,12 +110,6 @@ func (t *transaction) prepare(histories []*history, ready func([]*change)) []*ch
 		}
 	}
 	return changes
-}
-
-// isSevered reports whether a record that waited has old values, but none that is known.
-// That is what becomes of a change of key when another row takes its old key.
-func isSevered(row sdk.Row) bool {
-	return row.Old != nil && !slices.ContainsFunc(row.Old, func(v sdk.Value) bool { return v.Type() != sdk.TypeAbsent })
 }
 
 // fit fills in c from its record, or gives it a fault.

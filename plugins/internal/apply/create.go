@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -32,6 +34,29 @@ func (r *resolver) createFor(ctx context.Context, source sdk.Table, d destinatio
 			"table", r.refs[i].Name, "key", layout.Key)
 	}
 	return i, nil
+}
+
+// doubtRemade comes before a table is made for the later records of a database's table whose
+// earlier ones went to a table that is no longer there.
+func (r *resolver) doubtRemade(ctx context.Context, run *sdk.Rows, d destination) error {
+	if !r.Create || (run.First && !run.Retried) || !tables.FromDatabase(run.Table) {
+		return nil
+	}
+	if i, err := tables.Find(d.table, r.refs); i >= 0 || err != nil {
+		return nil //nolint:nilerr // A name that is unclear is reported when its table is looked for.
+	}
+	loaded, err := r.loads(ctx, r.conn, r.own.names, d.table)
+	if err != nil {
+		return err
+	}
+	if _, err := r.claimant(ctx, d.table); err != nil {
+		return err
+	}
+	if !loaded && !slices.Contains(slices.Collect(maps.Values(r.claims)), run.Table.Name) {
+		return nil
+	}
+	return r.env.Doubt(ctx, sdk.Doubt{Table: run.Table.Name, Reason: fmt.Sprintf(
+		"table %q was missing and has been made again, without the rows that were loaded before; run xflow verify --repair", d.table)})
 }
 
 // layout returns source under its local names, with the key that it is loaded by.

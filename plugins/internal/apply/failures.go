@@ -169,5 +169,4 @@ func (t *transaction) record(c *change) sdk.Row {
 func (t *transaction) alter(c *change, row sdk.Row) {
 	c.altered = &row
 	t.fit(c, row)
-	c.severed = isSevered(row)
 }

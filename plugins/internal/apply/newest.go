@@ -52,10 +52,6 @@ func (t *transaction) applyNewest(ctx context.Context, changes []*change) (err e
 	if k.captures, err = store.Register.Records(ctx, t.conn); err != nil {
 		return err
 	}
-	t.cascades = &cascades{conn: t.conn.(loadConn), captures: k.captures, expected: map[string]bool{}, children: map[string][]childTable{}}
-	if err := k.warnOfCascades(ctx); err != nil {
-		return err
-	}
 	if err := k.enter(ctx, dropEchoes(changes, k.captures)); err != nil {
 		return err
 	}
@@ -71,10 +67,15 @@ func (t *transaction) applyNewest(ctx context.Context, changes []*change) (err e
 	}
 	winners := k.judge()
 	k.resendMerged()
+	captured := func(table string) (bool, error) { return authorOf(k.captures, table) != "", nil }
+	t.cascades = &cascades{conn: t.conn.(loadConn), changes: winners, follows: captured, children: map[string][]childTable{}}
+	if err := k.warnOfCascades(ctx); err != nil {
+		return err
+	}
 	if err := t.logLosses(ctx, k.losses); err != nil {
 		return err
 	}
-	if err := t.applyAll(ctx, winners); err != nil {
+	if err := t.applyAll(ctx, slices.Clone(winners)); err != nil {
 		return err
 	}
 	updates := k.updates()
@@ -237,8 +238,6 @@ func (k *contest) judge() (winners []*change) {
 			record.Old = nil
 			k.alter(b.change, record)
 		}
-		k.cascades.expected[b.row.id] = true
-		k.cascades.expected[b.former.id] = true
 		winners = append(winners, b.change)
 	}
 	return winners

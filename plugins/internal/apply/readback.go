@@ -77,6 +77,8 @@ type place struct{ run, row int }
 
 func (c *change) place() place { return place{c.run, c.row} }
 
+func (p place) before(q place) bool { return p.run < q.run || (p.run == q.run && p.row < q.row) }
+
 // lastWritten returns the changes that should have left their rows as they are, by binding.
 func (t *transaction) lastWritten() map[*binding][]*change {
 	undone := map[place]bool{}

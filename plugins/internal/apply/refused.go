@@ -4,10 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
-	"github.com/xflow-etl/xflow/sdk"
 )
 
 // waiting reports whether c has a fault that another change in the batch may mend.
@@ -17,7 +13,7 @@ func (c *change) waiting() bool { return c.fault != nil && c.fault.order }
 // has refused. It may reorder changes.
 func (t *transaction) retryRefused(ctx context.Context, changes []*change) error {
 	if !t.failed.any {
-		return t.doubtSevered(ctx)
+		return nil
 	}
 	changes = slices.DeleteFunc(changes, func(c *change) bool { return !c.waiting() })
 	// Rows that fail one at a time may pass as a set. Those known to lack a parent will not.
@@ -52,10 +48,7 @@ func (t *transaction) retryRefused(ctx context.Context, changes []*change) error
 	if err := t.closeCircles(ctx, changes); err != nil {
 		return err
 	}
-	if err := t.findReplacing(ctx); err != nil {
-		return err
-	}
-	return t.doubtSevered(ctx)
+	return t.findReplacing(ctx)
 }
 
 // findReplacing marks the refused changes of key whose new key a row has already. A retry
@@ -73,36 +66,6 @@ func (t *transaction) findReplacing(ctx context.Context) error {
 		var err error
 		if c.replacing, err = t.writerOf(c.to).has(ctx, c.key(), c.old); err != nil {
 			return fmt.Errorf("table %q: %w", c.to.table.Name, err)
-		}
-	}
-	return nil
-}
-
-// doubtSevered is for changes of key that waited until another row had their old key, and
-// so were written as new rows. MySQL does not report what a foreign key does to children, so
-// nothing takes them to the new key.
-func (t *transaction) doubtSevered(ctx context.Context) error {
-	asked := map[*binding]bool{}
-	for i := range t.changes {
-		c := &t.changes[i]
-		if !c.severed || c.fault != nil || asked[c.to] {
-			continue
-		}
-		asked[c.to] = true
-		if !slices.ContainsFunc(c.to.source.Columns, func(c sdk.Column) bool { return strings.HasPrefix(c.Native, "mysql:") }) {
-			continue
-		}
-		dependants, err := t.conn.(tables.Inspector).Dependants(ctx, c.to.table)
-		if err != nil {
-			return fmt.Errorf("table %q: %w", c.to.table.Name, err)
-		}
-		for _, d := range dependants {
-			doubt := sdk.Doubt{Table: strings.Trim(d.SQL, "\"`"), Reason: fmt.Sprintf(
-				"a change of key in table %q was set aside until another row had taken the old key, "+
-					"so rows that should have followed it may refer to that row; run xflow verify --repair", c.to.table.Name)}
-			if err := t.env.Doubt(ctx, doubt); err != nil {
-				return err
-			}
 		}
 	}
 	return nil

@@ -85,6 +85,9 @@ func (r *resolver) bindRun(ctx context.Context, run *sdk.Rows, d destination) (*
 }
 
 func (r *resolver) bindTable(ctx context.Context, run *sdk.Rows, d destination) (*binding, error) {
+	if err := r.doubtRemade(ctx, run, d); err != nil {
+		return nil, err
+	}
 	table, err := r.table(ctx, run.Table, d)
 	if err != nil {
 		return nil, err

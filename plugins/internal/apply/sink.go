@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/xflow-etl/xflow/plugins/internal/convert"
 	"github.com/xflow-etl/xflow/plugins/internal/fit"
@@ -52,7 +53,7 @@ func New(env *sdk.Env, s Settings, d tables.Dialect) (sdk.Sink, error) {
 	}
 	second, err := convert.New(s.Options)
 	return &sink{
-		Settings: s, env: env, link: tables.Link{Dialect: d}, warned: map[string]bool{}, triggers: triggerWrites{},
+		Settings: s, env: env, link: tables.Link{Dialect: d}, warned: map[string]bool{}, triggers: triggerWrites{}, childless: map[string]time.Time{},
 		fitter: fit.Fitter{Converter: converter}, ahead: fit.Fitter{Converter: second},
 	}, err
 }
@@ -66,6 +67,8 @@ type sink struct {
 	own           ownTables
 	warned        map[string]bool
 	triggers      triggerWrites
+	// childless has when each table was found to cascade to none that the block loads.
+	childless map[string]time.Time
 	// These keep their memory from batch to batch.
 	changes []change
 	values  []sdk.Value
@@ -133,8 +136,10 @@ type transaction struct {
 	doubts  *doubts
 	// heirs has the key that takes over the children of a row which a change deletes.
 	heirs map[place][]sdk.Value
-	// cascades is nil unless conflict = "newest".
+	// cascades and rewritten are nil until they are needed.
 	cascades *cascades
+	// rewritten has the last place at which each row is written, by [rowID].
+	rewritten map[string]place
 	// rollbacks lasts through all the tries at a batch.
 	rollbacks *rollbacks
 }

@@ -260,7 +260,7 @@ func TestRefusedChangesOfKey(t *testing.T) {
 		d.sql("INSERT INTO p VALUES (3)")
 		retry(l)
 		d.want("SELECT * FROM t ORDER BY id", "b,2 e,2 x,2 y,3")
-		if doubts := l.Doubts(); len(doubts) != 1 || doubts[0].Table != "kid" {
+		if doubts := l.Doubts(); len(doubts) > 0 {
 			t.Errorf("doubts: %v", doubts)
 		}
 	})
