@@ -66,7 +66,7 @@ func (b *binding) refersToItself() bool {
 // makesParents reports whether a row may have other parents, once it is written, than it seems to.
 func (b *binding) makesParents() bool {
 	return b.target.View || b.target.Unknown || slices.ContainsFunc(b.target.Triggers, func(g tables.Trigger) bool {
-		return g.Events&tables.OnInsert != 0 || slices.ContainsFunc(b.table.Parents, g.Mentions)
+		return (g.Events&tables.OnInsert != 0 && !g.SetsFieldsOnly()) || slices.ContainsFunc(b.table.Parents, g.Mentions)
 	})
 }
 
