@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 )
@@ -70,4 +71,27 @@ func TestOngoingDoubtLeavesWithItsBlock(t *testing.T) {
 	w.contains(w.once(3), `table "scrap"`)
 	w.write("main.hcl", files("bureau", "station"))
 	w.contains(w.command(0, "doubts"), "Nothing is in doubt")
+}
+
+func TestRecipientRestoredWithItsTargetIsInDoubt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	source := w.database("sqlite", "source")
+	source.exec(`CREATE TABLE orders (id int PRIMARY KEY)`, `INSERT INTO orders VALUES (1), (2)`)
+	w.check(os.Mkdir(w.path("target"), 0o755))
+	w.write("main.hcl", threeNodes+pipeline("p", source.block("extract", at("station")),
+		block(`load "sqlite"`, at("centre"), `path = "target/t.db"`, "create = true")))
+	w.once(0)
+	restoreState, restoreTarget := w.backup(".xflow/centre"), w.backup("target")
+	source.exec(`DELETE FROM orders WHERE id = 2`)
+	w.once(0)
+
+	restoreState()
+	restoreTarget()
+	w.contains(w.once(3), "centre has gone back")
+	w.contains(w.command(0, "verify", "p", "--repair"), "extra      id=2")
+	w.once(0)
+
+	w.check(os.RemoveAll(w.path(".xflow/centre")))
+	w.contains(w.once(0), "sending a fresh copy")
 }

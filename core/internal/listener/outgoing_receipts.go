@@ -51,6 +51,9 @@ func (o *outgoing) takeReceipt(s *outStream, r delivery.Receipt, raw []byte, alo
 			return err
 		}
 	}
+	if err := o.doubtIfRestored(s, r); err != nil {
+		return err
+	}
 	next := s.OutStream
 	outcome := next.Receive(r, digest)
 	var err error

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/doubt"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/sdk"
@@ -92,4 +93,19 @@ func (o *outgoing) reportDoubt(recipient string, stands bool) error {
 		list = []sdk.Doubt{{Reason: fmt.Sprintf("%s reports that what it has loaded or passed on may be wrong; run xflow doubts there", recipient)}}
 	}
 	return o.part.doubts(o.streams[0].route.Extract).Report(o.doubtTopic(recipient), list)
+}
+
+// doubtIfRestored raises a doubt if a receipt shows that its recipient has gone back to an
+// earlier packet, as a machine does that is restored whole. The fresh copy that follows
+// carries no deletes. A recipient that was wiped has signed for nothing, and is not doubted.
+func (o *outgoing) doubtIfRestored(s *outStream, r delivery.Receipt) error {
+	if !r.Broken || r.Epoch != s.Epoch || r.Seq == 0 || r.Seq >= s.Signed {
+		return nil
+	}
+	all, err := o.node.store.Work()
+	if err != nil || !slices.ContainsFunc(all, func(w store.Work) bool { return w.Task == o.task && w.Captures }) {
+		return err
+	}
+	reason := s.Recipient + " has gone back, as if restored from a backup. If its target has too, it lacks the deletes since then; run xflow verify --repair"
+	return o.part.doubts(s.route.Extract).Report("", []sdk.Doubt{{Reason: reason}})
 }
