@@ -36,6 +36,17 @@ func TestMySQLDeleteUnderARenamedKeyIsInDoubt(t *testing.T) {
 	f.wantDoubts("t")
 }
 
+func TestMySQLCascadeThroughARenamedColumnIsInDoubt(t *testing.T) {
+	d := open(t, my)
+	d.sql("CREATE TABLE p (id int PRIMARY KEY); CREATE TABLE t (id int PRIMARY KEY, p int, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE)")
+	d.sql("INSERT INTO p VALUES " + series(9, ",", "(#)") + "; INSERT INTO t VALUES " + series(9, ",", "(#, #)"))
+	f := d.feed()
+	f.read()
+	d.sql("ALTER TABLE t RENAME COLUMN p TO q; DELETE FROM p WHERE id = 5")
+	f.read()
+	f.wantDoubts("t")
+}
+
 func TestMySQLReloadBeforeARebuildIsInDoubt(t *testing.T) {
 	const rows = "(1, 1), (2, 1), (8, 1), (9, 1)"
 	m := alter(t, open(t, my), map[string]alteration{
