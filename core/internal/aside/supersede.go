@@ -196,7 +196,7 @@ func (s *sweep) supersedeOwn(it item, c *successor, key string, here position) e
 	switch {
 	case s.stale[it.Aside] || !s.passed(it, here):
 	case it.OldKey() == "":
-		s.stale[it.Aside] = it.Key == key
+		s.stale[it.Aside] = it.Key == key && !it.includes(c)
 	default:
 		before := it.Key
 		keep, err := c.revise(it.Aside)
@@ -216,5 +216,20 @@ func (it item) follows(rows *sdk.Rows, row sdk.Row) bool {
 	if it.rows.File != nil && rows.File != nil && it.row.Number > 0 {
 		return it.rows.File.ID == rows.File.ID && it.row.Number >= row.Number
 	}
-	return it.row.Op == row.Op && slices.EqualFunc(it.row.Values, row.Values, sdk.Value.Equal)
+	return it.actsAs(row) && slices.EqualFunc(it.row.Values, row.Values, sdk.Value.Equal)
+}
+
+// actsAs takes an insert and an update as alike, since a load joins an update to the insert
+// that it refused before, and sets them aside as one insert.
+func (it item) actsAs(row sdk.Row) bool {
+	return it.row.Op == row.Op || (it.row.Op < sdk.OpDelete && row.Op < sdk.OpDelete)
+}
+
+// includes reports whether a record that leaves out some values has only those of the item.
+func (it item) includes(c *successor) bool {
+	absent := func(v sdk.Value) bool { return v.Type() == sdk.TypeAbsent }
+	if c.old != "" || c.row.Op >= sdk.OpDelete || !it.actsAs(c.row) || !slices.ContainsFunc(c.row.Values, absent) {
+		return false
+	}
+	return slices.EqualFunc(it.row.Values, c.row.Values, func(own, v sdk.Value) bool { return absent(v) || v.Equal(own) })
 }
