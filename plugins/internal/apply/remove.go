@@ -100,6 +100,9 @@ func (w *writer) doubtHidden() {
 // empty carries out a truncation. It returns an objection if rows stay.
 func (t *transaction) empty(ctx context.Context, b *binding) error {
 	w := t.writerOf(b)
+	if err := t.watchTruncation(ctx, b); err != nil {
+		return err
+	}
 	if _, err := t.conn.Exec(ctx, tables.Statement("DELETE FROM ", b.target.From)); err != nil {
 		return err
 	}

@@ -22,13 +22,7 @@ func (t *transaction) watchCascades(ctx context.Context, changes []*change) erro
 	if !b.captured || changes[0].action != remove || time.Since(t.childless[b.table.Name]) < childlessFor {
 		return nil
 	}
-	if t.cascades == nil {
-		loaded := func(table string) (bool, error) { return t.loads(ctx, t.conn, t.own.names, table) }
-		t.cascades = &cascades{conn: t.conn.(loadConn), follows: loaded, children: map[string][]childTable{}}
-		for i := range t.changes {
-			t.cascades.changes = append(t.cascades.changes, &t.changes[i])
-		}
-	}
+	t.followLoaded(ctx)
 	keys := make([][]sdk.Value, len(changes))
 	for i, c := range changes {
 		keys[i] = c.found()
@@ -47,6 +41,44 @@ func (t *transaction) watchCascades(ctx context.Context, changes []*change) erro
 			continue
 		}
 		if err := t.doubtChildren(ctx, b, rows.childTable); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// followLoaded sets t.cascades, if it is nil, to follow the tables that the block loads.
+func (t *transaction) followLoaded(ctx context.Context) {
+	if t.cascades != nil {
+		return
+	}
+	loaded := func(table string) (bool, error) { return t.loads(ctx, t.conn, t.own.names, table) }
+	t.cascades = &cascades{conn: t.conn.(loadConn), follows: loaded, children: map[string][]childTable{}}
+	for i := range t.changes {
+		t.cascades.changes = append(t.cascades.changes, &t.changes[i])
+	}
+}
+
+// watchTruncation doubts the tables to which emptying a database's table is about to cascade,
+// unless the batch empties them too.
+func (t *transaction) watchTruncation(ctx context.Context, b *binding) error {
+	if !b.captured {
+		return nil
+	}
+	t.followLoaded(ctx)
+	children, err := t.cascades.childrenOf(ctx, b.table)
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		if slices.ContainsFunc(t.cascades.changes, func(c *change) bool { return c.action == truncate && c.to.table.Name == child.Name }) {
+			continue
+		}
+		refers, err := tables.Exists(ctx, t.conn, tables.Statement("SELECT 1 FROM ", child.SQL, " WHERE ", child.Columns[0], " IS NOT NULL"))
+		if err == nil && refers {
+			err = t.doubtChildren(ctx, b, child)
+		}
+		if err != nil {
 			return err
 		}
 	}

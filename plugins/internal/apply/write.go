@@ -19,7 +19,9 @@ func (t *transaction) writeSet(ctx context.Context, changes []*change) error {
 	if err != nil {
 		return err
 	}
+	known := len(t.doubts.list)
 	if err := t.writeGuarded(ctx, changes); err != nil {
+		t.doubts.list = t.doubts.list[:known]
 		if refusal := b.target.Refusal; refusal != nil {
 			return refusal(err)
 		}

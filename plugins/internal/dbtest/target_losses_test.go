@@ -76,3 +76,15 @@ func TestUnindexedKeyBesideAColumnNamedAsTheStagesNumber(t *testing.T) {
 	d.loader(nil).write(records("t: id* n", "1,5", "2,5")).wantAside("")
 	d.want(plainRows, "1,5 2,5")
 }
+
+func TestTruncationThatCascadesOnlyHere(t *testing.T) {
+	each(t, func(_ *testing.T, d *database) {
+		d.sql(plainTable)
+		cascading("ON DELETE CASCADE", peer{database: d})
+		parents, children := ofDatabase(plainHeading, "1,a"), ofDatabase("c: id* ref", "1,1")
+		truncation := ofDatabase(plainHeading, "truncate ?,?")
+		l := d.loader(nil).write(parents, children)
+		l.write(truncation, ofDatabase("c: id* ref", "truncate ?,?")).wantDoubts()
+		l.write(parents, children).write(truncation, parents).wantDoubts(`c: a change to table "t" has cascaded`)
+	})
+}
