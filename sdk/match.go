@@ -33,9 +33,7 @@ type Ownership string
 const (
 	// OwnershipOwn: the block found the table empty, and no other loads it.
 	OwnershipOwn Ownership = "own"
-	// OwnershipPresumed: no other block is known to load it, and nothing is known of its past.
-	OwnershipPresumed Ownership = "presumed"
-	// OwnershipInherited: it had rows before the block first wrote to it.
+	// OwnershipInherited: it had rows before the block first wrote to it, or may have had.
 	OwnershipInherited Ownership = "inherited"
 	// OwnershipShared: something else loads it too.
 	OwnershipShared Ownership = "shared"

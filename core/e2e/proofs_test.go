@@ -95,3 +95,20 @@ func TestRecipientRestoredWithItsTargetIsInDoubt(t *testing.T) {
 	w.check(os.RemoveAll(w.path(".xflow/centre")))
 	w.contains(w.once(0), "sending a fresh copy")
 }
+
+func TestRepairLeavesTheRowsOfATableWithNoKnownPast(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	source, target := w.database("sqlite", "source"), w.database("sqlite", "target")
+	source.exec(`CREATE TABLE t (id int PRIMARY KEY)`, `INSERT INTO t VALUES (1)`)
+	w.write("main.hcl", pipeline("p", source.block("extract"), target.block("load", "create = true")))
+	w.once(0)
+	// An older build leaves its claim, and no tenancy.
+	target.exec(`DELETE FROM xflow_names_v1 WHERE CAST(source AS text) LIKE '{%'`, `INSERT INTO t VALUES (7)`)
+	w.contains(w.command(1, "verify", "p", "--repair"), "--delete-extra")
+	source.exec(`INSERT INTO t VALUES (2)`)
+	w.contains(w.command(1, "verify", "p", "--repair"), "--delete-extra")
+	target.has(`SELECT id FROM t ORDER BY id`, "1;2;7")
+	w.command(0, "verify", "p", "--repair", "--delete-extra")
+	target.has(`SELECT id FROM t ORDER BY id`, "1;2")
+}

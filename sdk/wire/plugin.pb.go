@@ -740,7 +740,7 @@ type MatchReply struct {
 	// each record that has a row, it holds that row as a scan gives it, under the
 	// record's number: as an update if the record would change it, and else as an insert.
 	Batch []byte `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
-	// Whose the table's other rows are: "own", "presumed", "inherited" or "shared".
+	// Whose the table's other rows are: "own", "inherited" or "shared".
 	Ownership     string `protobuf:"bytes,2,opt,name=ownership,proto3" json:"ownership,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

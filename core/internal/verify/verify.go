@@ -132,7 +132,8 @@ func (c *Comparison) weighOwnership(r *Result, source, target Answer) {
 	shared := source.Shared || target.Shared
 	switch target.Ownership {
 	case sdk.OwnershipOwn:
-	case sdk.OwnershipPresumed, "":
+	case "":
+		// An older node, or a load that is no Matcher, does not say.
 		shared = shared || (source.Filtered && source.Rows == 0)
 	case sdk.OwnershipInherited:
 		r.inherited = !c.Claimed

@@ -60,7 +60,7 @@ func (r *resolver) noteTenancy(ctx context.Context, local tables.Ref, source sdk
 	own, changed := known.own, known.own == nil
 	if own == nil {
 		own = new(tenancy)
-		if own.Found, err = firstSight(ctx, r.conn, local, known.claimed); err != nil {
+		if own.Found, err = firstSight(ctx, r.conn, local); err != nil {
 			return err
 		}
 	}
@@ -78,15 +78,13 @@ func (r *resolver) noteTenancy(ctx context.Context, local tables.Ref, source sdk
 	return putOwn(ctx, r.conn, r.own.names, []sdk.Value{r.tenancyFeed(), sdk.Text(tables.ID(local.Name)), sdk.Raw(sdk.TypeBytes, text)})
 }
 
-func firstSight(ctx context.Context, conn tables.Conn, local tables.Ref, claimed bool) (sdk.Ownership, error) {
+func firstSight(ctx context.Context, conn tables.Conn, local tables.Ref) (sdk.Ownership, error) {
 	filled, err := tables.Exists(ctx, conn, tables.Statement("SELECT 1 FROM ", local.SQL))
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("read table %q: %w", local.Name, err)
 	case !filled:
 		return sdk.OwnershipOwn, nil
-	case claimed:
-		return sdk.OwnershipPresumed, nil
 	}
 	return sdk.OwnershipInherited, nil
 }
@@ -105,8 +103,6 @@ func (s *sink) ownership(ctx context.Context, conn tables.Conn, local string) (s
 		return sdk.OwnershipShared, nil
 	case known.own != nil:
 		return known.own.Found, nil
-	case known.claimed:
-		return sdk.OwnershipPresumed, nil
 	}
 	return sdk.OwnershipInherited, nil
 }
