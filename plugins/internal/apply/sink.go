@@ -6,6 +6,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -180,8 +181,13 @@ func (t *transaction) run(ctx context.Context, m sdk.Mark, mode tables.Mode) ([]
 		return nil, fmt.Errorf("read the position: %w", err)
 	}
 	next := position{epoch: m.Epoch, seq: m.Seq, outline: outline(t.batch)}
-	if repeat, err := last.compare(next); err != nil || repeat {
-		return last.asides, err
+	repeat, lost := last.compare(next)
+	if lost != nil {
+		// The doubt is kept first, since the loss is reported only once.
+		return nil, cmp.Or(t.doubtIfRestored(ctx, last, next), lost)
+	}
+	if repeat {
+		return last.asides, nil
 	}
 	seen, err := t.recall(ctx)
 	if err != nil {
