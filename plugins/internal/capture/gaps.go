@@ -49,7 +49,7 @@ func (in *installer) examine(ctx context.Context, x *inspection) (found buffer.F
 	case r.Left != "":
 		return gap("it was not captured under this name for a while"), nil
 	case r.Copy == 0:
-		return found, nil
+		return in.examineNew(x), nil
 	case rekeyed(r, t):
 		return gap("it has another key"), nil
 	case r.BufferLost:

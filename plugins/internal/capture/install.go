@@ -24,6 +24,10 @@ type installer struct {
 	// installed and records have the block's triggers and records that no table has claimed yet.
 	installed []buffer.Installed
 	records   map[string]*buffer.Record
+	// vanished has the records that a table which appears may once have had.
+	vanished []buffer.Record
+	// succeeded has the tags whose records a renamed table has taken over.
+	succeeded []string
 }
 
 func (s *source) newInstaller(ctx context.Context, conn buffer.Conn, at *site, p *plan) (in *installer, err error) {
@@ -37,7 +41,10 @@ func (s *source) newInstaller(ctx context.Context, conn buffer.Conn, at *site, p
 		in.records[r.Tag] = r
 	}
 	delete(in.records, buffer.HandoverTag)
-	in.installed, err = conn.Triggers(ctx, s.prefix)
+	if in.installed, err = conn.Triggers(ctx, s.prefix); err != nil {
+		return nil, err
+	}
+	in.vanished, err = in.findVanished(ctx)
 	return in, err
 }
 

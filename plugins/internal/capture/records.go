@@ -30,6 +30,7 @@ func (in *installer) claimRecord(x *inspection) {
 	r.Former = map[string]int64{}
 	maps.Copy(r.Former, old.Former)
 	x.record, x.renamedFrom = &r, old.Tag
+	in.succeeded = append(in.succeeded, old.Tag)
 	x.triggers = append(x.triggers, in.claim(old.Tag)...)
 }
 
@@ -54,7 +55,7 @@ func (in *installer) formerRecord(x *inspection) *buffer.Record {
 }
 
 // finish removes the triggers of the tables that are no longer captured. Their records stay,
-// with nothing but the name, since a table that returns has missed changes meanwhile.
+// with only what tells the table again, since one that returns has missed changes meanwhile.
 func (in *installer) finish(ctx context.Context) error {
 	if err := in.guard(ctx); err != nil {
 		return err
@@ -63,13 +64,20 @@ func (in *installer) finish(ctx context.Context) error {
 		return err
 	}
 	for _, tag := range slices.Sorted(maps.Keys(in.records)) {
-		name := in.records[tag].Table
+		r := in.records[tag]
+		name := r.Table
 		if name == "" {
 			continue
 		}
 		in.env.Log.Warn("the table is no longer captured under this name, and a target keeps the rows that it has", "table", name)
 		left := in.newRecord(tag)
 		left.Left = name
+		if !slices.Contains(in.succeeded, tag) {
+			left.Columns = r.Columns
+			if r.Marks != nil {
+				left.Marks = &buffer.Marks{Identity: r.Marks.Identity}
+			}
+		}
 		if err := in.at.register.Put(ctx, in.conn, left); err != nil {
 			return err
 		}
