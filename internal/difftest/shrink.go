@@ -143,7 +143,7 @@ func (s *shrinker) dropSteps(ctx context.Context) {
 
 // splitSteps takes statements out of their transaction, or failing that removes them from it one by one.
 func (s *shrinker) splitSteps(ctx context.Context) {
-	for i := 0; i < len(s.best.Case.steps); i++ {
+	for i := 0; i < len(s.best.Case.steps); i++ { //nolint:intrange // Each try may change the steps.
 		st := s.best.Case.steps[i]
 		if st.action != write || len(st.statements) < 2 {
 			continue

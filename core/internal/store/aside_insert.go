@@ -29,7 +29,6 @@ func (c *AsideChanges) add(tx *sql.Tx, gone *[]string) error {
 	if err := tx.QueryRow(`SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'aside'`).Scan(&last); err != nil {
 		return err
 	}
-	// The transaction's end closes these.
 	statements := map[int]*sql.Stmt{}
 	for items := c.Added; len(items) > 0; {
 		n := 1
@@ -37,7 +36,7 @@ func (c *AsideChanges) add(tx *sql.Tx, gone *[]string) error {
 			n++
 		}
 		if statements[n] == nil {
-			statement, err := tx.Prepare(insertItems + strings.Repeat(",(?,?,?,?,?,?)", n)[1:] + ")")
+			statement, err := tx.Prepare(insertItems + strings.Repeat(",(?,?,?,?,?,?)", n)[1:] + ")") //nolint:sqlclosecheck // The transaction's end closes it.
 			if err != nil {
 				return err
 			}

@@ -92,7 +92,7 @@ func TestASourceThatHangsFailsAndGoesOn(t *testing.T) {
 }
 
 func TestAStatementThatWorksOrWaitsForALockIsLeftAlone(t *testing.T) {
-	eachLink(t, func(t *testing.T, d *database, proxy *rig.Proxy) {
+	eachLink(t, func(t *testing.T, d *database, _ *rig.Proxy) {
 		if got := show(d.reader(settings{"query": d.by("", "SELECT 0 AS n FROM pg_sleep(0.8)", "SELECT sleep(0.8) AS n")}).read()); got != "int:0" {
 			t.Errorf("a slow query gave %s", got)
 		}

@@ -93,7 +93,7 @@ func TestRowsThatOnlySeemOrphansAreWritten(t *testing.T) {
 	}
 	const child = `CREATE TABLE t (id int PRIMARY KEY, p varchar(9), FOREIGN KEY (p) REFERENCES p (id));`
 	t.Run("trigger", func(t *testing.T) {
-		each(t, func(t *testing.T, d *database) {
+		each(t, func(_ *testing.T, d *database) {
 			d.sql(`CREATE TABLE p (id varchar(9) PRIMARY KEY);` + child + d.by(
 				`CREATE TRIGGER g BEFORE INSERT ON t WHEN NEW.p = 'new' BEGIN INSERT OR IGNORE INTO p VALUES (NEW.p); END`,
 				`CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.p = nullif(NEW.p, ''new''); RETURN NEW; END';
@@ -165,7 +165,7 @@ func TestAShiftTakesLinearWork(t *testing.T) {
 }
 
 func TestNoRowStaysParked(t *testing.T) {
-	each(t, func(t *testing.T, d *database) {
+	each(t, func(_ *testing.T, d *database) {
 		d.sql(`CREATE TABLE t (id int PRIMARY KEY, v int NOT NULL UNIQUE, w int UNIQUE);
 			INSERT INTO t VALUES (1, 1, 1), (2, 2, 2), (3, 3, 3), (4, 4, 4), (5, 5, 5)`)
 		// The first swap can never be made, as row 5 keeps its w.
@@ -175,7 +175,7 @@ func TestNoRowStaysParked(t *testing.T) {
 }
 
 func TestChildrenFollowASwap(t *testing.T) {
-	each(t, func(t *testing.T, d *database) {
+	each(t, func(_ *testing.T, d *database) {
 		d.sql(`CREATE TABLE t (id int PRIMARY KEY, v int UNIQUE); CREATE TABLE kid (id int PRIMARY KEY, v int, FOREIGN KEY (v) REFERENCES t (v) ON UPDATE CASCADE);
 			INSERT INTO t VALUES (1, 1), (2, 2); INSERT INTO kid VALUES (1, 1), (2, 2)`)
 		d.loader(nil).write(records("t: id v", "1,2", "2,1")).wantAside("")
@@ -192,7 +192,7 @@ func late(file, heading string, number int64, row string) *sdk.Rows {
 }
 
 func TestARetryYieldsToLaterRecords(t *testing.T) {
-	each(t, func(t *testing.T, d *database) {
+	each(t, func(_ *testing.T, d *database) {
 		d.sql(`CREATE TABLE t (site int, day date, v varchar(9), PRIMARY KEY (site, day))`)
 		l := d.loader(settings{"alias": settings{"other": settings{"table": "t", "columns": settings{"station": "site"}}}})
 		const heading = "t: site day v"
@@ -219,7 +219,7 @@ func TestARetryYieldsToLaterRecords(t *testing.T) {
 }
 
 func TestARetriedTruncationIsRefused(t *testing.T) {
-	each(t, func(t *testing.T, d *database) {
+	each(t, func(_ *testing.T, d *database) {
 		d.sql(`CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)`)
 		run := records("t: id*", "truncate ?")
 		run.Retried = true

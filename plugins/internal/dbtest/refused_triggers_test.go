@@ -6,7 +6,7 @@ import (
 )
 
 func TestOrphansAreFoundBySetBesideATriggerThatStamps(t *testing.T) {
-	each(t, func(t *testing.T, d *database) {
+	each(t, func(_ *testing.T, d *database) {
 		d.sql(`CREATE TABLE owners (id int PRIMARY KEY); INSERT INTO owners VALUES (1);
 			CREATE TABLE t (id int PRIMARY KEY, owner int, seen int, FOREIGN KEY (owner) REFERENCES owners (id));` + d.by(
 			`CREATE TRIGGER g BEFORE INSERT ON t BEGIN SELECT RAISE(ABORT, 'negative') WHERE NEW.id < 0; END`,

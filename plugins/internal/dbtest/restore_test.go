@@ -41,7 +41,7 @@ func TestSourceGoesBackToABackup(t *testing.T) {
 }
 
 func TestRecordsWithoutMarksAreAdopted(t *testing.T) {
-	each(t, func(t *testing.T, d *database) {
+	each(t, func(_ *testing.T, d *database) {
 		d.sql(plainTable + "; INSERT INTO t VALUES (1, 'a')")
 		f := d.feed()
 		f.read()

@@ -88,7 +88,7 @@ func (c *copying) visitSpool(each func([]sdk.Value)) error {
 	for at := int64(0); at < info.Size(); at += frameHead + int64(len(buffer)) {
 		var run *sdk.Rows
 		if run, buffer, err = readFrame(io.NewSectionReader(f, at, info.Size()-at), buffer); err != nil {
-			return nil //nolint:nilerr // Sending finds the damage, and mends it.
+			return nil // Sending finds the damage, and mends it.
 		}
 		visitRun(run, each)
 	}
