@@ -22,7 +22,12 @@ const (
 )
 
 func (c *conn) Create(ctx context.Context, t sdk.Table) error {
-	keyTypes := c.keyTypes(t)
+	return c.CreateFor(ctx, t, new(sdk.Rows))
+}
+
+// CreateFor implements [tables.Sizer].
+func (c *conn) CreateFor(ctx context.Context, t sdk.Table, sample *sdk.Rows) error {
+	keyTypes := c.keyTypes(t, sample)
 	t.Columns = roomy(t.Columns)
 	long, short := rowLength, shortRowLength
 	s := tables.CreateTable(quote(t.Name), t, quote, func(from sdk.Column) string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -27,11 +28,13 @@ type keyPart struct {
 	unit, bytes int
 	// open is set if its values may be longer than it is declared to be.
 	open bool
+	// needed is the bytes that its longest known value takes.
+	needed int
 }
 
 // keyTypes returns the types of the key's columns of text and bytes. Each gets the length
 // that it has at the source, and those that have no limit there share the rest.
-func (c *conn) keyTypes(t sdk.Table) map[string]string {
+func (c *conn) keyTypes(t sdk.Table, sample *sdk.Rows) map[string]string {
 	var parts []*keyPart
 	room := keyBytes
 	for i, from := range roomy(t.Columns) {
@@ -61,9 +64,11 @@ func (c *conn) keyTypes(t sdk.Table) map[string]string {
 		}
 		part.bytes = part.unit * min(max(length, 0), keyBytes)
 		part.open = length <= 0 || from.Holds != sdk.TypeAbsent || tables.Unenforced(t.Columns[i])
+		part.needed = part.unit * longest(sample, i, part.unit)
 		parts = append(parts, part)
 	}
 	share(parts, room)
+	stretch(parts, room)
 	types := map[string]string{}
 	for _, part := range parts {
 		word := "VARCHAR"
@@ -95,5 +100,40 @@ func share(parts []*keyPart, room int) {
 	for i, part := range parts {
 		part.bytes = min(part.bytes, room/(len(parts)-i))
 		room -= part.bytes
+	}
+}
+
+// longest returns the greatest length in a column of sample: in bytes if unit is 1, or else in characters.
+func longest(sample *sdk.Rows, column, unit int) int {
+	most := 1
+	var text []byte
+	for _, row := range sample.All() {
+		text = row.Values[column].Append(text[:0])
+		if unit == 1 {
+			most = max(most, len(text))
+		} else {
+			most = max(most, utf8.RuneCount(text))
+		}
+	}
+	return most
+}
+
+// stretch divides room anew if a part is too short for a known value, and all could be long
+// enough. Half of what is spare is shared equally, and half goes by the parts' needs.
+func stretch(parts []*keyPart, room int) {
+	needed := 0
+	for _, part := range parts {
+		needed += part.needed
+	}
+	if needed > room || !slices.ContainsFunc(parts, func(part *keyPart) bool { return part.bytes < part.needed }) {
+		return
+	}
+	half := (room - needed) / 2
+	for _, part := range parts {
+		roomy := part.needed + half/len(parts) + half*part.needed/needed
+		if !part.open && part.bytes >= part.needed {
+			roomy = min(roomy, part.bytes)
+		}
+		part.bytes = roomy
 	}
 }

@@ -14,12 +14,12 @@ import (
 )
 
 // createFor makes the table for some records, and returns its position in refs.
-func (r *resolver) createFor(ctx context.Context, source sdk.Table, d destination) (int, error) {
-	layout, err := r.layout(source, d)
+func (r *resolver) createFor(ctx context.Context, run *sdk.Rows, d destination) (int, error) {
+	layout, err := r.layout(run.Table, d)
 	if err != nil {
 		return 0, err
 	}
-	i, err := r.create(ctx, layout)
+	i, err := r.create(ctx, layout, run)
 	if err != nil {
 		if flaw := r.conn.(loadConn).CheckNames(layout); flaw != nil {
 			return 0, oddHeader{flaw}
@@ -73,10 +73,15 @@ func (r *resolver) layout(source sdk.Table, d destination) (sdk.Table, error) {
 	return t, err
 }
 
-// create returns the new table's position in refs.
-func (r *resolver) create(ctx context.Context, t sdk.Table) (i int, err error) {
+// create returns the new table's position in refs. The columns of first are in t's order.
+func (r *resolver) create(ctx context.Context, t sdk.Table, first *sdk.Rows) (i int, err error) {
 	// If another process makes it first, that will do.
-	failure := r.conn.Create(ctx, t)
+	var failure error
+	if sizer, ok := r.conn.(tables.Sizer); ok {
+		failure = sizer.CreateFor(ctx, t, first)
+	} else {
+		failure = r.conn.Create(ctx, t)
+	}
 	if r.refs, err = r.conn.Tables(ctx); err != nil {
 		return 0, cmp.Or(failure, err)
 	}

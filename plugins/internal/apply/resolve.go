@@ -88,7 +88,7 @@ func (r *resolver) bindTable(ctx context.Context, run *sdk.Rows, d destination) 
 	if err := r.doubtRemade(ctx, run, d); err != nil {
 		return nil, err
 	}
-	table, err := r.table(ctx, run.Table, d)
+	table, err := r.table(ctx, run, d)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,8 @@ func (r *resolver) bindTable(ctx context.Context, run *sdk.Rows, d destination) 
 	return b, nil
 }
 
-func (r *resolver) table(ctx context.Context, source sdk.Table, d destination) (*tables.Table, error) {
+func (r *resolver) table(ctx context.Context, run *sdk.Rows, d destination) (*tables.Table, error) {
+	source := run.Table
 	i, err := tables.Find(d.table, r.refs)
 	if err != nil {
 		return nil, fmt.Errorf("table %w", err)
@@ -132,7 +133,7 @@ func (r *resolver) table(ctx context.Context, source sdk.Table, d destination) (
 	if i < 0 && !r.Create {
 		return nil, fmt.Errorf("table %q does not exist; make it, set create = true, or name another with an alias block", d.table)
 	} else if i < 0 {
-		if i, err = r.createFor(ctx, source, d); err != nil {
+		if i, err = r.createFor(ctx, run, d); err != nil {
 			return nil, fmt.Errorf("create table %q: %w", d.table, err)
 		}
 	}

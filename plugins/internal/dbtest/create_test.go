@@ -178,6 +178,9 @@ func TestCreatedKeysTakeTheSourcesValues(t *testing.T) {
 	for _, c := range []struct{ kind, columns, key, values string }{
 		{pg, "a int, b int, c text", "a, b, c", "1, 2, " + long(750)},
 		{pg, "a varchar(600), b varchar(10), c date", "a, b, c", long(600) + ", 'b', '2026-01-05'"},
+		{pg, "a text, b text, c text", "a, b, c", long(300) + ", 'b', 'c'"},
+		{pg, "a text, b varchar(600), c bytea", "a, b, c", long(740) + ", 'b', " + long(90)},
+		{lite, "a TEXT, b TEXT", "a, b", "'a', " + long(760)},
 		{pg, "a uuid, b text", "a, b", "gen_random_uuid(), " + long(700)},
 		{pg, "a numeric(80,0)", "a", strings.Repeat("9", 80)},
 		{my, "a varchar(768)", "a", long(768)},
