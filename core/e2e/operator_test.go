@@ -196,13 +196,16 @@ func TestTraceCrossesATransformingHub(t *testing.T) {
 func TestNamesCannotDriveTheTerminal(t *testing.T) {
 	t.Parallel()
 	const name = "\x1b]0;title\x07\x1b[2J\u009b\u202e\r\n\xb1.txt"
-	w := newWorld(t, relayed("", ""))
+	// A source that is missing holds its stream, with a reason that names it.
+	missing := block(`extract "folder"`, at("station"), `path = "\u001b]0;title\u0007\u001b[2J\u009b\u202e\r\n"`)
+	w := newWorld(t, relayed("", "")+pipeline("held", missing, block(`load "folder"`, at("bureau"), `path = "other"`)))
 	w.write("in/"+name+"/a", "a")
-	// A file where its folder belongs holds the stream, with a reason that names it.
+	// A file where its folder belongs has it set aside.
 	w.write("out/"+name, "in the way")
 	p := w.start()
-	w.await("the name is in a reason", func() bool { return slowly(strings.Contains(p.Output(), "title")) })
-	for _, text := range []string{w.command(0, "status"), w.command(0, "trace", "title"), p.Output()} {
+	w.awaitOutput(p, "is set aside")
+	w.awaitOutput(p, "does not exist")
+	for _, text := range []string{w.command(0, "status"), w.command(0, "aside", "list"), w.command(0, "trace", "title"), p.Output()} {
 		if w.contains(text, "title"); strings.ContainsAny(text, "\x1b\x07\u009b\u202e\r") {
 			t.Errorf("it printed %q", text)
 		}

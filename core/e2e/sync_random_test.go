@@ -28,7 +28,7 @@ func (r *replica) skew(by time.Duration) {
 	micros := fmt.Sprint(by.Microseconds())
 	switch r.kind {
 	case "sqlite":
-		name := r.text(`SELECT name FROM sqlite_schema WHERE name LIKE 'xflow_buffer%'`)
+		name := r.text(`SELECT name FROM sqlite_schema WHERE name GLOB 'xflow_buffer_v1_????????????'`)
 		r.exec(`CREATE TRIGGER skew AFTER INSERT ON ` + name + ` BEGIN UPDATE ` + name + ` SET clock = clock + ` + micros + ` WHERE seq = NEW.seq; END`)
 	case "mysql":
 		name := r.text(`SHOW TABLES LIKE 'xflow_buffer%'`)
@@ -126,8 +126,9 @@ func TestThreeKindsConvergeAtSize(t *testing.T) {
 	}
 
 	// What a trigger never saw is mended, whatever version its row has.
-	trigger := replicas[1].text(`SELECT tgname FROM pg_trigger WHERE tgname LIKE 'xflow%delete'`)
-	w.check(replicas[1].transact(`ALTER TABLE t DISABLE TRIGGER `+trigger, `DELETE FROM t WHERE id = -1`, `ALTER TABLE t ENABLE ALWAYS TRIGGER `+trigger))
+	// An entry that is removed from the buffer by hand leaves no trace.
+	buffer := replicas[1].text(`SELECT tablename FROM pg_tables WHERE tablename LIKE 'xflow\_buffer%'`)
+	w.check(replicas[1].transact(`DELETE FROM t WHERE id = -1`, `DELETE FROM `+buffer+` WHERE txn = txid_current()`))
 	w.contains(w.command(0, "verify", "p", "--repair", "--node", "bureau", "--to", "centre"), "1 differed, 1 repaired", "missing    id=-1")
 	replicas[1].has(rows, replicas[0].text(rows))
 }

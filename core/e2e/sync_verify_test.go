@@ -56,10 +56,10 @@ func TestRepairMendsWhatMySQLFiresNoTriggerFor(t *testing.T) {
 	source.exec(`CREATE TABLE p (id int PRIMARY KEY)`, `CREATE TABLE c (id int PRIMARY KEY, p int, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE)`,
 		`CREATE TABLE log (id int PRIMARY KEY)`, `INSERT INTO p VALUES (1), (2)`, `INSERT INTO c VALUES (7, 1), (8, 2)`, `INSERT INTO log VALUES (3)`)
 	w.write("main.hcl", pipeline("p", source.block("extract"), target.block("load", "create = true")))
-	w.contains(w.once(0), "MySQL fires no trigger")
+	w.once(0)
 	source.exec(`DELETE FROM p WHERE id = 1`, `TRUNCATE log`)
 	w.contains(w.command(1, "detach", "p"), "have not been sent")
-	w.contains(w.command(1, "verify", "p"), "p: 1 row, equal", "extra      id=7", "extra      id=3")
+	w.contains(w.command(1, "verify", "p"), `msg="in doubt" node=local pipeline=p table=log`, "p: 1 row, equal", "c: 1 row, equal", "extra      id=3")
 	w.command(0, "verify", "p", "--repair")
 	target.has(`SELECT id FROM p UNION ALL SELECT id FROM c UNION ALL SELECT id FROM log`, "2;8")
 }
