@@ -34,18 +34,23 @@ type loss struct {
 	fitted []sdk.Value
 }
 
-// logLosses keeps the losing changes, but for those that would have changed nothing,
-// as most rows of a copy between equal tables would not.
-func (t *transaction) logLosses(ctx context.Context, losses []loss) error {
+// rowsOf reads the rows that losing changes were for, by their IDs.
+func (t *transaction) rowsOf(ctx context.Context, losses []loss) (map[string][]sdk.Value, error) {
 	keys, present := map[*versions.Index][][]sdk.Value{}, map[string][]sdk.Value{}
 	for _, l := range losses {
 		keys[l.bid.index] = append(keys[l.bid.index], l.row.key)
 	}
 	for x, list := range keys {
 		if err := x.Find(ctx, t.conn, list, func(id string, row []sdk.Value) { present[id] = sdk.Row{Values: row}.Clone().Values }); err != nil {
-			return err
+			return nil, err
 		}
 	}
+	return present, nil
+}
+
+// logLosses keeps the losing changes, but for those that would have changed nothing,
+// as most rows of a copy between equal tables would not.
+func (t *transaction) logLosses(ctx context.Context, losses []loss, present map[string][]sdk.Value) error {
 	var rows [][]sdk.Value
 	now := sdk.Time(sdk.TypeTimestampTZ, time.Now().UTC().Truncate(time.Microsecond))
 	for _, l := range losses {

@@ -72,7 +72,14 @@ func (t *transaction) applyNewest(ctx context.Context, changes []*change) (err e
 	if err := k.warnOfCascades(ctx); err != nil {
 		return err
 	}
-	if err := t.logLosses(ctx, k.losses); err != nil {
+	present, err := t.rowsOf(ctx, k.losses)
+	if err != nil {
+		return err
+	}
+	if err := k.doubtWiped(ctx, present); err != nil {
+		return err
+	}
+	if err := t.logLosses(ctx, k.losses, present); err != nil {
 		return err
 	}
 	if err := t.applyAll(ctx, slices.Clone(winners)); err != nil {

@@ -42,6 +42,9 @@ type Record struct {
 	Vital map[string][]string `json:"vital,omitempty"`
 	// Dropped names the columns that the table once had, and that a target may have kept.
 	Dropped []string `json:"dropped,omitempty"`
+	// Added has, by a column's name, the period of the entries that waited when it was added.
+	// It is kept only where changes have versions.
+	Added map[string]Period `json:"added,omitempty"`
 	// Former has each tag that the table had before a rename, and the last entry made under it.
 	Former map[string]int64 `json:"former,omitempty"`
 	// Witnesses are kept only where the database is a [Truncator].

@@ -114,6 +114,11 @@ func (in *installer) update(ctx context.Context, x *inspection, found buffer.Fin
 	if !copied {
 		r.OrderCopy(r.Outdated)
 	}
+	if in.env.Versioned && !returned {
+		if err := r.NoteAdditions(ctx, in.conn, in.at.buffer, t); err != nil {
+			return err
+		}
+	}
 	x.describe()
 	return in.at.register.Put(ctx, in.conn, r)
 }
