@@ -34,7 +34,7 @@ func (t *transaction) asides() ([]aside, error) {
 			continue
 		}
 		a := aside{Run: c.run, Row: c.row, Column: c.fault.column, Reason: c.fault.reason, Again: c.fault.again, Foreign: c.fault.foreign}
-		if c.keyed {
+		if c.keyed || c.to.table == nil {
 			a.Key = c.to.keyNames
 		}
 		records := t.remains(c)

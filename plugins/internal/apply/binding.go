@@ -28,6 +28,9 @@ type binding struct {
 	captured bool
 }
 
+// An unknownName is the error for records that name a table or a column which is not here.
+type unknownName struct{ error }
+
 func (s *sink) newBinding(source sdk.Table, d destination, table *tables.Table) (*binding, error) {
 	b := &binding{source: source, table: table, captured: tables.FromDatabase(source)}
 	for i, from := range source.Columns {
@@ -35,7 +38,7 @@ func (s *sink) newBinding(source sdk.Table, d destination, table *tables.Table) 
 		if err != nil {
 			return nil, fmt.Errorf("column %w", err)
 		} else if c == nil {
-			return nil, fmt.Errorf("it has no column %q; add it, name another in an alias block, or drop it with a map", d.column(from.Name))
+			return nil, unknownName{fmt.Errorf("it has no column %q; add it, name another in an alias block, or drop it with a map", d.column(from.Name))}
 		} else if other := slices.Index(b.columns, c); other >= 0 {
 			return nil, oddHeader{fmt.Errorf("both %q and %q would go to column %q; an alias block settles it", source.Columns[b.from[other]].Name, from.Name, c.Name)}
 		}

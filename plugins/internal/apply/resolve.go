@@ -81,6 +81,10 @@ func (r *resolver) bindRun(ctx context.Context, run *sdk.Rows, d destination) (*
 	if _, odd := errors.AsType[oddHeader](err); odd && run.File != nil && !tables.FromDatabase(run.Table) {
 		return &binding{refusal: err.Error()}, nil
 	}
+	// A row may have been set aside before a rename. To hold for it would stop all that came since.
+	if _, outdated := errors.AsType[unknownName](err); outdated && run.Retried {
+		return &binding{refusal: err.Error(), keyNames: run.Table.Key}, nil
+	}
 	return b, err
 }
 
@@ -131,7 +135,7 @@ func (r *resolver) table(ctx context.Context, run *sdk.Rows, d destination) (*ta
 		}
 	}
 	if i < 0 && !r.Create {
-		return nil, fmt.Errorf("table %q does not exist; make it, set create = true, or name another with an alias block", d.table)
+		return nil, unknownName{fmt.Errorf("table %q does not exist; make it, set create = true, or name another with an alias block", d.table)}
 	} else if i < 0 {
 		if i, err = r.createFor(ctx, run, d); err != nil {
 			return nil, fmt.Errorf("create table %q: %w", d.table, err)
