@@ -93,6 +93,12 @@ func (x *xflow) command(ctx context.Context, args ...string) (exit, error) {
 	return exit{status: cmd.ProcessState.ExitCode(), stdout: stdout.Bytes(), message: x.readLog(stderr.String())}, nil
 }
 
+// excuses reports whether a warning may excuse a difference. A doubt is looked up instead,
+// and the rows that a renamed table "had before" are all xflow's own.
+func excuses(message string) bool {
+	return message != "in doubt" && !strings.HasPrefix(message, "the table had rows before")
+}
+
 // readLog notes the tables that warnings name, and returns the lines that are not the log's.
 func (x *xflow) readLog(output string) string {
 	var others strings.Builder
@@ -100,7 +106,7 @@ func (x *xflow) readLog(output string) string {
 		var entry struct{ Level, Msg, Table string }
 		if json.Unmarshal([]byte(line), &entry) != nil {
 			others.WriteString(line)
-		} else if entry.Level == "WARN" && entry.Table != "" && entry.Msg != "in doubt" {
+		} else if entry.Level == "WARN" && entry.Table != "" && excuses(entry.Msg) {
 			// A doubt counts only while it stands.
 			x.warned[entry.Table] = entry.Msg
 		}

@@ -52,7 +52,8 @@ func (s *sink) readTenants(ctx context.Context, conn tables.Conn, names *tables.
 }
 
 // noteTenancy records that the block loads a table, before it claims it or writes to it.
-func (r *resolver) noteTenancy(ctx context.Context, local tables.Ref, source sdk.Table) error {
+func (r *resolver) noteTenancy(ctx context.Context, local tables.Ref, run *sdk.Rows) error {
+	source := run.Table
 	known, err := r.readTenants(ctx, r.conn, r.own.names, local.Name)
 	if err != nil {
 		return err
@@ -62,6 +63,10 @@ func (r *resolver) noteTenancy(ctx context.Context, local tables.Ref, source sdk
 		own = new(tenancy)
 		if own.Found, err = firstSight(ctx, r.conn, local); err != nil {
 			return err
+		}
+		if own.Found == sdk.OwnershipInherited && r.mirrors(run) {
+			r.env.Log.Warn("the table had rows before its first copy, which removes none; "+
+				"xflow verify lists any that the source lacks, and --repair --delete-extra removes them", "table", local.Name)
 		}
 	}
 	if tables.FromDatabase(source) && len(own.Sources) < 2 && !slices.Contains(own.Sources, tables.ID(source.Name)) {
@@ -76,6 +81,11 @@ func (r *resolver) noteTenancy(ctx context.Context, local tables.Ref, source sdk
 		return err
 	}
 	return putOwn(ctx, r.conn, r.own.names, []sdk.Value{r.tenancyFeed(), sdk.Text(tables.ID(local.Name)), sdk.Raw(sdk.TypeBytes, text)})
+}
+
+// mirrors reports whether run begins a copy that its table could be expected to equal.
+func (s *sink) mirrors(run *sdk.Rows) bool {
+	return run.First && tables.FromDatabase(run.Table) && len(s.env.Origins) == 1 && !s.newest() && s.Deletes != "ignore"
 }
 
 func firstSight(ctx context.Context, conn tables.Conn, local tables.Ref) (sdk.Ownership, error) {

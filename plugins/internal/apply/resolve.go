@@ -141,7 +141,7 @@ func (r *resolver) table(ctx context.Context, run *sdk.Rows, d destination) (*ta
 			return nil, fmt.Errorf("create table %q: %w", d.table, err)
 		}
 	}
-	if err := r.noteTenancy(ctx, r.refs[i], source); err != nil {
+	if err := r.noteTenancy(ctx, r.refs[i], run); err != nil {
 		return nil, err
 	}
 	if exclusive {
