@@ -1,7 +1,6 @@
 package dbtest
 
 import (
-	"log/slog"
 	"strings"
 	"testing"
 
@@ -11,9 +10,7 @@ import (
 func TestFirstCopyWarnsOfRowsThatWereThere(t *testing.T) {
 	each(t, func(t *testing.T, d *database) {
 		d.sql(`CREATE TABLE seeded (id int PRIMARY KEY); CREATE TABLE fresh (id int PRIMARY KEY); INSERT INTO seeded VALUES (7)`)
-		var log strings.Builder
-		l := d.loader(nil)
-		l.Env.Log = slog.New(slog.NewTextHandler(&log, nil))
+		l, log := d.loggingLoader(nil, "local")
 		copies := []*sdk.Rows{ofDatabase("seeded: id*", "1"), ofDatabase("fresh: id*", "1")}
 		for _, run := range copies {
 			run.First = true
