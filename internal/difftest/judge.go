@@ -149,6 +149,12 @@ func (r *runner) repair(ctx context.Context) error {
 	if len(r.last.differences) > 0 {
 		return nil
 	}
+	if len(r.c.Pair.writers()) > 1 {
+		// The doubts of a node's own extract end with a comparison from that node.
+		if _, err := r.command(ctx, slices.Concat([]string{"verify", "p", "--node", target.String()}, limits)...); err != nil {
+			return err
+		}
+	}
 	doubted, err := r.xflow.doubts(ctx)
 	// One about a name that the source no longer has is for the operator to dismiss.
 	maps.DeleteFunc(doubted, func(name, _ string) bool { return !slices.Contains(r.last.tables, name) })
