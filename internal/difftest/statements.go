@@ -95,7 +95,12 @@ func readdColumn(w writer) step {
 	if w.t.inherits != "" {
 		return step{}
 	}
-	const readd = "ALTER TABLE {t} DROP COLUMN {s}; ALTER TABLE {t} ADD COLUMN {s} varchar(40)"
+	length := 40
+	if w.c.Pair.Kinds[w.end] == SQLite {
+		// A last column that comes back alike leaves no trace there, as the manual says. SQLite enforces no length.
+		length += w.next()
+	}
+	readd := fmt.Sprintf("ALTER TABLE {t} DROP COLUMN {s}; ALTER TABLE {t} ADD COLUMN {s} varchar(%d)", length)
 	s := w.step(alter, w.sql(readd+pick(w, "", " DEFAULT 'again'"))...)
 	// A target that xflow made between the two statements would lack the column.
 	s.drained = w.c.create
