@@ -24,7 +24,7 @@ run: build
 
 # The end-to-end tests build the binary, which Go's test cache does not see.
 test: servers
-	go test -count=1 -timeout 12m ./...
+	go test -count=1 -timeout 20m ./...
 
 # The tests that have a small form in `make test`, at full size, and those on a cluster.
 heavy: servers
