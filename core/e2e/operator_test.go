@@ -198,7 +198,7 @@ func TestNamesCannotDriveTheTerminal(t *testing.T) {
 	const name = "\x1b]0;title\x07\x1b[2J\u009b\u202e\r\n\xb1.txt"
 	// A source that is missing holds its stream, with a reason that names it.
 	missing := block(`extract "folder"`, at("station"), `path = "\u001b]0;title\u0007\u001b[2J\u009b\u202e\r\n"`)
-	w := newWorld(t, relayed("", "")+pipeline("held", missing, block(`load "folder"`, at("bureau"), `path = "other"`)))
+	w := newWorld(t, relayed("", "")+"\n"+pipeline("held", missing, block(`load "folder"`, at("bureau"), `path = "other"`)))
 	w.write("in/"+name+"/a", "a")
 	// A file where its folder belongs has it set aside.
 	w.write("out/"+name, "in the way")
