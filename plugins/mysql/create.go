@@ -16,7 +16,9 @@ import (
 const (
 	maxDigits, maxScale = fit.UsualPrecision, fit.UsualScale
 	// rowLength is how much VARCHAR a row is given, of which a page holds the short ones.
-	rowLength, shortLength, shortRowLength = 12000, 64, 1000
+	rowLength      = 12000
+	shortLength    = 64
+	shortRowLength = 1000
 	// mostTexts is about how many LONGTEXT columns fit a page.
 	mostTexts = 150
 )

@@ -112,7 +112,9 @@ func (o *outgoing) note(s *outStream, next *store.OutStream, outcome delivery.Ou
 	o.recordReceipt(s, next, outcome.Freed)
 	if outcome.Resend {
 		log.Info("resending at the recipient's request", "from_packet", next.Sent+1)
-		event.Action, event.Seq, event.Detail = store.Resent, next.Sent+1, fmt.Sprintf("through %d", s.Sent)
+		event.Action = store.Resent
+		event.Seq = next.Sent + 1
+		event.Detail = fmt.Sprintf("through %d", s.Sent)
 		n.store.Log(event)
 	}
 	if next.Aside > s.Aside {

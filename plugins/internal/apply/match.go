@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/internal/tables"
@@ -41,8 +42,8 @@ func (sc *scan) match(ctx context.Context, conn tables.Conn, rows *sdk.Rows) err
 			keys[i] = append(keys[i], record.values[sc.from[slices.Index(sc.columns, c)]])
 		}
 	}
-	present := map[string][]sdk.Value{}
-	if err := findRows(ctx, conn, index, keys, present); err != nil {
+	present, err := findRows(ctx, conn, index, keys)
+	if err != nil {
 		return err
 	}
 	found := &sdk.Rows{Table: sdk.Table{Columns: make([]sdk.Column, len(sc.table.Columns))}}
@@ -60,19 +61,15 @@ func (sc *scan) match(ctx context.Context, conn tables.Conn, rows *sdk.Rows) err
 	return sc.send(found)
 }
 
-// findRows adds to present the rows that have some keys. A key that the database refuses has none.
-func findRows(ctx context.Context, conn tables.Conn, index *versions.Index, keys [][]sdk.Value, present map[string][]sdk.Value) error {
-	err := index.Find(ctx, conn, keys, func(id string, row []sdk.Value) { present[id] = sdk.Row{Values: row}.Clone().Values })
-	if objectionOf(err) == nil {
+// findRows returns the rows that have some keys, by their IDs. A key that the database refuses has none.
+func findRows(ctx context.Context, conn tables.Conn, index *versions.Index, keys [][]sdk.Value) (map[string][]sdk.Value, error) {
+	present := map[string][]sdk.Value{}
+	err := tables.SkipRefused(keys, func(some [][]sdk.Value) error {
+		rows, err := index.Rows(ctx, conn, some)
+		maps.Copy(present, rows)
 		return err
-	}
-	if len(keys) == 1 {
-		return nil
-	}
-	if err := findRows(ctx, conn, index, keys[:len(keys)/2], present); err != nil {
-		return err
-	}
-	return findRows(ctx, conn, index, keys[len(keys)/2:], present)
+	})
+	return present, err
 }
 
 // A fittedRecord has a record's values as the table would hold them. Those of

@@ -2,7 +2,6 @@ package tables
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/xflow-etl/xflow/sdk"
@@ -26,7 +25,8 @@ func RespellBySelect(ctx context.Context, s Session, c *Column, values []sdk.Val
 		}
 	}
 	for chunk := range slices.Chunk(given, KeysPerStatement) {
-		if err := respell(ctx, s, c, chunk, cast); err != nil {
+		err := SkipRefused(chunk, func(some []*sdk.Value) error { return respell(ctx, s, c, some, cast) })
+		if err != nil {
 			return err
 		}
 	}
@@ -38,7 +38,7 @@ func respell(ctx context.Context, s Session, c *Column, values []*sdk.Value, cas
 	for i, v := range values {
 		cast(query.Add(Separator(i, ", ")), *v)
 	}
-	err := s.Query(ctx, query, slices.Repeat([]*Column{c}, len(values)), func(row []sdk.Value) error {
+	return s.Query(ctx, query, slices.Repeat([]*Column{c}, len(values)), func(row []sdk.Value) error {
 		for i, v := range row {
 			if !v.IsNull() {
 				*values[i] = v.Clone()
@@ -46,14 +46,4 @@ func respell(ctx context.Context, s Session, c *Column, values []*sdk.Value, cas
 		}
 		return nil
 	})
-	if _, refused := errors.AsType[*Objection](err); !refused {
-		return err
-	}
-	if len(values) == 1 {
-		return nil
-	}
-	if err := respell(ctx, s, c, values[:len(values)/2], cast); err != nil {
-		return err
-	}
-	return respell(ctx, s, c, values[len(values)/2:], cast)
 }
