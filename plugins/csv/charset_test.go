@@ -6,7 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	rt "github.com/xflow-etl/xflow/plugins/internal/records/recordstest"
+	rt "github.com/xflow-etl/xflow/plugins/kit/records/recordstest"
 	"github.com/xflow-etl/xflow/sdk/sdktest"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	rt "github.com/xflow-etl/xflow/plugins/internal/records/recordstest"
+	rt "github.com/xflow-etl/xflow/plugins/kit/records/recordstest"
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/sdktest"
 )

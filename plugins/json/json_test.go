@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/xflow-etl/xflow/plugins/internal/records"
-	rt "github.com/xflow-etl/xflow/plugins/internal/records/recordstest"
+	"github.com/xflow-etl/xflow/plugins/kit/records"
+	rt "github.com/xflow-etl/xflow/plugins/kit/records/recordstest"
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/sdktest"
 )

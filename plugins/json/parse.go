@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/xflow-etl/xflow/plugins/internal/records"
+	"github.com/xflow-etl/xflow/plugins/kit/records"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

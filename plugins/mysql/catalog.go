@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
 func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }

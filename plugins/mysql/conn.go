@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
-	"github.com/xflow-etl/xflow/plugins/internal/watchdog"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/xflow-etl/xflow/internal/rig"
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/sdktest"
 )

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/xflow-etl/xflow/plugins/internal/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 )
 
 // Explain implements [buffer.Marker]. The catalog does not say what an ALTER TABLE did, and

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/xflow-etl/xflow/plugins/internal/buffer"
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
 var _ buffer.Marker = (*conn)(nil)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
-	"github.com/xflow-etl/xflow/plugins/internal/watchdog"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
 )
 
 // networkStates are those of a session that waits for its client within a statement.

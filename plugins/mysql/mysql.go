@@ -13,11 +13,11 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/xflow-etl/xflow/plugins/internal/apply"
-	"github.com/xflow-etl/xflow/plugins/internal/capture"
-	"github.com/xflow-etl/xflow/plugins/internal/snapshot"
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
-	"github.com/xflow-etl/xflow/plugins/internal/watchdog"
+	"github.com/xflow-etl/xflow/plugins/kit/db/apply"
+	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
+	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

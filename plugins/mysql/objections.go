@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
 var columnInMessage = regexp.MustCompile("(?:[Cc]olumn|Field) '(.*?)'|column `.*`\\.`(.*?)` at row|FOREIGN KEY \\(`([^`]*)`\\)")

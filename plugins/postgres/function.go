@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/xflow-etl/xflow/plugins/internal/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 )
 
 // The trigger function names no table or column, so no ALTER TABLE can break it. It stores

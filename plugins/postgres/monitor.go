@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/xflow-etl/xflow/plugins/internal/watchdog"
+	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
 )
 
 const (

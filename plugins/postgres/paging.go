@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/xflow-etl/xflow/plugins/internal/snapshot"
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
 var _ snapshot.Pager = (*conn)(nil)

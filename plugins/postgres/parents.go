@@ -3,7 +3,7 @@ package postgres
 import (
 	"slices"
 
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
 // parentsSQL gives the foreign keys of a table and of its partitions. One that points

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/xflow-etl/xflow/plugins/internal/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 )
 
 var _ buffer.Selector = (*conn)(nil)

@@ -15,7 +15,7 @@ import (
 	"modernc.org/sqlite"
 
 	"github.com/xflow-etl/xflow/internal/disk"
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

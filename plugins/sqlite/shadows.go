@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
 // A virtual table keeps its data in shadow tables, named like it with a suffix. A trigger

@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/xflow-etl/xflow/plugins/internal/apply"
-	"github.com/xflow-etl/xflow/plugins/internal/capture"
-	"github.com/xflow-etl/xflow/plugins/internal/snapshot"
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/apply"
+	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
+	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	tablenames "github.com/xflow-etl/xflow/internal/names"
-	"github.com/xflow-etl/xflow/plugins/internal/convert"
 	"github.com/xflow-etl/xflow/plugins/internal/expr"
+	"github.com/xflow-etl/xflow/plugins/kit/convert"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

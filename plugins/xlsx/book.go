@@ -12,7 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/xflow-etl/xflow/plugins/internal/records"
+	"github.com/xflow-etl/xflow/plugins/kit/records"
 )
 
 // A book is a workbook that is open for reading.

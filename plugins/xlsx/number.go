@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/xflow-etl/xflow/plugins/internal/convert"
-	"github.com/xflow-etl/xflow/plugins/internal/records"
+	"github.com/xflow-etl/xflow/plugins/kit/convert"
+	"github.com/xflow-etl/xflow/plugins/kit/records"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	sheetnames "github.com/xflow-etl/xflow/internal/names"
-	"github.com/xflow-etl/xflow/plugins/internal/records"
+	"github.com/xflow-etl/xflow/plugins/kit/records"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

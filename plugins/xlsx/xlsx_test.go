@@ -12,8 +12,8 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
-	"github.com/xflow-etl/xflow/plugins/internal/records"
-	rt "github.com/xflow-etl/xflow/plugins/internal/records/recordstest"
+	"github.com/xflow-etl/xflow/plugins/kit/records"
+	rt "github.com/xflow-etl/xflow/plugins/kit/records/recordstest"
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/sdktest"
 )

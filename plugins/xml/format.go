@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/xflow-etl/xflow/plugins/internal/records"
+	"github.com/xflow-etl/xflow/plugins/kit/records"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/xflow-etl/xflow/plugins/internal/records"
+	"github.com/xflow-etl/xflow/plugins/kit/records"
 )
 
 // A walker scans a document as a stream, and checks how its elements nest.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/console"
 	"github.com/xflow-etl/xflow/core/internal/doubt"
-	"github.com/xflow-etl/xflow/core/internal/listener"
 	"github.com/xflow-etl/xflow/core/internal/logging"
+	"github.com/xflow-etl/xflow/core/internal/node"
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/status"
 	"github.com/xflow-etl/xflow/core/internal/terminal"
@@ -105,7 +105,7 @@ func (o *observer) close() {
 }
 
 // watch shows nodes until stop is called, which must be before their stores close.
-func (o *observer) watch(nodes []*listener.Node) (w *status.Watcher, stop func()) {
+func (o *observer) watch(nodes []*node.Node) (w *status.Watcher, stop func()) {
 	sources := make([]status.Source, len(nodes))
 	for i, n := range nodes {
 		sources[i] = n

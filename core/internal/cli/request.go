@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/xflow-etl/xflow/core/internal/listener"
+	"github.com/xflow-etl/xflow/core/internal/node"
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/store"
 )
@@ -20,7 +20,7 @@ type pending struct {
 	id   int64
 }
 
-func (s nodeState) ask(r listener.Request) (pending, error) {
+func (s nodeState) ask(r node.Request) (pending, error) {
 	text, err := json.Marshal(r)
 	if err != nil {
 		return pending{}, err
@@ -31,7 +31,7 @@ func (s nodeState) ask(r listener.Request) (pending, error) {
 
 // await returns the reply, and withdraws the request however it ends. It gives
 // up once alive reports false.
-func (p pending) await(ctx context.Context, alive func() bool) (reply listener.Reply, err error) {
+func (p pending) await(ctx context.Context, alive func() bool) (reply node.Reply, err error) {
 	defer func() { err = errors.Join(err, p.node.Withdraw(p.id)) }()
 	for {
 		running := alive()
@@ -53,10 +53,10 @@ func (p pending) await(ctx context.Context, alive func() bool) (reply listener.R
 }
 
 // alter has a running node change its streams, or else changes them itself.
-func (s nodeState) alter(ctx context.Context, r listener.Request) (reply listener.Reply, err error) {
+func (s nodeState) alter(ctx context.Context, r node.Request) (reply node.Reply, err error) {
 	own, err := store.Open(s.Dir())
 	if err == nil {
-		reply, err = listener.Alter(own, r)
+		reply, err = node.Alter(own, r)
 		err = errors.Join(err, own.Close())
 	} else if errors.Is(err, store.ErrInUse) {
 		var p pending

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
-	"github.com/xflow-etl/xflow/core/internal/listener"
+	"github.com/xflow-etl/xflow/core/internal/node"
 	"github.com/xflow-etl/xflow/core/internal/route"
 )
 
@@ -77,7 +77,7 @@ func resyncCommand() *cobra.Command {
 		var reports []resyncReport
 		for _, s := range streams {
 			// A stream that has never run begins with a copy by itself.
-			if _, err := s.sender.alter(cmd.Context(), listener.Request{Action: listener.Resync, Task: s.Task, Recipient: s.To}); err != nil {
+			if _, err := s.sender.alter(cmd.Context(), node.Request{Action: node.Resync, Task: s.Task, Recipient: s.To}); err != nil {
 				return err
 			}
 			reports = append(reports, resyncReport{s.Task, s.From, s.To})

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/xflow-etl/xflow/core/internal/listener"
+	"github.com/xflow-etl/xflow/core/internal/node"
 	"github.com/xflow-etl/xflow/core/internal/store"
 )
 
@@ -37,7 +37,7 @@ after = "delete" may then delete files that NODE never had. xflow resync brings 
 		}
 		var reports []retireReport
 		for _, s := range states {
-			reply, err := s.alter(cmd.Context(), listener.Request{Action: listener.Retire, Recipient: args[0], Pipeline: *pipeline})
+			reply, err := s.alter(cmd.Context(), node.Request{Action: node.Retire, Recipient: args[0], Pipeline: *pipeline})
 			if err != nil {
 				return err
 			}

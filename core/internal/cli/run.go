@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
-	"github.com/xflow-etl/xflow/core/internal/listener"
+	"github.com/xflow-etl/xflow/core/internal/node"
 )
 
 // outagePatience is how long --once waits for a broker when there is no --timeout.
@@ -127,12 +127,12 @@ func runSite(ctx context.Context, f *runFlags, o *observer, from signals, files 
 	defer unwatch()
 	obeying.Go(func() { stop(site.obey(ctx, from, watcher, files)) })
 	if !f.once {
-		listener.Run(ctx, site.nodes)
+		node.Run(ctx, site.nodes)
 		return 0, context.Cause(ctx)
 	}
-	opts := listener.OnceOptions{Wait: f.wait, HoldPatience: f.patience}
+	opts := node.OnceOptions{Wait: f.wait, HoldPatience: f.patience}
 	if f.timeout == 0 {
 		opts.OutagePatience = outagePatience
 	}
-	return listener.RunOnce(ctx, site.nodes, opts)
+	return node.RunOnce(ctx, site.nodes, opts)
 }

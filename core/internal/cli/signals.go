@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/xflow-etl/xflow/core/internal/listener"
+	"github.com/xflow-etl/xflow/core/internal/node"
 	"github.com/xflow-etl/xflow/core/internal/status"
 )
 
@@ -62,6 +62,6 @@ func (s *site) obey(ctx context.Context, from signals, watcher *status.Watcher, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.flags.drain)
 	defer cancel()
-	listener.Drain(ctx, s.nodes)
+	node.Drain(ctx, s.nodes)
 	return why
 }

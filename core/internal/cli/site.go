@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
-	"github.com/xflow-etl/xflow/core/internal/listener"
+	"github.com/xflow-etl/xflow/core/internal/node"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
@@ -29,7 +29,7 @@ type site struct {
 
 	services *service.Manager
 	embedded embedded.Transport
-	nodes    []*listener.Node
+	nodes    []*node.Node
 	// plans are those that the nodes were started with.
 	plans   []*config.Plan
 	closers []func()
@@ -64,7 +64,7 @@ func (s *site) announce(p *config.Plan) {
 }
 
 // read returns, for each chosen node, the options that come from the files.
-func (s *site) read(ctx context.Context, files []string) ([]listener.Options, error) {
+func (s *site) read(ctx context.Context, files []string) ([]node.Options, error) {
 	c, plans, err := s.plan(ctx, files)
 	if err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func (s *site) read(ctx context.Context, files []string) ([]listener.Options, er
 	if len(made) > 0 {
 		s.log.Info("made identities", "nodes", strings.Join(made, ","), "folder", string(s.flags.keys()))
 	}
-	var nodes []listener.Options
+	var nodes []node.Options
 	for _, p := range plans {
 		if s.flags.relay && (p.Node.Hub != "" || p.Broker == "") {
 			return nil, usageError("--relay needs --node with a hub that has a broker, which %q is not", p.Node.Name)
@@ -89,7 +89,7 @@ func (s *site) read(ctx context.Context, files []string) ([]listener.Options, er
 		if err != nil {
 			return nil, exitError{exitUsage, err}
 		}
-		nodes = append(nodes, listener.Options{Config: c, Plan: p, Routes: routes, Ring: ring, Self: self})
+		nodes = append(nodes, node.Options{Config: c, Plan: p, Routes: routes, Ring: ring, Self: self})
 	}
 	return nodes, nil
 }
@@ -158,7 +158,7 @@ func (s *site) reload(ctx context.Context, files []string) error {
 	if err != nil {
 		return err
 	}
-	same := slices.EqualFunc(s.plans, nodes, func(old *config.Plan, next listener.Options) bool {
+	same := slices.EqualFunc(s.plans, nodes, func(old *config.Plan, next node.Options) bool {
 		return old.Node.Name == next.Plan.Node.Name && old.Broker == next.Plan.Broker && maps.Equal(old.Links, next.Plan.Links)
 	})
 	if !same {
@@ -191,7 +191,7 @@ func checkEmbedded(routes *route.Table, plans []*config.Plan) error {
 	return nil
 }
 
-func (s *site) openNode(opts listener.Options) (err error) {
+func (s *site) openNode(opts node.Options) (err error) {
 	name := opts.Plan.Node.Name
 	if opts.Store, err = s.openState(name); err != nil {
 		return err
@@ -207,7 +207,7 @@ func (s *site) openNode(opts listener.Options) (err error) {
 	}
 	opts.Services, opts.Log = s.services, s.log
 	opts.Once, opts.Idle, opts.RelayOnly = s.flags.once || s.flags.idle, s.flags.idle, s.flags.relay
-	node, err := listener.New(opts)
+	node, err := node.New(opts)
 	s.nodes, s.plans = append(s.nodes, node), append(s.plans, opts.Plan)
 	return err
 }

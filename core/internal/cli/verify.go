@@ -15,7 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/xflow-etl/xflow/core/internal/listener"
+	"github.com/xflow-etl/xflow/core/internal/node"
 )
 
 // shownRows is how many rows of a table the text report names.
@@ -41,14 +41,14 @@ state here too. Changes that are waiting are sent first. The exit status is 1 if
 		if err := run.check(cmd); err != nil {
 			return err
 		}
-		action := listener.Verify
+		action := node.Verify
 		switch {
 		case *deleteExtra && !*repair:
 			return usageError("--delete-extra needs --repair")
 		case *deleteExtra:
-			action = listener.Reclaim
+			action = node.Reclaim
 		case *repair:
-			action = listener.Repair
+			action = node.Repair
 		}
 		c, states, err := f.visit(args[1:])
 		if err != nil {
@@ -94,7 +94,7 @@ func checkComparable(streams []sentStream, repair bool) error {
 
 // verify has each stream's sender compare its tables. If a sender is not
 // running, the nodes that are not are run for this alone.
-func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams []sentStream, action listener.Action) ([]listener.TableReport, error) {
+func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams []sentStream, action node.Action) ([]node.TableReport, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if run.timeout > 0 {
@@ -102,14 +102,14 @@ func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams
 		ctx, cancel = context.WithTimeoutCause(ctx, run.timeout, exitError{exitTimeout, errors.New("--timeout passed")})
 		defer cancel()
 	}
-	replies, errs := make([]listener.Reply, len(streams)), make([]error, len(streams)+1)
+	replies, errs := make([]node.Reply, len(streams)), make([]error, len(streams)+1)
 	var hosting atomic.Bool
 	for _, s := range streams {
 		hosting.CompareAndSwap(false, !s.sender.Running())
 	}
 	var wg sync.WaitGroup
 	for i, s := range streams {
-		p, err := s.sender.ask(listener.Request{Action: action, Task: s.Task, Recipient: s.To})
+		p, err := s.sender.ask(node.Request{Action: action, Task: s.Task, Recipient: s.To})
 		if errs[i] = err; err == nil {
 			wg.Go(func() {
 				replies[i], errs[i] = p.await(ctx, func() bool { return hosting.Load() || s.sender.Running() })
@@ -132,7 +132,7 @@ func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams
 	if err := errs[len(streams)]; err != nil {
 		return nil, err
 	}
-	tables := []listener.TableReport{}
+	tables := []node.TableReport{}
 	for i, reply := range replies {
 		if tables = append(tables, reply.Tables...); errs[i] != nil {
 			errs[i] = fmt.Errorf("%s to %s: %w", streams[i].From, streams[i].To, errs[i])
@@ -141,7 +141,7 @@ func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams
 	return tables, errors.Join(errs...)
 }
 
-func verdictOn(tables []listener.TableReport) error {
+func verdictOn(tables []node.TableReport) error {
 	var differing, left, kept int64
 	compared := false
 	for _, t := range tables {
@@ -167,7 +167,7 @@ func verdictOn(tables []listener.TableReport) error {
 	return nil
 }
 
-func printTables(w io.Writer, tables []listener.TableReport) {
+func printTables(w io.Writer, tables []node.TableReport) {
 	var traffic int64
 	for _, t := range tables {
 		traffic += t.Bytes

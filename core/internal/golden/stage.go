@@ -10,7 +10,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/identity"
-	"github.com/xflow-etl/xflow/core/internal/listener"
+	"github.com/xflow-etl/xflow/core/internal/node"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/transport/embedded"
@@ -88,7 +88,7 @@ func (s *stage) run(ctx context.Context) error {
 	if _, err := ring.MakeAll(); err != nil {
 		return err
 	}
-	var nodes []*listener.Node
+	var nodes []*node.Node
 	for _, plan := range s.trial.Plans {
 		if _, needed := keyless[plan.Node.Name]; needed {
 			node, err := s.open(plan, ring)
@@ -98,11 +98,11 @@ func (s *stage) run(ctx context.Context) error {
 			nodes = append(nodes, node)
 		}
 	}
-	_, err := listener.RunOnce(ctx, nodes, listener.OnceOptions{Wait: true, HoldPatience: s.Patience, OutagePatience: s.Patience})
+	_, err := node.RunOnce(ctx, nodes, node.OnceOptions{Wait: true, HoldPatience: s.Patience, OutagePatience: s.Patience})
 	return errors.Join(err, s.headers.err)
 }
 
-func (s *stage) open(plan *config.Plan, ring *identity.Ring) (*listener.Node, error) {
+func (s *stage) open(plan *config.Plan, ring *identity.Ring) (*node.Node, error) {
 	name := plan.Node.Name
 	self, err := ring.Self(name)
 	if err != nil {
@@ -113,7 +113,7 @@ func (s *stage) open(plan *config.Plan, ring *identity.Ring) (*listener.Node, er
 		return nil, err
 	}
 	s.stores[name] = state
-	return listener.New(listener.Options{
+	return node.New(node.Options{
 		Config: s.trial.Config, Plan: plan, Routes: s.routes, Ring: ring, Self: self, Store: state, Services: s.Services, Once: true, Log: s.Log,
 		Transport: s.headers.tap(name, s.network.link(name)), Loopback: s.headers.tap(name, &embedded.Transport{}),
 	})

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/xflow-etl/xflow/plugins/internal/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 )
 
 // A mark that was spelled otherwise than the stored one would have its table copied again on an upgrade.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/xflow-etl/xflow/internal/rig"
-	"github.com/xflow-etl/xflow/plugins/internal/watchdog"
+	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
 )
 
 const pooled = "pgbouncer"

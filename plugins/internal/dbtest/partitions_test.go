@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/plugins/postgres"
 	"github.com/xflow-etl/xflow/sdk"
 )

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/xflow-etl/xflow/internal/rig"
-	"github.com/xflow-etl/xflow/plugins/internal/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/plugins/mysql"
 	"github.com/xflow-etl/xflow/plugins/postgres"
 	"github.com/xflow-etl/xflow/plugins/sqlite"

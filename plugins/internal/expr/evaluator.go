@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"unsafe"
 
-	"github.com/xflow-etl/xflow/plugins/internal/convert"
+	"github.com/xflow-etl/xflow/plugins/kit/convert"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

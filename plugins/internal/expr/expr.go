@@ -13,7 +13,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/xflow-etl/xflow/plugins/internal/convert"
+	"github.com/xflow-etl/xflow/plugins/kit/convert"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/xflow-etl/xflow/plugins/internal/convert"
+	"github.com/xflow-etl/xflow/plugins/kit/convert"
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/sdktest"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ncruces/go-strftime"
 
-	"github.com/xflow-etl/xflow/plugins/internal/convert"
+	"github.com/xflow-etl/xflow/plugins/kit/convert"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

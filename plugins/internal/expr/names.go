@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/xflow-etl/xflow/internal/names"
-	"github.com/xflow-etl/xflow/plugins/internal/convert"
+	"github.com/xflow-etl/xflow/plugins/kit/convert"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

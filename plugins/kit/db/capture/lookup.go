@@ -1,0 +1,57 @@
+package capture
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
+	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// A lookup has rows as they are now, by their IDs.
+type lookup struct {
+	rows map[string][]sdk.Value
+	// unreadable has the cause for each row that the database cannot give.
+	unreadable map[string]error
+}
+
+// lookUp reads the present rows of the changes that have only keys, and of their rechecks.
+func lookUp(ctx context.Context, conn buffer.Conn, changes []change) (lookup, error) {
+	keys := map[*watched][][]sdk.Value{}
+	for _, c := range changes {
+		for _, row := range [][]sdk.Value{c.Values, c.Old} {
+			if !c.Whole && row != nil {
+				keys[c.table] = append(keys[c.table], c.table.index.KeyOf(row))
+			}
+		}
+		for _, r := range c.rechecks {
+			keys[c.table] = append(keys[c.table], c.table.index.KeyOf(r.row))
+		}
+	}
+	present := lookup{rows: map[string][]sdk.Value{}, unreadable: map[string]error{}}
+	for w, list := range keys {
+		if err := present.read(ctx, conn, w.index, list); err != nil {
+			return present, fmt.Errorf("read table %q: %w", w.Local.Name, err)
+		}
+	}
+	return present, nil
+}
+
+// read halves a list of keys until it has found the rows that cannot be read.
+func (l lookup) read(ctx context.Context, conn buffer.Conn, x *versions.Index, keys [][]sdk.Value) error {
+	err := x.Find(ctx, conn, keys, func(id string, row []sdk.Value) { l.rows[id] = sdk.Row{Values: row}.Clone().Values })
+	switch {
+	case !snapshot.Unreadable(err):
+		return err
+	case len(keys) == 1:
+		l.unreadable[x.ID(keys[0])] = err
+		return nil
+	}
+	half := len(keys) / 2
+	if err := l.read(ctx, conn, x, keys[:half]); err != nil {
+		return err
+	}
+	return l.read(ctx, conn, x, keys[half:])
+}

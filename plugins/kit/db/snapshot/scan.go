@@ -1,0 +1,85 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// Scan implements [sdk.Scanner].
+func (s *Source) Scan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) error) error {
+	return s.ScanUnits(ctx, t.Name, func(_ *Unit, run *sdk.Rows) error { return emit(run) })
+}
+
+// ScanUnits is [Source.Scan], and also says which unit each run is of.
+func (s *Source) ScanUnits(ctx context.Context, name string, emit func(*Unit, *sdk.Rows) error) error {
+	if s.settings.Query != "" {
+		return errors.New("only tables can be compared, and this block has a query")
+	}
+	// It has a session of its own and plans afresh, so it also lists the tables that capture leaves out.
+	link := tables.Link{Dialect: s.link.Dialect}
+	defer link.Close()
+	return link.Use(ctx, func(conn tables.Conn) error {
+		// Capture itself reports a table that has gone.
+		units, err := s.PlanTables(ctx, conn, func(string) bool { return s.settings.Captures() })
+		if err != nil {
+			return err
+		}
+		if name == "" {
+			for _, u := range units {
+				if err := emit(u, &sdk.Rows{Table: u.Sent}); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+		i := slices.IndexFunc(units, func(u *Unit) bool { return u.Sent.Name == name })
+		if i < 0 {
+			return fmt.Errorf("table %q is not among the block's", name)
+		}
+		return s.scan(ctx, conn, units[i], func(run *sdk.Rows) error { return emit(units[i], run) })
+	})
+}
+
+// ScanTable emits a table's rows under its own names, in runs within env's limits.
+// It may emit while a statement is open on conn.
+func ScanTable(ctx context.Context, env *sdk.Env, d tables.Dialect, conn tables.Conn, t *tables.Table, emit func(*sdk.Rows) error) error {
+	u, err := newUnit(t.Name, t, t.Key(), tables.Alias{})
+	if err != nil {
+		return err
+	}
+	return New(env, Settings{}, d).scan(ctx, conn, u, emit)
+}
+
+// scan reads in steps where it can, since a long statement would keep SQLite's writers waiting.
+func (s *Source) scan(ctx context.Context, conn tables.Conn, u *Unit, emit func(*sdk.Rows) error) error {
+	c := &copying{Source: s, Unit: u, conn: conn, scanning: true, emit: func(b *sdk.Batch) error {
+		run := b.Rows[0]
+		run.File, run.First, run.Last = nil, false, false
+		return emit(run)
+	}}
+	key, err := c.steppingKey(ctx)
+	if err != nil {
+		return err
+	} else if key != nil {
+		return c.sendSteps(ctx, key)
+	}
+	run := &sdk.Rows{Table: u.Sent}
+	err = conn.Query(ctx, tables.Statement(u.Local.Select), u.Local.Columns, func(values []sdk.Value) error {
+		if c.full(run) {
+			if err := emit(run); err != nil {
+				return err
+			}
+			run.Reset()
+		}
+		return c.add(run, 0, values)
+	})
+	if err != nil {
+		return err
+	}
+	return emit(run)
+}

@@ -1,0 +1,252 @@
+// Package snapshot is the extract block of every database, where it copies
+// tables or the result of a query.
+//
+// A table with a key is read in short steps, each of which starts after the last
+// key sent. Anything else has no place to resume from, so it is read by one
+// statement into a spool file, and sent from there.
+package snapshot
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// Settings are those that every database's extract block has.
+type Settings struct {
+	Mode    string         `xflow:"mode" default:"changes" choices:"changes,copy" doc:"Whether to follow changes after a first copy, or only to copy."`
+	Tables  []string       `xflow:"tables" doc:"The tables or views to read. The default is every table."`
+	Query   string         `xflow:"query" doc:"A SELECT whose result is copied in place of tables."`
+	Name    string         `xflow:"name" doc:"The name that a query's records travel under. The default is the pipeline's."`
+	Key     []string       `xflow:"key" doc:"The columns that identify a row of a query's result."`
+	Every   time.Duration  `xflow:"every" doc:"How often to copy. The default is once."`
+	Aliases tables.Aliases `xflow:"alias" doc:"A table's names in this database."`
+}
+
+// Validate implements [sdk.Validator].
+func (s Settings) Validate() error {
+	errs := []error{s.Aliases.Validate()}
+	refuse := func(wrong bool, message string) {
+		if wrong {
+			errs = append(errs, errors.New(message))
+		}
+	}
+	refuse(s.Captures() && s.Every > 0, `every: has no effect where changes are captured; set mode = "copy"`)
+	refuse(s.Query != "" && len(s.Tables) > 0, "tables: has no effect beside query")
+	refuse(s.Query == "" && s.Name != "", "name: has no effect without query; an alias block renames a table")
+	refuse(s.Query == "" && len(s.Key) > 0, "key: has no effect without query; a table has its own, and a load block may set another")
+	refuse(s.Every < 0, "every: must not be negative")
+	return errors.Join(errs...)
+}
+
+// Captures reports whether the block follows changes.
+func (s Settings) Captures() bool { return s.Mode != "copy" && s.Query == "" }
+
+// A Source is also an [sdk.Copier], an [sdk.Waiter], an [sdk.Acker] and an [sdk.Scanner].
+type Source struct {
+	// Units, unless nil, are copied in place of what [Source.Plan] gives.
+	Units []*Unit
+
+	settings Settings
+	env      *sdk.Env
+	link     tables.Link
+	// round is when the latest copy began.
+	round time.Time
+	// emitted has the progress of the present Read, with which the state may not have caught up.
+	emitted map[string]progress
+}
+
+// New returns a source, which is connected only while it reads.
+func New(env *sdk.Env, s Settings, d tables.Dialect) *Source {
+	return &Source{settings: s, env: env, link: tables.Link{Dialect: d}}
+}
+
+// A progress says how much of a unit has been emitted.
+type progress struct {
+	// Round is when the copy of all the units began, in Unix nanoseconds.
+	Round int64 `json:"round"`
+	// Number counts the rows.
+	Number int64 `json:"number,omitempty"`
+	Done   bool  `json:"done,omitempty"`
+	// Key and After are the columns and values of the last key, if it is read in steps.
+	Key   []string `json:"key,omitempty"`
+	After []cell   `json:"after,omitempty"`
+	// Digest and Offset are its spool's, if it has one.
+	Digest string `json:"digest,omitempty"`
+	Offset int64  `json:"offset,omitempty"`
+}
+
+const (
+	statePrefix = "copy/"
+	// mostEarly is how long before its time a single run may start a copy. A job that is
+	// run with the same period as the copy would otherwise often miss it by a moment.
+	mostEarly = time.Minute
+)
+
+// state returns each unit's progress, and the latest round.
+func (s *Source) state(ctx context.Context) (state map[string]progress, round int64, err error) {
+	state = map[string]progress{}
+	for entry, err := range s.env.State(ctx, statePrefix) {
+		var p progress
+		if err == nil {
+			err = json.Unmarshal(entry.Value, &p)
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+		state[strings.TrimPrefix(entry.Key, statePrefix)], round = p, max(round, p.Round)
+	}
+	for id, p := range s.emitted {
+		state[id], round = p, max(round, p.Round)
+	}
+	return state, round, nil
+}
+
+// Read finishes the copy in progress, or starts one if it is due.
+func (s *Source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
+	s.Rewind()
+	return s.Continue(ctx, emit)
+}
+
+// Rewind goes back to the stored state, as each call from xflow must.
+func (s *Source) Rewind() { s.emitted = map[string]progress{} }
+
+// Continue is Read for a source that may need it several times in one call, after [Source.Rewind].
+func (s *Source) Continue(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
+	state, round, err := s.state(ctx)
+	if err != nil {
+		return err
+	}
+	s.removeSpools(recopyPrefix)
+	return s.withUnits(ctx, func(conn tables.Conn, units []*Unit) error {
+		owed := func(u *Unit) bool { return state[u.ID].Round != round || !state[u.ID].Done }
+		if round == 0 || (!slices.ContainsFunc(units, owed) && s.due(time.Unix(0, round))) {
+			round = time.Now().UnixNano()
+		}
+		s.round = time.Unix(0, round)
+		for _, u := range units {
+			if !owed(u) {
+				continue
+			}
+			c := &copying{Source: s, Unit: u, conn: conn, at: state[u.ID]}
+			if c.at.Round != round {
+				c.at = progress{Round: round}
+			}
+			c.emit = func(b *sdk.Batch) error {
+				value, err := json.Marshal(c.at)
+				if err != nil {
+					return err
+				}
+				s.emitted[u.ID] = c.at
+				checkpoint := sdk.Checkpoint{State: map[string][]byte{statePrefix + u.ID: value}}
+				if c.at.Done && c.at.Digest != "" {
+					checkpoint.Ack = []byte(c.spoolName())
+				}
+				return emit(b, checkpoint)
+			}
+			if err := c.run(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// due reports whether it is time for another copy. A single run that copies nothing says why.
+func (s *Source) due(last time.Time) bool {
+	every := s.settings.Every
+	next := last.Add(every)
+	switch {
+	case s.settings.Captures():
+	case !s.env.Once:
+		return every > 0 && !time.Now().Before(next)
+	case every == 0:
+		s.env.Log.Info("no copy is due, since one was made already; set every to copy again, or run xflow resync", "last", last.Format(time.RFC3339))
+	case time.Until(next) <= min(every/10, mostEarly):
+		return true
+	default:
+		s.env.Log.Info("no copy is due yet; xflow resync makes one now", "next", next.Format(time.RFC3339))
+	}
+	return false
+}
+
+// A cursor is a place in a fresh copy.
+type cursor struct {
+	Unit string   `json:"unit"`
+	At   progress `json:"at"`
+}
+
+// Copy reads again all that Read has emitted, as it is now.
+func (s *Source) Copy(ctx context.Context, from []byte, emit func(*sdk.Batch, []byte) error) error {
+	s.Rewind()
+	state, _, err := s.state(ctx)
+	if err != nil {
+		return err
+	}
+	var start cursor
+	if len(from) > 0 {
+		if err := json.Unmarshal(from, &start); err != nil {
+			return fmt.Errorf("read the cursor: %w", err)
+		}
+	}
+	return s.withUnits(ctx, func(conn tables.Conn, units []*Unit) error {
+		for _, u := range units[max(0, slices.IndexFunc(units, func(u *Unit) bool { return u.ID == start.Unit })):] {
+			read := state[u.ID]
+			c := &copying{Source: s, Unit: u, conn: conn, at: progress{Round: read.Round, Key: read.Key, Digest: read.Digest}}
+			if u.ID == start.Unit {
+				c.at = start.At
+			}
+			if c.at.Done || (!read.Done && read.Number == 0) {
+				continue
+			}
+			if read.Done {
+				c.prefix = recopyPrefix
+			} else {
+				c.until = &read
+			}
+			c.emit = func(b *sdk.Batch) error {
+				next, err := json.Marshal(cursor{u.ID, c.at})
+				if err != nil {
+					return err
+				}
+				return emit(b, next)
+			}
+			if err := c.run(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Wait returns when the next copy is due.
+func (s *Source) Wait(ctx context.Context) error {
+	if s.settings.Every > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, s.round.Add(s.settings.Every))
+		defer cancel()
+	}
+	<-ctx.Done()
+	return nil
+}
+
+func (s *Source) withUnits(ctx context.Context, f func(tables.Conn, []*Unit) error) error {
+	defer s.link.Close()
+	return s.link.Use(ctx, func(conn tables.Conn) error {
+		if s.Units != nil {
+			return f(conn, s.Units)
+		}
+		units, err := s.Plan(ctx, conn)
+		if err != nil {
+			return err
+		}
+		return f(conn, units)
+	})
+}

@@ -1,0 +1,141 @@
+package snapshot
+
+import (
+	"context"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/xflow-etl/xflow/plugins/kit/db/fit"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// surveyStep is how many rows one statement of a survey looks at.
+const surveyStep = 20_000
+
+// A suspect is a column that may hold values that its type does not suggest.
+type suspect struct {
+	*fit.Widener
+	// at is its position in a row, and where the condition that finds such values.
+	at     int
+	where  string
+	misfit bool
+}
+
+// survey sets [sdk.Column.Holds] in a copy's first run. The database finds the rows
+// that may not fit; only if one does not are all the rows read.
+func (c *copying) survey(ctx context.Context, key []*tables.Column, first *sdk.Rows) error {
+	var suspects []*suspect
+	for i, column := range c.Local.Columns {
+		if where := c.conn.Suspect(column); where != "" {
+			suspects = append(suspects, &suspect{Widener: fit.NewWidener(column), at: i, where: where})
+		}
+	}
+	// A spool may be older than the table's layout.
+	if len(suspects) == 0 || !slices.Equal(first.Table.Columns, c.Sent.Columns) {
+		return nil
+	}
+	visit := func(where string, each func([]sdk.Value)) error {
+		switch {
+		case first.Last:
+			visitRun(first, each)
+			return nil
+		case key == nil:
+			return c.visitSpool(each)
+		}
+		return c.visitTable(ctx, key, where, each)
+	}
+
+	err := visit(tables.Join(suspects, " OR ", func(s *suspect) string { return "(" + s.where + ")" }), func(row []sdk.Value) {
+		for _, s := range suspects {
+			s.misfit = s.misfit || !s.Fits(row[s.at])
+		}
+	})
+	misfits := slices.DeleteFunc(suspects, func(s *suspect) bool { return !s.misfit })
+	if err != nil || len(misfits) == 0 {
+		return err
+	}
+	err = visit("1 = 1", func(row []sdk.Value) {
+		for _, s := range misfits {
+			s.Add(row[s.at])
+		}
+	})
+	for _, s := range misfits {
+		first.Table.Columns[s.at].Holds = s.Type()
+	}
+	return err
+}
+
+func visitRun(run *sdk.Rows, each func([]sdk.Value)) {
+	for _, row := range run.All() {
+		each(row.Values)
+	}
+}
+
+func (c *copying) visitSpool(each func([]sdk.Value)) error {
+	f, err := os.Open(c.path(c.spoolName()))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	var buffer []byte
+	for at := int64(0); at < info.Size(); at += frameHead + int64(len(buffer)) {
+		var run *sdk.Rows
+		if run, buffer, err = readFrame(io.NewSectionReader(f, at, info.Size()-at), buffer); err != nil {
+			return nil // Sending finds the damage, and mends it.
+		}
+		visitRun(run, each)
+	}
+	return nil
+}
+
+// visitTable reads the rows that meet a condition, a range of keys at a time so that
+// no lock is held for long.
+func (c *copying) visitTable(ctx context.Context, key []*tables.Column, where string, each func([]sdk.Value)) error {
+	for from := []cell(nil); ; {
+		to, err := c.keyAhead(ctx, key, from)
+		if err != nil {
+			return err
+		}
+		s := tables.Statement(c.Local.Select, " WHERE (", where, ")")
+		if from != nil {
+			c.after(s.Add(" AND "), key, from)
+		}
+		if to != nil {
+			c.after(s.Add(" AND NOT "), key, to)
+			// SQLite does not find the end of a range behind a NOT.
+			s.Add(" AND ", key[0].SQL, " <= ").Value(key[0], sdk.Raw(to[0].Type, to[0].Text))
+		}
+		err = c.conn.Query(ctx, s, c.Local.Columns, func(row []sdk.Value) error {
+			each(row)
+			return nil
+		})
+		if err != nil || to == nil {
+			return err
+		}
+		from = to
+	}
+}
+
+// keyAhead returns the key that is a step after from, or nil if the table ends first.
+func (c *copying) keyAhead(ctx context.Context, key []*tables.Column, from []cell) (ahead []cell, err error) {
+	s := tables.Statement(c.Local.Select)
+	if from != nil {
+		c.after(s.Add(" WHERE "), key, from)
+	}
+	s.Add(" ORDER BY ", tables.List(key), " LIMIT 1 OFFSET ", strconv.Itoa(surveyStep))
+	err = c.conn.Query(ctx, s, c.Local.Columns, func(row []sdk.Value) error {
+		for _, column := range key {
+			v := row[slices.Index(c.Local.Columns, column)]
+			ahead = append(ahead, cell{v.Type(), v.Append(nil)})
+		}
+		return nil
+	})
+	return ahead, err
+}

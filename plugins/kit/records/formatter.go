@@ -1,0 +1,162 @@
+package records
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"log/slog"
+	"slices"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/xflow-etl/xflow/plugins/kit/convert"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// Output holds the settings of every formatter.
+type Output struct {
+	Types map[string]sdk.Type `xflow:"types" doc:"Types to convert columns to before they are written, by name."`
+	Nulls []string            `xflow:"nulls" doc:"The first of these texts is written for null."`
+	convert.Options
+}
+
+// Validate checks the options of conversion.
+func (o Output) Validate() error {
+	_, err := convert.New(o.Options)
+	return err
+}
+
+// An Encoder writes one file.
+type Encoder interface {
+	// Row writes a record, whose text is UTF-8 and whose bytes are in base64. If it
+	// returns a [Misfit] it has written nothing.
+	Row(values []sdk.Value) error
+	// End finishes the file.
+	End() error
+}
+
+// A Misfit is a row that a format cannot hold.
+type Misfit struct {
+	// Column counts from 1, and is 0 if no one column is at fault.
+	Column int
+	Cause  error
+}
+
+func (m *Misfit) Error() string { return m.Cause.Error() }
+
+// NewFormatter returns a formatter that begins each file by calling begin.
+func NewFormatter(env *sdk.Env, o Output, begin func(io.Writer, sdk.Table) (Encoder, error)) sdk.Formatter {
+	return &formatter{env: env, Output: o, begin: begin}
+}
+
+type formatter struct {
+	env *sdk.Env
+	Output
+	begin func(io.Writer, sdk.Table) (Encoder, error)
+	// settled holds the names in `types` that have matched a column, or have been warned of.
+	settled sync.Map
+}
+
+func (f *formatter) Format(ctx context.Context, w io.Writer, t sdk.Table, rows iter.Seq2[sdk.Row, error]) error {
+	p, err := f.prepare(t)
+	if err != nil {
+		return sdk.Invalid(err)
+	}
+	buffer := bufio.NewWriterSize(w, 64<<10)
+	encoder, err := f.begin(buffer, p.table)
+	if err != nil {
+		return err
+	}
+	var misfit *Misfit
+	for row, err := range rows {
+		if err != nil {
+			return err
+		}
+		if err = p.row(row); err == nil {
+			err = encoder.Row(p.values)
+		}
+		if err != nil && errors.As(err, &misfit) {
+			a := sdk.Aside{Row: row, Reason: misfit.Cause}
+			if misfit.Column > 0 {
+				a.Column = t.Columns[misfit.Column-1].Name
+			}
+			err = f.env.SetAside(a)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(ctx.Err(), encoder.End()); err != nil {
+		return err
+	}
+	return buffer.Flush()
+}
+
+// A preparer turns the rows of a table into what an encoder takes.
+type preparer struct {
+	table sdk.Table
+	// targets holds absent for a column that is not converted.
+	targets   []sdk.Type
+	converter *convert.Converter
+	values    []sdk.Value
+}
+
+func (f *formatter) prepare(t sdk.Table) (p *preparer, err error) {
+	p = &preparer{table: t}
+	var missing []string
+	if p.table.Columns, missing, err = retype(t.Columns, f.Types); err != nil {
+		return nil, err
+	}
+	f.checkTypes(t, missing)
+	for _, c := range p.table.Columns {
+		p.targets = append(p.targets, f.Types[c.Name])
+	}
+	p.values = make([]sdk.Value, len(p.table.Columns))
+	p.converter, err = convert.New(f.Options)
+	return p, err
+}
+
+// checkTypes warns once of each name in `types` that has matched no column of any table so far.
+func (f *formatter) checkTypes(t sdk.Table, missing []string) {
+	if len(t.Columns) == 0 {
+		return
+	}
+	for name := range f.Types {
+		if _, settled := f.settled.LoadOrStore(name, true); !settled && slices.Contains(missing, name) {
+			f.env.Log.Warn("types names a column that no table has had so far", "table", t.Name, "column", name)
+		}
+	}
+}
+
+func (p *preparer) row(row sdk.Row) error {
+	if row.Op > sdk.OpUpdate {
+		return &Misfit{Cause: fmt.Errorf("a file cannot show a %s", row.Op)}
+	}
+	p.converter.Reset()
+	for i, v := range row.Values {
+		v, err := p.converter.To(v, p.targets[i])
+		switch t := v.Type(); {
+		case err != nil:
+		case t == sdk.TypeBytes:
+			v, err = p.converter.To(v, sdk.TypeText)
+			v = sdk.Raw(t, v.Bytes())
+		case (t == sdk.TypeText || t == sdk.TypeJSON) && !utf8.Valid(v.Bytes()):
+			err = fmt.Errorf("%s is not UTF-8, so it cannot be written as text", convert.Quote(v.Bytes()))
+		}
+		if err != nil {
+			return &Misfit{i + 1, err}
+		}
+		p.values[i] = v
+	}
+	return nil
+}
+
+// WarnOfEmpty returns a function that logs, once, that a row is all nulls.
+func WarnOfEmpty(log *slog.Logger, t sdk.Table) func() {
+	return sync.OnceFunc(func() {
+		log.Warn("a row holds only nulls; to read it back, parse needs keep_empty = true", "table", t.Name)
+	})
+}
