@@ -27,6 +27,7 @@ type session interface {
 }
 
 type conn struct {
+	tables.CommonSyntax
 	session
 	socket *watchdog.Conn
 	// id is the session's connection_id().

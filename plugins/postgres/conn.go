@@ -16,6 +16,7 @@ import (
 const idleWrite = "SET LOCAL idle_in_transaction_session_timeout = '10min'"
 
 type conn struct {
+	tables.CommonSyntax
 	pg     *pgconn.PgConn
 	socket *watchdog.Conn
 	// pin is empty unless a pooler shares the server's sessions among its clients.

@@ -37,6 +37,7 @@ type session interface {
 }
 
 type conn struct {
+	tables.CommonSyntax
 	session
 	path string
 	file fs.FileInfo
@@ -110,6 +111,9 @@ func (c *conn) Commit(ctx context.Context) error {
 	}
 	return err
 }
+
+// ForUpdate implements [tables.Syntax]. A transaction that writes has locked the whole database.
+func (c *conn) ForUpdate(selectFrom string) (head, tail string) { return selectFrom, "" }
 
 // checkDeferred stands in for a way to make deferred foreign keys immediate.
 func (c *conn) checkDeferred() error {

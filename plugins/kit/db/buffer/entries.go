@@ -53,7 +53,7 @@ func number(v sdk.Value) int64 {
 
 // List outlines the lowest entries that meet a condition, which may be empty.
 func List(ctx context.Context, conn Conn, r tables.Ref, where string, limit int) (list []Outline, err error) {
-	query := tables.Statement("SELECT seq, txn, items, size FROM ", r.SQL, " ", where, " ORDER BY seq LIMIT ", strconv.Itoa(limit))
+	query := conn.Limit(tables.Statement("SELECT seq, txn, items, size FROM ", r.SQL, " ", where, " ORDER BY seq"), limit, 0)
 	err = conn.Query(ctx, query, nil, func(row []sdk.Value) error {
 		list = append(list, Outline{number(row[0]), number(row[1]), int(number(row[2])), int(number(row[3]))})
 		return nil

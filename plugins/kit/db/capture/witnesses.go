@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
@@ -123,8 +122,8 @@ func (s *source) addWitnesses(ctx context.Context, conn buffer.Conn, w *watched)
 	var chosen []buffer.Witness
 	for _, direction := range []string{"", " DESC"} {
 		order := tables.Join(w.Local.Key(), ", ", func(c *tables.Column) string { return c.SQL + direction })
-		query := tables.Statement("SELECT ", tables.List(w.index.Key), " FROM ", w.Local.SQL, " ORDER BY ", order, " LIMIT ", strconv.Itoa(witnessesPerEnd))
-		err := conn.Query(ctx, query, w.index.Key, func(key []sdk.Value) error {
+		query := tables.Statement("SELECT ", tables.List(w.index.Key), " FROM ", w.Local.SQL, " ORDER BY ", order)
+		err := conn.Query(ctx, conn.Limit(query, witnessesPerEnd, 0), w.index.Key, func(key []sdk.Value) error {
 			if !slices.ContainsFunc(key, func(v sdk.Value) bool { return v.Check() != nil }) {
 				chosen = append(chosen, buffer.NewWitness(w.keyLayout(), key, 0))
 			}

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"context"
 	"slices"
-	"strconv"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -98,11 +97,7 @@ func (c *copying) next(s *tables.SQL, key []*tables.Column, limit int) *tables.S
 	if c.until != nil {
 		c.after(s.Add(word, "NOT "), key, c.until.After)
 	}
-	s.Add(" ORDER BY ", tables.List(key), " LIMIT ", strconv.Itoa(limit))
-	if c.passed > 0 {
-		s.Add(" OFFSET ", strconv.Itoa(c.passed))
-	}
-	return s
+	return c.conn.Limit(s.Add(" ORDER BY ", tables.List(key)), limit, c.passed)
 }
 
 // after appends the condition that a row's key sorts after cells.

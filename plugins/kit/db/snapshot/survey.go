@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/fit"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
@@ -129,7 +128,7 @@ func (c *copying) keyAhead(ctx context.Context, key []*tables.Column, from []cel
 	if from != nil {
 		c.after(s.Add(" WHERE "), key, from)
 	}
-	s.Add(" ORDER BY ", tables.List(key), " LIMIT 1 OFFSET ", strconv.Itoa(surveyStep))
+	s = c.conn.Limit(s.Add(" ORDER BY ", tables.List(key)), 1, surveyStep)
 	err = c.conn.Query(ctx, s, c.Local.Columns, func(row []sdk.Value) error {
 		for _, column := range key {
 			v := row[slices.Index(c.Local.Columns, column)]

@@ -50,8 +50,9 @@ type Catalog interface {
 	Create(ctx context.Context, t sdk.Table) error
 }
 
-// A Session runs statements. Savepoints are plain SQL.
+// A Session runs statements.
 type Session interface {
+	Syntax
 	Begin(ctx context.Context, m Mode) error
 	// Commit returns an [Objection] if a deferred constraint refuses, and has then rolled back.
 	Commit(ctx context.Context) error

@@ -127,9 +127,12 @@ func Texts(ctx context.Context, s Session, query string, args ...string) (rows [
 	return rows, err
 }
 
-// Run runs statements that have no values.
+// Run runs statements that have no values, and passes over empty ones.
 func Run(ctx context.Context, s Session, statements ...string) error {
 	for _, text := range statements {
+		if text == "" {
+			continue
+		}
 		if _, err := s.Exec(ctx, Statement(text)); err != nil {
 			return err
 		}
@@ -139,7 +142,7 @@ func Run(ctx context.Context, s Session, statements ...string) error {
 
 // Exists reports whether a query has a row.
 func Exists(ctx context.Context, s Session, query *SQL) (found bool, err error) {
-	err = s.Query(ctx, query.Add(" LIMIT 1"), nil, func([]sdk.Value) error {
+	err = s.Query(ctx, s.Limit(query, 1, 0), nil, func([]sdk.Value) error {
 		found = true
 		return nil
 	})
