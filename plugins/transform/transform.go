@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"slices"
 
-	tablenames "github.com/xflow-etl/xflow/internal/names"
 	"github.com/xflow-etl/xflow/plugins/internal/expr"
 	"github.com/xflow-etl/xflow/plugins/kit/convert"
+	tablenames "github.com/xflow-etl/xflow/plugins/kit/names"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	sheetnames "github.com/xflow-etl/xflow/internal/names"
+	sheetnames "github.com/xflow-etl/xflow/plugins/kit/names"
 	"github.com/xflow-etl/xflow/plugins/kit/records"
 	"github.com/xflow-etl/xflow/sdk"
 )

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/xflow-etl/xflow/internal/names"
+	"github.com/xflow-etl/xflow/plugins/kit/names"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

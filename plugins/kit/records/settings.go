@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/xflow-etl/xflow/internal/names"
 	"github.com/xflow-etl/xflow/plugins/kit/convert"
+	"github.com/xflow-etl/xflow/plugins/kit/names"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/xflow-etl/xflow/internal/names"
 	"github.com/xflow-etl/xflow/plugins/kit/convert"
+	"github.com/xflow-etl/xflow/plugins/kit/names"
 	"github.com/xflow-etl/xflow/sdk"
 )
 

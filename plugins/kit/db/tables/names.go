@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/xflow-etl/xflow/internal/names"
+	"github.com/xflow-etl/xflow/plugins/kit/names"
 )
 
 // OwnPrefix starts the names of xflow's tables, which are neither copied nor loaded.
