@@ -74,7 +74,7 @@ func (o *outgoing) step(ctx context.Context) (done bool, err error) {
 	if job, err := o.retries.next(); err != nil {
 		return false, err
 	} else if job != nil {
-		if err := o.guard.ready(ctx); err != nil {
+		if err := o.guard.Ready(ctx); err != nil {
 			return false, err
 		}
 		return false, o.retry(ctx, job)
@@ -92,7 +92,7 @@ func (o *outgoing) step(ctx context.Context) (done bool, err error) {
 	if o.node.once && o.reads.idle() {
 		return true, nil
 	}
-	if err := o.guard.ready(ctx); err != nil {
+	if err := o.guard.Ready(ctx); err != nil {
 		return false, err
 	}
 	return true, o.fromSource(func(emit func(service.Emitted) error) error { return o.source.Read(ctx, emit) }, func(e service.Emitted) error {
@@ -128,7 +128,7 @@ func (o *outgoing) take(ctx context.Context, t parse.Ticket, e service.Emitted) 
 		return err
 	}
 	emit := func(out parse.Output, batch service.Data) error {
-		if err := o.guard.admit(ctx, batch.Bytes); err != nil {
+		if err := o.guard.Admit(ctx, batch.Bytes); err != nil {
 			return err
 		}
 		d := draftOf(out)
@@ -217,7 +217,7 @@ func (o *outgoing) owedCopies() (owed []store.OutStream) {
 
 // copy sends one recipient what the source still holds.
 func (o *outgoing) copy(ctx context.Context, s store.OutStream) error {
-	if err := o.guard.ready(ctx); err != nil {
+	if err := o.guard.Ready(ctx); err != nil {
 		return err
 	}
 	can, err := o.source.Copies(ctx)

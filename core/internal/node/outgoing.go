@@ -40,7 +40,7 @@ type outgoing struct {
 	watch      stopwatch
 	parser     *parse.Reader
 	transforms transform.Chain
-	guard      *tableGuard
+	guard      *transform.Guard
 	recipients []string
 	routes     map[string]transform.Chain
 	ledger     *aside.Ledger

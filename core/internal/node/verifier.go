@@ -100,7 +100,7 @@ func (v *verifier) checkSelections(ctx context.Context, tables []sdk.Table) erro
 	for _, t := range tables {
 		listed = append(listed, t.Name)
 	}
-	return v.between(ctx, func(node context.Context) error { return v.guard.check(node, listed) })
+	return v.between(ctx, func(node context.Context) error { return v.guard.Check(node, listed) })
 }
 
 // disprove tells the source's doubts which tables are equal in every load of the
