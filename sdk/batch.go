@@ -29,7 +29,8 @@ type File struct {
 	Size    int64
 	ModTime time.Time
 	// Mode holds permission bits, and [fs.ModeDir] for an empty folder.
-	Mode fs.FileMode
+	Mode       fs.FileMode
+	Attributes Attributes `json:",omitzero"`
 }
 
 // A Part is a range of a file. A file's parts come in order, and end with one
@@ -130,7 +131,7 @@ func fileToWire(f *File) *wire.File {
 	return &wire.File{
 		Id: f.ID, Name: []byte(f.Name), Size: f.Size,
 		ModSeconds: f.ModTime.Unix(), ModNanos: uint32(f.ModTime.Nanosecond()),
-		Mode: uint32(f.Mode.Perm()), Folder: f.Mode.IsDir(),
+		Mode: uint32(f.Mode.Perm()), Folder: f.Mode.IsDir(), Attributes: attributesToWire(f.Attributes),
 	}
 }
 
@@ -138,7 +139,7 @@ func fileFromWire(w *wire.File) File {
 	f := File{
 		ID: w.GetId(), Name: string(w.GetName()), Size: w.GetSize(),
 		ModTime: time.Unix(w.GetModSeconds(), int64(w.GetModNanos())).UTC(),
-		Mode:    fs.FileMode(w.GetMode()).Perm(),
+		Mode:    fs.FileMode(w.GetMode()).Perm(), Attributes: attributesFromWire(w.GetAttributes()),
 	}
 	if w.GetFolder() {
 		f.Mode |= fs.ModeDir

@@ -23,8 +23,8 @@ type Env struct {
 	Batch Limits
 	// Origins names the nodes that feed a sink.
 	Origins []string
-	// Versioned tells a source or a sink that a load of its pipeline has
-	// conflict = "newest", so that records need a [Version].
+	// Versioned tells a source or a sink that records need a [Version], because
+	// [RoleNeedsVersions] holds for a load of its pipeline.
 	Versioned bool
 	Log       *slog.Logger
 

@@ -37,8 +37,11 @@ type Transform interface {
 	// must come out, if only empty, since it may begin or end a file: see
 	// [Rows.Like]. The result must last until the next call.
 	//
-	// The same rows may come again: after a crash, in a fresh copy, in a retry and
-	// under `xflow verify`. So the result must not depend on earlier batches.
+	// Apply must be a pure function of its settings and of each record. The same rows
+	// come again, in other batches and to other processes: after a crash, in a fresh
+	// copy, in a retry and under `xflow verify`. So what becomes of a record must not
+	// depend on earlier calls, on its neighbours, on the time or on chance. A transform
+	// that drops what it has seen before loses rows.
 	Apply(ctx context.Context, in *Batch) (*Batch, error)
 }
 

@@ -15,7 +15,8 @@ type Table struct {
 	Name    string
 	Columns []Column
 	// Key names the columns that identify a row, if any do.
-	Key []string
+	Key        []string
+	Attributes Attributes `json:",omitzero"`
 }
 
 // Index returns the position of the column of that name, or -1.
@@ -34,21 +35,8 @@ type Column struct {
 	Precision, Scale int
 	// Native is the source's own type after its service code, such as
 	// "postgres:uuid", or empty. A target of the same kind may use it.
-	Native string
-	// Ignores is what the source's collation ignores in a column of the key. It is 0 if
-	// texts are compared as spelled, or if that is not known.
-	Ignores Folding
-
-	// The rest are hints about a table's contents, which a copy may give on its first
-	// and last runs. They are no part of its layout.
-
-	// Holds, unless it is [TypeAbsent], says that some values do not fit Type, or the
-	// range that databases commonly give it, and names a type that takes them all.
-	// It is for a target that makes the table.
-	Holds Type
-	// LastID, unless it is 0, is the last number that the column's counter has handed
-	// out, even if no row has it now.
-	LastID int64
+	Native     string
+	Attributes Attributes `json:",omitzero"`
 }
 
 // Op is what a record does to its row. The numbers are part of the batch format.
@@ -78,6 +66,10 @@ type Version struct {
 	// Node breaks a tie between equal clocks. It starts with the name of the node
 	// that made the change, and is otherwise opaque: pass it on as it is.
 	Node string
+	// Trail lists the pipelines that have carried the change, so that none takes it
+	// round for ever. It has no part in the order. xflow's databases write it, as
+	// words of hexadecimal digits: pass it on as it is.
+	Trail string
 }
 
 // A Row is one record.
@@ -122,11 +114,15 @@ type Rows struct {
 	First, Last, Abort bool
 	// Retried marks records that had been set aside. They are a File of their own.
 	Retried bool
+	// Attributes are of this run alone. What holds for its table or its file goes in theirs.
+	Attributes Attributes
 
 	count int
 	// heads, cells and olds are as plugin.proto describes them.
 	heads       []byte
 	cells, olds [][]byte
+	// trailInNode is set by keepTrailsInNodes.
+	trailInNode bool
 }
 
 const (
@@ -148,7 +144,7 @@ func (r *Rows) Size() int {
 	return size
 }
 
-// Like returns an empty run with r's table and place in its file.
+// Like returns an empty run with r's table, attributes and place in its file.
 func (r *Rows) Like() *Rows {
 	like := *r
 	like.count, like.heads, like.cells, like.olds = 0, nil, nil, nil
@@ -181,7 +177,7 @@ func (r *Rows) Append(row Row) {
 	}
 	r.heads = binary.AppendUvarint(binary.AppendUvarint(append(r.heads, flags), uint64(row.Line)), uint64(row.Number))
 	if flags&hasVersion != 0 {
-		r.heads = appendCell(binary.AppendUvarint(r.heads, uint64(row.Version.Clock)), Text(row.Version.Node))
+		r.heads = appendCell(binary.AppendUvarint(r.heads, uint64(row.Version.Clock)), Text(joinTrail(row.Version)))
 	}
 	for i, v := range row.Values {
 		r.cells[i] = appendCell(r.cells[i], v)
@@ -224,17 +220,22 @@ func (r *Rows) All() iter.Seq2[int, Row] {
 			heads = heads[size:]
 			return int64(n)
 		}
-		var node string
+		// Neighbours mostly have one node and trail, which are then read once.
+		var joined, node, trail string
 		for i := range r.count {
 			flags := heads[0]
 			heads = heads[1:]
 			row := Row{Op: Op(flags & opMask), Values: values, Line: number(), Number: number()}
 			if flags&hasVersion != 0 {
 				row.Version.Clock = number()
-				if v := nextCell(&heads); v.text != node {
-					node = v.String()
+				if v := nextCell(&heads); v.text != joined {
+					joined = v.String()
+					node = joined
+					if !r.trailInNode {
+						node, trail = splitTrail(joined)
+					}
 				}
-				row.Version.Node = node
+				row.Version.Node, row.Version.Trail = node, trail
 			}
 			for c := range cells {
 				values[c] = nextCell(&cells[c])

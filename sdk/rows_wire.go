@@ -12,7 +12,7 @@ import (
 func (r *Rows) sections() (*wire.Run, [][]byte, error) {
 	run := &wire.Run{
 		Table: tableToWire(r.Table), Sheet: []byte(r.Sheet), Count: uint64(r.count),
-		First: r.First, Last: r.Last, Abort: r.Abort, Retried: r.Retried,
+		First: r.First, Last: r.Last, Abort: r.Abort, Retried: r.Retried, Attributes: attributesToWire(r.Attributes),
 	}
 	if r.File != nil {
 		run.File = fileToWire(r.File)
@@ -32,7 +32,10 @@ func (r *Rows) sections() (*wire.Run, [][]byte, error) {
 
 // readRun takes a run's sections off data, and checks that they are sound.
 func readRun(run *wire.Run, data []byte) (r *Rows, rest []byte, err error) {
-	r = &Rows{Sheet: string(run.Sheet), First: run.First, Last: run.Last, Abort: run.Abort, Retried: run.Retried}
+	r = &Rows{
+		Sheet: string(run.Sheet), First: run.First, Last: run.Last, Abort: run.Abort, Retried: run.Retried,
+		Attributes: attributesFromWire(run.Attributes),
+	}
 	if r.Table, err = tableFromWire(run.Table); err != nil {
 		return nil, nil, err
 	}
@@ -118,12 +121,12 @@ func skipCells(data []byte, count int) (rest []byte, ok bool) {
 }
 
 func tableToWire(t Table) *wire.Table {
-	w := &wire.Table{Name: []byte(t.Name)}
+	w := &wire.Table{Name: []byte(t.Name), Attributes: attributesToWire(t.Attributes)}
 	for _, c := range t.Columns {
 		w.Columns = append(w.Columns, &wire.Column{
 			Name: []byte(c.Name), Type: uint32(c.Type), NotNull: c.NotNull,
 			Precision: int64(c.Precision), Scale: int64(c.Scale), Native: []byte(c.Native),
-			Holds: uint32(c.Holds), LastId: c.LastID, Ignores: uint32(c.Ignores),
+			Attributes: attributesToWire(c.Attributes),
 		})
 	}
 	for _, name := range t.Key {
@@ -133,19 +136,15 @@ func tableToWire(t Table) *wire.Table {
 }
 
 func tableFromWire(w *wire.Table) (Table, error) {
-	t := Table{Name: string(w.GetName())}
+	t := Table{Name: string(w.GetName()), Attributes: attributesFromWire(w.GetAttributes())}
 	for _, c := range w.GetColumns() {
 		if c.Type > uint32(TypeJSON) {
 			return t, fmt.Errorf("column %q has type %d, which this build does not know", c.Name, c.Type)
 		}
-		holds := Type(c.Holds)
-		if c.Holds > uint32(TypeJSON) {
-			holds = TypeAbsent // A hint may be ignored.
-		}
 		t.Columns = append(t.Columns, Column{
 			Name: string(c.Name), Type: Type(c.Type), NotNull: c.NotNull,
 			Precision: int(c.Precision), Scale: int(c.Scale), Native: string(c.Native),
-			Holds: holds, LastID: c.LastId, Ignores: Folding(c.Ignores),
+			Attributes: attributesFromWire(c.Attributes),
 		})
 	}
 	for _, name := range w.GetKey() {

@@ -89,7 +89,8 @@ type Copier interface {
 
 // A Protocol turns a batch into bytes and back, without loss.
 type Protocol interface {
-	// Wrap writes every field of b but Origin.
+	// Wrap writes every field of b but Origin. It need write no [Attributes] and no
+	// [Version.Trail], unless its service has [Info.KeepsAttributes].
 	Wrap(ctx context.Context, dst io.Writer, b *Batch) error
 	// Unwrap runs without settings. Its result may point into src. It marks its
 	// error for damaged input as [Bad].

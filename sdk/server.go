@@ -26,6 +26,7 @@ type server struct {
 
 type instance struct {
 	kind  Kind
+	info  Info
 	aside *asides
 	// impl is the interface that belongs to kind.
 	impl any
@@ -82,7 +83,7 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.instances[req.Instance] = &instance{kind: svc.kind, aside: aside, impl: impl}
+	s.instances[req.Instance] = &instance{kind: svc.kind, info: svc.info, aside: aside, impl: impl}
 	_, waits := impl.(Waiter)
 	_, copies := impl.(Copier)
 	_, applies := impl.(Transform)
@@ -132,6 +133,9 @@ func (s *server) Encode(ctx context.Context, req *wire.CodeRequest) (*wire.Paylo
 		b, err := ReadBatch(f.Data)
 		if err != nil {
 			return err
+		}
+		if !in.info.KeepsAttributes {
+			keepTrailsInNodes(b)
 		}
 		return in.impl.(Protocol).Wrap(ctx, dst, b)
 	})

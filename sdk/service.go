@@ -22,6 +22,10 @@ type Info struct {
 	Carries Content
 	// Extension ends the names of a formatter's files. The default is its Code.
 	Extension string
+	// KeepsAttributes promises that a protocol writes all [Attributes] and each
+	// [Version.Trail], or that a transform passes on the attributes that still hold.
+	// Without it xflow takes them round the service, which costs a copy of the batch.
+	KeepsAttributes bool
 }
 
 // Content is what batches hold. The zero Content is either.
@@ -45,10 +49,13 @@ const (
 // A field is a string, bool, int, int64, float64, [time.Duration], [Size],
 // [Path], [Secret], [Type] or [Expr], or a slice or string-keyed map of one of
 // those. A map of tagged structs is a block that may repeat, with one label.
+// A further tag gives a setting its [Role].
 type Service struct {
 	kind   Kind
 	info   Info
 	fields []field
+	// declaration is nil for a service that knows of no roles.
+	declaration *wire.Declaration
 	// err is a mistake in the settings struct, reported by Serve.
 	err      error
 	validate func(*wire.OpenRequest) error
@@ -115,6 +122,10 @@ func NewSink[C any](i Info, open func(context.Context, *Env, C) (Sink, error)) S
 
 func newService[C, T any](k Kind, i Info, open func(context.Context, *Env, C) (T, error)) Service {
 	fields, err := fieldsOf(reflect.TypeFor[C]())
+	var declaration *wire.Declaration
+	if err == nil {
+		declaration, err = declare(new(C), fields)
+	}
 	settings := func(req *wire.OpenRequest) (C, error) {
 		var c C
 		err := decodeSettings(fields, req.Settings, reflect.ValueOf(&c).Elem())
@@ -124,7 +135,7 @@ func newService[C, T any](k Kind, i Info, open func(context.Context, *Env, C) (T
 		return c, Invalid(err)
 	}
 	return Service{
-		kind: k, info: i, fields: fields, err: err,
+		kind: k, info: i, fields: fields, declaration: declaration, err: err,
 		validate: func(req *wire.OpenRequest) error {
 			_, err := settings(req)
 			return err
@@ -143,6 +154,7 @@ func (s Service) describe() *wire.Service {
 	d := &wire.Service{
 		Kind: string(s.kind), Code: s.info.Code, Summary: s.info.Summary, Version: s.info.Version,
 		Carries: string(s.info.Carries), Extension: s.info.Extension,
+		Declaration: s.declaration, KeepsAttributes: s.info.KeepsAttributes,
 	}
 	for _, f := range s.fields {
 		d.Settings = append(d.Settings, f.setting)

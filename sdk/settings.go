@@ -58,6 +58,9 @@ func fieldsOf(t reflect.Type) ([]field, error) {
 			s.Choices = strings.Split(choices, ",")
 		}
 		inner, err := describeType(s, f.Type)
+		if err == nil {
+			err = setRoles(s, f.Tag.Get("role"))
+		}
 		if err != nil {
 			return nil, fmt.Errorf("field %s: %w", f.Name, err)
 		}

@@ -30,14 +30,14 @@ const (
 )
 
 type extractSettings struct {
-	Path    sdk.Path      `xflow:"path,required" doc:"The folder to read, with all below it."`
-	Pattern string        `xflow:"pattern" doc:"Send only files that match, such as \"*.csv\". A pattern with a \"/\" is matched against the path below the folder, and may use \"**\"."`
-	Exclude []string      `xflow:"exclude" doc:"Patterns of files and folders to leave."`
+	Path    sdk.Path      `xflow:"path,required" role:"folder" doc:"The folder to read, with all below it."`
+	Pattern string        `xflow:"pattern" role:"pattern" doc:"Send only files that match, such as \"*.csv\". A pattern with a \"/\" is matched against the path below the folder, and may use \"**\"."`
+	Exclude []string      `xflow:"exclude" role:"exclude" doc:"Patterns of files and folders to leave."`
 	Settle  time.Duration `xflow:"settle" default:"1s" doc:"How long a file must stay unchanged before it is sent."`
-	Ready   string        `xflow:"ready" doc:"A suffix such as \".ok\": a.csv is sent only once a.csv.ok exists."`
-	After   string        `xflow:"after" default:"keep" choices:"keep,delete,archive" doc:"What becomes of a file once every recipient has signed for it."`
-	Archive sdk.Path      `xflow:"archive" doc:"Where after = \"archive\" moves files. The default is path with \"-archive\" added."`
-	WaitFor []string      `xflow:"wait_for" doc:"Extracts of this node, as \"PIPELINE/BLOCK\", that must have sent a file too before it is deleted or archived. The default is all that read it."`
+	Ready   string        `xflow:"ready" role:"ready" doc:"A suffix such as \".ok\": a.csv is sent only once a.csv.ok exists."`
+	After   string        `xflow:"after" default:"keep" choices:"keep,delete,archive" role:"removes=delete,removes=archive,archives=archive" doc:"What becomes of a file once every recipient has signed for it."`
+	Archive sdk.Path      `xflow:"archive" role:"archive" doc:"Where after = \"archive\" moves files. The default is path with \"-archive\" added."`
+	WaitFor []string      `xflow:"wait_for" role:"wait_for" doc:"Extracts of this node, as \"PIPELINE/BLOCK\", that must have sent a file too before it is deleted or archived. The default is all that read it."`
 	Rescan  time.Duration `xflow:"rescan" default:"30s" doc:"How often the whole folder is searched for changes that the system did not report."`
 }
 

@@ -21,7 +21,7 @@ const (
 )
 
 type loadSettings struct {
-	Path     sdk.Path `xflow:"path,required" doc:"The folder to write. It is made if missing."`
+	Path     sdk.Path `xflow:"path,required" role:"destination,folder" doc:"The folder to write. It is made if missing."`
 	Existing string   `xflow:"existing" default:"replace" choices:"replace,keep" doc:"What becomes of a different file under the same name. With \"keep\", the newcomer is a~2.csv."`
 }
 

@@ -27,7 +27,7 @@ const (
 )
 
 type server struct {
-	URL sdk.Secret `xflow:"url,required" doc:"The database, as mysql://user:password@host:3306/name."`
+	URL sdk.Secret `xflow:"url,required" role:"destination" doc:"The database, as mysql://user:password@host:3306/name."`
 	tlsSettings
 }
 

@@ -22,7 +22,7 @@ const (
 )
 
 type server struct {
-	URL sdk.Secret `xflow:"url,required" doc:"The database, as postgres://user:password@host:5432/name."`
+	URL sdk.Secret `xflow:"url,required" role:"destination" doc:"The database, as postgres://user:password@host:5432/name."`
 }
 
 // Load returns the sink "postgres".

@@ -31,10 +31,10 @@ func createTable(t sdk.Table) *tables.SQL {
 		rowid = t.Columns[t.Index(t.Key[0])]
 	}
 	switch {
-	case rowid.Holds != sdk.TypeAbsent:
+	case rowid.Holds() != sdk.TypeAbsent:
 		// A rowid takes nothing but integers.
 		return tables.CreateTable(quote(t.Name), t, quote, typeFor).Add(" WITHOUT ROWID")
-	case rowid.LastID > 0:
+	case rowid.LastID() > 0:
 		// A plain rowid would hand out again the ids of rows that the source has deleted.
 		t.Key = nil
 		return tables.CreateTable(quote(t.Name), t, quote, func(c sdk.Column) string {
@@ -62,7 +62,7 @@ func typeFor(from sdk.Column) string {
 			return native
 		}
 	}
-	if tables.Unenforced(from) && from.Holds != sdk.TypeAbsent {
+	if tables.Unenforced(from) && from.Holds() != sdk.TypeAbsent {
 		return "" // A column with no type takes anything as it is.
 	}
 	switch sized := from.Precision > 0 && from.Scale >= 0 && from.Scale <= from.Precision; {

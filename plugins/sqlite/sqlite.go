@@ -17,7 +17,7 @@ import (
 const code = "sqlite"
 
 type file struct {
-	Path sdk.Path `xflow:"path,required" doc:"The database file."`
+	Path sdk.Path `xflow:"path,required" role:"destination" doc:"The database file."`
 }
 
 // Load returns the sink "sqlite".

@@ -19,7 +19,7 @@ const maxPlans = 1024
 
 // common holds the settings of all three transforms.
 type common struct {
-	Tables []string `xflow:"tables" doc:"The tables to act on, by name or by a pattern such as \"sales_*\". Others pass untouched. A name that a database lacks holds the stream. The default is all."`
+	Tables []string `xflow:"tables" role:"tables" doc:"The tables to act on, by name or by a pattern such as \"sales_*\". Others pass untouched. A name that a database lacks holds the stream. The default is all."`
 	convert.Options
 }
 

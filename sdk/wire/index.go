@@ -12,6 +12,12 @@ import (
 // BatchVersion is the format of a batch's layout.
 const BatchVersion = 1
 
+// HintPrefix starts the name of an attribute that a reader may ignore.
+const HintPrefix = "hint."
+
+// HintCaptured is the attribute of a table that says whether its records come from a database.
+const HintCaptured = HintPrefix + "captured"
+
 const (
 	batchMagic  = "XFB"
 	batchPrefix = len(batchMagic) + 1 + 4

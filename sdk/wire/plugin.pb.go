@@ -94,7 +94,7 @@ func (x Setting_Type) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Setting_Type.Descriptor instead.
 func (Setting_Type) EnumDescriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{3, 0}
+	return file_plugin_proto_rawDescGZIP(), []int{4, 0}
 }
 
 type Setting_Shape int32
@@ -143,7 +143,7 @@ func (x Setting_Shape) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Setting_Shape.Descriptor instead.
 func (Setting_Shape) EnumDescriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{3, 1}
+	return file_plugin_proto_rawDescGZIP(), []int{4, 1}
 }
 
 type Empty struct {
@@ -247,9 +247,15 @@ type Service struct {
 	// What a source gives or a sink takes: "files", "records", or empty for either.
 	Carries string `protobuf:"bytes,6,opt,name=carries,proto3" json:"carries,omitempty"`
 	// What ends the names of a formatter's files, if not its code.
-	Extension     string `protobuf:"bytes,7,opt,name=extension,proto3" json:"extension,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Extension string `protobuf:"bytes,7,opt,name=extension,proto3" json:"extension,omitempty"`
+	// Set by a service whose settings give their roles, even if it has none. Without
+	// it, xflow takes them from the settings' names.
+	Declaration *Declaration `protobuf:"bytes,8,opt,name=declaration,proto3" json:"declaration,omitempty"`
+	// A protocol gives back every attribute, or a transform passes on those that
+	// still hold. Without this, xflow takes them round the service.
+	KeepsAttributes bool `protobuf:"varint,9,opt,name=keeps_attributes,json=keepsAttributes,proto3" json:"keeps_attributes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Service) Reset() {
@@ -331,6 +337,65 @@ func (x *Service) GetExtension() string {
 	return ""
 }
 
+func (x *Service) GetDeclaration() *Declaration {
+	if x != nil {
+		return x.Declaration
+	}
+	return nil
+}
+
+func (x *Service) GetKeepsAttributes() bool {
+	if x != nil {
+		return x.KeepsAttributes
+	}
+	return false
+}
+
+type Declaration struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The conditions among the roles that hold whatever the settings are.
+	Always        []string `protobuf:"bytes,1,rep,name=always,proto3" json:"always,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Declaration) Reset() {
+	*x = Declaration{}
+	mi := &file_plugin_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Declaration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Declaration) ProtoMessage() {}
+
+func (x *Declaration) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Declaration.ProtoReflect.Descriptor instead.
+func (*Declaration) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Declaration) GetAlways() []string {
+	if x != nil {
+		return x.Always
+	}
+	return nil
+}
+
 type Setting struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -339,16 +404,19 @@ type Setting struct {
 	Doc      string                 `protobuf:"bytes,4,opt,name=doc,proto3" json:"doc,omitempty"`
 	Required bool                   `protobuf:"varint,5,opt,name=required,proto3" json:"required,omitempty"`
 	// For people to read; the plugin applies it.
-	Default       string     `protobuf:"bytes,6,opt,name=default,proto3" json:"default,omitempty"`
-	Choices       []string   `protobuf:"bytes,7,rep,name=choices,proto3" json:"choices,omitempty"`
-	Settings      []*Setting `protobuf:"bytes,8,rep,name=settings,proto3" json:"settings,omitempty"`
+	Default  string     `protobuf:"bytes,6,opt,name=default,proto3" json:"default,omitempty"`
+	Choices  []string   `protobuf:"bytes,7,rep,name=choices,proto3" json:"choices,omitempty"`
+	Settings []*Setting `protobuf:"bytes,8,rep,name=settings,proto3" json:"settings,omitempty"`
+	// What the setting means to the rest of the pipeline, each as ROLE or ROLE=VALUE.
+	// docs/plugins.md lists the roles. xflow ignores one that it does not know.
+	Roles         []string `protobuf:"bytes,9,rep,name=roles,proto3" json:"roles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Setting) Reset() {
 	*x = Setting{}
-	mi := &file_plugin_proto_msgTypes[3]
+	mi := &file_plugin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -360,7 +428,7 @@ func (x *Setting) String() string {
 func (*Setting) ProtoMessage() {}
 
 func (x *Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[3]
+	mi := &file_plugin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -373,7 +441,7 @@ func (x *Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setting.ProtoReflect.Descriptor instead.
 func (*Setting) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{3}
+	return file_plugin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Setting) GetName() string {
@@ -432,6 +500,13 @@ func (x *Setting) GetSettings() []*Setting {
 	return nil
 }
 
+func (x *Setting) GetRoles() []string {
+	if x != nil {
+		return x.Roles
+	}
+	return nil
+}
+
 type OpenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chosen by xflow; names the instance in later calls.
@@ -463,7 +538,7 @@ type OpenRequest struct {
 
 func (x *OpenRequest) Reset() {
 	*x = OpenRequest{}
-	mi := &file_plugin_proto_msgTypes[4]
+	mi := &file_plugin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -475,7 +550,7 @@ func (x *OpenRequest) String() string {
 func (*OpenRequest) ProtoMessage() {}
 
 func (x *OpenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[4]
+	mi := &file_plugin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -488,7 +563,7 @@ func (x *OpenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenRequest.ProtoReflect.Descriptor instead.
 func (*OpenRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{4}
+	return file_plugin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *OpenRequest) GetInstance() uint64 {
@@ -611,7 +686,7 @@ type OpenReply struct {
 
 func (x *OpenReply) Reset() {
 	*x = OpenReply{}
-	mi := &file_plugin_proto_msgTypes[5]
+	mi := &file_plugin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +698,7 @@ func (x *OpenReply) String() string {
 func (*OpenReply) ProtoMessage() {}
 
 func (x *OpenReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[5]
+	mi := &file_plugin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +711,7 @@ func (x *OpenReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenReply.ProtoReflect.Descriptor instead.
 func (*OpenReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{5}
+	return file_plugin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *OpenReply) GetWaits() bool {
@@ -692,7 +767,7 @@ type MatchRequest struct {
 
 func (x *MatchRequest) Reset() {
 	*x = MatchRequest{}
-	mi := &file_plugin_proto_msgTypes[6]
+	mi := &file_plugin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -704,7 +779,7 @@ func (x *MatchRequest) String() string {
 func (*MatchRequest) ProtoMessage() {}
 
 func (x *MatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[6]
+	mi := &file_plugin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -717,7 +792,7 @@ func (x *MatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MatchRequest.ProtoReflect.Descriptor instead.
 func (*MatchRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{6}
+	return file_plugin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *MatchRequest) GetInstance() uint64 {
@@ -748,7 +823,7 @@ type MatchReply struct {
 
 func (x *MatchReply) Reset() {
 	*x = MatchReply{}
-	mi := &file_plugin_proto_msgTypes[7]
+	mi := &file_plugin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +835,7 @@ func (x *MatchReply) String() string {
 func (*MatchReply) ProtoMessage() {}
 
 func (x *MatchReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[7]
+	mi := &file_plugin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +848,7 @@ func (x *MatchReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MatchReply.ProtoReflect.Descriptor instead.
 func (*MatchReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{7}
+	return file_plugin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *MatchReply) GetBatch() []byte {
@@ -803,7 +878,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_plugin_proto_msgTypes[8]
+	mi := &file_plugin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -815,7 +890,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[8]
+	mi := &file_plugin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -828,7 +903,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{8}
+	return file_plugin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ReportRequest) GetInstance() uint64 {
@@ -864,7 +939,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +951,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +964,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{9}
+	return file_plugin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Doubt) GetTable() []byte {
@@ -924,7 +999,7 @@ type DetachRequest struct {
 
 func (x *DetachRequest) Reset() {
 	*x = DetachRequest{}
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1011,7 @@ func (x *DetachRequest) String() string {
 func (*DetachRequest) ProtoMessage() {}
 
 func (x *DetachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1024,7 @@ func (x *DetachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DetachRequest.ProtoReflect.Descriptor instead.
 func (*DetachRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{10}
+	return file_plugin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DetachRequest) GetInstance() uint64 {
@@ -975,7 +1050,7 @@ type InstanceRequest struct {
 
 func (x *InstanceRequest) Reset() {
 	*x = InstanceRequest{}
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -987,7 +1062,7 @@ func (x *InstanceRequest) String() string {
 func (*InstanceRequest) ProtoMessage() {}
 
 func (x *InstanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1000,7 +1075,7 @@ func (x *InstanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceRequest.ProtoReflect.Descriptor instead.
 func (*InstanceRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{11}
+	return file_plugin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *InstanceRequest) GetInstance() uint64 {
@@ -1021,7 +1096,7 @@ type Region struct {
 
 func (x *Region) Reset() {
 	*x = Region{}
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1108,7 @@ func (x *Region) String() string {
 func (*Region) ProtoMessage() {}
 
 func (x *Region) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1121,7 @@ func (x *Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region.ProtoReflect.Descriptor instead.
 func (*Region) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{12}
+	return file_plugin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Region) GetOffset() uint64 {
@@ -1075,7 +1150,7 @@ type Payload struct {
 
 func (x *Payload) Reset() {
 	*x = Payload{}
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1162,7 @@ func (x *Payload) String() string {
 func (*Payload) ProtoMessage() {}
 
 func (x *Payload) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1175,7 @@ func (x *Payload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Payload.ProtoReflect.Descriptor instead.
 func (*Payload) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{13}
+	return file_plugin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Payload) GetInline() []byte {
@@ -1132,7 +1207,7 @@ type CodeRequest struct {
 
 func (x *CodeRequest) Reset() {
 	*x = CodeRequest{}
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1144,7 +1219,7 @@ func (x *CodeRequest) String() string {
 func (*CodeRequest) ProtoMessage() {}
 
 func (x *CodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1157,7 +1232,7 @@ func (x *CodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CodeRequest.ProtoReflect.Descriptor instead.
 func (*CodeRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{14}
+	return file_plugin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CodeRequest) GetInstance() uint64 {
@@ -1212,7 +1287,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1224,7 +1299,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1237,7 +1312,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{15}
+	return file_plugin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReadRequest) GetInstance() uint64 {
@@ -1291,7 +1366,7 @@ type ReadReply struct {
 
 func (x *ReadReply) Reset() {
 	*x = ReadReply{}
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1378,7 @@ func (x *ReadReply) String() string {
 func (*ReadReply) ProtoMessage() {}
 
 func (x *ReadReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1391,7 @@ func (x *ReadReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadReply.ProtoReflect.Descriptor instead.
 func (*ReadReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{16}
+	return file_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReadReply) GetBatch() *Payload {
@@ -1375,7 +1450,7 @@ type ParseRequest struct {
 
 func (x *ParseRequest) Reset() {
 	*x = ParseRequest{}
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1387,7 +1462,7 @@ func (x *ParseRequest) String() string {
 func (*ParseRequest) ProtoMessage() {}
 
 func (x *ParseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1400,7 +1475,7 @@ func (x *ParseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseRequest.ProtoReflect.Descriptor instead.
 func (*ParseRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ParseRequest) GetInstance() uint64 {
@@ -1451,7 +1526,7 @@ type ParseReply struct {
 
 func (x *ParseReply) Reset() {
 	*x = ParseReply{}
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1463,7 +1538,7 @@ func (x *ParseReply) String() string {
 func (*ParseReply) ProtoMessage() {}
 
 func (x *ParseReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1476,7 +1551,7 @@ func (x *ParseReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseReply.ProtoReflect.Descriptor instead.
 func (*ParseReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{18}
+	return file_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ParseReply) GetBatch() *Payload {
@@ -1512,7 +1587,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1524,7 +1599,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1537,7 +1612,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{19}
+	return file_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ApplyRequest) GetInstance() uint64 {
@@ -1578,7 +1653,7 @@ type ApplyReply struct {
 
 func (x *ApplyReply) Reset() {
 	*x = ApplyReply{}
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1590,7 +1665,7 @@ func (x *ApplyReply) String() string {
 func (*ApplyReply) ProtoMessage() {}
 
 func (x *ApplyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1603,7 +1678,7 @@ func (x *ApplyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyReply.ProtoReflect.Descriptor instead.
 func (*ApplyReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{20}
+	return file_plugin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ApplyReply) GetBatch() *Payload {
@@ -1630,7 +1705,7 @@ type FormatRequest struct {
 
 func (x *FormatRequest) Reset() {
 	*x = FormatRequest{}
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1642,7 +1717,7 @@ func (x *FormatRequest) String() string {
 func (*FormatRequest) ProtoMessage() {}
 
 func (x *FormatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1655,7 +1730,7 @@ func (x *FormatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatRequest.ProtoReflect.Descriptor instead.
 func (*FormatRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{21}
+	return file_plugin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *FormatRequest) GetInstance() uint64 {
@@ -1682,7 +1757,7 @@ type FormatReply struct {
 
 func (x *FormatReply) Reset() {
 	*x = FormatReply{}
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1694,7 +1769,7 @@ func (x *FormatReply) String() string {
 func (*FormatReply) ProtoMessage() {}
 
 func (x *FormatReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1707,7 +1782,7 @@ func (x *FormatReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatReply.ProtoReflect.Descriptor instead.
 func (*FormatReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{22}
+	return file_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *FormatReply) GetData() []byte {
@@ -1734,7 +1809,7 @@ type TokenRequest struct {
 
 func (x *TokenRequest) Reset() {
 	*x = TokenRequest{}
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1746,7 +1821,7 @@ func (x *TokenRequest) String() string {
 func (*TokenRequest) ProtoMessage() {}
 
 func (x *TokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1759,7 +1834,7 @@ func (x *TokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRequest.ProtoReflect.Descriptor instead.
 func (*TokenRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{23}
+	return file_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *TokenRequest) GetInstance() uint64 {
@@ -1793,7 +1868,7 @@ type WriteRequest struct {
 
 func (x *WriteRequest) Reset() {
 	*x = WriteRequest{}
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1805,7 +1880,7 @@ func (x *WriteRequest) String() string {
 func (*WriteRequest) ProtoMessage() {}
 
 func (x *WriteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1818,7 +1893,7 @@ func (x *WriteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteRequest.ProtoReflect.Descriptor instead.
 func (*WriteRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{24}
+	return file_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *WriteRequest) GetInstance() uint64 {
@@ -1879,7 +1954,7 @@ type WriteReply struct {
 
 func (x *WriteReply) Reset() {
 	*x = WriteReply{}
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1891,7 +1966,7 @@ func (x *WriteReply) String() string {
 func (*WriteReply) ProtoMessage() {}
 
 func (x *WriteReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1904,7 +1979,7 @@ func (x *WriteReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteReply.ProtoReflect.Descriptor instead.
 func (*WriteReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{25}
+	return file_plugin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *WriteReply) GetAside() []*Aside {
@@ -1931,7 +2006,7 @@ type Aside struct {
 
 func (x *Aside) Reset() {
 	*x = Aside{}
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1943,7 +2018,7 @@ func (x *Aside) String() string {
 func (*Aside) ProtoMessage() {}
 
 func (x *Aside) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1956,7 +2031,7 @@ func (x *Aside) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aside.ProtoReflect.Descriptor instead.
 func (*Aside) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{26}
+	return file_plugin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Aside) GetBatch() []byte {
@@ -2006,7 +2081,7 @@ type StateRequest struct {
 
 func (x *StateRequest) Reset() {
 	*x = StateRequest{}
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2018,7 +2093,7 @@ func (x *StateRequest) String() string {
 func (*StateRequest) ProtoMessage() {}
 
 func (x *StateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2031,7 +2106,7 @@ func (x *StateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateRequest.ProtoReflect.Descriptor instead.
 func (*StateRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{27}
+	return file_plugin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *StateRequest) GetInstance() uint64 {
@@ -2065,7 +2140,7 @@ type StatePage struct {
 
 func (x *StatePage) Reset() {
 	*x = StatePage{}
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2077,7 +2152,7 @@ func (x *StatePage) String() string {
 func (*StatePage) ProtoMessage() {}
 
 func (x *StatePage) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2090,7 +2165,7 @@ func (x *StatePage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatePage.ProtoReflect.Descriptor instead.
 func (*StatePage) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{28}
+	return file_plugin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StatePage) GetEntries() []*StateEntry {
@@ -2118,7 +2193,7 @@ type StateEntry struct {
 
 func (x *StateEntry) Reset() {
 	*x = StateEntry{}
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2130,7 +2205,7 @@ func (x *StateEntry) String() string {
 func (*StateEntry) ProtoMessage() {}
 
 func (x *StateEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2143,7 +2218,7 @@ func (x *StateEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateEntry.ProtoReflect.Descriptor instead.
 func (*StateEntry) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{29}
+	return file_plugin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StateEntry) GetKey() []byte {
@@ -2179,7 +2254,7 @@ type BatchIndex struct {
 
 func (x *BatchIndex) Reset() {
 	*x = BatchIndex{}
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2191,7 +2266,7 @@ func (x *BatchIndex) String() string {
 func (*BatchIndex) ProtoMessage() {}
 
 func (x *BatchIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2204,7 +2279,7 @@ func (x *BatchIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchIndex.ProtoReflect.Descriptor instead.
 func (*BatchIndex) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{30}
+	return file_plugin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *BatchIndex) GetParts() []*Part {
@@ -2227,7 +2302,7 @@ func (x *BatchIndex) GetRuns() []*Run {
 // A head is a byte of flags, then the record's line and number as varints. The
 // flags are the operation (0 insert, 1 update, 2 delete, 3 truncate), plus 16 if
 // the record has old values, plus 32 if a version follows: its clock as a varint,
-// and its node as a text value.
+// and its node as a text value. After a "<", that text may end with the change's trail.
 //
 // A value is a varint of its length times 16 plus its type, then its text. The
 // types are 0 absent, 1 null, 2 bool, 3 int, 4 decimal, 5 float, 6 text, 7 bytes,
@@ -2239,19 +2314,20 @@ type Run struct {
 	Count   uint64                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
 	Lengths []uint64               `protobuf:"varint,3,rep,packed,name=lengths,proto3" json:"lengths,omitempty"`
 	// The file, or whole copy of a table, that the records belong to.
-	File          *File  `protobuf:"bytes,4,opt,name=file,proto3" json:"file,omitempty"`
-	Sheet         []byte `protobuf:"bytes,5,opt,name=sheet,proto3" json:"sheet,omitempty"`
-	First         bool   `protobuf:"varint,6,opt,name=first,proto3" json:"first,omitempty"`
-	Last          bool   `protobuf:"varint,7,opt,name=last,proto3" json:"last,omitempty"`
-	Abort         bool   `protobuf:"varint,8,opt,name=abort,proto3" json:"abort,omitempty"`
-	Retried       bool   `protobuf:"varint,9,opt,name=retried,proto3" json:"retried,omitempty"`
+	File          *File        `protobuf:"bytes,4,opt,name=file,proto3" json:"file,omitempty"`
+	Sheet         []byte       `protobuf:"bytes,5,opt,name=sheet,proto3" json:"sheet,omitempty"`
+	First         bool         `protobuf:"varint,6,opt,name=first,proto3" json:"first,omitempty"`
+	Last          bool         `protobuf:"varint,7,opt,name=last,proto3" json:"last,omitempty"`
+	Abort         bool         `protobuf:"varint,8,opt,name=abort,proto3" json:"abort,omitempty"`
+	Retried       bool         `protobuf:"varint,9,opt,name=retried,proto3" json:"retried,omitempty"`
+	Attributes    []*Attribute `protobuf:"bytes,10,rep,name=attributes,proto3" json:"attributes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2263,7 +2339,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2276,7 +2352,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{31}
+	return file_plugin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Run) GetTable() *Table {
@@ -2342,18 +2418,28 @@ func (x *Run) GetRetried() bool {
 	return false
 }
 
+func (x *Run) GetAttributes() []*Attribute {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
 type Table struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Columns       []*Column              `protobuf:"bytes,2,rep,name=columns,proto3" json:"columns,omitempty"`
-	Key           [][]byte               `protobuf:"bytes,3,rep,name=key,proto3" json:"key,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Columns []*Column              `protobuf:"bytes,2,rep,name=columns,proto3" json:"columns,omitempty"`
+	Key     [][]byte               `protobuf:"bytes,3,rep,name=key,proto3" json:"key,omitempty"`
+	// "hint.captured" is "true" if the records were read from a database, and "false"
+	// if not. Without it they were, if a column has a native type.
+	Attributes    []*Attribute `protobuf:"bytes,4,rep,name=attributes,proto3" json:"attributes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_plugin_proto_msgTypes[32]
+	mi := &file_plugin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2365,7 +2451,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[32]
+	mi := &file_plugin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2378,7 +2464,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{32}
+	return file_plugin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Table) GetName() []byte {
@@ -2402,6 +2488,13 @@ func (x *Table) GetKey() [][]byte {
 	return nil
 }
 
+func (x *Table) GetAttributes() []*Attribute {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
 type Column struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -2412,21 +2505,20 @@ type Column struct {
 	Scale     int64  `protobuf:"varint,5,opt,name=scale,proto3" json:"scale,omitempty"`
 	// The source's own type after its service code, as in "postgres:uuid".
 	Native []byte `protobuf:"bytes,6,opt,name=native,proto3" json:"native,omitempty"`
-	// What the source's collation ignores in a column of the key, as a sum: 1 case, 2 the case
-	// of A to Z, 4 accents, 8 spaces at the end, 16 how an accented letter is composed.
-	Ignores uint32 `protobuf:"varint,9,opt,name=ignores,proto3" json:"ignores,omitempty"`
-	// The rest are hints on the first and last runs of a table's copy, which a reader may ignore.
-	// A type that takes all the values, if some do not fit `type`.
-	Holds uint32 `protobuf:"varint,7,opt,name=holds,proto3" json:"holds,omitempty"`
-	// The last number that the column's counter has handed out.
-	LastId        int64 `protobuf:"zigzag64,8,opt,name=last_id,json=lastId,proto3" json:"last_id,omitempty"`
+	// These hints are numbers in decimal:
+	//
+	//	hint.ignores  what the source's collation ignores in a column of the key, as a sum: 1 case,
+	//	              2 the case of A to Z, 4 accents, 8 spaces at the end, 16 how an accented letter is composed
+	//	hint.holds    on a copy's first run: a type that takes all the values, if some do not fit `type`
+	//	hint.last_id  on a copy's first and last runs: the last number that the column's counter has handed out
+	Attributes    []*Attribute `protobuf:"bytes,10,rep,name=attributes,proto3" json:"attributes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_plugin_proto_msgTypes[33]
+	mi := &file_plugin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2438,7 +2530,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[33]
+	mi := &file_plugin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2451,7 +2543,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{33}
+	return file_plugin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Column) GetName() []byte {
@@ -2496,25 +2588,11 @@ func (x *Column) GetNative() []byte {
 	return nil
 }
 
-func (x *Column) GetIgnores() uint32 {
+func (x *Column) GetAttributes() []*Attribute {
 	if x != nil {
-		return x.Ignores
+		return x.Attributes
 	}
-	return 0
-}
-
-func (x *Column) GetHolds() uint32 {
-	if x != nil {
-		return x.Holds
-	}
-	return 0
-}
-
-func (x *Column) GetLastId() int64 {
-	if x != nil {
-		return x.LastId
-	}
-	return 0
+	return nil
 }
 
 type File struct {
@@ -2526,15 +2604,16 @@ type File struct {
 	ModSeconds int64  `protobuf:"zigzag64,4,opt,name=mod_seconds,json=modSeconds,proto3" json:"mod_seconds,omitempty"`
 	ModNanos   uint32 `protobuf:"varint,5,opt,name=mod_nanos,json=modNanos,proto3" json:"mod_nanos,omitempty"`
 	// Permission bits.
-	Mode          uint32 `protobuf:"varint,6,opt,name=mode,proto3" json:"mode,omitempty"`
-	Folder        bool   `protobuf:"varint,7,opt,name=folder,proto3" json:"folder,omitempty"`
+	Mode          uint32       `protobuf:"varint,6,opt,name=mode,proto3" json:"mode,omitempty"`
+	Folder        bool         `protobuf:"varint,7,opt,name=folder,proto3" json:"folder,omitempty"`
+	Attributes    []*Attribute `protobuf:"bytes,8,rep,name=attributes,proto3" json:"attributes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plugin_proto_msgTypes[34]
+	mi := &file_plugin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2546,7 +2625,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[34]
+	mi := &file_plugin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2559,7 +2638,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{34}
+	return file_plugin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *File) GetId() string {
@@ -2611,6 +2690,67 @@ func (x *File) GetFolder() bool {
 	return false
 }
 
+func (x *File) GetAttributes() []*Attribute {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
+// Attribute is one entry of an open map. Names do not repeat, and no value is empty.
+// A reader may ignore one whose name starts with "hint.".
+type Attribute struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attribute) Reset() {
+	*x = Attribute{}
+	mi := &file_plugin_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attribute) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attribute) ProtoMessage() {}
+
+func (x *Attribute) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attribute.ProtoReflect.Descriptor instead.
+func (*Attribute) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *Attribute) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Attribute) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
 type Part struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	File   *File                  `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
@@ -2626,7 +2766,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_plugin_proto_msgTypes[35]
+	mi := &file_plugin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2638,7 +2778,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[35]
+	mi := &file_plugin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2651,7 +2791,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{35}
+	return file_plugin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Part) GetFile() *File {
@@ -2704,7 +2844,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05Empty\"h\n" +
 	"\vDescription\x124\n" +
 	"\bservices\x18\x01 \x03(\v2\x18.xflow.plugin.v1.ServiceR\bservices\x12#\n" +
-	"\rshared_memory\x18\x02 \x01(\bR\fsharedMemory\"\xd3\x01\n" +
+	"\rshared_memory\x18\x02 \x01(\bR\fsharedMemory\"\xbe\x02\n" +
 	"\aService\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x18\n" +
@@ -2712,7 +2852,11 @@ const file_plugin_proto_rawDesc = "" +
 	"\aversion\x18\x04 \x01(\tR\aversion\x124\n" +
 	"\bsettings\x18\x05 \x03(\v2\x18.xflow.plugin.v1.SettingR\bsettings\x12\x18\n" +
 	"\acarries\x18\x06 \x01(\tR\acarries\x12\x1c\n" +
-	"\textension\x18\a \x01(\tR\textension\"\x83\x04\n" +
+	"\textension\x18\a \x01(\tR\textension\x12>\n" +
+	"\vdeclaration\x18\b \x01(\v2\x1c.xflow.plugin.v1.DeclarationR\vdeclaration\x12)\n" +
+	"\x10keeps_attributes\x18\t \x01(\bR\x0fkeepsAttributes\"%\n" +
+	"\vDeclaration\x12\x16\n" +
+	"\x06always\x18\x01 \x03(\tR\x06always\"\x99\x04\n" +
 	"\aSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x121\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x1d.xflow.plugin.v1.Setting.TypeR\x04type\x124\n" +
@@ -2721,7 +2865,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\brequired\x18\x05 \x01(\bR\brequired\x12\x18\n" +
 	"\adefault\x18\x06 \x01(\tR\adefault\x12\x18\n" +
 	"\achoices\x18\a \x03(\tR\achoices\x124\n" +
-	"\bsettings\x18\b \x03(\v2\x18.xflow.plugin.v1.SettingR\bsettings\"\xab\x01\n" +
+	"\bsettings\x18\b \x03(\v2\x18.xflow.plugin.v1.SettingR\bsettings\x12\x14\n" +
+	"\x05roles\x18\t \x03(\tR\x05roles\"\xab\x01\n" +
 	"\x04Type\x12\x0f\n" +
 	"\vTYPE_STRING\x10\x00\x12\r\n" +
 	"\tTYPE_BOOL\x10\x01\x12\f\n" +
@@ -2873,7 +3018,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\n" +
 	"BatchIndex\x12+\n" +
 	"\x05parts\x18\x01 \x03(\v2\x15.xflow.plugin.v1.PartR\x05parts\x12(\n" +
-	"\x04runs\x18\x02 \x03(\v2\x14.xflow.plugin.v1.RunR\x04runs\"\xfe\x01\n" +
+	"\x04runs\x18\x02 \x03(\v2\x14.xflow.plugin.v1.RunR\x04runs\"\xba\x02\n" +
 	"\x03Run\x12,\n" +
 	"\x05table\x18\x01 \x01(\v2\x16.xflow.plugin.v1.TableR\x05table\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x04R\x05count\x12\x18\n" +
@@ -2883,21 +3028,29 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05first\x18\x06 \x01(\bR\x05first\x12\x12\n" +
 	"\x04last\x18\a \x01(\bR\x04last\x12\x14\n" +
 	"\x05abort\x18\b \x01(\bR\x05abort\x12\x18\n" +
-	"\aretried\x18\t \x01(\bR\aretried\"`\n" +
+	"\aretried\x18\t \x01(\bR\aretried\x12:\n" +
+	"\n" +
+	"attributes\x18\n" +
+	" \x03(\v2\x1a.xflow.plugin.v1.AttributeR\n" +
+	"attributes\"\x9c\x01\n" +
 	"\x05Table\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x121\n" +
 	"\acolumns\x18\x02 \x03(\v2\x17.xflow.plugin.v1.ColumnR\acolumns\x12\x10\n" +
-	"\x03key\x18\x03 \x03(\fR\x03key\"\xe0\x01\n" +
+	"\x03key\x18\x03 \x03(\fR\x03key\x12:\n" +
+	"\n" +
+	"attributes\x18\x04 \x03(\v2\x1a.xflow.plugin.v1.AttributeR\n" +
+	"attributes\"\xd3\x01\n" +
 	"\x06Column\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\rR\x04type\x12\x19\n" +
 	"\bnot_null\x18\x03 \x01(\bR\anotNull\x12\x1c\n" +
 	"\tprecision\x18\x04 \x01(\x03R\tprecision\x12\x14\n" +
 	"\x05scale\x18\x05 \x01(\x03R\x05scale\x12\x16\n" +
-	"\x06native\x18\x06 \x01(\fR\x06native\x12\x18\n" +
-	"\aignores\x18\t \x01(\rR\aignores\x12\x14\n" +
-	"\x05holds\x18\a \x01(\rR\x05holds\x12\x17\n" +
-	"\alast_id\x18\b \x01(\x12R\x06lastId\"\xa8\x01\n" +
+	"\x06native\x18\x06 \x01(\fR\x06native\x12:\n" +
+	"\n" +
+	"attributes\x18\n" +
+	" \x03(\v2\x1a.xflow.plugin.v1.AttributeR\n" +
+	"attributes\"\xe4\x01\n" +
 	"\x04File\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x12\n" +
@@ -2906,7 +3059,13 @@ const file_plugin_proto_rawDesc = "" +
 	"modSeconds\x12\x1b\n" +
 	"\tmod_nanos\x18\x05 \x01(\rR\bmodNanos\x12\x12\n" +
 	"\x04mode\x18\x06 \x01(\rR\x04mode\x12\x16\n" +
-	"\x06folder\x18\a \x01(\bR\x06folder\"\xa7\x01\n" +
+	"\x06folder\x18\a \x01(\bR\x06folder\x12:\n" +
+	"\n" +
+	"attributes\x18\b \x03(\v2\x1a.xflow.plugin.v1.AttributeR\n" +
+	"attributes\"5\n" +
+	"\tAttribute\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"\xa7\x01\n" +
 	"\x04Part\x12)\n" +
 	"\x04file\x18\x01 \x01(\v2\x15.xflow.plugin.v1.FileR\x04file\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x16\n" +
@@ -2949,121 +3108,128 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_plugin_proto_goTypes = []any{
 	(Setting_Type)(0),       // 0: xflow.plugin.v1.Setting.Type
 	(Setting_Shape)(0),      // 1: xflow.plugin.v1.Setting.Shape
 	(*Empty)(nil),           // 2: xflow.plugin.v1.Empty
 	(*Description)(nil),     // 3: xflow.plugin.v1.Description
 	(*Service)(nil),         // 4: xflow.plugin.v1.Service
-	(*Setting)(nil),         // 5: xflow.plugin.v1.Setting
-	(*OpenRequest)(nil),     // 6: xflow.plugin.v1.OpenRequest
-	(*OpenReply)(nil),       // 7: xflow.plugin.v1.OpenReply
-	(*MatchRequest)(nil),    // 8: xflow.plugin.v1.MatchRequest
-	(*MatchReply)(nil),      // 9: xflow.plugin.v1.MatchReply
-	(*ReportRequest)(nil),   // 10: xflow.plugin.v1.ReportRequest
-	(*Doubt)(nil),           // 11: xflow.plugin.v1.Doubt
-	(*DetachRequest)(nil),   // 12: xflow.plugin.v1.DetachRequest
-	(*InstanceRequest)(nil), // 13: xflow.plugin.v1.InstanceRequest
-	(*Region)(nil),          // 14: xflow.plugin.v1.Region
-	(*Payload)(nil),         // 15: xflow.plugin.v1.Payload
-	(*CodeRequest)(nil),     // 16: xflow.plugin.v1.CodeRequest
-	(*ReadRequest)(nil),     // 17: xflow.plugin.v1.ReadRequest
-	(*ReadReply)(nil),       // 18: xflow.plugin.v1.ReadReply
-	(*ParseRequest)(nil),    // 19: xflow.plugin.v1.ParseRequest
-	(*ParseReply)(nil),      // 20: xflow.plugin.v1.ParseReply
-	(*ApplyRequest)(nil),    // 21: xflow.plugin.v1.ApplyRequest
-	(*ApplyReply)(nil),      // 22: xflow.plugin.v1.ApplyReply
-	(*FormatRequest)(nil),   // 23: xflow.plugin.v1.FormatRequest
-	(*FormatReply)(nil),     // 24: xflow.plugin.v1.FormatReply
-	(*TokenRequest)(nil),    // 25: xflow.plugin.v1.TokenRequest
-	(*WriteRequest)(nil),    // 26: xflow.plugin.v1.WriteRequest
-	(*WriteReply)(nil),      // 27: xflow.plugin.v1.WriteReply
-	(*Aside)(nil),           // 28: xflow.plugin.v1.Aside
-	(*StateRequest)(nil),    // 29: xflow.plugin.v1.StateRequest
-	(*StatePage)(nil),       // 30: xflow.plugin.v1.StatePage
-	(*StateEntry)(nil),      // 31: xflow.plugin.v1.StateEntry
-	(*BatchIndex)(nil),      // 32: xflow.plugin.v1.BatchIndex
-	(*Run)(nil),             // 33: xflow.plugin.v1.Run
-	(*Table)(nil),           // 34: xflow.plugin.v1.Table
-	(*Column)(nil),          // 35: xflow.plugin.v1.Column
-	(*File)(nil),            // 36: xflow.plugin.v1.File
-	(*Part)(nil),            // 37: xflow.plugin.v1.Part
+	(*Declaration)(nil),     // 5: xflow.plugin.v1.Declaration
+	(*Setting)(nil),         // 6: xflow.plugin.v1.Setting
+	(*OpenRequest)(nil),     // 7: xflow.plugin.v1.OpenRequest
+	(*OpenReply)(nil),       // 8: xflow.plugin.v1.OpenReply
+	(*MatchRequest)(nil),    // 9: xflow.plugin.v1.MatchRequest
+	(*MatchReply)(nil),      // 10: xflow.plugin.v1.MatchReply
+	(*ReportRequest)(nil),   // 11: xflow.plugin.v1.ReportRequest
+	(*Doubt)(nil),           // 12: xflow.plugin.v1.Doubt
+	(*DetachRequest)(nil),   // 13: xflow.plugin.v1.DetachRequest
+	(*InstanceRequest)(nil), // 14: xflow.plugin.v1.InstanceRequest
+	(*Region)(nil),          // 15: xflow.plugin.v1.Region
+	(*Payload)(nil),         // 16: xflow.plugin.v1.Payload
+	(*CodeRequest)(nil),     // 17: xflow.plugin.v1.CodeRequest
+	(*ReadRequest)(nil),     // 18: xflow.plugin.v1.ReadRequest
+	(*ReadReply)(nil),       // 19: xflow.plugin.v1.ReadReply
+	(*ParseRequest)(nil),    // 20: xflow.plugin.v1.ParseRequest
+	(*ParseReply)(nil),      // 21: xflow.plugin.v1.ParseReply
+	(*ApplyRequest)(nil),    // 22: xflow.plugin.v1.ApplyRequest
+	(*ApplyReply)(nil),      // 23: xflow.plugin.v1.ApplyReply
+	(*FormatRequest)(nil),   // 24: xflow.plugin.v1.FormatRequest
+	(*FormatReply)(nil),     // 25: xflow.plugin.v1.FormatReply
+	(*TokenRequest)(nil),    // 26: xflow.plugin.v1.TokenRequest
+	(*WriteRequest)(nil),    // 27: xflow.plugin.v1.WriteRequest
+	(*WriteReply)(nil),      // 28: xflow.plugin.v1.WriteReply
+	(*Aside)(nil),           // 29: xflow.plugin.v1.Aside
+	(*StateRequest)(nil),    // 30: xflow.plugin.v1.StateRequest
+	(*StatePage)(nil),       // 31: xflow.plugin.v1.StatePage
+	(*StateEntry)(nil),      // 32: xflow.plugin.v1.StateEntry
+	(*BatchIndex)(nil),      // 33: xflow.plugin.v1.BatchIndex
+	(*Run)(nil),             // 34: xflow.plugin.v1.Run
+	(*Table)(nil),           // 35: xflow.plugin.v1.Table
+	(*Column)(nil),          // 36: xflow.plugin.v1.Column
+	(*File)(nil),            // 37: xflow.plugin.v1.File
+	(*Attribute)(nil),       // 38: xflow.plugin.v1.Attribute
+	(*Part)(nil),            // 39: xflow.plugin.v1.Part
 }
 var file_plugin_proto_depIdxs = []int32{
 	4,  // 0: xflow.plugin.v1.Description.services:type_name -> xflow.plugin.v1.Service
-	5,  // 1: xflow.plugin.v1.Service.settings:type_name -> xflow.plugin.v1.Setting
-	0,  // 2: xflow.plugin.v1.Setting.type:type_name -> xflow.plugin.v1.Setting.Type
-	1,  // 3: xflow.plugin.v1.Setting.shape:type_name -> xflow.plugin.v1.Setting.Shape
-	5,  // 4: xflow.plugin.v1.Setting.settings:type_name -> xflow.plugin.v1.Setting
-	11, // 5: xflow.plugin.v1.ReportRequest.doubts:type_name -> xflow.plugin.v1.Doubt
-	14, // 6: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
-	15, // 7: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
-	14, // 8: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
-	14, // 9: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
-	15, // 10: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
-	31, // 11: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
-	28, // 12: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
-	14, // 13: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
-	15, // 14: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
-	28, // 15: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
-	15, // 16: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
-	14, // 17: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
-	15, // 18: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
-	28, // 19: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
-	28, // 20: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
-	15, // 21: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
-	28, // 22: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
-	31, // 23: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
-	37, // 24: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
-	33, // 25: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
-	34, // 26: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
-	36, // 27: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
-	35, // 28: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
-	36, // 29: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
-	2,  // 30: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
-	6,  // 31: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
-	6,  // 32: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
-	13, // 33: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
-	16, // 34: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
-	16, // 35: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
-	17, // 36: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
-	13, // 37: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
-	25, // 38: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
-	25, // 39: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
-	19, // 40: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
-	21, // 41: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
-	23, // 42: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
-	26, // 43: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
-	8,  // 44: xflow.plugin.v1.Plugin.Match:input_type -> xflow.plugin.v1.MatchRequest
-	12, // 45: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
-	29, // 46: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
-	10, // 47: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
-	2,  // 48: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
-	3,  // 49: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
-	2,  // 50: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
-	7,  // 51: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
-	2,  // 52: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
-	15, // 53: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
-	15, // 54: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
-	18, // 55: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
-	2,  // 56: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
-	2,  // 57: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
-	2,  // 58: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
-	20, // 59: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
-	22, // 60: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
-	24, // 61: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
-	27, // 62: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
-	9,  // 63: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
-	2,  // 64: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
-	30, // 65: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
-	2,  // 66: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
-	2,  // 67: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
-	49, // [49:68] is the sub-list for method output_type
-	30, // [30:49] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	6,  // 1: xflow.plugin.v1.Service.settings:type_name -> xflow.plugin.v1.Setting
+	5,  // 2: xflow.plugin.v1.Service.declaration:type_name -> xflow.plugin.v1.Declaration
+	0,  // 3: xflow.plugin.v1.Setting.type:type_name -> xflow.plugin.v1.Setting.Type
+	1,  // 4: xflow.plugin.v1.Setting.shape:type_name -> xflow.plugin.v1.Setting.Shape
+	6,  // 5: xflow.plugin.v1.Setting.settings:type_name -> xflow.plugin.v1.Setting
+	12, // 6: xflow.plugin.v1.ReportRequest.doubts:type_name -> xflow.plugin.v1.Doubt
+	15, // 7: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
+	16, // 8: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
+	15, // 9: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
+	15, // 10: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
+	16, // 11: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
+	32, // 12: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
+	29, // 13: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
+	15, // 14: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
+	16, // 15: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
+	29, // 16: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
+	16, // 17: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
+	15, // 18: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
+	16, // 19: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
+	29, // 20: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
+	29, // 21: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
+	16, // 22: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
+	29, // 23: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
+	32, // 24: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
+	39, // 25: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
+	34, // 26: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
+	35, // 27: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
+	37, // 28: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
+	38, // 29: xflow.plugin.v1.Run.attributes:type_name -> xflow.plugin.v1.Attribute
+	36, // 30: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
+	38, // 31: xflow.plugin.v1.Table.attributes:type_name -> xflow.plugin.v1.Attribute
+	38, // 32: xflow.plugin.v1.Column.attributes:type_name -> xflow.plugin.v1.Attribute
+	38, // 33: xflow.plugin.v1.File.attributes:type_name -> xflow.plugin.v1.Attribute
+	37, // 34: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
+	2,  // 35: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
+	7,  // 36: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
+	7,  // 37: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
+	14, // 38: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
+	17, // 39: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
+	17, // 40: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
+	18, // 41: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
+	14, // 42: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
+	26, // 43: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
+	26, // 44: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
+	20, // 45: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
+	22, // 46: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
+	24, // 47: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
+	27, // 48: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
+	9,  // 49: xflow.plugin.v1.Plugin.Match:input_type -> xflow.plugin.v1.MatchRequest
+	13, // 50: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
+	30, // 51: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
+	11, // 52: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
+	2,  // 53: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
+	3,  // 54: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
+	2,  // 55: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
+	8,  // 56: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
+	2,  // 57: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
+	16, // 58: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
+	16, // 59: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
+	19, // 60: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
+	2,  // 61: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
+	2,  // 62: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
+	2,  // 63: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
+	21, // 64: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
+	23, // 65: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
+	25, // 66: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
+	28, // 67: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
+	10, // 68: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
+	2,  // 69: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
+	31, // 70: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
+	2,  // 71: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
+	2,  // 72: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
+	54, // [54:73] is the sub-list for method output_type
+	35, // [35:54] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -3077,7 +3243,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   36,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

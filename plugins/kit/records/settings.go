@@ -14,7 +14,7 @@ import (
 
 // Settings are those of every parser.
 type Settings struct {
-	Table string              `xflow:"table" doc:"The name of the records' table. The default is the file's name without its extension."`
+	Table string              `xflow:"table" role:"table" doc:"The name of the records' table. The default is the file's name without its extension."`
 	Key   []string            `xflow:"key" doc:"The columns that identify a row."`
 	Types map[string]sdk.Type `xflow:"types" doc:"The types of columns, by name. Letter case, spaces and underscores do not count, and the column takes the name as written here."`
 	Nulls []string            `xflow:"nulls" doc:"Texts that stand for null, such as \"NA\". For CSV the default is the empty field."`

@@ -13,21 +13,27 @@ import (
 func Dump(b *sdk.Batch) string {
 	var out strings.Builder
 	file := func(f sdk.File) string {
-		return fmt.Sprintf("%q %q %d %s %s", f.ID, f.Name, f.Size, f.ModTime.UTC().Format(time.RFC3339Nano), f.Mode)
+		return fmt.Sprintf("%q %q %d %s %s%s", f.ID, f.Name, f.Size, f.ModTime.UTC().Format(time.RFC3339Nano), f.Mode, showAttributes(f.Attributes))
 	}
 	for _, p := range b.Parts {
 		fmt.Fprintf(&out, "part %s at %d %q last=%t abort=%t sum=%x\n", file(p.File), p.Offset, p.Data, p.Last, p.Abort, p.Checksum)
 	}
 	for _, r := range b.Rows {
-		fmt.Fprintf(&out, "run %q key=%q sheet=%q first=%t last=%t abort=%t retried=%t\n", r.Table.Name, r.Table.Key, r.Sheet, r.First, r.Last, r.Abort, r.Retried)
+		fmt.Fprintf(&out, "run %q key=%q sheet=%q first=%t last=%t abort=%t retried=%t%s\n", r.Table.Name, r.Table.Key, r.Sheet, r.First, r.Last, r.Abort, r.Retried, showAttributes(r.Attributes))
+		if r.Table.Attributes != (sdk.Attributes{}) {
+			fmt.Fprintf(&out, " table%s\n", showAttributes(r.Table.Attributes))
+		}
 		if r.File != nil {
 			fmt.Fprintf(&out, " file %s\n", file(*r.File))
 		}
 		for _, c := range r.Table.Columns {
-			fmt.Fprintf(&out, " column %q %s(%d,%d) %t %q\n", c.Name, c.Type, c.Precision, c.Scale, c.NotNull, c.Native)
+			fmt.Fprintf(&out, " column %q %s(%d,%d) %t %q%s\n", c.Name, c.Type, c.Precision, c.Scale, c.NotNull, c.Native, showAttributes(c.Attributes))
 		}
 		for _, row := range r.All() {
 			fmt.Fprintf(&out, " %s line %d number %d version %d %q: %s", row.Op, row.Line, row.Number, row.Version.Clock, row.Version.Node, Show(row.Values))
+			if row.Version.Trail != "" {
+				fmt.Fprintf(&out, " trail %q", row.Version.Trail)
+			}
 			if row.Old != nil {
 				fmt.Fprintf(&out, " was %s", Show(row.Old))
 			}
@@ -35,6 +41,13 @@ func Dump(b *sdk.Batch) string {
 		}
 	}
 	return out.String()
+}
+
+func showAttributes(a sdk.Attributes) string {
+	if a == (sdk.Attributes{}) {
+		return ""
+	}
+	return " {" + a.String() + "}"
 }
 
 // Show writes values with their types, as in: int:1 text:"a" null.

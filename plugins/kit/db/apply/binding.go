@@ -32,7 +32,7 @@ type binding struct {
 type unknownName struct{ error }
 
 func (s *sink) newBinding(source sdk.Table, d destination, table *tables.Table) (*binding, error) {
-	b := &binding{source: source, table: table, captured: tables.FromDatabase(source)}
+	b := &binding{source: source, table: table, captured: source.Captured()}
 	for i, from := range source.Columns {
 		c, err := table.Find(d.column(from.Name))
 		if err != nil {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -98,7 +97,8 @@ func (t *transaction) prepare(histories []*history, ready func([]*change)) []*ch
 			width := len(b.columns)
 			t.changes = append(t.changes, change{to: b, run: i, row: j, number: row.Number, values: room[:width:width]})
 			c := &t.changes[len(t.changes)-1]
-			c.version, c.trail = buffer.SplitTrail(row.Version)
+			c.version = sdk.Version{Clock: row.Version.Clock, Node: row.Version.Node}
+			c.trail = row.Version.Trail
 			t.fit(c, row)
 			if changes, room = append(changes, c), room[width:]; ready != nil && len(changes) == tell {
 				ready(changes)

@@ -22,7 +22,7 @@ func (s *sink) passCounters(ctx context.Context, conn tables.Conn, b *sdk.Batch,
 			}
 		}
 		// Peers that all hand out ids must keep them apart by ranges or by steps.
-		hinted := slices.ContainsFunc(run.Table.Columns, func(c sdk.Column) bool { return c.LastID != 0 })
+		hinted := slices.ContainsFunc(run.Table.Columns, func(c sdk.Column) bool { return c.LastID() != 0 })
 		if !hinted || !run.Last || s.newest() {
 			continue
 		}
@@ -50,10 +50,10 @@ func (s *sink) passLastIDs(ctx context.Context, conn tables.Conn, source sdk.Tab
 	}
 	for _, from := range source.Columns {
 		c, _ := table.Find(d.column(from.Name))
-		if c == nil || from.LastID == 0 {
+		if c == nil || from.LastID() == 0 {
 			continue
 		}
-		stuck, err := conn.PassID(ctx, table, c, from.LastID)
+		stuck, err := conn.PassID(ctx, table, c, from.LastID())
 		if err != nil {
 			return err
 		}

@@ -39,7 +39,7 @@ func (r *resolver) createFor(ctx context.Context, run *sdk.Rows, d destination) 
 // doubtRemade comes before a table is made for the later records of a database's table whose
 // earlier ones went to a table that is no longer there.
 func (r *resolver) doubtRemade(ctx context.Context, run *sdk.Rows, d destination) error {
-	if !r.Create || (run.First && !run.Retried) || !tables.FromDatabase(run.Table) {
+	if !r.Create || (run.First && !run.Retried) || !run.Table.Captured() {
 		return nil
 	}
 	if i, err := tables.Find(d.table, r.refs); i >= 0 || err != nil {

@@ -47,7 +47,7 @@ func (s *sink) label(name string) (label string, found bool) {
 // mayBorrow reports whether records may use an alias whose label is spelled otherwise.
 // A database may have both "Stock" and stock, and the alias be there to part them.
 func (s *sink) mayBorrow(source sdk.Table, label string, refs []tables.Ref) bool {
-	if !tables.FromDatabase(source) || s.Aliases[label].Table == "" {
+	if !source.Captured() || s.Aliases[label].Table == "" {
 		return true
 	}
 	own, _ := tables.Find(source.Name, refs)

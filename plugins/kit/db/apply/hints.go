@@ -11,8 +11,8 @@ func (s *sink) withOptions(c sdk.Column) sdk.Column {
 	moment := c.Type >= sdk.TypeDate && c.Type <= sdk.TypeTimestampTZ && c.Type != sdk.TypeTime
 	number := c.Type >= sdk.TypeInt && c.Type <= sdk.TypeFloat
 	told := (moment && (s.Zone != "" || s.DateOrder != "")) || (number && s.Decimal != "")
-	if told && tables.Unenforced(c) && (c.Holds == sdk.TypeText || c.Holds >= sdk.TypeTimestamp) {
-		c.Holds = sdk.TypeAbsent
+	if told && tables.Unenforced(c) && (c.Holds() == sdk.TypeText || c.Holds() >= sdk.TypeTimestamp) {
+		c.SetHolds(sdk.TypeAbsent)
 	}
 	return c
 }

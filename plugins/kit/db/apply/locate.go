@@ -103,7 +103,7 @@ func (w *writer) sameKey(given, stored []sdk.Value) bool {
 		if !slices.Contains(w.target.Loose, c) || w.index.Same(c, given[k], stored[k]) {
 			continue
 		}
-		ignores := w.source.Columns[w.from[w.keyAt[k]]].Ignores
+		ignores := w.source.Columns[w.from[w.keyAt[k]]].Ignores()
 		if w.exact || tables.Fold(given[k].String(), ignores) != tables.Fold(stored[k].String(), ignores) {
 			return false
 		}

@@ -69,7 +69,7 @@ func (r *resolver) noteTenancy(ctx context.Context, local tables.Ref, run *sdk.R
 				"xflow verify lists any that the source lacks, and --repair --delete-extra removes them", "table", local.Name)
 		}
 	}
-	if tables.FromDatabase(source) && len(own.Sources) < 2 && !slices.Contains(own.Sources, tables.ID(source.Name)) {
+	if source.Captured() && len(own.Sources) < 2 && !slices.Contains(own.Sources, tables.ID(source.Name)) {
 		own.Sources = append(own.Sources, tables.ID(source.Name))
 		changed = true
 	}
@@ -85,7 +85,7 @@ func (r *resolver) noteTenancy(ctx context.Context, local tables.Ref, run *sdk.R
 
 // mirrors reports whether run begins a copy that its table could be expected to equal.
 func (s *sink) mirrors(run *sdk.Rows) bool {
-	return run.First && tables.FromDatabase(run.Table) && len(s.env.Origins) == 1 && !s.newest() && s.Deletes != "ignore"
+	return run.First && run.Table.Captured() && len(s.env.Origins) == 1 && !s.newest() && s.Deletes != "ignore"
 }
 
 func firstSight(ctx context.Context, conn tables.Conn, local tables.Ref) (sdk.Ownership, error) {

@@ -107,7 +107,7 @@ func (t *transaction) lastWritten() map[*binding][]*change {
 func (w *writer) foldedKey(key []sdk.Value) string {
 	key = slices.Clone(key)
 	for k, at := range w.keyAt {
-		if ignores := w.source.Columns[w.from[at]].Ignores; ignores != 0 && key[k].Type() == sdk.TypeText {
+		if ignores := w.source.Columns[w.from[at]].Ignores(); ignores != 0 && key[k].Type() == sdk.TypeText {
 			key[k] = sdk.Text(tables.Fold(key[k].String(), ignores))
 		}
 	}

@@ -58,7 +58,7 @@ func (s *sink) bind(ctx context.Context, conn tables.Conn, b *sdk.Batch) (bindin
 // warned of before any row fires them.
 func (r *resolver) glance(ctx context.Context, run *sdk.Rows, d destination) error {
 	i, _ := tables.Find(d.table, r.refs)
-	if i < 0 || !run.First || !tables.FromDatabase(run.Table) || tables.Own(d.table) {
+	if i < 0 || !run.First || !run.Table.Captured() || tables.Own(d.table) {
 		return nil
 	}
 	table, err := r.conn.Describe(ctx, r.refs[i])
@@ -78,7 +78,7 @@ func (r *resolver) bindRun(ctx context.Context, run *sdk.Rows, d destination) (*
 		return &binding{refusal: "its table is refused: " + errOwn.Error()}, nil
 	}
 	b, err := r.bindTable(ctx, run, d)
-	if _, odd := errors.AsType[oddHeader](err); odd && run.File != nil && !tables.FromDatabase(run.Table) {
+	if _, odd := errors.AsType[oddHeader](err); odd && run.File != nil && !run.Table.Captured() {
 		return &binding{refusal: err.Error()}, nil
 	}
 	// A row may have been set aside before a rename. To hold for it would stop all that came since.
@@ -121,7 +121,7 @@ func (r *resolver) table(ctx context.Context, run *sdk.Rows, d destination) (*ta
 		return nil, fmt.Errorf("table %w", err)
 	}
 	// Two tables of one database, such as "Stock" and stock, must not meet in one here.
-	exclusive := !d.chosen && tables.FromDatabase(source)
+	exclusive := !d.chosen && source.Captured()
 	if exclusive && i >= 0 {
 		other, err := r.claimant(ctx, r.refs[i].Name)
 		if err != nil {

@@ -46,7 +46,7 @@ func (t *transaction) fedTables(ctx context.Context) ([]string, error) {
 		return nil, fmt.Errorf("read %s: %w", claims.Name, err)
 	}
 	for _, run := range t.batch.Rows {
-		if tables.FromDatabase(run.Table) {
+		if run.Table.Captured() {
 			fed[run.Table.Name] = true
 		}
 	}

@@ -21,12 +21,12 @@ import (
 
 // Settings are those that every database's load block has.
 type Settings struct {
-	Table    string         `xflow:"table" doc:"The table to write. The default is the records' own name: their table's, or their file's without its extension."`
-	Key      []string       `xflow:"key" doc:"The columns that identify a row. The default is the records' key, or the table's primary key. With none, rows are appended."`
+	Table    string         `xflow:"table" role:"table" doc:"The table to write. The default is the records' own name: their table's, or their file's without its extension."`
+	Key      []string       `xflow:"key" role:"key" doc:"The columns that identify a row. The default is the records' key, or the table's primary key. With none, rows are appended."`
 	Create   bool           `xflow:"create" doc:"Make tables that are missing."`
-	Deletes  string         `xflow:"deletes" default:"apply" choices:"apply,ignore" doc:"Whether deletes and truncations remove rows here."`
-	Conflict string         `xflow:"conflict" choices:"newest,arrival" doc:"Which of two changes to a row stands: the newest, or the last to arrive. It must be given where several nodes feed the database."`
-	Aliases  tables.Aliases `xflow:"alias" doc:"A table's names in this database."`
+	Deletes  string         `xflow:"deletes" default:"apply" choices:"apply,ignore" role:"keeps_rows=ignore" doc:"Whether deletes and truncations remove rows here."`
+	Conflict string         `xflow:"conflict" choices:"newest,arrival" role:"conflict,needs_versions=newest" doc:"Which of two changes to a row stands: the newest, or the last to arrive. It must be given where several nodes feed the database."`
+	Aliases  tables.Aliases `xflow:"alias" role:"aliases" doc:"A table's names in this database."`
 	convert.Options
 }
 

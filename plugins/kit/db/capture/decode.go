@@ -99,7 +99,8 @@ func (s *source) changesOf(conn buffer.Conn, w *watched, e *buffer.Entry) ([]cha
 		if s.env.Versioned && i < len(stamps) {
 			v = stamps[i]
 		}
-		changes[i] = change{Change: c, table: w, version: buffer.JoinTrail(v, e.Trail)}
+		v.Trail = e.Trail
+		changes[i] = change{Change: c, table: w, version: v}
 		if mayBeGone {
 			changes[i].rechecks = []recheck{{row: c.Values, written: true, mayBeGone: true}}
 		}

@@ -22,7 +22,7 @@ func (u *Unit) noteFolding(ctx context.Context, conn tables.Conn) error {
 		return fmt.Errorf("read the collations of table %q: %w", u.Local.Name, err)
 	}
 	for _, c := range key {
-		u.Sent.Columns[slices.Index(u.Local.Columns, c)].Ignores = folding[c]
+		u.Sent.Columns[slices.Index(u.Local.Columns, c)].SetIgnores(folding[c])
 	}
 	return nil
 }

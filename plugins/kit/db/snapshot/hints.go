@@ -49,7 +49,7 @@ func (c *copying) noteLastIDs(ctx context.Context, run *sdk.Rows) error {
 	counters, err := c.conn.ListCounters(ctx, c.Local)
 	for _, counter := range counters {
 		if sent := c.sentColumn(run, counter.Column); sent != nil {
-			sent.LastID = counter.Last
+			sent.SetLastID(counter.Last)
 		}
 		if counter.Unreadable != "" && run.Last {
 			c.env.Log.Warn("a target may hand out again the ids of rows that were deleted: "+counter.Unreadable, "table", c.Local.Name)

@@ -21,10 +21,10 @@ import (
 
 // Settings are those that every database's extract block has.
 type Settings struct {
-	Mode    string         `xflow:"mode" default:"changes" choices:"changes,copy" doc:"Whether to follow changes after a first copy, or only to copy."`
+	Mode    string         `xflow:"mode" default:"changes" choices:"changes,copy" role:"copies=copy" doc:"Whether to follow changes after a first copy, or only to copy."`
 	Tables  []string       `xflow:"tables" doc:"The tables or views to read. The default is every table."`
-	Query   string         `xflow:"query" doc:"A SELECT whose result is copied in place of tables."`
-	Name    string         `xflow:"name" doc:"The name that a query's records travel under. The default is the pipeline's."`
+	Query   string         `xflow:"query" role:"query" doc:"A SELECT whose result is copied in place of tables."`
+	Name    string         `xflow:"name" role:"table" doc:"The name that a query's records travel under. The default is the pipeline's."`
 	Key     []string       `xflow:"key" doc:"The columns that identify a row of a query's result."`
 	Every   time.Duration  `xflow:"every" doc:"How often to copy. The default is once."`
 	Aliases tables.Aliases `xflow:"alias" doc:"A table's names in this database."`

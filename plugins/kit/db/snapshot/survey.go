@@ -62,7 +62,7 @@ func (c *copying) survey(ctx context.Context, key []*tables.Column, first *sdk.R
 		}
 	})
 	for _, s := range misfits {
-		first.Table.Columns[s.at].Holds = s.Type()
+		first.Table.Columns[s.at].SetHolds(s.Type())
 	}
 	return err
 }

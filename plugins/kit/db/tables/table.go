@@ -197,8 +197,3 @@ func Number(numbers []int, i, otherwise int) int {
 	}
 	return otherwise
 }
-
-// FromDatabase reports whether records were read from a database, not from a file.
-func FromDatabase(t sdk.Table) bool {
-	return slices.ContainsFunc(t.Columns, func(c sdk.Column) bool { return c.Native != "" })
-}

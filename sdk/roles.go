@@ -1,0 +1,135 @@
+package sdk
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/xflow-etl/xflow/sdk/wire"
+)
+
+// A Role tells xflow what a setting means to the rest of its pipeline, whatever the
+// setting is called. A field lists its roles in a tag:
+//
+//	DSN        sdk.Secret `xflow:"dsn" role:"destination"`
+//	Collection string     `xflow:"collection" role:"table"`
+//	OnClash    string     `xflow:"on_clash" role:"conflict,needs_versions=latest"`
+//
+// A role that is a condition holds if its setting has the value after "=". Written
+// alone, it holds if the setting is given, and is neither false nor empty.
+//
+// A service that has no role at all, and is no [Declarer], is read as the first release
+// read it: by the names that the built-in plugins give their settings.
+type Role string
+
+// The roles in a load.
+const (
+	// RoleDestination marks each setting that tells one database or store from another.
+	// xflow only compares them, so they may be secrets.
+	RoleDestination Role = "destination"
+	// RoleTable names the one table that a load fills or a parser makes. In an extract
+	// it names the result of its [RoleQuery], which is otherwise named as the pipeline.
+	RoleTable Role = "table"
+	// RoleKey lists the columns that a load finds rows by.
+	RoleKey Role = "key"
+	// RoleConflict marks a setting that must be given where several nodes feed the load.
+	RoleConflict Role = "conflict"
+	// RoleNeedsVersions is a condition: the pipeline's records need a [Version]. See [Env.Versioned].
+	RoleNeedsVersions Role = "needs_versions"
+	// RoleKeepsRows is a condition: the load ignores deletes.
+	RoleKeepsRows Role = "keeps_rows"
+	// RoleAliases marks a block whose labels are tables of the source.
+	RoleAliases Role = "aliases"
+)
+
+// The roles in an extract of records, and in a transform.
+const (
+	// RoleCopies is a condition: the extract copies its tables whole, and captures no changes.
+	RoleCopies Role = "copies"
+	// RoleQuery is a condition: the extract copies one result, in place of tables.
+	RoleQuery Role = "query"
+	// RoleTables lists the tables that a transform acts on, by name or pattern. A
+	// transform that has such a setting renames no table.
+	RoleTables Role = "tables"
+)
+
+// The roles in an extract of files. Each setting means what it does in extract "folder".
+const (
+	// RoleFolder is the folder of this machine that an extract reads, or a load writes.
+	RoleFolder  Role = "folder"
+	RolePattern Role = "pattern"
+	RoleExclude Role = "exclude"
+	RoleReady   Role = "ready"
+	// RoleRemoves is a condition: files leave the folder once they have arrived.
+	RoleRemoves Role = "removes"
+	// RoleArchives is a condition: they go to the folder of [RoleArchive], or else to the
+	// extract's own with "-archive" added.
+	RoleArchives Role = "archives"
+	RoleArchive  Role = "archive"
+	// RoleWaitFor lists the extracts that must have sent a file too before it is removed.
+	// If the user gives none, xflow fills in those that read the same folder.
+	RoleWaitFor Role = "wait_for"
+)
+
+// A Declarer is a settings struct that knows of roles, even if no field has one.
+type Declarer interface {
+	// Declare returns the conditions that hold whatever the settings are, such as
+	// [RoleKeepsRows] for a load that only appends. It is called on the zero value.
+	Declare() []Role
+}
+
+var conditions = []Role{RoleNeedsVersions, RoleKeepsRows, RoleCopies, RoleQuery, RoleRemoves, RoleArchives}
+
+// roleShapes holds the shape of setting that each role needs, but for the conditions and [RoleDestination].
+var roleShapes = map[Role]wire.Setting_Shape{
+	RoleTable: wire.Setting_SHAPE_ONE, RoleKey: wire.Setting_SHAPE_LIST, RoleConflict: wire.Setting_SHAPE_ONE,
+	RoleAliases: wire.Setting_SHAPE_MAP, RoleTables: wire.Setting_SHAPE_LIST,
+	RoleFolder: wire.Setting_SHAPE_ONE, RolePattern: wire.Setting_SHAPE_ONE, RoleExclude: wire.Setting_SHAPE_LIST,
+	RoleReady: wire.Setting_SHAPE_ONE, RoleArchive: wire.Setting_SHAPE_ONE, RoleWaitFor: wire.Setting_SHAPE_LIST,
+}
+
+// setRoles reads a field's role tag into its setting.
+func setRoles(s *wire.Setting, tag string) error {
+	if tag == "" {
+		return nil
+	}
+	s.Roles = strings.Split(tag, ",")
+	for _, entry := range s.Roles {
+		name, value, hasValue := strings.Cut(entry, "=")
+		role := Role(name)
+		shape, shaped := roleShapes[role]
+		condition := slices.Contains(conditions, role)
+		switch {
+		case !shaped && !condition && role != RoleDestination:
+			return fmt.Errorf("there is no role %q", name)
+		case s.Type == wire.Setting_TYPE_SECRET && role != RoleDestination:
+			return fmt.Errorf("a secret cannot have the role %q, which other nodes read", name)
+		case shaped && s.Shape != shape:
+			return fmt.Errorf("a setting of this type cannot have the role %q", name)
+		case hasValue && !condition:
+			return fmt.Errorf("role %q is no condition, so it takes no value", name)
+		case hasValue && len(s.Choices) > 0 && !slices.Contains(s.Choices, value):
+			return fmt.Errorf("role %q: %q is not one of the setting's choices", name, value)
+		}
+	}
+	return nil
+}
+
+// declare returns what a settings struct, given as a pointer to its zero value, says of roles.
+func declare(settings any, fields []field) (*wire.Declaration, error) {
+	declarer, ok := settings.(Declarer)
+	if !ok && !slices.ContainsFunc(fields, func(f field) bool { return len(f.setting.Roles) > 0 }) {
+		return nil, nil
+	}
+	declaration := &wire.Declaration{}
+	if !ok {
+		return declaration, nil
+	}
+	for _, role := range declarer.Declare() {
+		if !slices.Contains(conditions, role) {
+			return nil, fmt.Errorf("role %q is no condition, so it belongs in the tag of a setting", role)
+		}
+		declaration.Always = append(declaration.Always, string(role))
+	}
+	return declaration, nil
+}
