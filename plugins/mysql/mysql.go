@@ -11,9 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-sql-driver/mysql"
-
 	"github.com/xflow-etl/xflow/plugins/kit/db/apply"
+	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
@@ -43,7 +42,7 @@ func Load() sdk.Service {
 		if err != nil {
 			return nil, err
 		}
-		return apply.New(env, s.Settings, d)
+		return apply.New(env, s.Settings, d, buffer.OpenTracker)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/apply"
+	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
@@ -37,7 +38,7 @@ func Load() sdk.Service {
 		if err != nil {
 			return nil, err
 		}
-		return apply.New(env, s.Settings, d)
+		return apply.New(env, s.Settings, d, buffer.OpenTracker)
 	})
 }
 

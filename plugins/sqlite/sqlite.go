@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/apply"
+	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
@@ -28,7 +29,7 @@ func Load() sdk.Service {
 	}
 	info := sdk.Info{Code: code, Version: tables.OwnVersion, Summary: "Writes records to a SQLite file, each exactly once.", Carries: sdk.ContentRecords}
 	return sdk.NewSink(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Sink, error) {
-		return apply.New(env, s.Settings, Dialect(s.Path, s.Create))
+		return apply.New(env, s.Settings, Dialect(s.Path, s.Create), buffer.OpenTracker)
 	})
 }
 

@@ -111,7 +111,7 @@ func (t *transaction) travellingName(ctx context.Context, local string) (string,
 // warnOfCascades names, once, the children that an ordinary update alters, which is not followed.
 func (k *contest) warnOfCascades(ctx context.Context) error {
 	for _, b := range k.bindings {
-		if b == nil || b.table == nil || k.warned[tables.ID("cascades", b.table.Name)] || authorOf(k.captures, b.table.Name) == "" {
+		if b == nil || b.table == nil || k.warned[tables.ID("cascades", b.table.Name)] || k.captures.Author(b.table.Name) == "" {
 			continue
 		}
 		children, err := k.cascades.childrenOf(ctx, b.table)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -29,13 +29,13 @@ type cascades struct {
 // A childTable is a foreign key of a table that is followed.
 type childTable struct {
 	tables.Dependant
-	index *versions.Index
+	index *rowkey.Index
 	// last has the batch's last change to each of its rows, by ID.
 	last map[string]*change
 }
 
 func (k *cascades) newChild(d tables.Dependant, table *tables.Table) childTable {
-	child := childTable{Dependant: d, index: versions.NewIndex(table, table.Key()), last: map[string]*change{}}
+	child := childTable{Dependant: d, index: rowkey.NewIndex(table, table.Key()), last: map[string]*change{}}
 	for _, c := range k.changes {
 		if !c.keyed || c.to.table.Name != table.Name {
 			continue

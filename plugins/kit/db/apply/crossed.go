@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
+	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -15,7 +15,7 @@ import (
 // values differ the nodes exchange them. The node that ordered its copy later can tell.
 func (k *contest) doubtCrossedCopies(ctx context.Context) error {
 	crossed := map[string]*bid{}
-	keys := map[*versions.Index][][]sdk.Value{}
+	keys := map[*rowkey.Index][][]sdk.Value{}
 	for _, b := range k.bids {
 		if k.crosses(b) {
 			crossed[b.row.id] = b
@@ -43,7 +43,7 @@ func (k *contest) crosses(b *bid) bool {
 		return false
 	}
 	theirs := snapshot.RecopiedAt(k.batch.Rows[b.run])
-	return theirs != 0 && b.version == k.standing[b.row.id] && slices.ContainsFunc(k.captures, func(r *buffer.Record) bool {
-		return r.Table == b.to.table.Name && r.Author != "" && r.Recopied && r.Copy >= theirs
+	return theirs != 0 && b.version == k.standing[b.row.id] && slices.ContainsFunc(k.captures, func(r conflict.Capture) bool {
+		return r.Table == b.to.table.Name && r.Author != "" && r.RecopiedAt >= theirs
 	})
 }

@@ -3,13 +3,11 @@ package apply
 import (
 	"context"
 	"slices"
-	"strings"
 
-	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
-	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
 )
 
-func (t *transaction) leg() string { return buffer.Leg(t.env.Pipeline, t.batch.Origin) }
+func (t *transaction) leg() conflict.Trail { return conflict.Leg(t.env.Pipeline, t.batch.Origin) }
 
 // mark tells the triggers here where the next changes have been, so that none of
 // those pipelines captures them again.
@@ -20,22 +18,22 @@ func (t *transaction) mark(ctx context.Context, trail string) error {
 	// Going back to an earlier savepoint would undo the mark.
 	t.marked, t.saved = &trail, false
 	if trail == resend {
-		return t.conn.Mark(ctx, resendLeg)
+		return t.conn.Mark(ctx, string(conflict.Resent()))
 	}
-	return t.conn.Mark(ctx, buffer.Extend(trail, t.leg()))
+	return t.conn.Mark(ctx, string(conflict.Trail(trail).Extend(t.leg())))
 }
 
 // settle applies the changes that should take effect here.
-func (t *transaction) settle(ctx context.Context, changes []*change) (err error) {
+func (t *transaction) settle(ctx context.Context, changes []*change) error {
 	if t.newest() {
 		return t.applyNewest(ctx, changes)
 	}
 	if slices.ContainsFunc(changes, func(c *change) bool { return c.trail != "" }) {
-		var register buffer.Register
-		if register.Table, err = tables.Existing(ctx, t.conn, buffer.RegisterLayout); err != nil {
+		tracker, err := t.openTracker(ctx, t.conn, false)
+		if err != nil {
 			return err
 		}
-		records, err := register.Records(ctx, t.conn)
+		records, err := tracker.Captures(ctx, t.conn)
 		if err != nil {
 			return err
 		}
@@ -45,13 +43,9 @@ func (t *transaction) settle(ctx context.Context, changes []*change) (err error)
 }
 
 // dropEchoes leaves out the changes that have come back to a table which they left.
-func dropEchoes(changes []*change, records []*buffer.Record) []*change {
-	legs := map[string][]string{}
-	for _, r := range records {
-		legs[r.Table] = append(legs[r.Table], buffer.Leg(r.Pipeline, r.Node))
-	}
+func dropEchoes(changes []*change, captures conflict.Captures) []*change {
 	return slices.DeleteFunc(changes, func(c *change) bool {
-		echo := c.trail != "" && c.to.table != nil && slices.ContainsFunc(legs[c.to.table.Name], func(leg string) bool { return strings.Contains(c.trail, leg) })
+		echo := c.to.table != nil && captures.Echo(c.to.table.Name, conflict.Trail(c.trail))
 		if echo {
 			c.fault = nil
 		}

@@ -9,8 +9,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -36,7 +36,7 @@ type loss struct {
 
 // rowsOf reads the rows that losing changes were for, by their IDs.
 func (t *transaction) rowsOf(ctx context.Context, losses []loss) (map[string][]sdk.Value, error) {
-	keys, present := map[*versions.Index][][]sdk.Value{}, map[string][]sdk.Value{}
+	keys, present := map[*rowkey.Index][][]sdk.Value{}, map[string][]sdk.Value{}
 	for _, l := range losses {
 		keys[l.bid.index] = append(keys[l.bid.index], l.row.key)
 	}

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -35,7 +35,7 @@ func (sc *scan) match(ctx context.Context, conn tables.Conn, rows *sdk.Rows) err
 	if err := sc.respell(ctx, conn, records); err != nil {
 		return err
 	}
-	index := versions.NewIndex(sc.table, sc.key)
+	index := rowkey.NewIndex(sc.table, sc.key)
 	keys := make([][]sdk.Value, len(records))
 	for i, record := range records {
 		for _, c := range index.Key {
@@ -62,7 +62,7 @@ func (sc *scan) match(ctx context.Context, conn tables.Conn, rows *sdk.Rows) err
 }
 
 // findRows returns the rows that have some keys, by their IDs. A key that the database refuses has none.
-func findRows(ctx context.Context, conn tables.Conn, index *versions.Index, keys [][]sdk.Value) (map[string][]sdk.Value, error) {
+func findRows(ctx context.Context, conn tables.Conn, index *rowkey.Index, keys [][]sdk.Value) (map[string][]sdk.Value, error) {
 	present := map[string][]sdk.Value{}
 	err := tables.SkipRefused(keys, func(some [][]sdk.Value) error {
 		rows, err := index.Rows(ctx, conn, some)
@@ -123,7 +123,7 @@ func (sc *scan) respell(ctx context.Context, conn tables.Conn, records []fittedR
 }
 
 // holds reports whether a row of the table has a record's values.
-func (sc *scan) holds(index *versions.Index, row, values []sdk.Value) bool {
+func (sc *scan) holds(index *rowkey.Index, row, values []sdk.Value) bool {
 	for i, at := range sc.at {
 		if values[i].Type() != sdk.TypeAbsent && !index.Same(sc.table.Columns[at], values[i], row[at]) {
 			return false

@@ -6,9 +6,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -17,11 +16,8 @@ import (
 // version, that node's defaults would replace the rest once it had the columns. So the
 // row gets a merged version, which is just above the change's, and is captured and sent on.
 
-// resend stands as the trail of a change whose row is to be captured again, and
-// resendLeg is the trail that the row then travels with. It is no pipeline's.
+// resend stands as the trail of a change whose row is to be captured again.
 const resend = "resend"
-
-var resendLeg = buffer.Leg("", "")
 
 // A merged version's node ends with the clock of the values that were kept, so that of
 // two nodes that merge one change, the one with the later values wins.
@@ -54,21 +50,21 @@ func (b *binding) lacksColumns() bool {
 func (k *contest) merge(b *bid, lacking map[*binding]bool) {
 	lacks, known := lacking[b.to]
 	if !known {
-		lacks = b.to.captured && b.to.lacksColumns() && authorOf(k.captures, b.to.table.Name) != ""
+		lacks = b.to.captured && b.to.lacksColumns() && k.captures.Author(b.to.table.Name) != ""
 		lacking[b.to] = lacks
 	}
-	if !lacks || b.version.Clock <= versions.Original || b.version != unmerged(b.version) {
+	if !lacks || b.version.Clock <= conflict.Original || b.version != unmerged(b.version) {
 		return
 	}
 	before, stored := k.standing[b.row.id]
 	if b.former.id != "" {
 		before, stored = k.standing[b.former.id]
 	}
-	if before.Node == b.version.Node || (b.insert && !stored) || versions.Compare(b.version, unmerged(before)) < 0 {
+	if before.Node == b.version.Node || (b.insert && !stored) || conflict.Compare(b.version, unmerged(before)) < 0 {
 		return
 	}
 	// A delete keeps no values. It needs a merged version only to follow a change of its own moment that got one.
-	if b.action == remove && versions.Compare(b.version, before) >= 0 {
+	if b.action == remove && conflict.Compare(b.version, before) >= 0 {
 		return
 	}
 	b.version = merged(b.version, before)

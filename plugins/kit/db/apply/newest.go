@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
+	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -25,7 +24,7 @@ type claim struct {
 // A bid is a change with the rows that it concerns.
 type bid struct {
 	*change
-	index *versions.Index
+	index *rowkey.Index
 	// row is the one that it leaves or deletes, and former one whose key it gives up.
 	row, former claim
 	// merged is set if it has been given a merged version.
@@ -35,7 +34,7 @@ type bid struct {
 // A contest decides which of a batch's changes are newer than their rows.
 type contest struct {
 	*transaction
-	captures []*buffer.Record
+	captures conflict.Captures
 	bids     []*bid
 	// standing has the version that each row has, or will have.
 	standing map[string]sdk.Version
@@ -49,14 +48,13 @@ func (t *transaction) applyNewest(ctx context.Context, changes []*change) (err e
 	if err := store.Lock(ctx, t.conn); err != nil {
 		return err
 	}
-	if k.captures, err = store.Register.Records(ctx, t.conn); err != nil {
+	if k.captures, err = t.own.tracker.Captures(ctx, t.conn); err != nil {
 		return err
 	}
 	if err := k.enter(ctx, dropEchoes(changes, k.captures)); err != nil {
 		return err
 	}
-	stamper := &versions.Stamper{Store: store, Conn: t.conn.(buffer.Conn), Records: k.captures}
-	if err := stamper.Run(ctx); err != nil {
+	if err := t.own.tracker.Stamp(ctx, t.conn, store, conflict.Watch{}); err != nil {
 		return err
 	}
 	if err := k.readStanding(ctx); err != nil {
@@ -67,7 +65,7 @@ func (t *transaction) applyNewest(ctx context.Context, changes []*change) (err e
 	}
 	winners := k.judge()
 	k.resendMerged()
-	captured := func(table string) (bool, error) { return authorOf(k.captures, table) != "", nil }
+	captured := func(table string) (bool, error) { return k.captures.Author(table) != "", nil }
 	t.cascades = &cascades{conn: t.conn.(loadConn), changes: winners, follows: captured, children: map[string][]childTable{}}
 	if err := k.warnOfCascades(ctx); err != nil {
 		return err
@@ -90,9 +88,11 @@ func (t *transaction) applyNewest(ctx context.Context, changes []*change) (err e
 		return err
 	}
 	raced, leg := false, t.leg()
-	stamper.Relayed = func(e *buffer.Entry) bool { return strings.HasSuffix(e.Trail, leg) || e.Trail == resendLeg }
-	stamper.Local = func(id string) { raced = raced || updates[id] != nil }
-	if err := stamper.Run(ctx); err != nil || !raced {
+	watch := conflict.Watch{
+		Loaded: func(trail conflict.Trail) bool { return trail.EndsWith(leg) || trail == conflict.Resent() },
+		Local:  func(id string) { raced = raced || updates[id] != nil },
+	}
+	if err := t.own.tracker.Stamp(ctx, t.conn, store, watch); err != nil || !raced {
 		return err
 	}
 	return errRaced
@@ -100,7 +100,7 @@ func (t *transaction) applyNewest(ctx context.Context, changes []*change) (err e
 
 // enter makes a bid of each change. One with no index has no row to contest.
 func (k *contest) enter(ctx context.Context, changes []*change) (err error) {
-	indexes := map[*binding]*versions.Index{}
+	indexes := map[*binding]*rowkey.Index{}
 	for _, c := range changes {
 		b := &bid{change: c}
 		if k.bids = append(k.bids, b); !c.keyed {
@@ -136,22 +136,12 @@ func (k *contest) enter(ctx context.Context, changes []*change) (err error) {
 	return nil
 }
 
-func (k *contest) indexOf(b *binding) (*versions.Index, error) {
-	x := versions.NewIndex(b.table, b.key)
-	if authorOf(k.captures, b.table.Name) != "" && !slices.Equal(x.Key, versions.NewIndex(b.table, b.table.Key()).Key) {
+func (k *contest) indexOf(b *binding) (*rowkey.Index, error) {
+	x := rowkey.NewIndex(b.table, b.key)
+	if k.captures.Author(b.table.Name) != "" && !slices.Equal(x.Key, rowkey.NewIndex(b.table, b.table.Key()).Key) {
 		return nil, fmt.Errorf("table %q is loaded by %q but captured by its own key, so versions cannot be compared; set key to that", b.table.Name, b.keyNames)
 	}
 	return x, nil
-}
-
-// authorOf returns the name that a table's own changes have in versions, or "" if they have none.
-func authorOf(records []*buffer.Record, table string) string {
-	for _, r := range records {
-		if r.Table == table && r.Author != "" {
-			return r.Author
-		}
-	}
-	return ""
 }
 
 // claimOf takes a key in the binding's order.
@@ -164,8 +154,8 @@ func (b *bid) claimOf(key []sdk.Value) claim {
 }
 
 // keys returns the keys of some bids, by table.
-func (k *contest) keys(wanted func(*bid) bool) map[*versions.Index][][]sdk.Value {
-	keys := map[*versions.Index][][]sdk.Value{}
+func (k *contest) keys(wanted func(*bid) bool) map[*rowkey.Index][][]sdk.Value {
+	keys := map[*rowkey.Index][][]sdk.Value{}
 	for _, b := range k.bids {
 		if b.index == nil || !wanted(b) {
 			continue
@@ -191,9 +181,9 @@ func (k *contest) readStanding(ctx context.Context) (err error) {
 	// another such row can lose to it.
 	for x, keys := range k.keys(func(b *bid) bool {
 		_, stored := k.standing[b.row.id]
-		return !stored && b.version.Clock <= versions.Original
+		return !stored && b.version.Clock <= conflict.Original
 	}) {
-		original := sdk.Version{Clock: versions.Original, Node: authorOf(k.captures, x.Table.Name)}
+		original := sdk.Version{Clock: conflict.Original, Node: k.captures.Author(x.Table.Name)}
 		if original.Node == "" {
 			continue
 		}
@@ -213,7 +203,7 @@ func (k *contest) readStanding(ctx context.Context) (err error) {
 // so may a node's successive changes. A change of key may win only one of its rows.
 func (k *contest) judge() (winners []*change) {
 	wins := func(b *bid, c *claim) bool {
-		if c.id == "" || versions.Compare(b.version, k.standing[c.id]) < 0 {
+		if c.id == "" || conflict.Compare(b.version, k.standing[c.id]) < 0 {
 			*c = claim{}
 			return false
 		}
@@ -262,8 +252,8 @@ func withKey(update sdk.Row) []sdk.Value {
 }
 
 // updates returns the versions of what was applied. What is set aside bids again when it is retried.
-func (k *contest) updates() versions.Updates {
-	updates := versions.Updates{}
+func (k *contest) updates() conflict.Updates {
+	updates := conflict.Updates{}
 	for _, b := range k.bids {
 		if b.former.id != "" && b.fault == nil {
 			updates.Set(b.index, b.former.id, b.former.key, b.version, true)

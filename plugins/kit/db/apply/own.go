@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -27,7 +27,8 @@ type ownTables struct {
 	positions, appended, names *tables.Table
 	// These are made only under conflict = "newest".
 	conflicts *tables.Table
-	versions  *versions.Store
+	versions  *conflict.Store
+	tracker   conflict.Tracker
 	// owners is made only where several nodes feed the load without them.
 	owners *tables.Table
 	// ownersDenied is set if the account cannot make or use that table.
@@ -63,7 +64,10 @@ func (r *resolver) ensureOwn(ctx context.Context) (err error) {
 		return r.ensureOwners(ctx)
 	}
 	if _, found := tables.Named(r.refs, tables.Versions); r.newest() && (!found || r.own.versions == nil) {
-		r.own.versions, err = versions.Open(ctx, r.conn)
+		if r.own.tracker, err = r.openTracker(ctx, r.conn, true); err != nil {
+			return err
+		}
+		r.own.versions, err = conflict.Open(ctx, r.conn)
 	}
 	return err
 }

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
+	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -106,21 +107,25 @@ func (sc *scan) send(run *sdk.Rows) error {
 }
 
 func (sc *scan) withVersions(ctx context.Context, conn tables.Conn) error {
-	store, err := versions.Existing(ctx, conn)
+	store, err := conflict.Existing(ctx, conn)
 	if err != nil {
 		return err
 	} else if store == nil {
 		return snapshot.ScanTable(ctx, sc.env, sc.link.Dialect, conn, sc.table, sc.send)
 	}
-	records, err := store.Register.Records(ctx, conn)
+	tracker, err := sc.openTracker(ctx, conn, false)
+	if err != nil {
+		return err
+	}
+	records, err := tracker.Captures(ctx, conn)
 	if err != nil {
 		return err
 	}
 	var original sdk.Version
-	if author := authorOf(records, sc.table.Name); author != "" {
-		original = sdk.Version{Clock: versions.Original, Node: author}
+	if author := records.Author(sc.table.Name); author != "" {
+		original = sdk.Version{Clock: conflict.Original, Node: author}
 	}
-	x, second := versions.NewIndex(sc.table, sc.key), tables.Link{Dialect: sc.link.Dialect}
+	x, second := rowkey.NewIndex(sc.table, sc.key), tables.Link{Dialect: sc.link.Dialect}
 	defer second.Close()
 	var gone *sdk.Rows
 	err = second.Use(ctx, func(rows tables.Conn) error {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/xflow-etl/xflow/plugins/kit/convert"
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
 	"github.com/xflow-etl/xflow/plugins/kit/db/fit"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -46,23 +47,24 @@ func (s Settings) Validate() error {
 var errOwn = fmt.Errorf("names that start with %q are xflow's own", tables.OwnPrefix)
 
 // New returns a sink that is also an [sdk.Scanner] and an [sdk.Detacher]. It connects
-// when it is first written to.
-func New(env *sdk.Env, s Settings, d tables.Dialect) (sdk.Sink, error) {
+// when it is first written to. A database that xflow cannot capture gives [conflict.Untracked].
+func New(env *sdk.Env, s Settings, d tables.Dialect, tracker conflict.OpenTracker) (sdk.Sink, error) {
 	converter, err := convert.New(s.Options)
 	if err != nil {
 		return nil, sdk.Invalid(err)
 	}
 	second, err := convert.New(s.Options)
 	return &sink{
-		Settings: s, env: env, link: tables.Link{Dialect: d}, warned: map[string]bool{}, triggers: triggerWrites{}, childless: map[string]time.Time{},
+		Settings: s, openTracker: tracker, env: env, link: tables.Link{Dialect: d}, warned: map[string]bool{}, triggers: triggerWrites{}, childless: map[string]time.Time{},
 		fitter: fit.Fitter{Converter: converter}, ahead: fit.Fitter{Converter: second},
 	}, err
 }
 
 type sink struct {
 	Settings
-	env  *sdk.Env
-	link tables.Link
+	env         *sdk.Env
+	link        tables.Link
+	openTracker conflict.OpenTracker
 	// ahead is a second fitter, for work beside the first.
 	fitter, ahead fit.Fitter
 	own           ownTables

@@ -6,15 +6,15 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
 // A speller gives one text for all the values that a table's column takes as equal.
 type speller struct {
 	to      *binding
-	index   *versions.Index
+	index   *rowkey.Index
 	folding map[*tables.Column]sdk.Folding
 	// keyAt has the key's positions in the binding, in the order of the table's columns.
 	keyAt []int
@@ -24,7 +24,7 @@ func (t *transaction) speller(ctx context.Context, b *binding) (*speller, error)
 	if s := t.failed.spellers[b]; s != nil {
 		return s, nil
 	}
-	s := &speller{to: b, index: versions.NewIndex(b.table, b.key)}
+	s := &speller{to: b, index: rowkey.NewIndex(b.table, b.key)}
 	for _, column := range s.index.Key {
 		s.keyAt = append(s.keyAt, slices.Index(b.columns, column))
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -14,14 +14,14 @@ import (
 // while the column was added is sent with the row as it then is, and so claims a value that it
 // never wrote. present has the rows of the losses, by ID.
 func (k *contest) doubtWiped(ctx context.Context, present map[string][]sdk.Value) error {
-	records := map[*binding][]*buffer.Record{}
+	records := map[*binding][]conflict.Addition{}
 	for _, l := range k.losses {
 		b, row := l.bid.to, present[l.row.id]
 		if row == nil || l.record.Op == sdk.OpDelete {
 			continue
 		}
 		if _, known := records[b]; !known {
-			list, err := k.recordsWithAdditions(ctx, b.table)
+			list, err := k.own.tracker.Additions(ctx, k.conn, b.table)
 			if err != nil {
 				return err
 			}
@@ -37,38 +37,12 @@ func (k *contest) doubtWiped(ctx context.Context, present map[string][]sdk.Value
 	return nil
 }
 
-// recordsWithAdditions returns those that capture a table, with any columns that their extracts have yet to see.
-func (k *contest) recordsWithAdditions(ctx context.Context, t *tables.Table) (records []*buffer.Record, err error) {
-	for _, r := range k.captures {
-		if r.Table != t.Name || r.Author == "" {
-			continue
-		}
-		if r.Outgrown(t) {
-			refs, err := k.conn.Tables(ctx)
-			if err != nil {
-				return nil, err
-			}
-			ref, found := tables.Named(refs, r.Buffer)
-			if !found {
-				continue
-			}
-			if err := r.NoteAdditions(ctx, k.conn, ref, t); err != nil {
-				return nil, fmt.Errorf("read %s: %w", r.Buffer, err)
-			}
-		}
-		if len(r.Added) > 0 {
-			records = append(records, r)
-		}
-	}
-	return records, nil
-}
-
 // wiped returns a column that the winner is older than, and in which the loser had another value, or nil.
-func (l loss) wiped(r *buffer.Record, row []sdk.Value) *tables.Column {
+func (l loss) wiped(r conflict.Addition, row []sdk.Value) *tables.Column {
 	b := l.bid.to
 	for i, c := range b.columns {
 		v := l.fitted[i]
-		if v.Type() == sdk.TypeAbsent || l.winner.Node != r.Author || !r.Added[c.Name].Covers(l.winner.Clock) {
+		if v.Type() == sdk.TypeAbsent || l.winner.Node != r.Author || c.Name != r.Column || l.winner.Clock < r.First || l.winner.Clock > r.Last {
 			continue
 		}
 		if !l.bid.index.Same(c, v, row[slices.Index(b.table.Columns, c)]) {

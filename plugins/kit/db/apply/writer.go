@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -24,7 +24,7 @@ type loadConn interface {
 type writer struct {
 	*binding
 	conn  loadConn
-	index *versions.Index
+	index *rowkey.Index
 	// exact is set if keys are compared as spelled, even where the source ignores case.
 	exact bool
 	// touch is set while rows are to be written even if they have their values already.
@@ -36,7 +36,7 @@ type writer struct {
 
 func (t *transaction) writerOf(b *binding) *writer {
 	if t.writers[b] == nil {
-		t.writers[b] = &writer{binding: b, conn: t.conn.(loadConn), index: versions.NewIndex(b.table, b.key), exact: t.newest(), doubts: t.doubts}
+		t.writers[b] = &writer{binding: b, conn: t.conn.(loadConn), index: rowkey.NewIndex(b.table, b.key), exact: t.newest(), doubts: t.doubts}
 	}
 	return t.writers[b]
 }

@@ -14,9 +14,6 @@ type Period struct {
 	Last  int64 `json:"last"`
 }
 
-// Covers reports whether a clock is within the period.
-func (p Period) Covers(clock int64) bool { return p.First <= clock && clock <= p.Last }
-
 // NoteAdditions brings [Record.Added] up to date with t, before the record describes t.
 func (r *Record) NoteAdditions(ctx context.Context, s tables.Session, buffer tables.Ref, t *tables.Table) error {
 	added := r.newColumns(t)

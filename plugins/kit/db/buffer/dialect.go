@@ -2,7 +2,7 @@
 // that they write to, and the register of what is captured.
 //
 // Each extract block has a buffer of its own. Package capture empties it, and
-// package versions stamps its entries.
+// a [Stamper] stamps its entries.
 package buffer
 
 import (

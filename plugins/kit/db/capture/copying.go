@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -28,7 +28,7 @@ func (s *source) newCopying(conn buffer.Conn) *copying {
 func (k *copying) complete(ctx context.Context, run *sdk.Rows, emit func(*sdk.Batch) error) (err error) {
 	w := k.site.watched[tagOf(run.Table.Name)]
 	if k.env.Versioned {
-		if run, err = k.site.store.Attach(ctx, k.conn, w.index, run, sdk.Version{Clock: versions.Original, Node: w.record.Author}); err != nil {
+		if run, err = k.site.store.Attach(ctx, k.conn, w.index, run, sdk.Version{Clock: conflict.Original, Node: w.record.Author}); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -135,7 +134,7 @@ func (s *source) stamp(ctx context.Context, conn buffer.Conn) error {
 	if s.site.store == nil {
 		return nil
 	}
-	stamper := &versions.Stamper{Store: s.site.store, Conn: conn}
+	stamper := &buffer.Stamper{Store: s.site.store, Conn: conn}
 	for _, w := range s.site.watched {
 		stamper.Records = append(stamper.Records, w.record)
 	}

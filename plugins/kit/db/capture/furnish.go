@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 )
 
 // furnish makes xflow's tables where they are missing, and returns the records of every block.
@@ -33,7 +33,7 @@ func (s *source) furnish(ctx context.Context, conn buffer.Conn, at *site) (recor
 		}
 	}
 	if s.env.Versioned {
-		at.store, err = versions.Open(ctx, conn)
+		at.store, err = conflict.Open(ctx, conn)
 	}
 	return records, err
 }

@@ -5,9 +5,10 @@ import (
 	"reflect"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
+	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -50,7 +51,7 @@ func (s *source) newInstaller(ctx context.Context, conn buffer.Conn, at *site, p
 
 func (in *installer) newWatch(tag string, t *tables.Table) *buffer.Watch {
 	return &buffer.Watch{
-		Buffer: in.at.buffer, Table: t, Prefix: in.prefix, Tag: tag, Pipeline: buffer.PipelineMark(in.env.Pipeline),
+		Buffer: in.at.buffer, Table: t, Prefix: in.prefix, Tag: tag, Pipeline: conflict.PipelineMark(in.env.Pipeline),
 		Rows: min(max(in.env.Batch.Rows, 1), rowsPerEntry), Versioned: in.env.Versioned, KeysOnly: in.KeysOnly,
 	}
 }
@@ -58,7 +59,7 @@ func (in *installer) newWatch(tag string, t *tables.Table) *buffer.Watch {
 // watch returns nil if the table must have no triggers.
 func (in *installer) watch(ctx context.Context, u *snapshot.Unit) (_ *watched, err error) {
 	t := u.Local
-	x := &inspection{watched: &watched{Unit: u, index: versions.NewIndex(t, t.Key()), watch: in.newWatch(tagOf(u.Sent.Name), t)}}
+	x := &inspection{watched: &watched{Unit: u, index: rowkey.NewIndex(t, t.Key()), watch: in.newWatch(tagOf(u.Sent.Name), t)}}
 	if x.design, err = in.conn.Design(ctx, x.watch); err != nil {
 		return nil, err
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -40,7 +40,7 @@ func lookUp(ctx context.Context, conn buffer.Conn, changes []change) (lookup, er
 }
 
 // read halves a list of keys until it has found the rows that cannot be read.
-func (l lookup) read(ctx context.Context, conn buffer.Conn, x *versions.Index, keys [][]sdk.Value) error {
+func (l lookup) read(ctx context.Context, conn buffer.Conn, x *rowkey.Index, keys [][]sdk.Value) error {
 	err := x.Find(ctx, conn, keys, func(id string, row []sdk.Value) { l.rows[id] = sdk.Row{Values: row}.Clone().Values })
 	switch {
 	case !snapshot.Unreadable(err):

@@ -12,9 +12,10 @@ import (
 	"time"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
+	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -198,17 +199,20 @@ func (s *source) Scan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) err
 		return s.copier.Scan(ctx, t, emit)
 	}
 	return s.use(ctx, func(conn buffer.Conn) error {
-		store, err := versions.Existing(ctx, conn)
+		store, err := conflict.Existing(ctx, conn)
 		var records []*buffer.Record
 		if store != nil && err == nil {
-			records, err = store.Register.Records(ctx, conn)
+			var register buffer.Register
+			if register.Table, err = tables.Existing(ctx, conn, buffer.RegisterLayout); err == nil {
+				records, err = register.Records(ctx, conn)
+			}
 		}
 		if err != nil {
 			return err
 		}
-		original := sdk.Version{Clock: versions.Original, Node: s.author(records)}
+		original := sdk.Version{Clock: conflict.Original, Node: s.author(records)}
 		return s.copier.ScanUnits(ctx, t.Name, func(u *snapshot.Unit, run *sdk.Rows) error {
-			run, err := store.Attach(ctx, conn, versions.NewIndex(u.Local, u.Local.Key()), run, original)
+			run, err := store.Attach(ctx, conn, rowkey.NewIndex(u.Local, u.Local.Key()), run, original)
 			if err != nil {
 				return err
 			}

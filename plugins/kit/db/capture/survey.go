@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
+	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/plugins/kit/db/versions"
 )
 
 // A site is the database as the last survey left it.
@@ -18,7 +19,7 @@ type site struct {
 	buffer   tables.Ref
 	register buffer.Register
 	// store is nil unless the pipeline has versions.
-	store *versions.Store
+	store *conflict.Store
 	// watched holds the tables by their tags.
 	watched map[string]*watched
 	// renamed holds those that have had other tags, by these.
@@ -37,7 +38,7 @@ type watched struct {
 	*snapshot.Unit
 	watch  *buffer.Watch
 	record *buffer.Record
-	index  *versions.Index
+	index  *rowkey.Index
 }
 
 // tableOf returns the table that an entry is about, or nil if that is not captured.

@@ -1,4 +1,4 @@
-package versions
+package buffer
 
 import (
 	"context"
@@ -6,27 +6,24 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
+	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-var page = sdk.Limits{Rows: 5000, Bytes: 4 << 20}
+var stampLimits = sdk.Limits{Rows: 5000, Bytes: 4 << 20}
 
 // A Stamper gives versions to the changes in buffers, under the store's lock.
 type Stamper struct {
-	*Store
-	Conn buffer.Conn
+	*conflict.Store
+	Conn Conn
 	// Records are those whose buffers are stamped.
-	Records []*buffer.Record
-	// Relayed, if set, tells the entries that a load has just made. Their rows have
-	// the versions that they came with.
-	Relayed func(*buffer.Entry) bool
-	// Local, if set, is given the ID of each row that the other entries change.
-	Local func(id string)
+	Records []*Record
+	conflict.Watch
 
 	refs    []tables.Ref
-	indexes map[string]*Index
+	indexes map[string]*rowkey.Index
 }
 
 // Run stamps every entry that has been committed.
@@ -51,18 +48,18 @@ func (s *Stamper) Run(ctx context.Context) (err error) {
 }
 
 func (s *Stamper) stampBuffer(ctx context.Context, ref tables.Ref) error {
-	highest, err := buffer.Highest(ctx, s.Conn, ref)
+	highest, err := Highest(ctx, s.Conn, ref)
 	for after := int64(0); err == nil && after < highest; {
-		list, err := buffer.List(ctx, s.Conn, ref, fmt.Sprintf("WHERE seq > %d AND seq <= %d AND stamps IS NULL", after, highest), page.Rows)
+		list, err := List(ctx, s.Conn, ref, fmt.Sprintf("WHERE seq > %d AND seq <= %d AND stamps IS NULL", after, highest), stampLimits.Rows)
 		if err != nil || len(list) == 0 {
 			return err
 		}
-		seqs := buffer.Lowest(list, page)
-		entries, err := buffer.Fetch(ctx, s.Conn, ref, seqs)
+		seqs := Lowest(list, stampLimits)
+		entries, err := Fetch(ctx, s.Conn, ref, seqs)
 		if err == nil {
 			err = s.stampPage(ctx, ref, entries)
 		}
-		if after = seqs[len(seqs)-1]; err != nil || (len(seqs) == len(list) && len(list) < page.Rows) {
+		if after = seqs[len(seqs)-1]; err != nil || (len(seqs) == len(list) && len(list) < stampLimits.Rows) {
 			return err
 		}
 	}
@@ -78,12 +75,12 @@ type touch struct {
 
 // A reading is an entry's changes, each as the rows that it touches.
 type reading struct {
-	record  *buffer.Record
-	index   *Index
+	record  *Record
+	index   *rowkey.Index
 	changes [][]touch
 }
 
-func (s *Stamper) stampPage(ctx context.Context, ref tables.Ref, entries []*buffer.Entry) (err error) {
+func (s *Stamper) stampPage(ctx context.Context, ref tables.Ref, entries []*Entry) (err error) {
 	var ids []string
 	readings := make([]reading, len(entries))
 	for i, e := range entries {
@@ -98,17 +95,17 @@ func (s *Stamper) stampPage(ctx context.Context, ref tables.Ref, entries []*buff
 	if err != nil {
 		return err
 	}
-	updates := Updates{}
+	updates := conflict.Updates{}
 	for i, e := range entries {
-		r, relayed := readings[i], s.Relayed != nil && s.Relayed(e)
+		r, relayed := readings[i], s.Loaded != nil && s.Loaded(conflict.Trail(e.Trail))
 		stamps := make([]sdk.Version, len(r.changes))
 		for j, touches := range r.changes {
 			v, known := stored[touches[0].id]
 			if !relayed || !known {
-				v = next(sdk.Version{Clock: max(e.Clock, Original+1), Node: r.record.Author}, touches, stored)
+				v = next(sdk.Version{Clock: max(e.Clock, conflict.Original+1), Node: r.record.Author}, touches, stored)
 			}
 			for _, t := range touches {
-				if Compare(v, stored[t.id]) >= 0 {
+				if conflict.Compare(v, stored[t.id]) >= 0 {
 					stored[t.id] = v
 					updates.Set(r.index, t.id, t.key, v, t.deleted)
 				}
@@ -123,7 +120,7 @@ func (s *Stamper) stampPage(ctx context.Context, ref tables.Ref, entries []*buff
 	if err := s.Put(ctx, s.Conn, updates); err != nil {
 		return err
 	}
-	return buffer.StoreStamps(ctx, s.Conn, ref, entries)
+	return StoreStamps(ctx, s.Conn, ref, entries)
 }
 
 // next raises v above what other authors have given its rows. It need only equal this
@@ -141,10 +138,10 @@ func next(v sdk.Version, touches []touch, stored map[string]sdk.Version) sdk.Ver
 }
 
 // read finds no changes in an entry that will never be sent.
-func (s *Stamper) read(ctx context.Context, ref tables.Ref, e *buffer.Entry) (r reading, err error) {
-	i := slices.IndexFunc(s.Records, func(r *buffer.Record) bool { return r.Buffer == ref.Name && e.Seq <= r.Former[e.Tag] })
+func (s *Stamper) read(ctx context.Context, ref tables.Ref, e *Entry) (r reading, err error) {
+	i := slices.IndexFunc(s.Records, func(r *Record) bool { return r.Buffer == ref.Name && e.Seq <= r.Former[e.Tag] })
 	if i < 0 {
-		i = slices.IndexFunc(s.Records, func(r *buffer.Record) bool { return r.Buffer == ref.Name && r.Tag == e.Tag && r.Table != "" })
+		i = slices.IndexFunc(s.Records, func(r *Record) bool { return r.Buffer == ref.Name && r.Tag == e.Tag && r.Table != "" })
 	}
 	if i < 0 || e.Seq <= s.Records[i].Void || e.Op == sdk.OpTruncate {
 		return r, nil
@@ -154,7 +151,7 @@ func (s *Stamper) read(ctx context.Context, ref tables.Ref, e *buffer.Entry) (r 
 		return r, err
 	}
 	changes, err := s.Conn.Changes(e, r.index.Table, false)
-	if errors.Is(err, buffer.ErrNoKey) {
+	if errors.Is(err, ErrNoKey) {
 		return r, nil
 	}
 	for _, c := range changes {
@@ -171,7 +168,7 @@ func (s *Stamper) read(ctx context.Context, ref tables.Ref, e *buffer.Entry) (r 
 	return r, err
 }
 
-func (s *Stamper) index(ctx context.Context, name string) (*Index, error) {
+func (s *Stamper) index(ctx context.Context, name string) (*rowkey.Index, error) {
 	ref, found := tables.Named(s.refs, name)
 	if x := s.indexes[name]; x != nil || !found {
 		return x, nil
@@ -181,8 +178,8 @@ func (s *Stamper) index(ctx context.Context, name string) (*Index, error) {
 		return nil, err
 	}
 	if s.indexes == nil {
-		s.indexes = map[string]*Index{}
+		s.indexes = map[string]*rowkey.Index{}
 	}
-	s.indexes[name] = NewIndex(t, t.Key())
+	s.indexes[name] = rowkey.NewIndex(t, t.Key())
 	return s.indexes[name], nil
 }

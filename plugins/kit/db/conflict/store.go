@@ -1,11 +1,12 @@
-// Package versions keeps the version of each row, and the tombstone of each
-// deleted one, for conflict = "newest".
+// Package conflict keeps databases that feed each other equal. A [Store] has the version
+// of each row and the tombstone of each deleted one, for conflict = "newest", which is
+// last-writer-wins. A [Trail] keeps a change from going round in a loop.
 //
-// A trigger only notes the time. Changes are stamped later, by whichever comes
+// Capture only notes the time. Changes are stamped later, by whichever comes
 // first: the extract that sends them, or a load that must compare with them. So
 // the application never waits for a version, and one rule serves every database.
 // Whoever stamps or compares holds the store's one lock.
-package versions
+package conflict
 
 import (
 	"cmp"
@@ -17,7 +18,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -39,16 +40,12 @@ func Compare(a, b sdk.Version) int {
 
 // A Store is the versions of one database. One that is nil has none.
 type Store struct {
-	Register buffer.Register
-	table    *tables.Table
+	table *tables.Table
 }
 
-// Open makes the store's tables where they are missing. It is called outside a transaction.
+// Open makes the store's table if it is missing. It is called outside a transaction.
 func Open(ctx context.Context, conn tables.Conn) (s *Store, err error) {
 	s = new(Store)
-	if s.Register.Table, err = tables.Ensure(ctx, conn, buffer.RegisterLayout); err != nil {
-		return nil, err
-	}
 	if s.table, err = tables.Ensure(ctx, conn, layout); err != nil {
 		return nil, err
 	}
@@ -68,8 +65,7 @@ func Existing(ctx context.Context, conn tables.Conn) (s *Store, err error) {
 	if s.table, err = tables.Existing(ctx, conn, layout); s.table == nil {
 		return nil, err
 	}
-	s.Register.Table, err = tables.Existing(ctx, conn, buffer.RegisterLayout)
-	return s, err
+	return s, nil
 }
 
 // Lock keeps other sessions from the store until the transaction ends.
@@ -116,7 +112,7 @@ func versionIn(row []sdk.Value) sdk.Version {
 type Updates map[string][]sdk.Value
 
 // Set gives a row a version, in place of any that it was given before.
-func (u Updates) Set(x *Index, id string, key []sdk.Value, v sdk.Version, deleted bool) {
+func (u Updates) Set(x *rowkey.Index, id string, key []sdk.Value, v sdk.Version, deleted bool) {
 	var cells []byte
 	for _, value := range key {
 		cells = value.Append(binary.AppendUvarint(append(cells, byte(value.Type())), uint64(len(value.Bytes()))))
@@ -125,7 +121,7 @@ func (u Updates) Set(x *Index, id string, key []sdk.Value, v sdk.Version, delete
 	if deleted {
 		flag = 1
 	}
-	u[id] = []sdk.Value{sdk.Text(id), sdk.Int(v.Clock), sdk.Text(v.Node), sdk.Int(flag), sdk.Text(x.tag), sdk.Raw(sdk.TypeBytes, cells)}
+	u[id] = []sdk.Value{sdk.Text(id), sdk.Int(v.Clock), sdk.Text(v.Node), sdk.Int(flag), sdk.Text(x.Tag()), sdk.Raw(sdk.TypeBytes, cells)}
 }
 
 func readKey(cells []byte) (key []sdk.Value) {
@@ -156,10 +152,10 @@ func (s *Store) Put(ctx context.Context, conn tables.Session, u Updates) error {
 }
 
 // Missing gives each the key and version of every row that has a version, but is not in its table.
-func (s *Store) Missing(ctx context.Context, conn tables.Session, x *Index, each func([]sdk.Value, sdk.Version) error) error {
+func (s *Store) Missing(ctx context.Context, conn tables.Session, x *rowkey.Index, each func([]sdk.Value, sdk.Version) error) error {
 	const page = 2000
 	for last, count := "", page; s != nil && count == page; {
-		query := tables.Statement(s.table.Select, " WHERE tbl = ").Value(nil, sdk.Text(x.tag)).Add(" AND id > ").Value(nil, sdk.Text(last))
+		query := tables.Statement(s.table.Select, " WHERE tbl = ").Value(nil, sdk.Text(x.Tag())).Add(" AND id > ").Value(nil, sdk.Text(last))
 		var keys [][]sdk.Value
 		var versions []sdk.Version
 		count = 0
@@ -189,7 +185,7 @@ func (s *Store) Missing(ctx context.Context, conn tables.Session, x *Index, each
 // Attach returns a run of a table's rows, each with its version or else original.
 // A row that has a version is read again after it, since older values under a
 // newer version would overwrite the right ones elsewhere.
-func (s *Store) Attach(ctx context.Context, conn tables.Session, x *Index, run *sdk.Rows, original sdk.Version) (*sdk.Rows, error) {
+func (s *Store) Attach(ctx context.Context, conn tables.Session, x *rowkey.Index, run *sdk.Rows, original sdk.Version) (*sdk.Rows, error) {
 	rows, ids := run.Collect(), make([]string, run.Len())
 	for i, row := range rows {
 		ids[i] = x.ID(x.KeyOf(row.Values))

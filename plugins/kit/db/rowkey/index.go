@@ -1,4 +1,6 @@
-package versions
+// Package rowkey names and finds the rows of a table by a key, so that a value on its
+// way into a column and the same value read back identify one row.
+package rowkey
 
 import (
 	"bytes"
@@ -37,6 +39,9 @@ func NewIndex(t *tables.Table, key []*tables.Column) *Index {
 	}
 	return x
 }
+
+// Tag returns 32 characters that stand for the table.
+func (x *Index) Tag() string { return x.tag }
 
 // KeyOf returns the key in a row of the table.
 func (x *Index) KeyOf(row []sdk.Value) []sdk.Value {
