@@ -16,7 +16,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
@@ -159,7 +158,7 @@ func (s *Store) Missing(ctx context.Context, conn tables.Session, x *rowkey.Inde
 		var keys [][]sdk.Value
 		var versions []sdk.Version
 		count = 0
-		err := conn.Query(ctx, query.Add(" ORDER BY id LIMIT ", strconv.Itoa(page)), s.table.Columns, func(row []sdk.Value) error {
+		err := conn.Query(ctx, conn.Limit(query.Add(" ORDER BY id"), page, 0), s.table.Columns, func(row []sdk.Value) error {
 			last, count = row[0].String(), count+1
 			if key := readKey(row[5].Bytes()); len(key) == len(x.Key) {
 				keys, versions = append(keys, key), append(versions, versionIn(row))

@@ -111,7 +111,7 @@ func (x *Index) ID(key []sdk.Value) string {
 
 // Find gives each the present rows that have some keys. A row is borrowed.
 func (x *Index) Find(ctx context.Context, s tables.Session, keys [][]sdk.Value, each func(id string, row []sdk.Value)) error {
-	return x.query(ctx, s, keys, "", each)
+	return x.query(ctx, s, keys, x.Table.Select, "", each)
 }
 
 // Rows returns the present rows that have some keys, by their IDs.
@@ -120,12 +120,13 @@ func (x *Index) Rows(ctx context.Context, s tables.Session, keys [][]sdk.Value) 
 	return rows, x.Find(ctx, s, keys, func(id string, row []sdk.Value) { rows[id] = sdk.Row{Values: row}.Clone().Values })
 }
 
-// Lock keeps others from changing some rows. It is not for SQLite, which has one writer.
+// Lock keeps others from changing some rows until the transaction ends.
 func (x *Index) Lock(ctx context.Context, s tables.Session, keys [][]sdk.Value) error {
-	return x.query(ctx, s, keys, " FOR UPDATE", func(string, []sdk.Value) {})
+	head, tail := s.ForUpdate(x.Table.Select)
+	return x.query(ctx, s, keys, head, tail, func(string, []sdk.Value) {})
 }
 
-func (x *Index) query(ctx context.Context, s tables.Session, keys [][]sdk.Value, tail string, each func(string, []sdk.Value)) error {
+func (x *Index) query(ctx context.Context, s tables.Session, keys [][]sdk.Value, head, tail string, each func(string, []sdk.Value)) error {
 	for chunk := range slices.Chunk(keys, tables.KeysPerStatement) {
 		written := make([][]sdk.Value, len(chunk))
 		for i, key := range chunk {
@@ -133,7 +134,7 @@ func (x *Index) query(ctx context.Context, s tables.Session, keys [][]sdk.Value,
 				written[i] = append(written[i], x.written(x.Key[k], v))
 			}
 		}
-		err := s.Query(ctx, tables.Statement(x.Table.Select, " WHERE ").Among(x.Key, written).Add(tail), x.Table.Columns, func(row []sdk.Value) error {
+		err := s.Query(ctx, tables.Statement(head, " WHERE ").Among(x.Key, written).Add(tail), x.Table.Columns, func(row []sdk.Value) error {
 			each(x.ID(x.KeyOf(row)), row)
 			return nil
 		})
