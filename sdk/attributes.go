@@ -18,8 +18,8 @@ import (
 // with the same entries are equal.
 //
 // Start a name with your service code and a dot, as in "s3.etag". If a reader does
-// no harm by ignoring it, put "hint." before that: the built-in protocols then
-// stay readable by nodes that know no attributes, which refuse any other.
+// no harm by ignoring it, put "hint." before that. A node of the first release, which
+// knows no attributes, takes records with hints, and holds a packet with any other.
 type Attributes struct {
 	// packed holds each name and then its value, both after their length, in the order of the names.
 	packed string

@@ -13,8 +13,9 @@ import (
 // Env is an instance's place in a running node.
 type Env struct {
 	Node, Pipeline, Block string
-	// DataDir is a folder of a source's or a sink's own in the node's state, and may
-	// not exist yet. It is empty for every other kind of service.
+	// DataDir is a folder of the block's own in the node's state. It is empty for wire
+	// stages, and may not exist yet. A block may have several instances at once. A
+	// transform may keep a cache there, but nothing that changes its results.
 	DataDir string
 	// Once is set under `xflow run --once`: Read is called a single time, and
 	// should wait for what is nearly ready.

@@ -22,14 +22,16 @@ const (
 	longestTrail   = 2000
 )
 
-func joinTrail(v Version) string {
+// NodeAndTrail returns the one text that a batch holds for both. A protocol may write
+// that, and give it back as the Node of a row that it appends.
+func (v Version) NodeAndTrail() string {
 	if v.Trail == "" {
 		return v.Node
 	}
 	return v.Node + trailSeparator + v.Trail
 }
 
-// splitTrail undoes joinTrail. What is not a trail stays part of the node.
+// splitTrail undoes [Version.NodeAndTrail]. What is not a trail stays part of the node.
 func splitTrail(text string) (node, trail string) {
 	node, trail, _ = strings.Cut(text, trailSeparator)
 	if len(trail) < shortestTrail || len(trail) > longestTrail || strings.Trim(trail, trailAlphabet) != "" {

@@ -177,7 +177,7 @@ func (r *Rows) Append(row Row) {
 	}
 	r.heads = binary.AppendUvarint(binary.AppendUvarint(append(r.heads, flags), uint64(row.Line)), uint64(row.Number))
 	if flags&hasVersion != 0 {
-		r.heads = appendCell(binary.AppendUvarint(r.heads, uint64(row.Version.Clock)), Text(joinTrail(row.Version)))
+		r.heads = appendCell(binary.AppendUvarint(r.heads, uint64(row.Version.Clock)), Text(row.Version.NodeAndTrail()))
 	}
 	for i, v := range row.Values {
 		r.cells[i] = appendCell(r.cells[i], v)

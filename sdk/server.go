@@ -90,7 +90,8 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	_, scans := impl.(Scanner)
 	_, detaches := impl.(Detacher)
 	_, matches := impl.(Matcher)
-	return &wire.OpenReply{Waits: waits, Copies: copies, Applies: applies, Scans: scans, Detaches: detaches, Matches: matches}, nil
+	_, resumes := impl.(Resumer)
+	return &wire.OpenReply{Waits: waits, Copies: copies, Applies: applies, Scans: scans, Detaches: detaches, Matches: matches, Resumes: resumes}, nil
 }
 
 func (s *server) Close(_ context.Context, req *wire.InstanceRequest) (*wire.Empty, error) {

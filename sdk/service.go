@@ -23,7 +23,7 @@ type Info struct {
 	// Extension ends the names of a formatter's files. The default is its Code.
 	Extension string
 	// KeepsAttributes promises that a protocol writes all [Attributes] and each
-	// [Version.Trail], or that a transform passes on the attributes that still hold.
+	// [Version.NodeAndTrail], or that a transform passes on the attributes that still hold.
 	// Without it xflow takes them round the service, which costs a copy of the batch.
 	KeepsAttributes bool
 }

@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	magic   = "XFLOW-DELIMITED "
-	version = "1"
+	magic = "XFLOW-DELIMITED "
 	// chunk is how much output is gathered for one write.
 	chunk = 64 << 10
 )
@@ -39,7 +38,7 @@ func (s settings) Validate() error {
 
 // Service returns the protocol "delimited".
 func Service() sdk.Service {
-	info := sdk.Info{Code: "delimited", Summary: "Lines of delimited text that a person can read."}
+	info := sdk.Info{Code: "delimited", Summary: "Lines of delimited text that a person can read.", KeepsAttributes: true}
 	return sdk.NewProtocol(info, func(_ context.Context, _ *sdk.Env, s settings) (sdk.Protocol, error) {
 		return protocol{delimiter: s.Delimiter}, nil
 	})
@@ -48,6 +47,7 @@ func Service() sdk.Service {
 type protocol struct{ delimiter string }
 
 func (p protocol) Wrap(_ context.Context, dst io.Writer, b *sdk.Batch) error {
+	version, b := traits.Prepare(b)
 	w := writer{dst: dst, delimiter: p.delimiter, escaper: newEscaper(p.delimiter)}
 	w.line(magic + version + " " + p.delimiter)
 	w.end()
@@ -119,7 +119,7 @@ func (w *writer) row(columns []sdk.Column, row sdk.Row) {
 			w.out = strconv.AppendInt(w.out, n, 10)
 		}
 	}
-	w.out = w.escaper.append(w.field(), sdk.Text(row.Version.Node).Bytes())
+	w.out = w.escaper.append(w.field(), sdk.Text(row.Version.NodeAndTrail()).Bytes())
 	w.values(columns, row.Values)
 }
 

@@ -18,7 +18,7 @@ func (protocol) Unwrap(_ context.Context, src []byte) (*sdk.Batch, error) {
 	if err := r.read(); err != nil {
 		return nil, sdk.Bad(fmt.Errorf("delimited text, line %d: %w", r.number, err))
 	}
-	return &r.batch, nil
+	return traits.Finish(&r.batch), nil
 }
 
 type reader struct {
@@ -70,8 +70,8 @@ func (r *reader) header() error {
 		return fmt.Errorf("it does not start with %q", magic)
 	}
 	v, delimiter, _ := bytes.Cut(line, []byte(" "))
-	if string(v) != version {
-		return fmt.Errorf("it has format version %.20q; this build reads version %s", v, version)
+	if err := traits.CheckVersion(v); err != nil {
+		return err
 	}
 	r.rest, r.delimiter = rest, delimiter
 	return settings{Delimiter: string(delimiter)}.Validate()

@@ -11,7 +11,7 @@ import (
 
 // Filter returns the transform "filter", which also decides routes.
 func Filter() sdk.Service {
-	return sdk.NewTransform(sdk.Info{Code: "filter", Summary: "Keeps the rows that meet a condition."}, open[filterSettings])
+	return sdk.NewTransform(sdk.Info{Code: "filter", Summary: "Keeps the rows that meet a condition.", KeepsAttributes: true}, open[filterSettings])
 }
 
 type filterSettings struct {

@@ -12,7 +12,7 @@ import (
 
 // Map returns the transform "map".
 func Map() sdk.Service {
-	return sdk.NewTransform(sdk.Info{Code: "map", Summary: "Sets, renames, drops and retypes columns."}, open[mapSettings])
+	return sdk.NewTransform(sdk.Info{Code: "map", Summary: "Sets, renames, drops and retypes columns.", KeepsAttributes: true}, open[mapSettings])
 }
 
 type mapSettings struct {

@@ -119,10 +119,19 @@ func (l *layout) retype(types map[string]sdk.Type) error {
 			return fmt.Errorf("types: %w", err)
 		}
 		if s.convert = types[name]; s.Type != s.convert {
-			s.Column = sdk.Column{Name: s.Name, Type: s.convert}
+			s.Column = retyped(s.Column, s.convert)
 		}
 	}
 	return nil
+}
+
+// retyped returns a column whose values are converted. What was said of their old type no longer holds.
+func retyped(c sdk.Column, to sdk.Type) sdk.Column {
+	out := sdk.Column{Name: c.Name, Type: to, Attributes: c.Attributes}
+	out.SetHolds(sdk.TypeAbsent)
+	out.SetIgnores(0)
+	out.SetLastID(0)
+	return out
 }
 
 // key returns the key under its new names. Part of a key identifies nothing, so
@@ -146,7 +155,7 @@ func (l *layout) plan() (plan, error) {
 	if len(l.slots) == 0 {
 		return plan{}, errors.New("drop: no column is left")
 	}
-	p := plan{table: sdk.Table{Name: l.in.Name, Key: l.key()}}
+	p := plan{table: sdk.Table{Name: l.in.Name, Key: l.key(), Attributes: l.in.Attributes}}
 	work := len(l.slots) != len(l.in.Columns)
 	for i, s := range l.slots {
 		if p.table.Index(s.Name) >= 0 {

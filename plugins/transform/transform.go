@@ -125,7 +125,7 @@ func (s *stage) Apply(ctx context.Context, in *sdk.Batch) (*sdk.Batch, error) {
 }
 
 func sameLayout(a, b sdk.Table) bool {
-	return slices.Equal(a.Columns, b.Columns) && slices.Equal(a.Key, b.Key)
+	return slices.Equal(a.Columns, b.Columns) && slices.Equal(a.Key, b.Key) && a.Attributes == b.Attributes
 }
 
 func (s *stage) planFor(t sdk.Table) *planned {

@@ -10,7 +10,7 @@ import (
 
 // Validate returns the transform "validate".
 func Validate() sdk.Service {
-	return sdk.NewTransform(sdk.Info{Code: "validate", Summary: "Sets aside the rows that break a rule."}, open[validateSettings])
+	return sdk.NewTransform(sdk.Info{Code: "validate", Summary: "Sets aside the rows that break a rule.", KeepsAttributes: true}, open[validateSettings])
 }
 
 type validateSettings struct {

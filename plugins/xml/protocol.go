@@ -14,9 +14,8 @@ import (
 )
 
 const (
-	declaration     = "<?xml version='1.0' encoding='UTF-8'?>\n"
-	protocolVersion = "1"
-	base64Marker    = ` encoding="base64"`
+	declaration  = "<?xml version='1.0' encoding='UTF-8'?>\n"
+	base64Marker = ` encoding="base64"`
 	// base64Suffix ends the name of an attribute whose text XML cannot hold.
 	base64Suffix = ".base64"
 	clockLayout  = "2006-01-02T15:04:05.000000Z"
@@ -27,7 +26,7 @@ const (
 // Protocol returns the protocol "xml": the document of Wu, Ding and Xu, extended
 // to hold all of a batch.
 func Protocol() sdk.Service {
-	info := sdk.Info{Code: "xml", Summary: "An XML document with a Data_xml element for each record."}
+	info := sdk.Info{Code: "xml", Summary: "An XML document with a Data_xml element for each record.", KeepsAttributes: true}
 	return sdk.NewProtocol(info, func(context.Context, *sdk.Env, struct{}) (sdk.Protocol, error) {
 		return protocol{}, nil
 	})
@@ -36,8 +35,9 @@ func Protocol() sdk.Service {
 type protocol struct{}
 
 func (protocol) Wrap(_ context.Context, dst io.Writer, b *sdk.Batch) error {
+	version, b := traits.Prepare(b)
 	w := wrapper{dst: dst}
-	w.put(declaration + `<root version="` + protocolVersion + "\">\n")
+	w.put(declaration + `<root version="` + version + "\">\n")
 	for i := range b.Parts {
 		w.open("File_xml", traits.Part(&b.Parts[i]))
 		w.out = append(appendContent(w.out, "File_xml", base64Marker, b.Parts[i].Data, false), '\n')
@@ -134,8 +134,8 @@ func (w *wrapper) row(row sdk.Row) {
 	w.number("OPERATION", int64(row.Op))
 	w.scratch = appendClock(w.scratch[:0], row.Version.Clock)
 	w.leaf("TIMESTAMP", w.scratch)
-	if row.Version.Node != "" {
-		w.leaf("NODE", sdk.Text(row.Version.Node).Bytes())
+	if node := row.Version.NodeAndTrail(); node != "" {
+		w.leaf("NODE", sdk.Text(node).Bytes())
 	}
 	if row.Line != 0 {
 		w.number("LINE", row.Line)

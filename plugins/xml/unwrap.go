@@ -23,7 +23,7 @@ func (protocol) Unwrap(_ context.Context, src []byte) (*sdk.Batch, error) {
 		}
 		return nil, sdk.Bad(fmt.Errorf("XML document, line %d: %w", 1+bytes.Count(src[:u.pos], []byte("\n")), err))
 	}
-	return &u.batch, nil
+	return traits.Finish(&u.batch), nil
 }
 
 type unwrapper struct {
@@ -85,8 +85,8 @@ func (u *unwrapper) document() error {
 	if err := u.expect(kindStart, "root"); err != nil {
 		return err
 	}
-	if v := u.take("version"); string(v) != protocolVersion {
-		return fmt.Errorf("it has format version %.20q; this build reads version %s", v, protocolVersion)
+	if err := traits.CheckVersion(u.take("version")); err != nil {
+		return err
 	}
 	err := u.children("root", func() error {
 		switch string(u.name) {

@@ -51,3 +51,15 @@ func ReadIndex(data []byte) (index *BatchIndex, rest []byte, err error) {
 	}
 	return index, data[size:], nil
 }
+
+// IndexBytes returns a batch's index undecoded, or nil if data is too short to have it.
+func IndexBytes(data []byte) []byte {
+	if len(data) < batchPrefix {
+		return nil
+	}
+	size := binary.BigEndian.Uint32(data[batchPrefix-4:])
+	if uint64(size) > uint64(len(data)-batchPrefix) {
+		return nil
+	}
+	return data[batchPrefix:][:size]
+}

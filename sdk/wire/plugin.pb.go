@@ -520,7 +520,7 @@ type OpenRequest struct {
 	Node       string `protobuf:"bytes,6,opt,name=node,proto3" json:"node,omitempty"`
 	Pipeline   string `protobuf:"bytes,7,opt,name=pipeline,proto3" json:"pipeline,omitempty"`
 	Block      string `protobuf:"bytes,8,opt,name=block,proto3" json:"block,omitempty"`
-	// A source's or a sink's own folder. It may not exist yet.
+	// The block's own folder. It is empty for wire stages, and may not exist yet.
 	DataDir []byte `protobuf:"bytes,9,opt,name=data_dir,json=dataDir,proto3" json:"data_dir,omitempty"`
 	// Read is called a single time, and should wait for what is nearly ready.
 	Once bool `protobuf:"varint,10,opt,name=once,proto3" json:"once,omitempty"`
@@ -680,6 +680,7 @@ type OpenReply struct {
 	Scans         bool                   `protobuf:"varint,4,opt,name=scans,proto3" json:"scans,omitempty"`
 	Detaches      bool                   `protobuf:"varint,5,opt,name=detaches,proto3" json:"detaches,omitempty"`
 	Matches       bool                   `protobuf:"varint,6,opt,name=matches,proto3" json:"matches,omitempty"`
+	Resumes       bool                   `protobuf:"varint,7,opt,name=resumes,proto3" json:"resumes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -756,6 +757,81 @@ func (x *OpenReply) GetMatches() bool {
 	return false
 }
 
+func (x *OpenReply) GetResumes() bool {
+	if x != nil {
+		return x.Resumes
+	}
+	return false
+}
+
+type ResumeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Instance      uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Stream        string                 `protobuf:"bytes,2,opt,name=stream,proto3" json:"stream,omitempty"`
+	Epoch         uint64                 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Seq           uint64                 `protobuf:"varint,4,opt,name=seq,proto3" json:"seq,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeRequest) Reset() {
+	*x = ResumeRequest{}
+	mi := &file_plugin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeRequest) ProtoMessage() {}
+
+func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
+func (*ResumeRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ResumeRequest) GetInstance() uint64 {
+	if x != nil {
+		return x.Instance
+	}
+	return 0
+}
+
+func (x *ResumeRequest) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
+func (x *ResumeRequest) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *ResumeRequest) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
 type MatchRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -767,7 +843,7 @@ type MatchRequest struct {
 
 func (x *MatchRequest) Reset() {
 	*x = MatchRequest{}
-	mi := &file_plugin_proto_msgTypes[7]
+	mi := &file_plugin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -779,7 +855,7 @@ func (x *MatchRequest) String() string {
 func (*MatchRequest) ProtoMessage() {}
 
 func (x *MatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[7]
+	mi := &file_plugin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -792,7 +868,7 @@ func (x *MatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MatchRequest.ProtoReflect.Descriptor instead.
 func (*MatchRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{7}
+	return file_plugin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *MatchRequest) GetInstance() uint64 {
@@ -823,7 +899,7 @@ type MatchReply struct {
 
 func (x *MatchReply) Reset() {
 	*x = MatchReply{}
-	mi := &file_plugin_proto_msgTypes[8]
+	mi := &file_plugin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -835,7 +911,7 @@ func (x *MatchReply) String() string {
 func (*MatchReply) ProtoMessage() {}
 
 func (x *MatchReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[8]
+	mi := &file_plugin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,7 +924,7 @@ func (x *MatchReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MatchReply.ProtoReflect.Descriptor instead.
 func (*MatchReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{8}
+	return file_plugin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *MatchReply) GetBatch() []byte {
@@ -878,7 +954,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +966,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +979,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{9}
+	return file_plugin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReportRequest) GetInstance() uint64 {
@@ -939,7 +1015,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1027,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1040,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{10}
+	return file_plugin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Doubt) GetTable() []byte {
@@ -999,7 +1075,7 @@ type DetachRequest struct {
 
 func (x *DetachRequest) Reset() {
 	*x = DetachRequest{}
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1011,7 +1087,7 @@ func (x *DetachRequest) String() string {
 func (*DetachRequest) ProtoMessage() {}
 
 func (x *DetachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1024,7 +1100,7 @@ func (x *DetachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DetachRequest.ProtoReflect.Descriptor instead.
 func (*DetachRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{11}
+	return file_plugin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DetachRequest) GetInstance() uint64 {
@@ -1050,7 +1126,7 @@ type InstanceRequest struct {
 
 func (x *InstanceRequest) Reset() {
 	*x = InstanceRequest{}
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1062,7 +1138,7 @@ func (x *InstanceRequest) String() string {
 func (*InstanceRequest) ProtoMessage() {}
 
 func (x *InstanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1075,7 +1151,7 @@ func (x *InstanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceRequest.ProtoReflect.Descriptor instead.
 func (*InstanceRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{12}
+	return file_plugin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *InstanceRequest) GetInstance() uint64 {
@@ -1096,7 +1172,7 @@ type Region struct {
 
 func (x *Region) Reset() {
 	*x = Region{}
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1184,7 @@ func (x *Region) String() string {
 func (*Region) ProtoMessage() {}
 
 func (x *Region) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1197,7 @@ func (x *Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region.ProtoReflect.Descriptor instead.
 func (*Region) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{13}
+	return file_plugin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Region) GetOffset() uint64 {
@@ -1150,7 +1226,7 @@ type Payload struct {
 
 func (x *Payload) Reset() {
 	*x = Payload{}
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1162,7 +1238,7 @@ func (x *Payload) String() string {
 func (*Payload) ProtoMessage() {}
 
 func (x *Payload) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1175,7 +1251,7 @@ func (x *Payload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Payload.ProtoReflect.Descriptor instead.
 func (*Payload) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{14}
+	return file_plugin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Payload) GetInline() []byte {
@@ -1207,7 +1283,7 @@ type CodeRequest struct {
 
 func (x *CodeRequest) Reset() {
 	*x = CodeRequest{}
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1219,7 +1295,7 @@ func (x *CodeRequest) String() string {
 func (*CodeRequest) ProtoMessage() {}
 
 func (x *CodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1232,7 +1308,7 @@ func (x *CodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CodeRequest.ProtoReflect.Descriptor instead.
 func (*CodeRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{15}
+	return file_plugin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CodeRequest) GetInstance() uint64 {
@@ -1287,7 +1363,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1375,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1388,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{16}
+	return file_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReadRequest) GetInstance() uint64 {
@@ -1366,7 +1442,7 @@ type ReadReply struct {
 
 func (x *ReadReply) Reset() {
 	*x = ReadReply{}
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1378,7 +1454,7 @@ func (x *ReadReply) String() string {
 func (*ReadReply) ProtoMessage() {}
 
 func (x *ReadReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1391,7 +1467,7 @@ func (x *ReadReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadReply.ProtoReflect.Descriptor instead.
 func (*ReadReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReadReply) GetBatch() *Payload {
@@ -1450,7 +1526,7 @@ type ParseRequest struct {
 
 func (x *ParseRequest) Reset() {
 	*x = ParseRequest{}
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1462,7 +1538,7 @@ func (x *ParseRequest) String() string {
 func (*ParseRequest) ProtoMessage() {}
 
 func (x *ParseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1475,7 +1551,7 @@ func (x *ParseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseRequest.ProtoReflect.Descriptor instead.
 func (*ParseRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{18}
+	return file_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ParseRequest) GetInstance() uint64 {
@@ -1526,7 +1602,7 @@ type ParseReply struct {
 
 func (x *ParseReply) Reset() {
 	*x = ParseReply{}
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1538,7 +1614,7 @@ func (x *ParseReply) String() string {
 func (*ParseReply) ProtoMessage() {}
 
 func (x *ParseReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1551,7 +1627,7 @@ func (x *ParseReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseReply.ProtoReflect.Descriptor instead.
 func (*ParseReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{19}
+	return file_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ParseReply) GetBatch() *Payload {
@@ -1587,7 +1663,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +1675,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +1688,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{20}
+	return file_plugin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ApplyRequest) GetInstance() uint64 {
@@ -1653,7 +1729,7 @@ type ApplyReply struct {
 
 func (x *ApplyReply) Reset() {
 	*x = ApplyReply{}
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1665,7 +1741,7 @@ func (x *ApplyReply) String() string {
 func (*ApplyReply) ProtoMessage() {}
 
 func (x *ApplyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1678,7 +1754,7 @@ func (x *ApplyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyReply.ProtoReflect.Descriptor instead.
 func (*ApplyReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{21}
+	return file_plugin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ApplyReply) GetBatch() *Payload {
@@ -1705,7 +1781,7 @@ type FormatRequest struct {
 
 func (x *FormatRequest) Reset() {
 	*x = FormatRequest{}
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1717,7 +1793,7 @@ func (x *FormatRequest) String() string {
 func (*FormatRequest) ProtoMessage() {}
 
 func (x *FormatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1730,7 +1806,7 @@ func (x *FormatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatRequest.ProtoReflect.Descriptor instead.
 func (*FormatRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{22}
+	return file_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *FormatRequest) GetInstance() uint64 {
@@ -1757,7 +1833,7 @@ type FormatReply struct {
 
 func (x *FormatReply) Reset() {
 	*x = FormatReply{}
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1769,7 +1845,7 @@ func (x *FormatReply) String() string {
 func (*FormatReply) ProtoMessage() {}
 
 func (x *FormatReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1782,7 +1858,7 @@ func (x *FormatReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatReply.ProtoReflect.Descriptor instead.
 func (*FormatReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{23}
+	return file_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *FormatReply) GetData() []byte {
@@ -1809,7 +1885,7 @@ type TokenRequest struct {
 
 func (x *TokenRequest) Reset() {
 	*x = TokenRequest{}
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1821,7 +1897,7 @@ func (x *TokenRequest) String() string {
 func (*TokenRequest) ProtoMessage() {}
 
 func (x *TokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1834,7 +1910,7 @@ func (x *TokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRequest.ProtoReflect.Descriptor instead.
 func (*TokenRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{24}
+	return file_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *TokenRequest) GetInstance() uint64 {
@@ -1868,7 +1944,7 @@ type WriteRequest struct {
 
 func (x *WriteRequest) Reset() {
 	*x = WriteRequest{}
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1880,7 +1956,7 @@ func (x *WriteRequest) String() string {
 func (*WriteRequest) ProtoMessage() {}
 
 func (x *WriteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1893,7 +1969,7 @@ func (x *WriteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteRequest.ProtoReflect.Descriptor instead.
 func (*WriteRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{25}
+	return file_plugin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *WriteRequest) GetInstance() uint64 {
@@ -1954,7 +2030,7 @@ type WriteReply struct {
 
 func (x *WriteReply) Reset() {
 	*x = WriteReply{}
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1966,7 +2042,7 @@ func (x *WriteReply) String() string {
 func (*WriteReply) ProtoMessage() {}
 
 func (x *WriteReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1979,7 +2055,7 @@ func (x *WriteReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteReply.ProtoReflect.Descriptor instead.
 func (*WriteReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{26}
+	return file_plugin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *WriteReply) GetAside() []*Aside {
@@ -2006,7 +2082,7 @@ type Aside struct {
 
 func (x *Aside) Reset() {
 	*x = Aside{}
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2018,7 +2094,7 @@ func (x *Aside) String() string {
 func (*Aside) ProtoMessage() {}
 
 func (x *Aside) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2031,7 +2107,7 @@ func (x *Aside) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aside.ProtoReflect.Descriptor instead.
 func (*Aside) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{27}
+	return file_plugin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Aside) GetBatch() []byte {
@@ -2081,7 +2157,7 @@ type StateRequest struct {
 
 func (x *StateRequest) Reset() {
 	*x = StateRequest{}
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2093,7 +2169,7 @@ func (x *StateRequest) String() string {
 func (*StateRequest) ProtoMessage() {}
 
 func (x *StateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2106,7 +2182,7 @@ func (x *StateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateRequest.ProtoReflect.Descriptor instead.
 func (*StateRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{28}
+	return file_plugin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StateRequest) GetInstance() uint64 {
@@ -2140,7 +2216,7 @@ type StatePage struct {
 
 func (x *StatePage) Reset() {
 	*x = StatePage{}
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2152,7 +2228,7 @@ func (x *StatePage) String() string {
 func (*StatePage) ProtoMessage() {}
 
 func (x *StatePage) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2165,7 +2241,7 @@ func (x *StatePage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatePage.ProtoReflect.Descriptor instead.
 func (*StatePage) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{29}
+	return file_plugin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StatePage) GetEntries() []*StateEntry {
@@ -2193,7 +2269,7 @@ type StateEntry struct {
 
 func (x *StateEntry) Reset() {
 	*x = StateEntry{}
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2205,7 +2281,7 @@ func (x *StateEntry) String() string {
 func (*StateEntry) ProtoMessage() {}
 
 func (x *StateEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2218,7 +2294,7 @@ func (x *StateEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateEntry.ProtoReflect.Descriptor instead.
 func (*StateEntry) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{30}
+	return file_plugin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *StateEntry) GetKey() []byte {
@@ -2254,7 +2330,7 @@ type BatchIndex struct {
 
 func (x *BatchIndex) Reset() {
 	*x = BatchIndex{}
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2266,7 +2342,7 @@ func (x *BatchIndex) String() string {
 func (*BatchIndex) ProtoMessage() {}
 
 func (x *BatchIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2279,7 +2355,7 @@ func (x *BatchIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchIndex.ProtoReflect.Descriptor instead.
 func (*BatchIndex) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{31}
+	return file_plugin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *BatchIndex) GetParts() []*Part {
@@ -2327,7 +2403,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_plugin_proto_msgTypes[32]
+	mi := &file_plugin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2339,7 +2415,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[32]
+	mi := &file_plugin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2352,7 +2428,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{32}
+	return file_plugin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Run) GetTable() *Table {
@@ -2439,7 +2515,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_plugin_proto_msgTypes[33]
+	mi := &file_plugin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2451,7 +2527,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[33]
+	mi := &file_plugin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2464,7 +2540,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{33}
+	return file_plugin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Table) GetName() []byte {
@@ -2518,7 +2594,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_plugin_proto_msgTypes[34]
+	mi := &file_plugin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2530,7 +2606,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[34]
+	mi := &file_plugin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2543,7 +2619,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{34}
+	return file_plugin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Column) GetName() []byte {
@@ -2613,7 +2689,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plugin_proto_msgTypes[35]
+	mi := &file_plugin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2625,7 +2701,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[35]
+	mi := &file_plugin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2638,7 +2714,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{35}
+	return file_plugin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *File) GetId() string {
@@ -2709,7 +2785,7 @@ type Attribute struct {
 
 func (x *Attribute) Reset() {
 	*x = Attribute{}
-	mi := &file_plugin_proto_msgTypes[36]
+	mi := &file_plugin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2721,7 +2797,7 @@ func (x *Attribute) String() string {
 func (*Attribute) ProtoMessage() {}
 
 func (x *Attribute) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[36]
+	mi := &file_plugin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2734,7 +2810,7 @@ func (x *Attribute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attribute.ProtoReflect.Descriptor instead.
 func (*Attribute) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{36}
+	return file_plugin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Attribute) GetName() []byte {
@@ -2766,7 +2842,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_plugin_proto_msgTypes[37]
+	mi := &file_plugin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2778,7 +2854,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[37]
+	mi := &file_plugin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2791,7 +2867,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{37}
+	return file_plugin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Part) GetFile() *File {
@@ -2904,14 +2980,20 @@ const file_plugin_proto_rawDesc = "" +
 	"batch_rows\x18\f \x01(\x03R\tbatchRows\x12(\n" +
 	"\x10batch_wait_nanos\x18\r \x01(\x03R\x0ebatchWaitNanos\x12\x18\n" +
 	"\aorigins\x18\x0e \x03(\tR\aorigins\x12\x1c\n" +
-	"\tversioned\x18\x0f \x01(\bR\tversioned\"\x9f\x01\n" +
+	"\tversioned\x18\x0f \x01(\bR\tversioned\"\xb9\x01\n" +
 	"\tOpenReply\x12\x14\n" +
 	"\x05waits\x18\x01 \x01(\bR\x05waits\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\bR\x06copies\x12\x18\n" +
 	"\aapplies\x18\x03 \x01(\bR\aapplies\x12\x14\n" +
 	"\x05scans\x18\x04 \x01(\bR\x05scans\x12\x1a\n" +
 	"\bdetaches\x18\x05 \x01(\bR\bdetaches\x12\x18\n" +
-	"\amatches\x18\x06 \x01(\bR\amatches\"@\n" +
+	"\amatches\x18\x06 \x01(\bR\amatches\x12\x18\n" +
+	"\aresumes\x18\a \x01(\bR\aresumes\"k\n" +
+	"\rResumeRequest\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x16\n" +
+	"\x06stream\x18\x02 \x01(\tR\x06stream\x12\x14\n" +
+	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x10\n" +
+	"\x03seq\x18\x04 \x01(\x04R\x03seq\"@\n" +
 	"\fMatchRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
 	"\x05batch\x18\x02 \x01(\fR\x05batch\"@\n" +
@@ -3072,7 +3154,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06length\x18\x03 \x01(\x04R\x06length\x12\x12\n" +
 	"\x04last\x18\x04 \x01(\bR\x04last\x12\x14\n" +
 	"\x05abort\x18\x05 \x01(\bR\x05abort\x12\x1a\n" +
-	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\xc2\b\n" +
+	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\x84\t\n" +
 	"\x06Plugin\x12@\n" +
 	"\bDescribe\x12\x16.xflow.plugin.v1.Empty\x1a\x1c.xflow.plugin.v1.Description\x12@\n" +
 	"\bValidate\x12\x1c.xflow.plugin.v1.OpenRequest\x1a\x16.xflow.plugin.v1.Empty\x12@\n" +
@@ -3087,7 +3169,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05Parse\x12\x1d.xflow.plugin.v1.ParseRequest\x1a\x1b.xflow.plugin.v1.ParseReply(\x010\x01\x12C\n" +
 	"\x05Apply\x12\x1d.xflow.plugin.v1.ApplyRequest\x1a\x1b.xflow.plugin.v1.ApplyReply\x12J\n" +
 	"\x06Format\x12\x1e.xflow.plugin.v1.FormatRequest\x1a\x1c.xflow.plugin.v1.FormatReply(\x010\x01\x12C\n" +
-	"\x05Write\x12\x1d.xflow.plugin.v1.WriteRequest\x1a\x1b.xflow.plugin.v1.WriteReply\x12C\n" +
+	"\x05Write\x12\x1d.xflow.plugin.v1.WriteRequest\x1a\x1b.xflow.plugin.v1.WriteReply\x12@\n" +
+	"\x06Resume\x12\x1e.xflow.plugin.v1.ResumeRequest\x1a\x16.xflow.plugin.v1.Empty\x12C\n" +
 	"\x05Match\x12\x1d.xflow.plugin.v1.MatchRequest\x1a\x1b.xflow.plugin.v1.MatchReply\x12@\n" +
 	"\x06Detach\x12\x1e.xflow.plugin.v1.DetachRequest\x1a\x16.xflow.plugin.v1.Empty2\xc8\x01\n" +
 	"\x04Host\x12B\n" +
@@ -3108,7 +3191,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_plugin_proto_goTypes = []any{
 	(Setting_Type)(0),       // 0: xflow.plugin.v1.Setting.Type
 	(Setting_Shape)(0),      // 1: xflow.plugin.v1.Setting.Shape
@@ -3119,37 +3202,38 @@ var file_plugin_proto_goTypes = []any{
 	(*Setting)(nil),         // 6: xflow.plugin.v1.Setting
 	(*OpenRequest)(nil),     // 7: xflow.plugin.v1.OpenRequest
 	(*OpenReply)(nil),       // 8: xflow.plugin.v1.OpenReply
-	(*MatchRequest)(nil),    // 9: xflow.plugin.v1.MatchRequest
-	(*MatchReply)(nil),      // 10: xflow.plugin.v1.MatchReply
-	(*ReportRequest)(nil),   // 11: xflow.plugin.v1.ReportRequest
-	(*Doubt)(nil),           // 12: xflow.plugin.v1.Doubt
-	(*DetachRequest)(nil),   // 13: xflow.plugin.v1.DetachRequest
-	(*InstanceRequest)(nil), // 14: xflow.plugin.v1.InstanceRequest
-	(*Region)(nil),          // 15: xflow.plugin.v1.Region
-	(*Payload)(nil),         // 16: xflow.plugin.v1.Payload
-	(*CodeRequest)(nil),     // 17: xflow.plugin.v1.CodeRequest
-	(*ReadRequest)(nil),     // 18: xflow.plugin.v1.ReadRequest
-	(*ReadReply)(nil),       // 19: xflow.plugin.v1.ReadReply
-	(*ParseRequest)(nil),    // 20: xflow.plugin.v1.ParseRequest
-	(*ParseReply)(nil),      // 21: xflow.plugin.v1.ParseReply
-	(*ApplyRequest)(nil),    // 22: xflow.plugin.v1.ApplyRequest
-	(*ApplyReply)(nil),      // 23: xflow.plugin.v1.ApplyReply
-	(*FormatRequest)(nil),   // 24: xflow.plugin.v1.FormatRequest
-	(*FormatReply)(nil),     // 25: xflow.plugin.v1.FormatReply
-	(*TokenRequest)(nil),    // 26: xflow.plugin.v1.TokenRequest
-	(*WriteRequest)(nil),    // 27: xflow.plugin.v1.WriteRequest
-	(*WriteReply)(nil),      // 28: xflow.plugin.v1.WriteReply
-	(*Aside)(nil),           // 29: xflow.plugin.v1.Aside
-	(*StateRequest)(nil),    // 30: xflow.plugin.v1.StateRequest
-	(*StatePage)(nil),       // 31: xflow.plugin.v1.StatePage
-	(*StateEntry)(nil),      // 32: xflow.plugin.v1.StateEntry
-	(*BatchIndex)(nil),      // 33: xflow.plugin.v1.BatchIndex
-	(*Run)(nil),             // 34: xflow.plugin.v1.Run
-	(*Table)(nil),           // 35: xflow.plugin.v1.Table
-	(*Column)(nil),          // 36: xflow.plugin.v1.Column
-	(*File)(nil),            // 37: xflow.plugin.v1.File
-	(*Attribute)(nil),       // 38: xflow.plugin.v1.Attribute
-	(*Part)(nil),            // 39: xflow.plugin.v1.Part
+	(*ResumeRequest)(nil),   // 9: xflow.plugin.v1.ResumeRequest
+	(*MatchRequest)(nil),    // 10: xflow.plugin.v1.MatchRequest
+	(*MatchReply)(nil),      // 11: xflow.plugin.v1.MatchReply
+	(*ReportRequest)(nil),   // 12: xflow.plugin.v1.ReportRequest
+	(*Doubt)(nil),           // 13: xflow.plugin.v1.Doubt
+	(*DetachRequest)(nil),   // 14: xflow.plugin.v1.DetachRequest
+	(*InstanceRequest)(nil), // 15: xflow.plugin.v1.InstanceRequest
+	(*Region)(nil),          // 16: xflow.plugin.v1.Region
+	(*Payload)(nil),         // 17: xflow.plugin.v1.Payload
+	(*CodeRequest)(nil),     // 18: xflow.plugin.v1.CodeRequest
+	(*ReadRequest)(nil),     // 19: xflow.plugin.v1.ReadRequest
+	(*ReadReply)(nil),       // 20: xflow.plugin.v1.ReadReply
+	(*ParseRequest)(nil),    // 21: xflow.plugin.v1.ParseRequest
+	(*ParseReply)(nil),      // 22: xflow.plugin.v1.ParseReply
+	(*ApplyRequest)(nil),    // 23: xflow.plugin.v1.ApplyRequest
+	(*ApplyReply)(nil),      // 24: xflow.plugin.v1.ApplyReply
+	(*FormatRequest)(nil),   // 25: xflow.plugin.v1.FormatRequest
+	(*FormatReply)(nil),     // 26: xflow.plugin.v1.FormatReply
+	(*TokenRequest)(nil),    // 27: xflow.plugin.v1.TokenRequest
+	(*WriteRequest)(nil),    // 28: xflow.plugin.v1.WriteRequest
+	(*WriteReply)(nil),      // 29: xflow.plugin.v1.WriteReply
+	(*Aside)(nil),           // 30: xflow.plugin.v1.Aside
+	(*StateRequest)(nil),    // 31: xflow.plugin.v1.StateRequest
+	(*StatePage)(nil),       // 32: xflow.plugin.v1.StatePage
+	(*StateEntry)(nil),      // 33: xflow.plugin.v1.StateEntry
+	(*BatchIndex)(nil),      // 34: xflow.plugin.v1.BatchIndex
+	(*Run)(nil),             // 35: xflow.plugin.v1.Run
+	(*Table)(nil),           // 36: xflow.plugin.v1.Table
+	(*Column)(nil),          // 37: xflow.plugin.v1.Column
+	(*File)(nil),            // 38: xflow.plugin.v1.File
+	(*Attribute)(nil),       // 39: xflow.plugin.v1.Attribute
+	(*Part)(nil),            // 40: xflow.plugin.v1.Part
 }
 var file_plugin_proto_depIdxs = []int32{
 	4,  // 0: xflow.plugin.v1.Description.services:type_name -> xflow.plugin.v1.Service
@@ -3158,75 +3242,77 @@ var file_plugin_proto_depIdxs = []int32{
 	0,  // 3: xflow.plugin.v1.Setting.type:type_name -> xflow.plugin.v1.Setting.Type
 	1,  // 4: xflow.plugin.v1.Setting.shape:type_name -> xflow.plugin.v1.Setting.Shape
 	6,  // 5: xflow.plugin.v1.Setting.settings:type_name -> xflow.plugin.v1.Setting
-	12, // 6: xflow.plugin.v1.ReportRequest.doubts:type_name -> xflow.plugin.v1.Doubt
-	15, // 7: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
-	16, // 8: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
-	15, // 9: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
-	15, // 10: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
-	16, // 11: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
-	32, // 12: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
-	29, // 13: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
-	15, // 14: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
-	16, // 15: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
-	29, // 16: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
-	16, // 17: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
-	15, // 18: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
-	16, // 19: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
-	29, // 20: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
-	29, // 21: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
-	16, // 22: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
-	29, // 23: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
-	32, // 24: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
-	39, // 25: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
-	34, // 26: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
-	35, // 27: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
-	37, // 28: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
-	38, // 29: xflow.plugin.v1.Run.attributes:type_name -> xflow.plugin.v1.Attribute
-	36, // 30: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
-	38, // 31: xflow.plugin.v1.Table.attributes:type_name -> xflow.plugin.v1.Attribute
-	38, // 32: xflow.plugin.v1.Column.attributes:type_name -> xflow.plugin.v1.Attribute
-	38, // 33: xflow.plugin.v1.File.attributes:type_name -> xflow.plugin.v1.Attribute
-	37, // 34: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
+	13, // 6: xflow.plugin.v1.ReportRequest.doubts:type_name -> xflow.plugin.v1.Doubt
+	16, // 7: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
+	17, // 8: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
+	16, // 9: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
+	16, // 10: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
+	17, // 11: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
+	33, // 12: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
+	30, // 13: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
+	16, // 14: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
+	17, // 15: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
+	30, // 16: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
+	17, // 17: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
+	16, // 18: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
+	17, // 19: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
+	30, // 20: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
+	30, // 21: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
+	17, // 22: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
+	30, // 23: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
+	33, // 24: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
+	40, // 25: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
+	35, // 26: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
+	36, // 27: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
+	38, // 28: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
+	39, // 29: xflow.plugin.v1.Run.attributes:type_name -> xflow.plugin.v1.Attribute
+	37, // 30: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
+	39, // 31: xflow.plugin.v1.Table.attributes:type_name -> xflow.plugin.v1.Attribute
+	39, // 32: xflow.plugin.v1.Column.attributes:type_name -> xflow.plugin.v1.Attribute
+	39, // 33: xflow.plugin.v1.File.attributes:type_name -> xflow.plugin.v1.Attribute
+	38, // 34: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
 	2,  // 35: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
 	7,  // 36: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
 	7,  // 37: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
-	14, // 38: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
-	17, // 39: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
-	17, // 40: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
-	18, // 41: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
-	14, // 42: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
-	26, // 43: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
-	26, // 44: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
-	20, // 45: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
-	22, // 46: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
-	24, // 47: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
-	27, // 48: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
-	9,  // 49: xflow.plugin.v1.Plugin.Match:input_type -> xflow.plugin.v1.MatchRequest
-	13, // 50: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
-	30, // 51: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
-	11, // 52: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
-	2,  // 53: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
-	3,  // 54: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
-	2,  // 55: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
-	8,  // 56: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
-	2,  // 57: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
-	16, // 58: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
-	16, // 59: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
-	19, // 60: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
-	2,  // 61: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
-	2,  // 62: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
-	2,  // 63: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
-	21, // 64: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
-	23, // 65: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
-	25, // 66: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
-	28, // 67: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
-	10, // 68: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
-	2,  // 69: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
-	31, // 70: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
-	2,  // 71: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
-	2,  // 72: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
-	54, // [54:73] is the sub-list for method output_type
-	35, // [35:54] is the sub-list for method input_type
+	15, // 38: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
+	18, // 39: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
+	18, // 40: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
+	19, // 41: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
+	15, // 42: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
+	27, // 43: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
+	27, // 44: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
+	21, // 45: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
+	23, // 46: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
+	25, // 47: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
+	28, // 48: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
+	9,  // 49: xflow.plugin.v1.Plugin.Resume:input_type -> xflow.plugin.v1.ResumeRequest
+	10, // 50: xflow.plugin.v1.Plugin.Match:input_type -> xflow.plugin.v1.MatchRequest
+	14, // 51: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
+	31, // 52: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
+	12, // 53: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
+	2,  // 54: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
+	3,  // 55: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
+	2,  // 56: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
+	8,  // 57: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
+	2,  // 58: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
+	17, // 59: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
+	17, // 60: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
+	20, // 61: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
+	2,  // 62: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
+	2,  // 63: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
+	2,  // 64: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
+	22, // 65: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
+	24, // 66: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
+	26, // 67: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
+	29, // 68: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
+	2,  // 69: xflow.plugin.v1.Plugin.Resume:output_type -> xflow.plugin.v1.Empty
+	11, // 70: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
+	2,  // 71: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
+	32, // 72: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
+	2,  // 73: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
+	2,  // 74: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
+	55, // [55:75] is the sub-list for method output_type
+	35, // [35:55] is the sub-list for method input_type
 	35, // [35:35] is the sub-list for extension type_name
 	35, // [35:35] is the sub-list for extension extendee
 	0,  // [0:35] is the sub-list for field type_name
@@ -3243,7 +3329,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   38,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

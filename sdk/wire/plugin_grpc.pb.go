@@ -36,6 +36,7 @@ const (
 	Plugin_Apply_FullMethodName    = "/xflow.plugin.v1.Plugin/Apply"
 	Plugin_Format_FullMethodName   = "/xflow.plugin.v1.Plugin/Format"
 	Plugin_Write_FullMethodName    = "/xflow.plugin.v1.Plugin/Write"
+	Plugin_Resume_FullMethodName   = "/xflow.plugin.v1.Plugin/Resume"
 	Plugin_Match_FullMethodName    = "/xflow.plugin.v1.Plugin/Match"
 	Plugin_Detach_FullMethodName   = "/xflow.plugin.v1.Plugin/Detach"
 )
@@ -79,7 +80,8 @@ type PluginClient interface {
 	// Parse reads one file. As in Read, xflow sends a request for each reply that
 	// has a batch; those after the first give only a room.
 	Parse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ParseRequest, ParseReply], error)
-	// Apply runs a transform, or has a parser read again what it set aside.
+	// Apply runs a transform, or has a parser read again what it set aside. A record
+	// may come again, in any batch, and must always come out the same.
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyReply, error)
 	// Format writes one file. The first request has one empty run, which gives
 	// the table. The others have its records, whose columns are matched by name.
@@ -87,6 +89,9 @@ type PluginClient interface {
 	// Write gives a batch to a sink. Success means that it is durable. The last
 	// batch may come again with the same stream, epoch and seq, and must not take effect twice.
 	Write(ctx context.Context, in *WriteRequest, opts ...grpc.CallOption) (*WriteReply, error)
+	// Resume is called when a node starts, with the last batch that it knows to be applied.
+	// It changes no data, and fails with OUT_OF_RANGE if the target lacks that batch.
+	Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*Empty, error)
 	// Match compares records with a sink's rows as the sink itself would.
 	Match(ctx context.Context, in *MatchRequest, opts ...grpc.CallOption) (*MatchReply, error)
 	// Detach removes what a source or a sink has put in the user's system.
@@ -250,6 +255,16 @@ func (c *pluginClient) Write(ctx context.Context, in *WriteRequest, opts ...grpc
 	return out, nil
 }
 
+func (c *pluginClient) Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Plugin_Resume_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *pluginClient) Match(ctx context.Context, in *MatchRequest, opts ...grpc.CallOption) (*MatchReply, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(MatchReply)
@@ -309,7 +324,8 @@ type PluginServer interface {
 	// Parse reads one file. As in Read, xflow sends a request for each reply that
 	// has a batch; those after the first give only a room.
 	Parse(grpc.BidiStreamingServer[ParseRequest, ParseReply]) error
-	// Apply runs a transform, or has a parser read again what it set aside.
+	// Apply runs a transform, or has a parser read again what it set aside. A record
+	// may come again, in any batch, and must always come out the same.
 	Apply(context.Context, *ApplyRequest) (*ApplyReply, error)
 	// Format writes one file. The first request has one empty run, which gives
 	// the table. The others have its records, whose columns are matched by name.
@@ -317,6 +333,9 @@ type PluginServer interface {
 	// Write gives a batch to a sink. Success means that it is durable. The last
 	// batch may come again with the same stream, epoch and seq, and must not take effect twice.
 	Write(context.Context, *WriteRequest) (*WriteReply, error)
+	// Resume is called when a node starts, with the last batch that it knows to be applied.
+	// It changes no data, and fails with OUT_OF_RANGE if the target lacks that batch.
+	Resume(context.Context, *ResumeRequest) (*Empty, error)
 	// Match compares records with a sink's rows as the sink itself would.
 	Match(context.Context, *MatchRequest) (*MatchReply, error)
 	// Detach removes what a source or a sink has put in the user's system.
@@ -372,6 +391,9 @@ func (UnimplementedPluginServer) Format(grpc.BidiStreamingServer[FormatRequest, 
 }
 func (UnimplementedPluginServer) Write(context.Context, *WriteRequest) (*WriteReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Write not implemented")
+}
+func (UnimplementedPluginServer) Resume(context.Context, *ResumeRequest) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Resume not implemented")
 }
 func (UnimplementedPluginServer) Match(context.Context, *MatchRequest) (*MatchReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Match not implemented")
@@ -619,6 +641,24 @@ func _Plugin_Write_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Plugin_Resume_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResumeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PluginServer).Resume(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Plugin_Resume_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PluginServer).Resume(ctx, req.(*ResumeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Plugin_Match_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(MatchRequest)
 	if err := dec(in); err != nil {
@@ -705,6 +745,10 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Write",
 			Handler:    _Plugin_Write_Handler,
+		},
+		{
+			MethodName: "Resume",
+			Handler:    _Plugin_Resume_Handler,
 		},
 		{
 			MethodName: "Match",

@@ -34,7 +34,7 @@ func (j *Job) Batch() (*sdk.Batch, error) {
 			out.Parts, out.Rows = append(out.Parts, b.Parts...), append(out.Rows, b.Rows...)
 			continue
 		}
-		if run == nil || !sameFile(it.rows.File, last.rows.File) || it.Sheet != last.Sheet || (it.row.Number != 0 && it.row.Number <= last.row.Number) || !reflect.DeepEqual(it.rows.Table, run.Table) {
+		if run == nil || !it.sharesRun(last) {
 			run = it.rows.Like()
 			run.Retried = true
 			if run.File != nil {
@@ -50,13 +50,20 @@ func (j *Job) Batch() (*sdk.Batch, error) {
 	return out, nil
 }
 
+// sharesRun reports whether a record may come after another in one run.
+func (it item) sharesRun(last item) bool {
+	inOrder := it.row.Number == 0 || it.row.Number > last.row.Number
+	return inOrder && sameFile(it.rows.File, last.rows.File) && it.Sheet == last.Sheet &&
+		it.rows.Attributes == last.rows.Attributes && reflect.DeepEqual(it.rows.Table, last.rows.Table)
+}
+
 // sameFile reports whether records are of one version of a file, or both of none.
 // It ignores the ID, which each retry changes.
 func sameFile(a, b *sdk.File) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return a.Name == b.Name && a.Size == b.Size && a.ModTime.Equal(b.ModTime)
+	return a.Name == b.Name && a.Size == b.Size && a.ModTime.Equal(b.ModTime) && a.Attributes == b.Attributes
 }
 
 // Bytes returns the layout of [Job.Batch].

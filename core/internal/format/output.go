@@ -36,6 +36,8 @@ type outputFile struct {
 	Seconds  int64       `json:"seconds"`
 	Mode     fs.FileMode `json:"mode"`
 	Checksum []byte      `json:"checksum"`
+	// Attributes are those of the file that the records came from.
+	Attributes sdk.Attributes `json:"attributes,omitzero"`
 }
 
 func (p *packet) outputPath() string { return filepath.Join(p.epochDir(), "output") }
@@ -76,6 +78,7 @@ func (p *packet) format(ctx context.Context, sources []*source) (aside []*wire.A
 			aside = append(aside, more...)
 			p.layout.Files = append(p.layout.Files, outputFile{
 				Name: []byte(name), Size: int64(*size), Seconds: s.file().ModTime.Unix(), Mode: cmp.Or(s.file().Mode.Perm(), 0o644), Checksum: sum.Sum(nil),
+				Attributes: s.file().Attributes,
 			})
 		}
 	}
@@ -146,6 +149,7 @@ func (p *packet) batch(output io.ReaderAt, pieces []piece) ([]byte, error) {
 		part := sdk.Part{
 			File: sdk.File{
 				ID: fmt.Sprintf("%d-%d-%d", p.mark.Epoch, p.mark.Seq, c.file), Name: string(f.Name), Size: f.Size, ModTime: time.Unix(f.Seconds, 0), Mode: f.Mode,
+				Attributes: f.Attributes,
 			},
 			Offset: c.offset, Data: make([]byte, c.length), Last: c.offset+c.length == f.Size,
 		}

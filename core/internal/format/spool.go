@@ -196,7 +196,7 @@ func (s *source) tables() ([]sdk.Table, error) {
 		}
 		i := slices.IndexFunc(tables, func(t sdk.Table) bool { return t.Name == rows.Table.Name })
 		if i < 0 {
-			i, tables = len(tables), append(tables, sdk.Table{Name: rows.Table.Name, Key: rows.Table.Key})
+			i, tables = len(tables), append(tables, sdk.Table{Name: rows.Table.Name, Key: rows.Table.Key, Attributes: rows.Table.Attributes})
 		}
 		t := &tables[i]
 		for _, c := range rows.Table.Columns {

@@ -62,6 +62,7 @@ func File(f *sdk.File) List {
 			return err
 		}},
 		mark("folder", f.Mode.IsDir(), func() { f.Mode |= fs.ModeDir }),
+		attributes("attributes", &f.Attributes),
 	}
 }
 
@@ -79,6 +80,7 @@ func Run(r *sdk.Rows) List {
 	return List{
 		text("name", &r.Table.Name), text("sheet", &r.Sheet),
 		flag("first", &r.First), flag("last", &r.Last), flag("abort", &r.Abort), flag("retried", &r.Retried),
+		attributes("attributes", &r.Attributes), attributes("table_attributes", &r.Table.Attributes),
 	}
 }
 
@@ -88,6 +90,7 @@ func Column(c *sdk.Column) List {
 		text("name", &c.Name),
 		{"type", c.Type.String(), func(s string) error { return c.Type.UnmarshalText([]byte(s)) }},
 		flag("not_null", &c.NotNull), integer("precision", &c.Precision), integer("scale", &c.Scale), text("native", &c.Native),
+		attributes("attributes", &c.Attributes),
 	}
 }
 
@@ -132,6 +135,10 @@ func text(name string, p *string) Trait {
 		*p = s
 		return nil
 	}}
+}
+
+func attributes(name string, p *sdk.Attributes) Trait {
+	return Trait{name, p.String(), func(s string) error { return p.UnmarshalText([]byte(s)) }}
 }
 
 func integer[T int | int64](name string, p *T) Trait {

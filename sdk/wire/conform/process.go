@@ -41,6 +41,8 @@ func (s *subject) open(changes ...func(*host.Spec)) *host.Instance {
 	switch s.kind() {
 	case sdk.KindExtract:
 		spec.DataDir, spec.State = filepath.Join(s.dir, "data"), state{}.page
+	case sdk.KindParse, sdk.KindTransform, sdk.KindFormat:
+		spec.DataDir = filepath.Join(s.dir, "data")
 	case sdk.KindLoad:
 		spec.DataDir, spec.Origins = filepath.Join(s.dir, "data"), []string{"local"}
 	}

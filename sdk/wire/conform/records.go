@@ -29,30 +29,44 @@ func (s *subject) transformChecks() []check {
 		_, err := s.apply(ctx, in, s.rows())
 		return err
 	}
-	return []check{{"transforms", s.transforms}, {"keeps the ends of files", s.keepsEnds}, {"awkward values", s.transformsAwkward}, {"cancellation", s.transformCancelled}}
+	return []check{
+		{"is a pure function", s.pure},
+		{"transforms", s.transforms},
+		{"keeps the ends of files", s.keepsEnds},
+		{"keeps attributes", s.passesAttributes},
+		{"awkward values", s.transformsAwkward},
+		{"cancellation", s.transformCancelled},
+	}
 }
 
 func (s *subject) apply(ctx context.Context, in *host.Instance, runs ...*sdk.Rows) (*sdk.Batch, error) {
+	b, _, err := s.applyWithAsides(ctx, in, runs...)
+	return b, err
+}
+
+// applyWithAsides also describes what was set aside.
+func (s *subject) applyWithAsides(ctx context.Context, in *host.Instance, runs ...*sdk.Rows) (*sdk.Batch, []string, error) {
 	var aside []*wire.Aside
 	data, err := borrowing(ctx, in, layout(&sdk.Batch{Rows: runs}), func(d host.Data) (out host.Data, err error) {
 		out, aside, err = in.Apply(ctx, "local", d)
 		return out, err
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	var refused []string
 	b, err := sdk.ReadBatch(data)
 	if err == nil {
-		_, err = s.asides(aside)
+		refused, err = s.asides(aside)
 	}
 	for i := 0; err == nil && i < len(b.Rows); i++ {
 		_, err = records(b.Rows[i])
 	}
 	if err != nil {
 		// Its class must not pass for the plugin's verdict on its input.
-		return nil, errors.New("its output is not sound: " + err.Error())
+		return nil, nil, errors.New("its output is not sound: " + err.Error())
 	}
-	return b, nil
+	return b, refused, nil
 }
 
 func (s *subject) transforms(ctx context.Context) error {

@@ -28,6 +28,9 @@ func (s *subject) stageChecks() []check {
 		st.key, st.aad = noise(32), []byte("header")
 		checks = []check{{"encrypts", st.encrypts}}
 	}
+	if s.kind() == sdk.KindProtocol {
+		checks = []check{{"keeps attributes", st.keepsAttributes}}
+	}
 	s.exercise = func(ctx context.Context, in *host.Instance) error {
 		_, err := st.encode(ctx, in, st.sample(100))
 		return err

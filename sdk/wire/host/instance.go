@@ -144,12 +144,31 @@ func (in *Instance) Lend(ctx context.Context, data []byte) (Data, error) {
 
 // Encode runs a wire stage forwards. key and aad are for encrypt stages.
 func (in *Instance) Encode(ctx context.Context, input Data, key, aad []byte) (Data, error) {
-	return in.code(ctx, input, &wire.CodeRequest{Key: key, Aad: aad}, wire.PluginClient.Encode)
+	encode := func(input Data) (Data, error) {
+		return in.code(ctx, input, &wire.CodeRequest{Key: key, Aad: aad}, wire.PluginClient.Encode)
+	}
+	if in.spec.Kind != sdk.KindProtocol {
+		return encode(input)
+	}
+	keeps, err := keepsAttributes(ctx, in)
+	if err != nil {
+		return Data{}, err
+	}
+	if keeps {
+		return encode(input)
+	}
+	return wrapCarrying(input, encode)
 }
 
 // Decode runs a wire stage backwards.
 func (in *Instance) Decode(ctx context.Context, input Data, key, aad []byte) (Data, error) {
-	return in.code(ctx, input, &wire.CodeRequest{Key: key, Aad: aad}, wire.PluginClient.Decode)
+	decode := func(input Data) (Data, error) {
+		return in.code(ctx, input, &wire.CodeRequest{Key: key, Aad: aad}, wire.PluginClient.Decode)
+	}
+	if in.spec.Kind != sdk.KindProtocol {
+		return decode(input)
+	}
+	return unwrapCarried(input, decode)
 }
 
 type codeCall func(wire.PluginClient, context.Context, *wire.CodeRequest, ...grpc.CallOption) (*wire.Payload, error)
@@ -213,4 +232,22 @@ func (in *Instance) Write(ctx context.Context, m sdk.Mark, origin string, batch 
 		in.Close()
 	}
 	return reply.GetAside(), err
+}
+
+// Resume asks a sink whether its target still has a stream's last batch, and returns an
+// error marked [sdk.Lost] if not. It is nil for a sink that cannot tell. After an error
+// the sink is opened afresh.
+func (in *Instance) Resume(ctx context.Context, last sdk.Mark) error {
+	o, err := in.ensure(ctx)
+	if err != nil || !o.abilities.Resumes {
+		return err
+	}
+	err = o.call(ctx, 0, func(ctx context.Context) error {
+		_, err := o.client.Resume(ctx, &wire.ResumeRequest{Instance: o.id, Stream: last.Stream, Epoch: last.Epoch, Seq: last.Seq})
+		return err
+	})
+	if err != nil && ctx.Err() == nil {
+		in.Close()
+	}
+	return err
 }

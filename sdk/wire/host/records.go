@@ -11,6 +11,7 @@ import (
 
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
+	"github.com/xflow-etl/xflow/sdk/wire/carry"
 )
 
 // Applies reports whether the instance has Apply, as a parser may not.
@@ -24,11 +25,18 @@ func (in *Instance) Applies(ctx context.Context) (bool, error) {
 
 // Apply runs a transform on a batch.
 func (in *Instance) Apply(ctx context.Context, origin string, batch Data) (output Data, aside []*wire.Aside, err error) {
+	keeps, err := keepsAttributes(ctx, in)
+	if err != nil {
+		return Data{}, nil, err
+	}
 	output, err = in.exchange(ctx, batch, func(ctx context.Context, o *opened, input *wire.Payload, room *wire.Region) (*wire.Payload, error) {
 		reply, err := o.client.Apply(ctx, &wire.ApplyRequest{Instance: o.id, Batch: input, Room: room, Origin: origin})
 		aside = reply.GetAside()
 		return reply.GetBatch(), err
 	})
+	if err == nil && !keeps && in.spec.Kind == sdk.KindTransform && carry.Any(batch.Bytes) {
+		output, err = inherit(output, aside, batch.Bytes)
+	}
 	return output, aside, err
 }
 

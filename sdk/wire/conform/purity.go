@@ -1,0 +1,64 @@
+package conform
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/xflow-etl/xflow/sdk"
+	"github.com/xflow-etl/xflow/sdk/wire/host"
+)
+
+// maxCuts bounds the batches that a sample is cut into.
+const maxCuts = 20
+
+// pure gives a transform the same records in each way that a node may. It must be the
+// first check to give it any, or one that drops what it has seen would drop them every time.
+func (s *subject) pure(ctx context.Context) error {
+	in, sample := s.open(), s.rows()
+	first, err := s.outcome(ctx, in, sample)
+	if err != nil {
+		return skip("it does not transform the sample")
+	}
+	var pieces []*sdk.Rows
+	for records := range slices.Chunk(sample.Collect(), sample.Len()/maxCuts+1) {
+		pieces = append(pieces, runOf(sample, records...))
+	}
+	slices.Reverse(pieces)
+	repeat := func(how string, in *host.Instance, batches ...*sdk.Rows) error {
+		again, err := s.outcome(ctx, in, batches...)
+		if err == nil {
+			err = differUnordered(again, first)
+		}
+		if err != nil {
+			return fmt.Errorf("xflow gives the same records again after a crash, in a fresh copy and in a retry, so they must always come out the same; but %s, %w", how, err)
+		}
+		return nil
+	}
+	if err := repeat("the second time", in, sample); err != nil {
+		return err
+	}
+	if err := repeat("in smaller batches and another order", in, pieces...); err != nil {
+		return err
+	}
+	s.program.Kill()
+	return repeat("in a new process", s.open(), sample)
+}
+
+// outcome gives a transform each run as a batch, and describes what comes out or is set aside.
+func (s *subject) outcome(ctx context.Context, in *host.Instance, runs ...*sdk.Rows) ([]string, error) {
+	var items []string
+	for _, run := range runs {
+		out, aside, err := s.applyWithAsides(ctx, in, run)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, aside...)
+		for _, made := range out.Rows {
+			// They have been found sound.
+			described, _ := records(made)
+			items = append(items, described...)
+		}
+	}
+	return items, nil
+}
