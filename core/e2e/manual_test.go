@@ -29,8 +29,9 @@ var (
 func pages(t *testing.T) map[string]string {
 	top, _ := filepath.Glob("../../*.md")
 	docs, _ := filepath.Glob("../../docs/*.md")
+	guides, _ := filepath.Glob("../../docs/guides/*.md")
 	texts := map[string]string{}
-	for _, path := range append(top, docs...) {
+	for _, path := range slices.Concat(top, docs, guides) {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
@@ -67,6 +68,10 @@ func TestSamplesInTheManualAreValid(t *testing.T) {
 	for path, text := range pages(t) {
 		if filepath.Base(path) == "plugins.md" {
 			// Its samples need the plugins that it makes, so TestTutorial runs them.
+			continue
+		}
+		if filepath.Base(filepath.Dir(path)) == "guides" {
+			// Their samples need the files that their commands make, so TestGuides runs them.
 			continue
 		}
 		for i, m := range hclSample.FindAllStringSubmatch(text, -1) {
