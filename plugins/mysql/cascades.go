@@ -164,8 +164,7 @@ func (t tracer) follow(s *step) string {
 }
 
 func (t tracer) insert(op sdk.Op, key string) string {
-	return fmt.Sprintf("INSERT INTO %s (tbl, op, clock, trail, size, row_key) VALUES ('%s', %d, %s, xflow_trail, 1000, %s);",
-		t.Buffer.SQL, t.Tag, op|buffer.Doubtful, clockSQL, key)
+	return insertEntry(t.Watch, "tbl, op, clock, trail, size, row_key", fmt.Sprintf("'%s', %d, %s, xflow_trail, 1000, %s", t.Tag, op|buffer.Doubtful, clockSQL, key))
 }
 
 // alias names a step's table. The server gives all of a trigger's uses of an alias the strongest of their locks.

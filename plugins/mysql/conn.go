@@ -37,6 +37,8 @@ type conn struct {
 	writing   bool
 	maxPacket int
 	buffer    []byte
+	// inlets is what [conn.inletsOf] remembers.
+	inlets map[string][]tables.Ref
 }
 
 func (c *conn) Close() error {

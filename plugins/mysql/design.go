@@ -18,25 +18,39 @@ const largestImage = 256 << 10
 // clockSQL gives an entry's clock.
 const clockSQL = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))"
 
-// triggerSQL stores each value after its length. If a column has gone or changed, the
-// handler leaves the images null, and the application's write goes on.
-const triggerSQL = `%[1]s ON %[2]s FOR EACH ROW
+// A rowTrigger is the parts of the trigger for one operation on a table's rows.
+type rowTrigger struct {
+	event, table, pipeline string
+	// key and images store each value after its length. length is the size of the long values.
+	key, images, length string
+	// toUTC and fromUTC go around the reading of the values.
+	toUTC, fromUTC string
+	// declare and check are for a change that may not have happened, and may be empty.
+	declare, check string
+	// store writes the entry.
+	store string
+}
+
+// body returns what follows the trigger's name, which is a hash of it. If a column has gone
+// or changed, the handler leaves the images null, and the application's write goes on.
+func (t rowTrigger) body() string {
+	return t.event + ` ON ` + t.table + ` FOR EACH ROW
 BEGIN
 	DECLARE xflow_key, xflow_images LONGBLOB;
 	DECLARE xflow_zone VARCHAR(64) CHARACTER SET utf8mb4;
-	DECLARE xflow_trail BLOB DEFAULT @xflow_trail;%[13]s
-	IF xflow_trail IS NULL OR LOCATE(_binary'%[3]s', xflow_trail) = 0 THEN
-		%[4]s
+	DECLARE xflow_trail BLOB DEFAULT @xflow_trail;` + t.declare + `
+	IF xflow_trail IS NULL OR LOCATE(_binary'` + t.pipeline + `', xflow_trail) = 0 THEN
+		` + t.toUTC + `
 		BEGIN
 			DECLARE CONTINUE HANDLER FOR SQLEXCEPTION BEGIN END;
-			SET xflow_key = CONCAT(%[5]s);
-			SET xflow_images = IF(%[6]s < %[7]d, CONCAT(%[8]s), NULL);%[14]s
+			SET xflow_key = CONCAT(` + t.key + `);
+			SET xflow_images = IF(` + t.length + ` < ` + strconv.Itoa(largestImage) + `, CONCAT(` + t.images + `), NULL);` + t.check + `
 		END;
-		%[9]s
-		%[15]sINSERT INTO %[10]s (tbl, op, clock, trail, size, row_key, images) VALUES ('%[11]s', %[12]s,
-			` + clockSQL + `, xflow_trail, IFNULL(LENGTH(xflow_images), 1000), xflow_key, xflow_images);%[16]s
+		` + t.fromUTC + `
+		` + t.store + `
 	END IF;
 END`
+}
 
 // ignoredSQL is for MariaDB, which fires triggers for a row that UPDATE IGNORE has left as it
 // was. Only a change to an indexed column can be refused so late, and then the row is looked
@@ -97,8 +111,15 @@ func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, err
 		return nil, err
 	}
 	d := new(buffer.Design)
+	if w.Inlet {
+		d.SetUp = []string{createInletSQL(w)}
+	}
+	d.Shortfalls, err = c.shortfalls(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, op := range buffer.Events {
-		d.Triggers = append(d.Triggers, newTrigger(w, op.String(), w.Table.SQL, c.rowTrigger(w, op, q)))
+		d.Triggers = append(d.Triggers, newTrigger(w, op.String(), w.Table.SQL, c.rowTrigger(w, op, q).body()))
 	}
 	f, err := c.family(ctx, w.Table)
 	if err != nil {
@@ -131,31 +152,41 @@ func same(a, b, column string) string {
 	return fmt.Sprintf("%[1]s.%[3]s <=> %[2]s.%[3]s AND CAST(%[1]s.%[3]s AS BINARY) <=> CAST(%[2]s.%[3]s AS BINARY)", a, b, column)
 }
 
-func (c *conn) rowTrigger(w *buffer.Watch, op sdk.Op, q quirks) string {
+func (c *conn) rowTrigger(w *buffer.Watch, op sdk.Op, q quirks) rowTrigger {
 	t := w.Table
-	event, stored := "AFTER "+op.String(), strconv.Itoa(int(op))
-	var declare, check, onlyIf, endIf string
+	long := slices.DeleteFunc(slices.Clone(t.Columns), func(c *tables.Column) bool {
+		return c.Precision > 0 || (c.Type != sdk.TypeText && c.Type != sdk.TypeBytes && c.Type != sdk.TypeJSON)
+	})
+	lengths := buffer.Fields(op, long, func(field string, _ *tables.Column) string { return " + IFNULL(LENGTH(" + field + "), 0)" })
+	trigger := rowTrigger{
+		event: "AFTER " + op.String(), table: t.SQL, pipeline: w.Pipeline,
+		key:    strings.Join(buffer.Fields(op, t.Key(), c.storedField), ", "),
+		images: strings.Join(buffer.Fields(op, t.Columns, c.storedField), ", "),
+		length: "0" + strings.Join(lengths, ""),
+	}
+	trigger.toUTC, trigger.fromUTC = inUTC(t.Columns)
+	sure, doubtful := strconv.Itoa(int(op)), strconv.Itoa(int(op|buffer.Doubtful))
 	switch {
 	case op == sdk.OpDelete && q.endsRow:
-		event, stored = "BEFORE "+op.String(), strconv.Itoa(int(op|buffer.Doubtful))
+		trigger.event = "BEFORE " + op.String()
+		trigger.store = storeRow(w, doubtful)
 	case q.doubtful:
-		stored = strconv.Itoa(int(op | buffer.Doubtful))
+		trigger.store = storeRow(w, doubtful)
 	case op == sdk.OpUpdate && q.indexed != nil:
 		asOld := func(row string) string {
 			return tables.Join(q.indexed, " AND ", func(c *tables.Column) string { return same(row, "OLD", c.SQL) })
 		}
 		byKey := tables.Join(t.Key(), " AND ", func(c *tables.Column) string { return "xflow_row." + c.SQL + " = OLD." + c.SQL })
-		declare = "\n\tDECLARE xflow_op TINYINT DEFAULT " + stored + ";"
-		check = fmt.Sprintf(ignoredSQL, asOld("NEW"), op|buffer.Doubtful, t.SQL, byKey+" AND ("+asOld("xflow_row")+") IS TRUE", op)
-		stored = "xflow_op"
-		onlyIf, endIf = "IF xflow_op IS NOT NULL THEN ", " END IF;"
+		trigger.declare = "\n\tDECLARE xflow_op TINYINT DEFAULT " + sure + ";"
+		trigger.check = fmt.Sprintf(ignoredSQL, asOld("NEW"), op|buffer.Doubtful, t.SQL, byKey+" AND ("+asOld("xflow_row")+") IS TRUE", op)
+		trigger.store = "IF xflow_op IS NOT NULL THEN " + storeRow(w, "xflow_op") + " END IF;"
+	default:
+		trigger.store = storeRow(w, sure)
 	}
-	long := slices.DeleteFunc(slices.Clone(t.Columns), func(c *tables.Column) bool {
-		return c.Precision > 0 || (c.Type != sdk.TypeText && c.Type != sdk.TypeBytes && c.Type != sdk.TypeJSON)
-	})
-	lengths := buffer.Fields(op, long, func(field string, _ *tables.Column) string { return " + IFNULL(LENGTH(" + field + "), 0)" })
-	toUTC, fromUTC := inUTC(t.Columns)
-	return fmt.Sprintf(triggerSQL, event, t.SQL, w.Pipeline, toUTC, strings.Join(buffer.Fields(op, t.Key(), c.storedField), ", "),
-		"0"+strings.Join(lengths, ""), largestImage, strings.Join(buffer.Fields(op, t.Columns, c.storedField), ", "), fromUTC,
-		w.Buffer.SQL, w.Tag, stored, declare, check, onlyIf, endIf)
+	return trigger
+}
+
+// storeRow returns the statement that writes a row trigger's entry, with an expression for its op.
+func storeRow(w *buffer.Watch, op string) string {
+	return insertEntry(w, movedColumns, "'"+w.Tag+"', "+op+",\n\t\t\t"+clockSQL+", xflow_trail, IFNULL(LENGTH(xflow_images), 1000), xflow_key, xflow_images")
 }

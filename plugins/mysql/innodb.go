@@ -14,6 +14,24 @@ import (
 // needsProcess is the error for an account that lacks the PROCESS privilege.
 const needsProcess = 1227
 
+func (c *conn) innoDBTables() string {
+	if c.mariaDB {
+		return "information_schema.innodb_sys_tables"
+	}
+	return "information_schema.innodb_tables"
+}
+
+// shortfalls warns of an account that may not see InnoDB's numbers, by which a truncation shows.
+func (c *conn) shortfalls(ctx context.Context) ([]string, error) {
+	_, err := tables.Exists(ctx, c, tables.Statement("SELECT 1 FROM ", c.innoDBTables()))
+	if e, ok := errors.AsType[*mysql.MySQLError](err); !ok || e.Number != needsProcess {
+		return nil, err
+	}
+	_, user, err := c.account(ctx)
+	return []string{"without the PROCESS privilege, a table or a partition that is truncated may go unnoticed; " +
+		"have an administrator run GRANT PROCESS ON *.* TO " + user}, err
+}
+
 // innoDBIDs returns InnoDB's numbers for a table, by partition, with "" for a table that has
 // none. With no table's name, it returns those of the whole database, by their files' names.
 // It returns nothing if the account may not see them.
@@ -22,12 +40,8 @@ func (c *conn) innoDBIDs(ctx context.Context, table string) (map[string]string, 
 	if err != nil {
 		return nil, err
 	}
-	view := "innodb_tables"
-	if c.mariaDB {
-		view = "innodb_sys_tables"
-	}
 	like := fileLike(database[0][0]) + "/" + fileLike(table) + "%"
-	rows, err := tables.Texts(ctx, c, "SELECT name, table_id FROM information_schema."+view+" WHERE name LIKE ?", like)
+	rows, err := tables.Texts(ctx, c, "SELECT name, table_id FROM "+c.innoDBTables()+" WHERE name LIKE ?", like)
 	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && e.Number == needsProcess {
 		return nil, nil
 	}

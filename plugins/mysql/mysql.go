@@ -13,11 +13,9 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/xflow-etl/xflow/plugins/kit/db/apply"
-	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
-	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
-	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
+	"github.com/xflow-etl/xflow/plugins/kit/db"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/trigger"
 	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -32,42 +30,47 @@ type server struct {
 	tlsSettings
 }
 
+var kind = db.Kind{Code: code, Name: "MySQL or MariaDB", Triggers: true}
+
 // Load returns the sink "mysql".
-func Load() sdk.Service {
-	type settings struct {
-		server
-		apply.Settings
-	}
-	info := sdk.Info{Code: code, Version: tables.OwnVersion, Summary: "Writes records to MySQL or MariaDB, each exactly once.", Carries: sdk.ContentRecords}
-	return sdk.NewSink(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Sink, error) {
-		d, err := s.dialect()
-		if err != nil {
-			return nil, err
-		}
-		return apply.New(env, s.Settings, d, buffer.OpenTracker)
-	})
-}
+func Load() sdk.Service { return db.Load[loadSettings](kind) }
 
 // Extract returns the source "mysql".
-func Extract() sdk.Service {
-	type settings struct {
-		server
-		snapshot.Settings
+func Extract() sdk.Service { return db.Extract[extractSettings](kind) }
+
+type loadSettings struct {
+	server
+	db.LoadSettings
+}
+
+type extractSettings struct {
+	server
+	Mode string `xflow:"mode" default:"changes" choices:"changes,copy" role:"copies=copy" doc:"Whether to follow changes after a first copy, or only to copy."`
+	db.ExtractSettings
+	BufferPerTable bool `xflow:"buffer_per_table" doc:"Give each table's triggers a buffer of their own, so that on MySQL 8 LOCK TABLES on one table delays no write to another."`
+}
+
+func (s extractSettings) Validate() error {
+	if s.BufferPerTable && !s.Captures(s.Mode) {
+		return errors.New("buffer_per_table: has no effect where no changes are captured")
 	}
-	info := sdk.Info{Code: code, Version: tables.OwnVersion, Summary: "Follows the changes to tables in MySQL or MariaDB, or copies them.", Carries: sdk.ContentRecords}
-	return sdk.NewSource(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Source, error) {
-		d, err := s.dialect()
-		if err != nil {
-			return nil, err
-		}
-		return capture.New(env, s.Settings, capture.Options{}, d), nil
-	})
+	return s.Check(s.Captures(s.Mode))
+}
+
+func (s extractSettings) Open(env *sdk.Env, d db.Dialect) (sdk.Source, error) {
+	if !s.Captures(s.Mode) {
+		return s.ExtractSettings.Open(env, d)
+	}
+	if s.BufferPerTable && env.Versioned {
+		return nil, sdk.Invalid(errors.New(`buffer_per_table: it does not go with a load that has conflict = "newest"; capture a table that is locked in a pipeline of its own`))
+	}
+	return s.Follow(env, d, trigger.New(env, trigger.Options{Inlets: s.BufferPerTable}, d))
 }
 
 // Dialect returns the way to the database at address, which is a URL.
-func Dialect(address sdk.Secret) (tables.Dialect, error) { return server{URL: address}.dialect() }
+func Dialect(address sdk.Secret) (tables.Dialect, error) { return server{URL: address}.Dialect() }
 
-func (s server) dialect() (tables.Dialect, error) {
+func (s server) Dialect() (tables.Dialect, error) {
 	config, err := parseURL(string(s.URL))
 	if err != nil {
 		return tables.Dialect{}, sdk.Invalid(err)

@@ -12,12 +12,16 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
 	"github.com/xflow-etl/xflow/plugins/kit/db/fit"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-var _ buffer.Conn = (*conn)(nil)
+var (
+	_ buffer.Conn     = (*conn)(nil)
+	_ capture.Adviser = (*conn)(nil)
+)
 
 const lockTimeout = 1205
 
@@ -46,6 +50,7 @@ func (c *conn) Mark(ctx context.Context, trail string) error {
 // it waits in line, a transaction that has read the table and then writes it is a deadlock's victim.
 func (c *conn) Alter(ctx context.Context, statements ...string) (err error) {
 	const tries, pause = 400, 5 * time.Millisecond
+	c.inlets = nil
 	busy := func() bool {
 		e, ok := errors.AsType[*mysql.MySQLError](err)
 		return ok && e.Number == lockTimeout
@@ -120,16 +125,44 @@ func (c *conn) Changes(e *buffer.Entry, t *tables.Table, trusted bool) ([]buffer
 	return changes, err
 }
 
+const installedSQL = `SELECT trigger_name, event_object_table, locate('` + tickSQL + `', action_statement) > 0
+	FROM information_schema.triggers WHERE event_object_schema = database()`
+
+// Triggers reports those whose inlet has been dropped as disabled, since what it held is lost.
 func (c *conn) Triggers(ctx context.Context, prefix string) (list []buffer.Installed, err error) {
-	rows, err := tables.Texts(ctx, c, "SELECT trigger_name, event_object_table FROM information_schema.triggers WHERE event_object_schema = database()")
-	for _, row := range rows {
-		if strings.HasPrefix(row[0], prefix) {
-			list = append(list, buffer.Installed{Name: row[0], On: quote(row[1]), Drop: "DROP TRIGGER IF EXISTS " + quote(row[0])})
-		}
+	rows, err := tables.Texts(ctx, c, installedSQL)
+	if err != nil {
+		return nil, err
 	}
-	return list, err
+	c.inlets = nil
+	bufferName := tables.BufferPrefix + strings.TrimSuffix(strings.TrimPrefix(prefix, tables.OwnPrefix), "_")
+	inlets, err := c.inletsOf(ctx, bufferName)
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range rows {
+		rest, ours := strings.CutPrefix(row[0], prefix)
+		if !ours {
+			continue
+		}
+		tag, _, _ := strings.Cut(rest, "_")
+		_, hasInlet := tables.Named(inlets, inletName(bufferName, tag))
+		list = append(list, buffer.Installed{Name: row[0], On: quote(row[1]), Drop: "DROP TRIGGER IF EXISTS " + quote(row[0]), Disabled: row[2] == "1" && !hasInlet})
+	}
+	return list, nil
 }
 
+// account returns the session's database and account, as a GRANT names them.
+func (c *conn) account(ctx context.Context) (database, user string, err error) {
+	rows, err := tables.Texts(ctx, c, "SELECT database(), current_user()")
+	if err != nil {
+		return "", "", err
+	}
+	at := strings.LastIndexByte(rows[0][1], '@')
+	return quote(rows[0][0]), quote(rows[0][1][:at]) + "@" + quote(rows[0][1][at+1:]), nil
+}
+
+// Advise implements [capture.Adviser].
 func (c *conn) Advise(ctx context.Context, err error) error {
 	e, ok := errors.AsType[*mysql.MySQLError](err)
 	switch {
@@ -139,10 +172,8 @@ func (c *conn) Advise(ctx context.Context, err error) error {
 	case e.Number == 1419:
 		return fmt.Errorf("%w; have an administrator run SET GLOBAL log_bin_trust_function_creators = 1", err)
 	case e.Number == 1142 || e.Number == 1044:
-		if rows, _ := tables.Texts(ctx, c, "SELECT database(), current_user()"); len(rows) > 0 {
-			at := strings.LastIndexByte(rows[0][1], '@')
-			return fmt.Errorf("%w; have an administrator run GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, TRIGGER ON %s.* TO %s@%s",
-				err, quote(rows[0][0]), quote(rows[0][1][:at]), quote(rows[0][1][at+1:]))
+		if database, user, failure := c.account(ctx); failure == nil {
+			return fmt.Errorf("%w; have an administrator run GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, TRIGGER ON %s.* TO %s", err, database, user)
 		}
 	}
 	return err

@@ -8,11 +8,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/xflow-etl/xflow/plugins/kit/db/apply"
-	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
-	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
-	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
+	"github.com/xflow-etl/xflow/plugins/kit/db"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/trigger"
 	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -26,37 +24,35 @@ type server struct {
 	URL sdk.Secret `xflow:"url,required" role:"destination" doc:"The database, as postgres://user:password@host:5432/name."`
 }
 
+var kind = db.Kind{Code: code, Name: "PostgreSQL", Triggers: true}
+
 // Load returns the sink "postgres".
-func Load() sdk.Service {
-	type settings struct {
-		server
-		apply.Settings
-	}
-	info := sdk.Info{Code: code, Version: tables.OwnVersion, Summary: "Writes records to PostgreSQL, each exactly once.", Carries: sdk.ContentRecords}
-	return sdk.NewSink(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Sink, error) {
-		d, err := Dialect(s.URL)
-		if err != nil {
-			return nil, err
-		}
-		return apply.New(env, s.Settings, d, buffer.OpenTracker)
-	})
-}
+func Load() sdk.Service { return db.Load[loadSettings](kind) }
 
 // Extract returns the source "postgres".
-func Extract() sdk.Service {
-	type settings struct {
-		server
-		snapshot.Settings
-	}
-	info := sdk.Info{Code: code, Version: tables.OwnVersion, Summary: "Follows the changes to tables in PostgreSQL, or copies them.", Carries: sdk.ContentRecords}
-	return sdk.NewSource(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Source, error) {
-		d, err := Dialect(s.URL)
-		if err != nil {
-			return nil, err
-		}
-		return capture.New(env, s.Settings, capture.Options{}, d), nil
-	})
+func Extract() sdk.Service { return db.Extract[extractSettings](kind) }
+
+type loadSettings struct {
+	server
+	db.LoadSettings
 }
+
+type extractSettings struct {
+	server
+	Mode string `xflow:"mode" default:"changes" choices:"changes,copy" role:"copies=copy" doc:"Whether to follow changes after a first copy, or only to copy."`
+	db.ExtractSettings
+}
+
+func (s extractSettings) Validate() error { return s.Check(s.Captures(s.Mode)) }
+
+func (s extractSettings) Open(env *sdk.Env, d db.Dialect) (sdk.Source, error) {
+	if !s.Captures(s.Mode) {
+		return s.ExtractSettings.Open(env, d)
+	}
+	return s.Follow(env, d, trigger.New(env, trigger.Options{}, d))
+}
+
+func (s server) Dialect() (db.Dialect, error) { return Dialect(s.URL) }
 
 // Dialect returns the way to the database at url.
 func Dialect(url sdk.Secret) (tables.Dialect, error) {

@@ -9,13 +9,15 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
 var (
-	_ buffer.Conn  = (*conn)(nil)
-	_ buffer.Guard = (*conn)(nil)
+	_ capture.Adviser = (*conn)(nil)
+	_ buffer.Conn     = (*conn)(nil)
+	_ buffer.Guard    = (*conn)(nil)
 )
 
 // Images are not compressed, which would cost the application more than it saves.

@@ -36,7 +36,7 @@ func (c *conn) mayHaveEvicted(ctx context.Context, w *buffer.Watch, before, afte
 	for key := range after.Storage {
 		name, ok := strings.CutPrefix(key, indexPlacesMark)
 		if ok && differs(key) && differs(indexNamesMark+name) {
-			writes, err := buffer.List(ctx, c, w.Buffer, fmt.Sprintf("WHERE tbl = '%s' AND op <> %d", w.Tag, sdk.OpDelete), 1)
+			writes, err := buffer.List(ctx, c, w.Buffer, fmt.Sprintf("WHERE seq > %d AND tbl = '%s' AND op <> %d", w.Sent, w.Tag, sdk.OpDelete), 1)
 			return len(writes) > 0, err
 		}
 	}

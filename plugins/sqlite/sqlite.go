@@ -7,11 +7,9 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/xflow-etl/xflow/plugins/kit/db/apply"
-	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
-	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
-	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
+	"github.com/xflow-etl/xflow/plugins/kit/db"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/trigger"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -21,31 +19,42 @@ type file struct {
 	Path sdk.Path `xflow:"path,required" role:"destination" doc:"The database file."`
 }
 
+var kind = db.Kind{Code: code, Name: "a SQLite file", Triggers: true}
+
 // Load returns the sink "sqlite".
-func Load() sdk.Service {
-	type settings struct {
-		file
-		apply.Settings
-	}
-	info := sdk.Info{Code: code, Version: tables.OwnVersion, Summary: "Writes records to a SQLite file, each exactly once.", Carries: sdk.ContentRecords}
-	return sdk.NewSink(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Sink, error) {
-		return apply.New(env, s.Settings, Dialect(s.Path, s.Create), buffer.OpenTracker)
-	})
-}
+func Load() sdk.Service { return db.Load[loadSettings](kind) }
 
 // Extract returns the source "sqlite".
-func Extract() sdk.Service {
-	type settings struct {
-		file
-		snapshot.Settings
-		KeysOnly bool `xflow:"keys_only" doc:"Have the triggers store only keys, and read each row when it is sent. SQLite can then drop other columns."`
+func Extract() sdk.Service { return db.Extract[extractSettings](kind) }
+
+type loadSettings struct {
+	file
+	db.LoadSettings
+}
+
+type extractSettings struct {
+	file
+	Mode string `xflow:"mode" default:"changes" choices:"changes,copy" role:"copies=copy" doc:"Whether to follow changes after a first copy, or only to copy."`
+	db.ExtractSettings
+	KeysOnly bool `xflow:"keys_only" doc:"Have the triggers store only keys, and read each row when it is sent. SQLite can then drop other columns."`
+}
+
+func (s extractSettings) Validate() error { return s.Check(s.Captures(s.Mode)) }
+
+func (s extractSettings) Open(env *sdk.Env, d db.Dialect) (sdk.Source, error) {
+	if !s.Captures(s.Mode) {
+		return s.ExtractSettings.Open(env, d)
 	}
-	info := sdk.Info{Code: code, Version: tables.OwnVersion, Summary: "Follows the changes to tables in a SQLite file, or copies them.", Carries: sdk.ContentRecords}
-	return sdk.NewSource(info, func(_ context.Context, env *sdk.Env, s settings) (sdk.Source, error) {
-		d, collations := Dialect(s.Path, false), new(standIns)
-		d.Connect = func(ctx context.Context) (tables.Conn, error) { return collations.connect(ctx, string(s.Path)) }
-		return capture.New(env, s.Settings, capture.Options{KeysOnly: s.KeysOnly}, d), nil
-	})
+	return s.Follow(env, d, trigger.New(env, trigger.Options{KeysOnly: s.KeysOnly}, d))
+}
+
+func (s loadSettings) Dialect() (db.Dialect, error) { return Dialect(s.Path, s.Create), nil }
+
+// Dialect gives a source's sessions stand-ins for the application's collations.
+func (s extractSettings) Dialect() (db.Dialect, error) {
+	d, collations := Dialect(s.Path, false), new(standIns)
+	d.Connect = func(ctx context.Context) (tables.Conn, error) { return collations.connect(ctx, string(s.Path)) }
+	return d, nil
 }
 
 // Dialect returns the way to the database at path, which create makes if it is missing.

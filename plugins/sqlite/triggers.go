@@ -13,7 +13,10 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-var _ buffer.Conn = (*conn)(nil)
+var (
+	_ buffer.Conn   = (*conn)(nil)
+	_ buffer.Serial = (*conn)(nil)
+)
 
 // Rows wider or larger than these are read again by their keys.
 const widestImage, largestImage = 400, 1 << 20
@@ -47,7 +50,12 @@ func (c *conn) Alter(ctx context.Context, statements ...string) error {
 	return tables.Run(ctx, c, slices.Concat([]string{"BEGIN IMMEDIATE"}, statements, []string{"COMMIT"})...)
 }
 
-func (c *conn) Advise(_ context.Context, err error) error { return err }
+// Activity implements [buffer.Serial]. A transaction that has read cannot write once another
+// has committed, nor while another writes, and SQLite fails it at once whatever its busy timeout.
+func (c *conn) Activity(ctx context.Context) (string, error) {
+	rows, err := tables.Texts(ctx, c, "PRAGMA data_version")
+	return fmt.Sprint(rows), err
+}
 
 func (c *conn) Shape(ctx context.Context) (string, error) {
 	rows, err := tables.Texts(ctx, c, "PRAGMA schema_version")

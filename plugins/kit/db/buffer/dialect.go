@@ -1,8 +1,8 @@
 // Package buffer is the database's side of change capture: the triggers, the table
 // that they write to, and the register of what is captured.
 //
-// Each extract block has a buffer of its own. Package capture empties it, and
-// a [Stamper] stamps its entries.
+// Each extract block has a buffer of its own. A dialect implements [Conn], and
+// package trigger installs the triggers and empties the buffer.
 package buffer
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// A Conn is a session that can capture. Every dialect's [tables.Conn] is one.
+// A Conn is a session that can capture by triggers. A dialect's [tables.Conn] need not be one.
 type Conn interface {
 	tables.Conn
 	// CreateBuffer makes a table with the columns seq, tbl, op, clock, trail, stamps, txn,
@@ -29,8 +29,6 @@ type Conn interface {
 	// Alter runs statements that change triggers, as one transaction if it can. It soon
 	// gives up waiting for a table, since the application's statements queue behind it.
 	Alter(ctx context.Context, statements ...string) error
-	// Advise adds, to an error about a privilege, the statement that grants it.
-	Advise(ctx context.Context, err error) error
 	// Shape returns text that changes when a table, a key or a trigger does.
 	Shape(ctx context.Context) (string, error)
 	// Changes reads an entry of table t. Unless trusted is set, t's layout may have
@@ -41,7 +39,9 @@ type Conn interface {
 // A Watch is what one table's triggers must know.
 type Watch struct {
 	Buffer tables.Ref
-	Table  *tables.Table
+	// Sent is the last entry that is known to have been sent, though the buffer may still have it. See [Serial].
+	Sent  int64
+	Table *tables.Table
 	// Prefix starts the triggers' names, and Tag stands for the table in the buffer.
 	Prefix, Tag string
 	// Pipeline is the mark that, in a change's trail, keeps it from being captured.
@@ -50,6 +50,8 @@ type Watch struct {
 	Rows int
 	// Versioned asks for a truncation as deletes, and KeysOnly for no row images.
 	Versioned, KeysOnly bool
+	// Inlet asks a [Gatherer] for triggers that write to an inlet, and not to the buffer.
+	Inlet bool
 }
 
 // Name names a trigger after its definition, so that a list of names tells which are outdated.
@@ -64,6 +66,8 @@ type Design struct {
 	Triggers []Trigger
 	// Warnings name the changes that may be missed. They are logged when the triggers are made.
 	Warnings []string
+	// Shortfalls are warnings about the account or the server, which are logged once for all the tables.
+	Shortfalls []string
 	// Doubts say why the target may be wrong for as long as the table stays as it is, and what to do.
 	Doubts []string
 	// Refusal, if set, says why the table must have no triggers, and what to do, as in "it is a

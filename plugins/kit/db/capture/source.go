@@ -1,218 +1,168 @@
-// Package capture is the extract block of every database, where it follows changes.
-//
-// It installs triggers, copies the tables, and then empties the triggers' buffer.
-// Entries are numbered when they are made, not when they commit, so there is no
-// cursor: it reads the lowest that are not on their way to the outbox, and deletes
-// exactly those that have reached it.
 package capture
 
 import (
 	"context"
-	"sync"
-	"time"
+	"errors"
+	"sync/atomic"
 
-	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
-	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
-	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-const (
-	// The buffer is polled after a twentieth of the time for which it has been empty,
-	// within these bounds. Any sooner, a trickle makes packets faster than they can be
-	// applied. NOTIFY would make the application's commits take turns, and refuse two-phase ones.
-	shortestPause, longestPause = 20 * time.Millisecond, time.Second
-	// shapeEvery is how often to look for new tables and lost triggers.
-	shapeEvery = 10 * time.Second
-	// begunKey is in the state once the first copy is whole.
-	begunKey = "capture/begun"
-)
+// begunKey is in the state once the first copy is whole.
+const begunKey = "capture/begun"
 
-// Options are the settings that only some databases have.
-type Options struct {
-	// KeysOnly has the triggers name no column but the key.
-	KeysOnly bool
+// A Source is also an [sdk.Copier], an [sdk.Waiter], an [sdk.Acker], an [sdk.Scanner] and an [sdk.Detacher].
+type Source struct {
+	env     *sdk.Env
+	dialect tables.Dialect
+	feed    Feed
+	copier  *snapshot.Source
+	session session
+	// hang keeps for Read the error of a connection that hung during Wait, whose errors xflow does not show.
+	hang atomic.Pointer[error]
 }
 
-// New returns the source that the settings ask for. It connects when it is first used.
-func New(env *sdk.Env, s snapshot.Settings, o Options, d tables.Dialect) sdk.Source {
-	copier := snapshot.New(env, s, d)
-	if !s.Captures() {
-		return copier
+// New returns a source that copies what the settings choose, and then follows feed.
+// It connects when it is first used.
+func New(env *sdk.Env, s snapshot.Settings, d tables.Dialect, feed Feed) (*Source, error) {
+	if _, ok := feed.(Versioner); env.Versioned && !ok {
+		return nil, sdk.Invalid(errors.New(`mode: it gives changes no versions, which a load with conflict = "newest" needs`))
 	}
-	id := tables.ID(env.Node, env.Pipeline, env.Block)[:12]
-	return &source{
-		Options: o, env: env, copier: copier, link: tables.Link{Dialect: d}, flight: flight{link: tables.Link{Dialect: d}},
-		id: id, name: tables.BufferPrefix + id, prefix: tables.OwnPrefix + id + "_", limit: firstLimit,
-	}
+	copier := snapshot.NewFollowed(env, s, d)
+	return &Source{
+		env: env, dialect: d, feed: feed, copier: copier,
+		session: session{feed: feed, planner: copier, link: tables.Link{Dialect: d}},
+	}, nil
 }
 
-type source struct {
-	Options
-	env    *sdk.Env
-	copier *snapshot.Source
-	// name is the buffer's, and prefix starts the triggers'.
-	id, name, prefix string
-	flight           flight
-
-	// mu guards the rest, since a Wait that was cancelled may outlast its call.
-	mu   sync.Mutex
-	link tables.Link
-	// site is nil until the database has been surveyed, and again after any fault.
-	site *site
-	// woken is set if Wait saw entries, and busy is when there last were some.
-	woken bool
-	busy  time.Time
-	// limit is how many entries to list for a batch.
-	limit    int
-	disorder disorder
-	// resumed is set once the stored position has been read.
-	resumed bool
-	// session is the one that the site was surveyed in.
-	session tables.Conn
-	// hang is set if the connection hung during Wait, whose errors xflow does not show.
-	hang error
-}
-
-func (s *source) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.flight.close()
-	return s.link.Close()
-}
-
-func (s *source) use(ctx context.Context, f func(buffer.Conn) error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.link.Use(ctx, func(conn tables.Conn) error {
-		if conn != s.session {
-			// The database may have crashed, or been restored.
-			s.site, s.session = nil, conn
-		}
-		err := f(conn.(buffer.Conn))
-		if err != nil {
-			s.site, err = nil, conn.(buffer.Conn).Advise(ctx, err)
-		}
-		return err
-	})
-}
-
-// Read implements [sdk.Source].
-func (s *source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
-	if err := s.swapHang(nil); err != nil {
-		return err
-	}
-	return s.use(ctx, func(conn buffer.Conn) error {
-		// All that reached the outbox has been acknowledged by now; the rest is read again.
-		s.flight.reset()
-		s.copier.Rewind()
-		if s.site != nil && (!s.woken || time.Since(s.site.checked) > shapeEvery) {
-			if err := s.checkShape(ctx, conn); err != nil {
-				return err
-			}
-		}
-		s.woken = false
-		if err := s.survey(ctx, conn); err != nil {
-			return err
-		}
-		if err := s.checkHandover(ctx, conn); err != nil {
-			return err
-		}
-		for {
-			if err := s.readOnce(ctx, conn, emit); err != nil || s.site != nil {
-				return err
-			}
-		}
-	})
-}
-
-// readOnce leaves no site if a table has changed under it. A table that needs another
-// copy gets it after the waiting changes, which the target can then follow in order.
-func (s *source) readOnce(ctx context.Context, conn buffer.Conn, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
-	if err := s.survey(ctx, conn); err != nil {
-		return err
-	}
-	if err := s.checkWitnesses(ctx, conn); err != nil || s.site == nil {
-		return err
-	}
-	at := s.site
-	copyTables := func() error {
-		if at.copied {
-			return nil
-		}
-		at.copied = true
-		k := s.newCopying(conn)
-		return s.copier.Continue(ctx, func(b *sdk.Batch, c sdk.Checkpoint) error {
-			return k.complete(ctx, b.Rows[0], func(b *sdk.Batch) error { return emit(b, c) })
-		})
-	}
-	if begun, err := s.begun(ctx); err != nil {
-		return err
-	} else if !begun {
-		if err := copyTables(); err != nil {
-			return err
-		}
-		if err := emit(&sdk.Batch{}, sdk.Checkpoint{State: map[string][]byte{begunKey: {1}}}); err != nil {
-			return err
-		}
-	}
-	if err := s.drain(ctx, conn, emit); err != nil || s.site == nil {
-		return err
-	}
-	if err := s.checkWitnesses(ctx, conn); err != nil || s.site == nil {
-		return err
-	}
-	return copyTables()
-}
-
-// begun reports whether the first copy is whole.
-func (s *source) begun(ctx context.Context) (bool, error) {
-	if s.site != nil && s.site.copied {
-		return true, nil
-	}
-	for _, err := range s.env.State(ctx, begunKey) {
+// Begun reports whether the state shows that the block's first copy is whole.
+func Begun(ctx context.Context, env *sdk.Env) (bool, error) {
+	for _, err := range env.State(ctx, begunKey) {
 		return true, err
 	}
 	return false, nil
 }
 
-// Copy implements [sdk.Copier]. The changes that wait meanwhile follow it, and bring
-// each row that they concern to its present state again.
-func (s *source) Copy(ctx context.Context, from []byte, emit func(*sdk.Batch, []byte) error) error {
-	return s.use(ctx, func(conn buffer.Conn) error {
-		s.site = nil
-		if err := s.survey(ctx, conn); err != nil {
+// Read implements [sdk.Source]. A table that needs another copy gets it after the
+// waiting changes, which the target can then follow in order.
+func (s *Source) Read(ctx context.Context, emit Emit) error {
+	if hang := s.hang.Swap(nil); hang != nil {
+		return *hang
+	}
+	return s.session.use(ctx, func(tables.Conn) error {
+		s.copier.Rewind()
+		err := s.session.follow(ctx, func(f *follower) error {
+			if err := f.Resume(ctx); err != nil {
+				return err
+			}
+			return s.begin(ctx, f, emit)
+		})
+		if err != nil {
 			return err
 		}
-		k := s.newCopying(conn)
-		return s.copier.Copy(ctx, from, func(b *sdk.Batch, cursor []byte) error {
-			return k.complete(ctx, b.Rows[0], func(b *sdk.Batch) error { return emit(b, cursor) })
+		return s.session.follow(ctx, func(f *follower) error {
+			if err := f.Read(ctx, emit); err != nil {
+				return err
+			}
+			return s.copyOwed(ctx, f, emit)
 		})
 	})
 }
 
-// Scan implements [sdk.Scanner].
-func (s *source) Scan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) error) error {
-	if !s.env.Versioned || t.Name == "" {
-		return s.copier.Scan(ctx, t, emit)
+// begin finishes the first copy, unless that is whole.
+func (s *Source) begin(ctx context.Context, f *follower, emit Emit) error {
+	if f.copied {
+		return nil
 	}
-	return s.use(ctx, func(conn buffer.Conn) error {
-		store, err := conflict.Existing(ctx, conn)
-		var records []*buffer.Record
-		if store != nil && err == nil {
-			var register buffer.Register
-			if register.Table, err = tables.Existing(ctx, conn, buffer.RegisterLayout); err == nil {
-				records, err = register.Records(ctx, conn)
-			}
-		}
+	begun, err := Begun(ctx, s.env)
+	if err != nil || begun {
+		return err
+	}
+	if err := s.copyOwed(ctx, f, emit); err != nil {
+		return err
+	}
+	return emit(&sdk.Batch{}, sdk.Checkpoint{State: map[string][]byte{begunKey: {1}}})
+}
+
+// copyOwed copies those of a reader's units that have not been copied whole.
+func (s *Source) copyOwed(ctx context.Context, f *follower, emit Emit) error {
+	if f.copied {
+		return nil
+	}
+	err := s.copier.Continue(ctx, f.Units(), completing(ctx, f.Reader, emit))
+	f.copied = err == nil
+	return err
+}
+
+// completing returns an emit that passes each batch of a copy through the reader, if that is a [Completer].
+func completing[Place any](ctx context.Context, r Reader, emit func(*sdk.Batch, Place) error) func(*sdk.Batch, Place) error {
+	completer, ok := r.(Completer)
+	if !ok {
+		return emit
+	}
+	return func(b *sdk.Batch, place Place) error {
+		b, err := completer.Complete(ctx, b.Rows[0])
 		if err != nil {
 			return err
 		}
-		original := sdk.Version{Clock: conflict.Original, Node: s.author(records)}
+		return emit(b, place)
+	}
+}
+
+// Copy implements [sdk.Copier]. The changes that wait meanwhile follow it, and bring
+// each row that they concern to its present state again.
+func (s *Source) Copy(ctx context.Context, from []byte, emit func(*sdk.Batch, []byte) error) error {
+	return s.session.use(ctx, func(tables.Conn) error {
+		// It has a reader of its own, which sees the tables as they are now.
+		s.session.drop()
+		defer s.session.drop()
+		return s.session.follow(ctx, func(f *follower) error {
+			return s.copier.CopyUnits(ctx, f.Units(), from, completing(ctx, f.Reader, emit))
+		})
+	})
+}
+
+// Wait implements [sdk.Waiter].
+func (s *Source) Wait(ctx context.Context) error {
+	for due := false; !due && ctx.Err() == nil; {
+		err := s.session.use(ctx, func(tables.Conn) (err error) {
+			due, err = s.session.wait(ctx)
+			return err
+		})
+		if errors.Is(err, watchdog.ErrHung) {
+			s.hang.Store(&err)
+		}
+		if err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Ack implements [sdk.Acker].
+func (s *Source) Ack(ctx context.Context, token []byte) error {
+	if snapshot.IsToken(token) {
+		return s.copier.Ack(ctx, token)
+	}
+	return s.feed.Ack(ctx, token)
+}
+
+// Scan implements [sdk.Scanner].
+func (s *Source) Scan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) error) error {
+	versioner, ok := s.feed.(Versioner)
+	if !ok || !s.env.Versioned || t.Name == "" {
+		return s.copier.Scan(ctx, t, emit)
+	}
+	return s.session.use(ctx, func(conn tables.Conn) error {
+		attach, err := versioner.Versions(ctx, conn)
+		if err != nil {
+			return err
+		}
 		return s.copier.ScanUnits(ctx, t.Name, func(u *snapshot.Unit, run *sdk.Rows) error {
-			run, err := store.Attach(ctx, conn, rowkey.NewIndex(u.Local, u.Local.Key()), run, original)
+			run, err := attach(ctx, u, run)
 			if err != nil {
 				return err
 			}
@@ -220,3 +170,18 @@ func (s *source) Scan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) err
 		})
 	})
 }
+
+// Detach implements [sdk.Detacher].
+func (s *Source) Detach(ctx context.Context, force bool) error {
+	detacher, ok := s.feed.(Detacher)
+	if !ok || s.dialect.Absent() {
+		return nil
+	}
+	return s.session.use(ctx, func(conn tables.Conn) error {
+		s.session.drop()
+		return detacher.Detach(ctx, conn, force)
+	})
+}
+
+// Close ends the session, and closes the feed.
+func (s *Source) Close() error { return s.session.close() }

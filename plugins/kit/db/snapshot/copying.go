@@ -14,9 +14,12 @@ import (
 
 // A copying is the sending of one unit, as one file.
 type copying struct {
-	*Source
 	*Unit
+	spools
+	env  *sdk.Env
 	conn tables.Conn
+	// rowValues is [tables.Dialect.RowValues].
+	rowValues bool
 	// at is the progress that emit stores with its batch.
 	at   progress
 	emit func(*sdk.Batch) error
@@ -28,6 +31,10 @@ type copying struct {
 	scanning bool
 	// passed counts the rows that follow the last key, and whose own keys cannot be read.
 	passed int
+}
+
+func newCopying(env *sdk.Env, d tables.Dialect, conn tables.Conn, u *Unit) *copying {
+	return &copying{Unit: u, spools: spools{env.DataDir}, env: env, conn: conn, rowValues: d.RowValues}
 }
 
 // A Pager is a session with keys that may sort in one way and compare in another.

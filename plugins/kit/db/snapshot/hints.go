@@ -43,7 +43,7 @@ func (c *copying) sentColumn(run *sdk.Rows, local *tables.Column) *sdk.Column {
 }
 
 func (c *copying) noteLastIDs(ctx context.Context, run *sdk.Rows) error {
-	if c.settings.Query != "" {
+	if c.query {
 		return nil
 	}
 	counters, err := c.conn.ListCounters(ctx, c.Local)

@@ -20,6 +20,8 @@ type Unit struct {
 	Sent sdk.Table
 	// RecopiedAt is when a second or later copy of it was ordered, in Unix microseconds, or 0.
 	RecopiedAt int64
+	// query is set if it is the result of one.
+	query bool
 }
 
 // Plan returns the units, parents first.
@@ -171,6 +173,7 @@ func (s *Source) planQuery(ctx context.Context, conn tables.Conn) (*Unit, error)
 	if err == nil {
 		// A query that has been edited is copied afresh.
 		u.ID = tables.ID(name, s.settings.Query)
+		u.query = true
 	}
 	return u, err
 }
@@ -185,6 +188,7 @@ func newUnit(name string, local *tables.Table, key []*tables.Column, alias table
 		names[c] = sent
 	}
 	u := &Unit{ID: tables.ID(name, local.Name), Local: local, Sent: sdk.Table{Name: name}}
+	u.Sent.SetCaptured(true)
 	for _, c := range local.Columns {
 		sent := c.Column
 		if sent.Name = cmp.Or(names[c], c.Name); u.Sent.Index(sent.Name) >= 0 {

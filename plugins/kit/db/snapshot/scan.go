@@ -25,7 +25,7 @@ func (s *Source) ScanUnits(ctx context.Context, name string, emit func(*Unit, *s
 	defer link.Close()
 	return link.Use(ctx, func(conn tables.Conn) error {
 		// Capture itself reports a table that has gone.
-		units, err := s.PlanTables(ctx, conn, func(string) bool { return s.settings.Captures() })
+		units, err := s.PlanTables(ctx, conn, func(string) bool { return s.followed })
 		if err != nil {
 			return err
 		}
@@ -57,11 +57,14 @@ func ScanTable(ctx context.Context, env *sdk.Env, d tables.Dialect, conn tables.
 
 // scan reads in steps where it can, since a long statement would keep SQLite's writers waiting.
 func (s *Source) scan(ctx context.Context, conn tables.Conn, u *Unit, emit func(*sdk.Rows) error) error {
-	c := &copying{Source: s, Unit: u, conn: conn, scanning: true, emit: func(b *sdk.Batch) error {
+	c := newCopying(s.env, s.link.Dialect, conn, u)
+	c.scanning = true
+	c.emit = func(b *sdk.Batch) error {
 		run := b.Rows[0]
-		run.File, run.First, run.Last = nil, false, false
+		run.File = nil
+		run.First, run.Last = false, false
 		return emit(run)
-	}}
+	}
 	key, err := c.steppingKey(ctx)
 	if err != nil {
 		return err

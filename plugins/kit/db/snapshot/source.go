@@ -1,5 +1,5 @@
-// Package snapshot is the extract block of every database, where it copies
-// tables or the result of a query.
+// Package snapshot copies and scans tables, or the result of a query. It is the whole of
+// an extract block that only copies, and makes the copies of one that captures changes.
 //
 // A table with a key is read in short steps, each of which starts after the last
 // key sent. Anything else has no place to resume from, so it is read by one
@@ -21,7 +21,6 @@ import (
 
 // Settings are those that every database's extract block has.
 type Settings struct {
-	Mode    string         `xflow:"mode" default:"changes" choices:"changes,copy" role:"copies=copy" doc:"Whether to follow changes after a first copy, or only to copy."`
 	Tables  []string       `xflow:"tables" doc:"The tables or views to read. The default is every table."`
 	Query   string         `xflow:"query" role:"query" doc:"A SELECT whose result is copied in place of tables."`
 	Name    string         `xflow:"name" role:"table" doc:"The name that a query's records travel under. The default is the pipeline's."`
@@ -30,15 +29,15 @@ type Settings struct {
 	Aliases tables.Aliases `xflow:"alias" doc:"A table's names in this database."`
 }
 
-// Validate implements [sdk.Validator].
-func (s Settings) Validate() error {
+// Check validates the settings of a block that captures changes, or of one that does not.
+func (s Settings) Check(captures bool) error {
 	errs := []error{s.Aliases.Validate()}
 	refuse := func(wrong bool, message string) {
 		if wrong {
 			errs = append(errs, errors.New(message))
 		}
 	}
-	refuse(s.Captures() && s.Every > 0, `every: has no effect where changes are captured; set mode = "copy"`)
+	refuse(captures && s.Every > 0, `every: has no effect where changes are captured; set mode = "copy"`)
 	refuse(s.Query != "" && len(s.Tables) > 0, "tables: has no effect beside query")
 	refuse(s.Query == "" && s.Name != "", "name: has no effect without query; an alias block renames a table")
 	refuse(s.Query == "" && len(s.Key) > 0, "key: has no effect without query; a table has its own, and a load block may set another")
@@ -46,17 +45,13 @@ func (s Settings) Validate() error {
 	return errors.Join(errs...)
 }
 
-// Captures reports whether the block follows changes.
-func (s Settings) Captures() bool { return s.Mode != "copy" && s.Query == "" }
-
 // A Source is also an [sdk.Copier], an [sdk.Waiter], an [sdk.Acker] and an [sdk.Scanner].
 type Source struct {
-	// Units, unless nil, are copied in place of what [Source.Plan] gives.
-	Units []*Unit
-
 	settings Settings
 	env      *sdk.Env
 	link     tables.Link
+	// followed is set if changes follow the copies, so that none falls due by itself.
+	followed bool
 	// round is when the latest copy began.
 	round time.Time
 	// emitted has the progress of the present Read, with which the state may not have caught up.
@@ -66,6 +61,13 @@ type Source struct {
 // New returns a source, which is connected only while it reads.
 func New(env *sdk.Env, s Settings, d tables.Dialect) *Source {
 	return &Source{settings: s, env: env, link: tables.Link{Dialect: d}}
+}
+
+// NewFollowed returns a source for a block that captures changes, and tells it which units to copy.
+func NewFollowed(env *sdk.Env, s Settings, d tables.Dialect) *Source {
+	source := New(env, s, d)
+	source.followed = true
+	return source
 }
 
 // A progress says how much of a unit has been emitted.
@@ -112,20 +114,31 @@ func (s *Source) state(ctx context.Context) (state map[string]progress, round in
 // Read finishes the copy in progress, or starts one if it is due.
 func (s *Source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
 	s.Rewind()
-	return s.Continue(ctx, emit)
+	return s.resume(ctx, s.Plan, emit)
 }
 
 // Rewind goes back to the stored state, as each call from xflow must.
 func (s *Source) Rewind() { s.emitted = map[string]progress{} }
 
-// Continue is Read for a source that may need it several times in one call, after [Source.Rewind].
-func (s *Source) Continue(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
+// Continue is Read for the given units. It may be used several times in one call from xflow, after [Source.Rewind].
+func (s *Source) Continue(ctx context.Context, units []*Unit, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
+	return s.resume(ctx, given(units), emit)
+}
+
+// A planner returns the units to copy.
+type planner func(context.Context, tables.Conn) ([]*Unit, error)
+
+func given(units []*Unit) planner {
+	return func(context.Context, tables.Conn) ([]*Unit, error) { return units, nil }
+}
+
+func (s *Source) resume(ctx context.Context, plan planner, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
 	state, round, err := s.state(ctx)
 	if err != nil {
 		return err
 	}
-	s.removeSpools(recopyPrefix)
-	return s.withUnits(ctx, func(conn tables.Conn, units []*Unit) error {
+	spools{s.env.DataDir}.removeSpools(recopyPrefix)
+	return s.withUnits(ctx, plan, func(conn tables.Conn, units []*Unit) error {
 		owed := func(u *Unit) bool { return state[u.ID].Round != round || !state[u.ID].Done }
 		if round == 0 || (!slices.ContainsFunc(units, owed) && s.due(time.Unix(0, round))) {
 			round = time.Now().UnixNano()
@@ -135,7 +148,8 @@ func (s *Source) Continue(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpo
 			if !owed(u) {
 				continue
 			}
-			c := &copying{Source: s, Unit: u, conn: conn, at: state[u.ID]}
+			c := newCopying(s.env, s.link.Dialect, conn, u)
+			c.at = state[u.ID]
 			if c.at.Round != round {
 				c.at = progress{Round: round}
 			}
@@ -164,7 +178,7 @@ func (s *Source) due(last time.Time) bool {
 	every := s.settings.Every
 	next := last.Add(every)
 	switch {
-	case s.settings.Captures():
+	case s.followed:
 	case !s.env.Once:
 		return every > 0 && !time.Now().Before(next)
 	case every == 0:
@@ -185,6 +199,15 @@ type cursor struct {
 
 // Copy reads again all that Read has emitted, as it is now.
 func (s *Source) Copy(ctx context.Context, from []byte, emit func(*sdk.Batch, []byte) error) error {
+	return s.copyAgain(ctx, s.Plan, from, emit)
+}
+
+// CopyUnits is [Source.Copy] for the given units.
+func (s *Source) CopyUnits(ctx context.Context, units []*Unit, from []byte, emit func(*sdk.Batch, []byte) error) error {
+	return s.copyAgain(ctx, given(units), from, emit)
+}
+
+func (s *Source) copyAgain(ctx context.Context, plan planner, from []byte, emit func(*sdk.Batch, []byte) error) error {
 	s.Rewind()
 	state, _, err := s.state(ctx)
 	if err != nil {
@@ -196,10 +219,11 @@ func (s *Source) Copy(ctx context.Context, from []byte, emit func(*sdk.Batch, []
 			return fmt.Errorf("read the cursor: %w", err)
 		}
 	}
-	return s.withUnits(ctx, func(conn tables.Conn, units []*Unit) error {
+	return s.withUnits(ctx, plan, func(conn tables.Conn, units []*Unit) error {
 		for _, u := range units[max(0, slices.IndexFunc(units, func(u *Unit) bool { return u.ID == start.Unit })):] {
 			read := state[u.ID]
-			c := &copying{Source: s, Unit: u, conn: conn, at: progress{Round: read.Round, Key: read.Key, Digest: read.Digest}}
+			c := newCopying(s.env, s.link.Dialect, conn, u)
+			c.at = progress{Round: read.Round, Key: read.Key, Digest: read.Digest}
 			if u.ID == start.Unit {
 				c.at = start.At
 			}
@@ -237,13 +261,10 @@ func (s *Source) Wait(ctx context.Context) error {
 	return nil
 }
 
-func (s *Source) withUnits(ctx context.Context, f func(tables.Conn, []*Unit) error) error {
+func (s *Source) withUnits(ctx context.Context, plan planner, f func(tables.Conn, []*Unit) error) error {
 	defer s.link.Close()
 	return s.link.Use(ctx, func(conn tables.Conn) error {
-		if s.Units != nil {
-			return f(conn, s.Units)
-		}
-		units, err := s.Plan(ctx, conn)
+		units, err := plan(ctx, conn)
 		if err != nil {
 			return err
 		}

@@ -29,23 +29,29 @@ const (
 	recopyPrefix = "again-"
 )
 
+// spools is the folder that has a block's spools.
+type spools struct{ dir string }
+
 func (c *copying) spoolName() string {
 	return fmt.Sprintf("%s%s%s-%d-%s", spoolPrefix, c.prefix, c.ID, c.at.Round, c.at.Digest)
 }
 
-func (s *Source) path(name string) string { return filepath.Join(s.env.DataDir, filepath.Base(name)) }
+func (s spools) path(name string) string { return filepath.Join(s.dir, filepath.Base(name)) }
+
+// IsToken reports whether a token is one for [Source.Ack].
+func IsToken(token []byte) bool { return strings.HasPrefix(string(token), spoolPrefix) }
 
 // Ack removes a spool whose last batch is safe in the outbox.
 func (s *Source) Ack(_ context.Context, token []byte) error {
-	if err := os.Remove(s.path(string(token))); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(spools{s.env.DataDir}.path(string(token))); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
 // removeSpools only frees space, so a failure does no harm.
-func (s *Source) removeSpools(prefix string) {
-	entries, _ := os.ReadDir(s.env.DataDir)
+func (s spools) removeSpools(prefix string) {
+	entries, _ := os.ReadDir(s.dir)
 	for _, e := range entries {
 		if strings.HasPrefix(e.Name(), spoolPrefix+prefix) {
 			_ = os.Remove(s.path(e.Name()))

@@ -106,7 +106,7 @@ func (c *copying) after(s *tables.SQL, key []*tables.Column, cells []cell) {
 	for i, cell := range cells {
 		values[i] = sdk.Raw(cell.Type, cell.Text)
 	}
-	if c.link.RowValues {
+	if c.rowValues {
 		s.Add("((", tables.List(key), ") > (")
 		for i, column := range key {
 			s.Add(tables.Separator(i, ", ")).Value(column, values[i])

@@ -1,0 +1,52 @@
+package trigger
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+)
+
+// survey gives each table the triggers that it should have, and orders the copies that are needed.
+func survey(ctx context.Context, b block, conn buffer.Conn, planner capture.Planner, f *flight) (*site, error) {
+	// The shape is taken first, so that no change can slip between it and the survey.
+	began := time.Now()
+	shape, err := conn.Shape(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p, err := newPlan(ctx, b, conn, planner)
+	if err != nil {
+		return nil, err
+	}
+	at := &site{
+		block: b, conn: conn, queue: queue{conn: conn, flight: f}, shape: shape, checked: began,
+		watched: map[string]*watched{}, renamed: map[string][]*watched{},
+	}
+	in, err := newInstaller(ctx, at, p)
+	if err != nil {
+		return nil, err
+	}
+	for _, u := range p.units {
+		if err := in.watch(ctx, u); err != nil {
+			return nil, fmt.Errorf("capture table %q: %w", u.Local.Name, err)
+		}
+	}
+	if err := in.finish(ctx); err != nil {
+		return nil, err
+	}
+	if len(at.ordered) == 0 && p.refusal != nil {
+		return nil, p.refusal
+	}
+	for _, w := range at.ordered {
+		w.ID = tables.ID(w.ID, strconv.FormatInt(w.record.Copy, 10))
+		if w.record.Recopied {
+			w.RecopiedAt = w.record.Copy
+		}
+	}
+	return at, b.env.Review(ctx, tablesTopic, p.doubts)
+}
