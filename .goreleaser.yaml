@@ -18,7 +18,7 @@ archives:
       - goos: windows
         formats: [zip]
     wrap_in_directory: true
-    files: [README.md, CONTRIBUTING.md, docs/*.md, docs/images/*, packaging/xflow.service]
+    files: [README.md, CONTRIBUTING.md, docs/*.md, docs/guides/*.md, docs/images/*, packaging/xflow.service]
 
 nfpms:
   - formats: [deb]

@@ -24,6 +24,23 @@ func plugin(w *world, p *rig.Process, code string) (pid int) {
 	return pid
 }
 
+// killPlugin kills p's process for the first of some codes that has one. A stage that
+// has finished its work is not started again, so it waits only until done reports true.
+func killPlugin(w *world, p *rig.Process, done func() bool, codes ...string) {
+	w.Helper()
+	w.await("there is a plugin to kill", func() bool {
+		children := p.Children()
+		for _, code := range codes {
+			for id, args := range children {
+				if strings.HasSuffix(args, "plugin serve "+code) && syscall.Kill(id, syscall.SIGKILL) == nil {
+					return true
+				}
+			}
+		}
+		return done()
+	})
+}
+
 func TestEveryStageByBothPaths(t *testing.T) {
 	const stages = `
   batch { bytes = "12MiB" }

@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -109,7 +108,8 @@ func TestKillsNeitherLoseNorDoubleRows(t *testing.T) {
 				p := w.start()
 				w.await("more rows have arrived", func() bool { return w.applied("bureau") > packets })
 				if random.IntN(2) == 0 {
-					w.check(syscall.Kill(plugin(w, p, []string{"csv", "filter", kind}[random.IntN(3)]), syscall.SIGKILL))
+					loaded := func() bool { return w.applied("bureau") >= 200 }
+					killPlugin(w, p, loaded, []string{"csv", "filter", kind}[random.IntN(3):]...)
 				}
 				time.Sleep(time.Duration(random.IntN(30)) * time.Millisecond)
 				p.Kill()

@@ -3,16 +3,15 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/config"
-	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/core/internal/site"
 )
 
 func (a *app) asideCommand() *cobra.Command {
@@ -39,125 +38,75 @@ func (f *asideFlags) register(cmd *cobra.Command) {
 
 // A selection is the items that a command's arguments name.
 type selection struct {
-	states nodeStates
-	// filters do not overlap.
-	filters []store.AsideFilter
+	items   aside.Selection
+	clients site.Clients
 	files   []string
 	// pipelines are those of the files.
 	pipelines []*config.Pipeline
 }
 
-// An asideItem is an item, and the node that keeps it.
-type asideItem struct {
-	node nodeState
-	*store.Aside
-}
-
 var itemRange = regexp.MustCompile(`^(\d{1,18})(?:-(\d{1,18}))?$`)
 
-// choose reads [ITEMS] [FILES]. The caller closes the selection's states.
-func (f *asideFlags) choose(args []string) (*selection, error) {
-	s := &selection{}
+// splitItems tells [ITEMS] from [FILES].
+func splitItems(args []string) (ranges []aside.Range, files []string, err error) {
 	for _, arg := range args {
 		m := itemRange.FindStringSubmatch(arg)
 		if m == nil {
-			s.files = append(s.files, arg)
+			files = append(files, arg)
 			continue
 		}
 		from, _ := strconv.ParseInt(m[1], 10, 64)
 		to, _ := strconv.ParseInt(cmp.Or(m[2], m[1]), 10, 64)
 		if to < max(from, 1) {
-			return nil, usageError("%s names no item", arg)
+			return nil, nil, usageError("%s names no item", arg)
 		}
-		s.filters = append(s.filters, store.AsideFilter{From: from, To: to})
+		ranges = append(ranges, aside.Range{From: from, To: to})
 	}
-	numbered := len(s.filters) > 0
-	if f.all != nil && *f.all == numbered {
-		return nil, usageError("give the items' numbers, or --all")
-	}
-	c, states, err := f.visit(s.files)
-	s.states = states
-	if c != nil {
-		s.pipelines = c.Pipelines
-	}
-	if err == nil && f.pipeline != "" {
-		var p *config.Pipeline
-		if p, err = checkPipeline(c, f.pipeline); err == nil {
-			f.pipeline = p.ID
-		}
-	}
-	if !numbered {
-		s.filters = []store.AsideFilter{{}}
-	}
-	for i := range s.filters {
-		s.filters[i].Pipeline = f.pipeline
-	}
-	if numbered && err == nil {
-		err = s.narrow()
-	}
+	return ranges, files, nil
+}
+
+// choose reads [ITEMS] [FILES]. The caller closes the selection's clients.
+func (f *asideFlags) choose(args []string) (*selection, error) {
+	ranges, files, err := splitItems(args)
 	if err != nil {
-		states.close()
 		return nil, err
 	}
-	return s, nil
+	if f.all != nil && *f.all == (len(ranges) > 0) {
+		return nil, usageError("give the items' numbers, or --all")
+	}
+	c, clients, err := f.visit(files)
+	if err != nil {
+		return nil, err
+	}
+	items, err := f.selectItems(c, clients, ranges)
+	if err != nil {
+		clients.Close()
+		return nil, err
+	}
+	return &selection{items: items, clients: clients, files: files, pipelines: c.Pipelines}, nil
 }
 
-// narrow checks that numbers name items, and of one node, since each counts its own.
-func (s *selection) narrow() error {
-	var holders []string
-	for _, filter := range s.filters {
-		found := false
-		for _, state := range s.states {
-			n, err := state.CountAsides(filter)
-			if err != nil {
-				return err
-			}
-			if found = found || n > 0; n > 0 && !slices.Contains(holders, state.name) {
-				holders = append(holders, state.name)
-			}
+func (f *asideFlags) selectItems(c *config.Config, clients site.Clients, ranges []aside.Range) (aside.Selection, error) {
+	var pipeline string
+	if f.pipeline != "" {
+		p, err := site.FindPipeline(c, f.pipeline)
+		if err != nil {
+			return aside.Selection{}, err
 		}
-		if !found && filter.From == filter.To {
-			return fmt.Errorf("there is no item %d; see xflow aside list", filter.From)
-		} else if !found {
-			return fmt.Errorf("there is no item from %d to %d; see xflow aside list", filter.From, filter.To)
-		}
+		pipeline = p.ID
 	}
-	if len(holders) > 1 {
-		return usageError("%s each have items of those numbers; choose one with --node", strings.Join(holders, " and "))
+	var holders []aside.Holder
+	for _, client := range clients {
+		holders = append(holders, aside.Holder(client))
 	}
-	slices.SortFunc(s.filters, func(a, b store.AsideFilter) int { return cmp.Compare(a.From, b.From) })
-	for i := 1; i < len(s.filters); i++ {
-		end := s.filters[i-1].To
-		s.filters[i].From, s.filters[i].To = max(s.filters[i].From, end+1), max(s.filters[i].To, end)
+	nodes, err := aside.Locate(holders, pipeline, ranges)
+	if err != nil {
+		return aside.Selection{}, err
 	}
-	return nil
-}
-
-func (s *selection) items() iter.Seq2[asideItem, error] {
-	return func(yield func(asideItem, error) bool) {
-		for _, state := range s.states {
-			for _, filter := range s.filters {
-				for item, err := range state.Asides(filter) {
-					if !yield(asideItem{state, item}, err) || err != nil {
-						return
-					}
-				}
-			}
-		}
+	if len(nodes) > 1 {
+		return aside.Selection{}, usageError("%s each have items of those numbers; choose one with --node", strings.Join(nodes, " and "))
 	}
-}
-
-// total adds up what do returns for each node and filter.
-func (s *selection) total(do func(*store.Store, store.AsideFilter) (int, error)) (sum int, err error) {
-	for _, state := range s.states {
-		for _, filter := range s.filters {
-			n, err := do(state.Store, filter)
-			if sum += n; err != nil {
-				return sum, fmt.Errorf("%s: %w", state.name, err)
-			}
-		}
-	}
-	return sum, nil
+	return aside.Select(holders, pipeline, ranges), nil
 }
 
 func asideDropCommand() *cobra.Command {
@@ -171,12 +120,12 @@ func asideDropCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer s.states.close()
-		chosen, err := s.total((*store.Store).CountAsides)
+		defer s.clients.Close()
+		chosen, err := s.items.Count()
 		if err != nil {
 			return err
 		}
-		dropped, err := s.total((*store.Store).DropAsides)
+		dropped, err := s.items.Drop()
 		if err != nil {
 			return err
 		}

@@ -45,10 +45,10 @@ type valueReport struct {
 	Hex    *string `json:"hex,omitempty"`
 }
 
-func (it asideItem) report() asideReport {
+func reportOn(it aside.Kept) asideReport {
 	pipeline, _, _ := strings.Cut(it.Task, "/")
 	r := asideReport{
-		ID: it.ID, Node: it.node.name, Pipeline: pipeline, Origin: it.Origin, Stage: it.Stage, Time: time.UnixMicro(it.Time).UTC(), Kind: "row",
+		ID: it.ID, Node: it.Holder.Node, Pipeline: pipeline, Origin: it.Origin, Stage: it.Stage, Time: time.UnixMicro(it.Time).UTC(), Kind: "row",
 		Table: it.Table, File: it.File, Sheet: it.Sheet, Line: it.Line, Column: it.Column, Reason: it.Reason,
 	}
 	if it.Whole {
@@ -62,8 +62,8 @@ func (it asideItem) report() asideReport {
 	return r
 }
 
-func (it asideItem) fullReport() (asideReport, error) {
-	r := it.report()
+func fullReportOn(it aside.Kept) (asideReport, error) {
+	r := reportOn(it)
 	rows, row, err := aside.Record(it.Aside)
 	if rows == nil {
 		return r, err
@@ -102,13 +102,13 @@ func asideListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer s.states.close()
+		defer s.clients.Close()
 		reports, rows := []asideReport{}, [][]string{{"ITEM", "NODE", "PIPELINE", "WHERE", "REASON"}}
-		for it, err := range s.items() {
+		for it, err := range s.items.Items() {
 			if err != nil {
 				return err
 			}
-			if r := it.report(); *asJSON {
+			if r := reportOn(it); *asJSON {
 				reports = append(reports, r)
 			} else {
 				rows = append(rows, []string{strconv.FormatInt(r.ID, 10), r.Node, r.Pipeline, aside.Where(it.Aside), r.Reason})
@@ -137,13 +137,13 @@ func asideShowCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer s.states.close()
+		defer s.clients.Close()
 		reports, gap := []asideReport{}, ""
-		for it, err := range s.items() {
+		for it, err := range s.items.Items() {
 			if err != nil {
 				return err
 			}
-			r, err := it.fullReport()
+			r, err := fullReportOn(it)
 			if err == nil && *asJSON {
 				reports = append(reports, r)
 			} else if err == nil {
@@ -161,7 +161,7 @@ func asideShowCommand() *cobra.Command {
 	return cmd
 }
 
-func printItem(w io.Writer, gap string, it asideItem, r asideReport) error {
+func printItem(w io.Writer, gap string, it aside.Kept, r asideReport) error {
 	const longest = 500
 	fmt.Fprintf(w, "%sItem %d: %s: %s\n", gap, r.ID, printable(aside.Where(it.Aside)), printable(r.Reason))
 	fmt.Fprintf(w, "A %s from %s in pipeline %q, set aside at %s by %s on %s.\n",

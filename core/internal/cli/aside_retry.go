@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/xflow-etl/xflow/core/internal/retry"
-	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/core/internal/site"
 )
 
 func (a *app) asideRetryCommand() *cobra.Command {
@@ -28,19 +25,22 @@ func (a *app) asideRetryCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer s.states.close()
+		defer s.clients.Close()
 		if err := run.check(cmd); err != nil {
 			return err
 		}
 		run.configFlags = f.configFlags
-		asked, err := s.total((*store.Store).AskRetry)
+		asked, err := s.items.MarkForRetry()
 		if err == nil && asked > 0 {
-			err = a.retry(cmd.Context(), &run, s)
+			err = s.clients.AwaitRetries(cmd.Context(), run.timeout, a.host(&run, s.files))
+		}
+		if errors.Is(err, site.ErrStillRetrying) {
+			return exitError{exitTimeout, err}
 		}
 		if err != nil {
 			return err
 		}
-		left, err := s.total((*store.Store).CountAsides)
+		left, err := s.items.Count()
 		if err != nil {
 			return err
 		}
@@ -55,33 +55,4 @@ func (a *app) asideRetryCommand() *cobra.Command {
 		return err
 	}
 	return cmd
-}
-
-// retry returns once the marked items have been tried. If one of their nodes is
-// not running, it runs every node here that is not, so that the data can travel on.
-func (a *app) retry(ctx context.Context, run *runFlags, s *selection) error {
-	marked := func(running bool) (bool, error) {
-		for _, state := range s.states {
-			places, err := state.RetriesAsked()
-			if err != nil || (len(places) > 0 && state.Running() == running) {
-				return err == nil, err
-			}
-		}
-		return false, nil
-	}
-	if idle, err := marked(false); err != nil {
-		return err
-	} else if idle {
-		if err := a.runIdle(ctx, run, s.files); err != nil {
-			return err
-		}
-	}
-	for start := time.Now(); ; retry.Sleep(ctx, 100*time.Millisecond) {
-		if waiting, err := marked(true); err != nil || !waiting {
-			return err
-		}
-		if run.timeout > 0 && time.Since(start) > run.timeout {
-			return exitError{exitTimeout, errors.New("--timeout passed; the running node will go on with the retry")}
-		}
-	}
 }

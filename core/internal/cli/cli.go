@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/xflow-etl/xflow/core/internal/site"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -65,6 +66,9 @@ func Run(args []string, services []sdk.Service) int {
 func statusOf(err error) int {
 	if e, ok := errors.AsType[exitError](err); ok {
 		return e.status
+	}
+	if _, ok := errors.AsType[site.UsageError](err); ok {
+		return exitUsage
 	}
 	return exitFailed
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/doubt"
+	"github.com/xflow-etl/xflow/core/internal/site"
 )
 
 type doubtFlags struct {
@@ -24,26 +25,26 @@ func (f *doubtFlags) register(cmd *cobra.Command) {
 	f.json = jsonFlag(cmd)
 }
 
-// list returns the doubts that the flags choose. The caller closes the states.
-func (f *doubtFlags) list(files []string) ([]doubt.Standing, nodeStates, error) {
-	c, states, err := f.visit(files)
+// list returns the doubts that the flags choose. The caller closes the clients.
+func (f *doubtFlags) list(files []string) ([]doubt.Standing, site.Clients, error) {
+	c, clients, err := f.visit(files)
 	if err != nil {
 		return nil, nil, err
 	}
 	if f.pipeline != "" {
-		if _, err := checkPipeline(c, f.pipeline); err != nil {
-			return nil, states, err
+		if _, err := site.FindPipeline(c, f.pipeline); err != nil {
+			return nil, clients, err
 		}
 	}
 	list := []doubt.Standing{}
-	for _, state := range states {
-		stored, err := state.Doubts()
+	for _, client := range clients {
+		stored, err := client.Store.Doubts()
 		if err != nil {
-			return nil, states, fmt.Errorf("%s: %w", state.name, err)
+			return nil, clients, fmt.Errorf("%s: %w", client.Node, err)
 		}
-		list = append(list, doubt.List(c, state.name, stored)...)
+		list = append(list, doubt.List(c, client.Node, stored)...)
 	}
-	return slices.DeleteFunc(list, func(d doubt.Standing) bool { return f.pipeline != "" && d.Pipeline != f.pipeline }), states, nil
+	return slices.DeleteFunc(list, func(d doubt.Standing) bool { return f.pipeline != "" && d.Pipeline != f.pipeline }), clients, nil
 }
 
 func doubtsCommand() *cobra.Command {
@@ -58,8 +59,8 @@ cause does, when xflow verify finds the table equal, or when you dismiss it.`,
 	f.register(cmd)
 	cmd.AddCommand(doubtsDismissCommand())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		list, states, err := f.list(args)
-		states.close()
+		list, clients, err := f.list(args)
+		clients.Close()
 		if err != nil {
 			return err
 		}
@@ -103,8 +104,8 @@ func doubtsDismissCommand() *cobra.Command {
 		if *all == (len(numbers) > 0) {
 			return usageError("give the doubts' numbers, or --all")
 		}
-		list, states, err := f.list(files)
-		defer states.close()
+		list, clients, err := f.list(files)
+		defer clients.Close()
 		if err == nil && !*all {
 			list, err = numberedDoubts(list, numbers)
 		}
@@ -112,8 +113,8 @@ func doubtsDismissCommand() *cobra.Command {
 			return err
 		}
 		for _, d := range list {
-			at := slices.IndexFunc(states, func(s nodeState) bool { return s.name == d.Node })
-			if err := states[at].DismissDoubt(d.ID); err != nil {
+			client, _ := clients.Find(d.Node)
+			if err := client.Store.DismissDoubt(d.ID); err != nil {
 				return fmt.Errorf("%s: %w", d.Node, err)
 			}
 		}

@@ -7,15 +7,14 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
-	"github.com/xflow-etl/xflow/core/internal/identity"
 	"github.com/xflow-etl/xflow/core/internal/service"
+	"github.com/xflow-etl/xflow/core/internal/site"
 )
 
 // configFlags are the flags of every command that takes FILES.
@@ -29,26 +28,34 @@ func (f *configFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.state, "state", "", "the state `folder` (default: .xflow beside the first file)")
 }
 
-// load reads the structure of the files that args name. The Config is nil if
-// the problems leave nothing to check further.
-func (f *configFlags) load(args []string) (*config.Config, *config.Problems, error) {
+// files returns the files that args name, and settles the state folder.
+func (f *configFlags) files(args []string) (site.Files, error) {
 	vars := map[string]string{}
 	for _, v := range f.vars {
 		name, value, ok := strings.Cut(v, "=")
 		if !ok {
-			return nil, nil, usageError("--var takes NAME=VALUE")
+			return site.Files{}, usageError("--var takes NAME=VALUE")
 		}
 		vars[name] = value
 	}
-	files, err := config.Files(args)
-	if err != nil {
-		return nil, nil, exitError{exitUsage, err}
-	}
 	if f.state == "" {
-		f.state = filepath.Join(filepath.Dir(files[0]), ".xflow")
+		found, err := config.Files(args)
+		if err != nil {
+			return site.Files{}, exitError{exitUsage, err}
+		}
+		f.state = filepath.Join(filepath.Dir(found[0]), site.DefaultFolder)
 	}
-	c, problems := config.Load(files, vars)
-	return c, problems, nil
+	return site.Files{Paths: args, Vars: vars}, nil
+}
+
+// load reads the structure of the files that args name. The Config is nil if
+// the problems leave nothing to check further.
+func (f *configFlags) load(args []string) (*config.Config, *config.Problems, error) {
+	files, err := f.files(args)
+	if err != nil {
+		return nil, nil, err
+	}
+	return files.Load()
 }
 
 // structure is load for commands that need nothing evaluated for a node.
@@ -60,33 +67,14 @@ func (f *configFlags) structure(args []string) (*config.Config, error) {
 	return nil, showProblems(problems)
 }
 
-func (f *configFlags) keys() identity.Folder {
-	if f.state == "" {
-		return identity.Folder(filepath.Join(".xflow", "keys"))
-	}
-	return identity.Folder(filepath.Join(f.state, "keys"))
-}
+func (f *configFlags) folder() site.Folder { return site.Folder(cmp.Or(f.state, site.DefaultFolder)) }
 
-func (f *configFlags) ring(c *config.Config) *identity.Ring {
-	listed := map[string][]identity.PublicKey{}
-	for _, n := range c.Nodes {
-		listed[n.Name] = n.PublicKeys
-	}
-	return identity.NewRing(f.keys(), listed)
-}
+func printProblems(problems *config.Problems) { fmt.Fprint(os.Stderr, problems) }
 
 // showProblems prints problems, and returns an error if any is one.
 func showProblems(problems *config.Problems) error {
-	fmt.Fprint(os.Stderr, problems)
-	return verdict(problems)
-}
-
-func verdict(problems *config.Problems) error {
-	errs := slices.DeleteFunc(problems.List(), func(p config.Problem) bool { return p.Severity != "error" })
-	if len(errs) == 0 {
-		return nil
-	}
-	return usageError("the configuration has %s", count(len(errs), "error"))
+	printProblems(problems)
+	return site.Verdict(problems)
 }
 
 func count(n int, noun string) string {
@@ -94,18 +82,6 @@ func count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// selectNodes returns the nodes that --node names, or all.
-func selectNodes(c *config.Config, names []string) ([]*config.Node, error) {
-	for _, name := range names {
-		if c.Node(name) == nil {
-			return nil, usageError("--node: there is no node %q. %s", name, config.Suggest(name, c.NodeNames()))
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *config.Node) bool {
-		return len(names) > 0 && !slices.Contains(names, n.Name)
-	}), nil
 }
 
 // pluginFlags are the flags of every command that starts plugins.

@@ -52,13 +52,13 @@ xflow trace --export, or - for standard input. The signer's key comes from FILES
 		if config.CheckName(p.Signer) == nil {
 			signers[p.Signer] = nil
 		}
-		ring := identity.NewRing(f.keys(), signers)
+		ring := identity.NewRing(f.folder().Keys(), signers)
 		if len(args) > 1 {
 			c, err := f.structure(args[1:])
 			if err != nil {
 				return err
 			}
-			ring = f.ring(c)
+			ring = f.folder().Ring(c)
 		}
 		report, problem := inspect(p, ring)
 		if *asJSON {

@@ -32,11 +32,11 @@ every machine. FILES only says where the state folder is.`,
 				return err
 			}
 		}
-		keys, made, err := f.keys().Ensure(node, *rotate)
+		keys, made, err := f.folder().Keys().Ensure(node, *rotate)
 		if err != nil {
 			return err
 		}
-		public, file := keys[len(keys)-1].Public.String(), f.keys().PrivatePath(node)
+		public, file := keys[len(keys)-1].Public.String(), f.folder().Keys().PrivatePath(node)
 		if *asJSON {
 			return printJSON(cmd.OutOrStdout(), struct {
 				Node      string `json:"node"`

@@ -82,17 +82,28 @@ type observer struct {
 	unread error
 }
 
+// forTerminal returns a log for people, and its screen, if standard error is a terminal that gets text.
+// Otherwise it returns log itself. skip, which may be nil, chooses messages to leave out.
+func forTerminal(log *slog.Logger, skip func(message string) bool) (*slog.Logger, *terminal.Screen) {
+	_, isJSON := log.Handler().(*slog.JSONHandler)
+	screen := terminal.Open(os.Stderr)
+	if isJSON || !screen.IsTerminal() {
+		return log, nil
+	}
+	if skip == nil {
+		skip = func(string) bool { return false }
+	}
+	return slog.New(logging.ForPeople{Screen: screen, Like: log.Handler(), Skip: skip}), screen
+}
+
 func newObserver(f *observeFlags, log *slog.Logger) (o *observer, err error) {
 	o = &observer{flags: f, started: time.Now()}
-	handler := log.Handler()
-	_, isJSON := handler.(*slog.JSONHandler)
-	if screen := terminal.Open(os.Stderr); screen.IsTerminal() && !isJSON {
-		o.screen, handler = screen, logging.ForPeople{Screen: screen, Like: handler, Skip: func(message string) bool {
-			return o.barred.Load() && slices.Contains([]string{"extracted", "transformed", "loaded"}, message)
-		}}
-	}
-	o.repeats = logging.CountRepeats(handler)
-	if o.log = slog.New(o.repeats); f.address != "" {
+	log, o.screen = forTerminal(log, func(message string) bool {
+		return o.barred.Load() && slices.Contains([]string{"extracted", "transformed", "loaded"}, message)
+	})
+	o.repeats = logging.CountRepeats(log.Handler())
+	o.log = slog.New(o.repeats)
+	if f.address != "" {
 		o.server, err = f.serve(o.log)
 	}
 	return o, err
@@ -104,13 +115,13 @@ func (o *observer) close() {
 	}
 }
 
-// watch shows nodes until stop is called, which must be before their stores close.
-func (o *observer) watch(nodes []*node.Node) (w *status.Watcher, stop func()) {
+// Watch shows nodes until stop is called, which must be before their stores close.
+func (o *observer) Watch(nodes []*node.Node) (reloaded func(error), stop func()) {
 	sources := make([]status.Source, len(nodes))
 	for i, n := range nodes {
 		sources[i] = n
 	}
-	w = status.Watch(sources, status.Options(o.flags.pace), o.log)
+	w := status.Watch(sources, status.Options(o.flags.pace), o.log)
 	ctx, cancel := context.WithCancel(context.Background())
 	var wg sync.WaitGroup
 	wg.Go(func() { w.Run(ctx) })
@@ -120,7 +131,7 @@ func (o *observer) watch(nodes []*node.Node) (w *status.Watcher, stop func()) {
 	if o.server != nil {
 		o.server.Show(w)
 	}
-	return w, func() {
+	return w.NoteReload, func() {
 		if o.server != nil {
 			o.server.Show(nil)
 		}

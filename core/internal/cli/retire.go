@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/node"
+	"github.com/xflow-etl/xflow/core/internal/site"
 	"github.com/xflow-etl/xflow/core/internal/store"
 )
 
@@ -27,23 +28,23 @@ after = "delete" may then delete files that NODE never had. xflow resync brings 
 	pipeline := cmd.Flags().String("pipeline", "", "only in this `pipeline`, which the files need no longer have")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, states, err := f.visit(args[1:])
+		c, clients, err := f.visit(args[1:])
 		if err != nil {
 			return err
 		}
-		defer states.close()
-		if p, err := checkPipeline(c, *pipeline); err == nil {
+		defer clients.Close()
+		if p, err := site.FindPipeline(c, *pipeline); err == nil {
 			*pipeline = p.ID
 		}
 		var reports []retireReport
-		for _, s := range states {
-			reply, err := s.alter(cmd.Context(), node.Request{Action: node.Retire, Recipient: args[0], Pipeline: *pipeline})
+		for _, s := range clients {
+			reply, err := s.Alter(cmd.Context(), node.Request{Action: node.Retire, Recipient: args[0], Pipeline: *pipeline})
 			if err != nil {
 				return err
 			}
 			if r := reply.Retired; r.Streams > 0 {
-				if reports = append(reports, retireReport{s.name, r}); !*asJSON {
-					fmt.Fprintf(cmd.OutOrStdout(), "%s has retired %s from %s, and dropped %s.\n", s.name, args[0], count(r.Streams, "stream"), count(r.Packets, "unsigned packet"))
+				if reports = append(reports, retireReport{s.Node, r}); !*asJSON {
+					fmt.Fprintf(cmd.OutOrStdout(), "%s has retired %s from %s, and dropped %s.\n", s.Node, args[0], count(r.Streams, "stream"), count(r.Packets, "unsigned packet"))
 				}
 			}
 		}

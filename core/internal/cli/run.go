@@ -3,13 +3,15 @@ package cli
 import (
 	"context"
 	"errors"
-	"sync"
+	"log/slog"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/node"
+	"github.com/xflow-etl/xflow/core/internal/service"
+	"github.com/xflow-etl/xflow/core/internal/site"
 )
 
 // outagePatience is how long --once waits for a broker when there is no --timeout.
@@ -77,6 +79,26 @@ func (f *runFlags) check(cmd *cobra.Command) error {
 	return nil
 }
 
+// choice returns the nodes that the flags choose from the files that args name.
+func (f *runFlags) choice(args []string, log *slog.Logger) (site.Choice, error) {
+	files, err := f.files(args)
+	if err != nil {
+		return site.Choice{}, err
+	}
+	return site.Choice{
+		Files: files, State: f.folder(), Nodes: f.nodes, Broker: f.broker, ShowProblems: printProblems,
+		StartPlugins: func(ctx context.Context) (*service.Manager, error) { return f.plugins.start(ctx, log) },
+	}, nil
+}
+
+func (f *runFlags) onceOptions() node.OnceOptions {
+	opts := node.OnceOptions{Wait: f.wait, HoldPatience: f.patience}
+	if f.timeout == 0 {
+		opts.OutagePatience = outagePatience
+	}
+	return opts
+}
+
 func (a *app) run(ctx context.Context, f *runFlags, files []string) error {
 	from, end := watchSignals(ctx)
 	defer end()
@@ -90,17 +112,22 @@ func (a *app) run(ctx context.Context, f *runFlags, files []string) error {
 		return err
 	}
 	defer o.close()
-	aside, err := uint64(0), errRestart
-	for errors.Is(err, errRestart) {
-		aside, err = runSite(ctx, f, o, from, files)
+	choice, err := f.choice(files, o.log)
+	if err != nil {
+		return err
 	}
+	supervisor := site.Supervisor{
+		Choice: choice, Mode: site.Mode{Once: f.once, Idle: f.idle, Relay: f.relay}, Once: f.onceOptions(),
+		Stop: from.stop, Drain: f.drain, Reload: from.hangup, Observer: o, Log: o.log,
+	}
+	aside, err := supervisor.Run(ctx)
 	if f.once && !f.idle {
 		o.summarise(aside, err)
 	}
 	switch {
 	case errors.Is(err, errTimeout):
 		return exitError{exitTimeout, err}
-	case errors.Is(err, errSignal) && !f.once:
+	case errors.Is(err, site.ErrStopped) && !f.once:
 		return nil
 	case err == nil:
 		return o.verdict(aside)
@@ -108,31 +135,22 @@ func (a *app) run(ctx context.Context, f *runFlags, files []string) error {
 	return err
 }
 
-// runSite opens the nodes, and runs them until they are done or told to stop.
-func runSite(ctx context.Context, f *runFlags, o *observer, from signals, files []string) (aside uint64, err error) {
-	site := &site{flags: f, log: o.log}
-	defer site.close()
-	var obeying sync.WaitGroup
-	defer obeying.Wait()
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	opened := context.AfterFunc(from.stop, func() { stop(errSignal) })
-	err = site.open(ctx, files)
-	if opened(); ctx.Err() != nil {
-		return 0, context.Cause(ctx)
-	} else if err != nil {
-		return 0, err
+// host returns what runs the nodes that have state here and are not running.
+func (a *app) host(run *runFlags, files []string) site.Host {
+	return func(ctx context.Context) error {
+		_, clients, err := (&stateFlags{configFlags: run.configFlags}).visit(files)
+		if err != nil {
+			return err
+		}
+		run.nodes = clients.Stopped()
+		clients.Close()
+		if len(run.nodes) == 0 {
+			return nil
+		}
+		err = a.run(ctx, run, files)
+		if err != nil && statusOf(err) == exitAside {
+			return nil
+		}
+		return err
 	}
-	watcher, unwatch := o.watch(site.nodes)
-	defer unwatch()
-	obeying.Go(func() { stop(site.obey(ctx, from, watcher, files)) })
-	if !f.once {
-		node.Run(ctx, site.nodes)
-		return 0, context.Cause(ctx)
-	}
-	opts := node.OnceOptions{Wait: f.wait, HoldPatience: f.patience}
-	if f.timeout == 0 {
-		opts.OutagePatience = outagePatience
-	}
-	return node.RunOnce(ctx, site.nodes, opts)
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -18,8 +17,8 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
+	"github.com/xflow-etl/xflow/core/internal/site"
 	"github.com/xflow-etl/xflow/core/internal/status"
-	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/terminal"
 	"github.com/xflow-etl/xflow/core/internal/trace"
 )
@@ -86,27 +85,17 @@ the only one is that something is set aside or in doubt.`,
 
 // look opens the state of the chosen nodes, with that of their relaying processes, and reports on it.
 func (f *stateFlags) look(ctx context.Context, c *config.Config, opts status.Options) (scene trace.Scene, leave func(), err error) {
-	var states nodeStates
-	leave = func() { states.close() }
-	nodes, err := selectNodes(c, f.nodes)
+	nodes, err := site.SelectNodes(c, f.nodes)
+	if err != nil {
+		return scene, func() {}, err
+	}
+	clients, err := f.folder().VisitAll(nodes)
+	leave = clients.Close
 	if err != nil {
 		return scene, leave, err
 	}
-	for _, n := range nodes {
-		dirs := []string{filepath.Join(f.state, n.Name)}
-		relays, _ := os.ReadDir(filepath.Join(dirs[0], "relays"))
-		for _, relay := range relays {
-			dirs = append(dirs, filepath.Join(dirs[0], "relays", relay.Name()))
-		}
-		for _, dir := range dirs {
-			s, err := store.Visit(dir)
-			if errors.Is(err, os.ErrNotExist) {
-				continue
-			} else if err != nil {
-				return scene, leave, err
-			}
-			states, scene.Folders = append(states, nodeState{n.Name, s}), append(scene.Folders, status.Folder{Node: n.Name, Store: s})
-		}
+	for _, client := range clients {
+		scene.Folders = append(scene.Folders, status.Folder{Node: client.Node, Store: client.Store})
 	}
 	sights, err := status.Visit(ctx, scene.Folders)
 	// A node that was asked for by name is expected here, even if it has never run.

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/site"
 )
 
 type validateFlags struct {
@@ -38,7 +39,7 @@ func (a *app) validateCommand() *cobra.Command {
 			if err := printJSON(cmd.OutOrStdout(), report); err != nil {
 				return err
 			}
-			return verdict(problems)
+			return site.Verdict(problems)
 		}
 		if err := showProblems(problems); err != nil {
 			return err
@@ -50,7 +51,7 @@ func (a *app) validateCommand() *cobra.Command {
 }
 
 func (a *app) evaluate(ctx context.Context, f *validateFlags, c *config.Config, problems *config.Problems) error {
-	nodes, err := selectNodes(c, f.nodes)
+	nodes, err := site.SelectNodes(c, f.nodes)
 	if err != nil {
 		return err
 	}

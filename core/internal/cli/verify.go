@@ -8,14 +8,13 @@ import (
 	"os"
 	"os/signal"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"syscall"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/node"
+	"github.com/xflow-etl/xflow/core/internal/site"
 )
 
 // shownRows is how many rows of a table the text report names.
@@ -50,12 +49,12 @@ state here too. Changes that are waiting are sent first. The exit status is 1 if
 		case *repair:
 			action = node.Repair
 		}
-		c, states, err := f.visit(args[1:])
+		c, clients, err := f.visit(args[1:])
 		if err != nil {
 			return err
 		}
-		defer states.close()
-		streams, err := states.sent(c, args[0], *to)
+		defer clients.Close()
+		streams, err := clients.Sent(c, args[0], *to)
 		if err == nil {
 			err = checkComparable(streams, *repair)
 		}
@@ -77,7 +76,7 @@ state here too. Changes that are waiting are sent first. The exit status is 1 if
 	return cmd
 }
 
-func checkComparable(streams []sentStream, repair bool) error {
+func checkComparable(streams []site.SentStream, repair bool) error {
 	for _, s := range streams {
 		flow := s.Pipeline.Flows[s.Origin]
 		switch {
@@ -94,7 +93,7 @@ func checkComparable(streams []sentStream, repair bool) error {
 
 // verify has each stream's sender compare its tables. If a sender is not
 // running, the nodes that are not are run for this alone.
-func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams []sentStream, action node.Action) ([]node.TableReport, error) {
+func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams []site.SentStream, action node.Action) ([]node.TableReport, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if run.timeout > 0 {
@@ -102,43 +101,12 @@ func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams
 		ctx, cancel = context.WithTimeoutCause(ctx, run.timeout, exitError{exitTimeout, errors.New("--timeout passed")})
 		defer cancel()
 	}
-	replies, errs := make([]node.Reply, len(streams)), make([]error, len(streams)+1)
-	var hosting atomic.Bool
-	for _, s := range streams {
-		hosting.CompareAndSwap(false, !s.sender.Running())
-	}
-	var wg sync.WaitGroup
-	for i, s := range streams {
-		p, err := s.sender.ask(node.Request{Action: action, Task: s.Task, Recipient: s.To})
-		if errs[i] = err; err == nil {
-			wg.Go(func() {
-				replies[i], errs[i] = p.await(ctx, func() bool { return hosting.Load() || s.sender.Running() })
-			})
-		}
-	}
-	if hosting.Load() {
-		// The run is over once every request is, whatever else its nodes have left to do.
-		running, end := context.WithCancel(ctx)
-		go func() {
-			wg.Wait()
-			end()
-		}()
-		if err := a.runIdle(running, run, files); running.Err() == nil {
-			errs[len(streams)] = err
-		}
-		hosting.Store(false)
-	}
-	wg.Wait()
-	if err := errs[len(streams)]; err != nil {
-		return nil, err
-	}
+	replies, err := site.AskSenders(ctx, streams, action, a.host(run, files))
 	tables := []node.TableReport{}
-	for i, reply := range replies {
-		if tables = append(tables, reply.Tables...); errs[i] != nil {
-			errs[i] = fmt.Errorf("%s to %s: %w", streams[i].From, streams[i].To, errs[i])
-		}
+	for _, reply := range replies {
+		tables = append(tables, reply.Tables...)
 	}
-	return tables, errors.Join(errs...)
+	return tables, err
 }
 
 func verdictOn(tables []node.TableReport) error {

@@ -37,7 +37,7 @@ func (s *stage) results() (Tree, error) {
 			return nil, fmt.Errorf("load %q at %s: %w", load.Block.Name, load.Node, err)
 		}
 	}
-	for node, state := range s.stores {
+	for node, state := range s.site.Stores() {
 		items, err := r.aside(state)
 		if err != nil {
 			return nil, err

@@ -12,7 +12,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/identity"
 	"github.com/xflow-etl/xflow/core/internal/node"
 	"github.com/xflow-etl/xflow/core/internal/route"
-	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/core/internal/site"
 	"github.com/xflow-etl/xflow/core/internal/transport/embedded"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -27,13 +27,14 @@ type stage struct {
 
 	network *network
 	headers headers
-	stores  map[string]*store.Store
+	// site is nil until the stage runs.
+	site *site.Site
 }
 
 func newStage(t *config.Trial, dir string, opts Options) *stage {
 	return &stage{
 		Options: opts, trial: t, pipeline: t.Config.Pipelines[0], routes: route.New(t.Config), dir: dir,
-		network: newNetwork(opts.Broker, opts.Log), stores: map[string]*store.Store{},
+		network: newNetwork(opts.Broker, opts.Log),
 	}
 }
 
@@ -88,41 +89,27 @@ func (s *stage) run(ctx context.Context) error {
 	if _, err := ring.MakeAll(); err != nil {
 		return err
 	}
-	var nodes []*node.Node
-	for _, plan := range s.trial.Plans {
-		if _, needed := keyless[plan.Node.Name]; needed {
-			node, err := s.open(plan, ring)
-			if err != nil {
-				return err
-			}
-			nodes = append(nodes, node)
-		}
+	plans := slices.DeleteFunc(slices.Clone(s.trial.Plans), func(p *config.Plan) bool {
+		_, passed := keyless[p.Node.Name]
+		return !passed
+	})
+	s.site = site.New(site.Options{Mode: site.Mode{Once: true}, State: site.Folder(filepath.Join(s.dir, "state")), Services: s.Services, Network: s, Log: s.Log})
+	if err := s.site.Open(site.Layout{Config: s.trial.Config, Plans: plans, Routes: s.routes, Ring: ring}); err != nil {
+		return err
 	}
-	_, err := node.RunOnce(ctx, nodes, node.OnceOptions{Wait: true, HoldPatience: s.Patience, OutagePatience: s.Patience})
+	_, err := node.RunOnce(ctx, s.site.Nodes(), node.OnceOptions{Wait: true, HoldPatience: s.Patience, OutagePatience: s.Patience})
 	return errors.Join(err, s.headers.err)
 }
 
-func (s *stage) open(plan *config.Plan, ring *identity.Ring) (*node.Node, error) {
+// Connect gives a node transports that note the header of each packet.
+func (s *stage) Connect(plan *config.Plan) site.Links {
 	name := plan.Node.Name
-	self, err := ring.Self(name)
-	if err != nil {
-		return nil, err
-	}
-	state, err := store.Open(filepath.Join(s.dir, "state", name))
-	if err != nil {
-		return nil, err
-	}
-	s.stores[name] = state
-	return node.New(node.Options{
-		Config: s.trial.Config, Plan: plan, Routes: s.routes, Ring: ring, Self: self, Store: state, Services: s.Services, Once: true, Log: s.Log,
-		Transport: s.headers.tap(name, s.network.link(name)), Loopback: s.headers.tap(name, &embedded.Transport{}),
-	})
+	return site.Links{Broker: s.headers.tap(name, s.network.link(name)), Loopback: s.headers.tap(name, &embedded.Transport{})}
 }
 
 func (s *stage) close() {
 	s.network.close()
-	for _, state := range s.stores {
-		// The folder is about to be removed.
-		_ = state.Close()
+	if s.site != nil {
+		s.site.Close()
 	}
 }
