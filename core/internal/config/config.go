@@ -2,7 +2,8 @@
 //
 // [Load] reads the structure, which is the same on every machine.
 // [Config.Plan] then evaluates what one node runs, and nothing else, so a node
-// needs neither the secrets nor the plugins of the others.
+// needs neither the secrets nor the plugins of the others. What a plugin's setting
+// means to the core is told by its role (roles.go), or else by its name (released.go).
 package config
 
 import (
@@ -29,6 +30,8 @@ type Config struct {
 	services  map[string]*serviceBlock
 	// test is set if the files were read for one.
 	test *Test
+	// declared is set once the blocks have their roles.
+	declared bool
 }
 
 // A Node is a site.
@@ -61,12 +64,16 @@ type Pipeline struct {
 	Flows map[string]*Flow
 	// Routes holds, by loading node, the filter that its route stands for.
 	Routes map[string]*Block
+
+	// The next three, and [Block.KeepsRows], come from what the loads' plugins
+	// declare. They are set by the first [Config.Plan].
+
 	// Key is the key that the loads name, if they agree on one. It tells which
 	// records of a file are of one row, before they reach a database.
 	Key []string
 	// OneTable is set if every load names the one table that it fills.
 	OneTable bool
-	// Versioned is set if a load has conflict = "newest".
+	// Versioned is set if a load needs the versions of rows.
 	Versioned bool
 
 	where hcl.Range
@@ -86,6 +93,7 @@ type Block struct {
 	// KeepsRows is set for a load that ignores deletes.
 	KeepsRows bool
 
+	roles roles
 	// attrs holds the plugin's settings, over those of its service block.
 	attrs     hclsyntax.Attributes
 	blocks    hclsyntax.Blocks

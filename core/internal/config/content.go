@@ -39,7 +39,7 @@ func (p *Problems) checkContent(pipeline *Pipeline, plugins Plugins) {
 		if formatted = formatted || takes != sdk.ContentRecords; takes == sdk.ContentRecords {
 			needRecords = append(needRecords, load)
 		}
-		p.checkConflict(pipeline, load, plugins)
+		p.checkConflict(pipeline, load, describe(load, plugins))
 		if takes == sdk.ContentFiles && records && slices.ContainsFunc(load.At, func(n string) bool { return pipeline.FormatAt(n) == nil }) {
 			p.errorf(load.where, "Missing format", `This load takes files, but is sent records. Add a block such as format "csv" {}.`)
 		}
@@ -49,19 +49,5 @@ func (p *Problems) checkContent(pipeline *Pipeline, plugins Plugins) {
 	}
 	if len(pipeline.Formats) > 0 && len(pipeline.Loads) > 0 && !formatted {
 		p.errorf(pipeline.Formats[0].where, "Nothing to format", "No load of this pipeline takes files.")
-	}
-}
-
-// checkConflict makes a database that several nodes feed say whose row wins.
-func (p *Problems) checkConflict(pipeline *Pipeline, load *Block, plugins Plugins) {
-	if load.attrs["conflict"] != nil || !slices.ContainsFunc(describe(load, plugins).GetSettings(), func(s *wire.Setting) bool { return s.Name == "conflict" }) {
-		return
-	}
-	// Records of files are only appended, unless a key is named.
-	if len(pipeline.Parses) > 0 && load.attrs["key"] == nil {
-		return
-	}
-	if pipeline.TwoWay() || slices.ContainsFunc(load.At, func(node string) bool { return len(pipeline.Origins(node)) > 1 }) {
-		p.errorf(load.where, "Missing setting", `Several nodes feed this database, and two may have a row of the same key. Set conflict = "newest" to keep the later change, or "arrival" if their keys never meet.`)
 	}
 }

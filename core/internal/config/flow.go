@@ -131,32 +131,6 @@ func (l *loader) routes(p *Pipeline) {
 	}
 }
 
-// hints reads the settings of loads that other stages and nodes must know of.
-func (l *loader) hints(p *Pipeline) {
-	for _, load := range p.Loads {
-		if conflict, _ := l.scope.text(load.attrs["conflict"]); conflict == "newest" {
-			p.Versioned = true
-		}
-		deletes, _ := l.scope.text(load.attrs["deletes"])
-		load.KeepsRows = deletes == "ignore"
-	}
-	p.OneTable = !slices.ContainsFunc(p.Loads, func(load *Block) bool { return load.attrs["table"] == nil })
-	for i, load := range p.Loads {
-		var key []string
-		if a := load.attrs["key"]; a != nil {
-			// Only a literal is the same on every node.
-			if value, diags := a.Expr.Value(nil); !diags.HasErrors() && !value.IsNull() {
-				key, _ = listOf(asText)(value)
-			}
-		}
-		if i > 0 && !slices.Equal(key, p.Key) {
-			p.Key = nil
-			return
-		}
-		p.Key = key
-	}
-}
-
 // runs lists the blocks that a node runs, other than extracts, formats and loads.
 func (p *Pipeline) runs(node string) []*Block {
 	var blocks []*Block

@@ -72,7 +72,6 @@ func (l *loader) pipeline(b *hclsyntax.Block) {
 	l.checkFormats(p)
 	l.flows(p)
 	l.routes(p)
-	l.hints(p)
 	l.checkWire(p)
 	l.checkReach(p)
 }

@@ -50,6 +50,7 @@ type Plan struct {
 // If broker is not nil, it takes the place of the files' brokers.
 func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *string, problems *Problems) *Plan {
 	c.applyPins(plugins, problems)
+	c.declare(plugins, problems)
 	s := newScope(c, problems, node.Name)
 	plan := &Plan{
 		Node: node, OutboxLimit: defaultOutboxLimit, AsideLimit: defaultAsideLimit, Window: math.MaxInt64,
@@ -87,8 +88,9 @@ func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *
 		}
 		plan.Selections[p] = s.selections(p)
 		problems.checkContent(p, plugins)
+		s.checkUnseenLoads(p, plugins)
 	}
-	s.shareFolders(plan, plugins)
+	s.shareFolders(plan)
 	return plan
 }
 

@@ -2,12 +2,10 @@ package config
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
-)
 
-// tableTransforms are the transforms whose tables setting xflow knows. None renames a table.
-var tableTransforms = []string{"map", "filter", "validate"}
+	"github.com/xflow-etl/xflow/sdk"
+)
 
 // A Selection is a setting that names tables of a source, wherever its block runs.
 type Selection struct {
@@ -30,24 +28,24 @@ func (s *scope) selections(p *Pipeline) (list []Selection) {
 		if !runs {
 			continue
 		}
-		if !slices.Contains(tableTransforms, b.Plugin) {
+		if !b.roles.has(sdk.RoleTables) {
 			sure = false
 			continue
 		}
 		// What is wrong with another node's settings, or cannot be known here, is that node's to report.
-		if tables, ok := newScope(s.config, &Problems{}, node).texts(b.attrs["tables"]); ok {
+		if tables, ok := newScope(s.config, &Problems{}, node).roleTexts(b, sdk.RoleTables); ok {
 			list = append(list, Selection{Block: b, Tables: tables, Sure: sure})
 		}
 	}
 	for _, load := range p.Loads {
 		var labels []string
 		for _, inner := range load.blocks {
-			if inner.Type == "alias" && len(inner.Labels) == 1 {
+			if inner.Type == load.roles.holder(sdk.RoleAliases).setting && len(inner.Labels) == 1 {
 				labels = append(labels, inner.Labels[0])
 			}
 		}
 		// A load that names its table may label an alias with that name.
-		if sure && len(labels) > 0 && load.attrs["table"] == nil && len(p.Extracts) == 1 {
+		if sure && len(labels) > 0 && !load.says(sdk.RoleTable) && len(p.Extracts) == 1 {
 			list = append(list, Selection{Block: load, Tables: labels})
 		}
 	}
@@ -73,21 +71,18 @@ func (f *Flow) nodeOf(b *Block, sender string) (node string, runs bool) {
 // NamedTables returns the tables that an extract of this node gives, if its pipeline's
 // settings name them all. Otherwise only the source can tell.
 func (plan *Plan) NamedTables(p *Pipeline, extract *Block) (tables []string, named bool) {
-	var query struct{ Query, Name string }
-	if slices.Contains(databases, extract.Plugin) {
-		if json.Unmarshal(plan.Settings[extract], &query) != nil || query.Query == "" {
-			return nil, false
-		}
-		return []string{cmp.Or(query.Name, p.ID)}, true
+	if settings := plan.evaluated(extract); settings.holds(sdk.RoleQuery) {
+		return []string{cmp.Or(settings.text(sdk.RoleTable), p.ID)}, true
+	}
+	if !extract.roles.givesFiles {
+		return nil, false
 	}
 	for _, b := range p.Parses {
-		var parse struct{ Table string }
-		if json.Unmarshal(plan.Settings[b], &parse) != nil || parse.Table == "" {
+		table := plan.evaluated(b).text(sdk.RoleTable)
+		if table == "" {
 			return nil, false
 		}
-		tables = append(tables, parse.Table)
+		tables = append(tables, table)
 	}
-	return tables, extract.Plugin == folderPlugin && len(tables) > 0
+	return tables, len(tables) > 0
 }
-
-var databases = []string{"postgres", "mysql", "sqlite"}

@@ -30,7 +30,9 @@ type Replaced struct {
 	Carries sdk.Content
 
 	// Input is the absolute path that stands for an extract; empty if it has none.
-	Input          string
+	Input string
+	// SelectsFiles is set for an extract that picks files as extract "folder" does.
+	SelectsFiles   bool
 	Pattern, Ready string
 	Exclude        []string
 	// Copies is set for an extract that reads tables whole.
@@ -54,6 +56,7 @@ func (t *Test) Trial(ctx context.Context, files []string, vars map[string]string
 		return nil
 	}
 	trial, p := &Trial{Test: t, Config: c}, c.Pipelines[0]
+	c.declare(plugins, own)
 	own.checkContent(p, plugins)
 	for _, b := range p.Extracts {
 		trial.Extracts = append(trial.Extracts, c.replace(b, plugins, own)...)
@@ -79,21 +82,20 @@ func (c *Config) replace(b *Block, plugins Plugins, problems *Problems) (list []
 	for _, node := range b.At {
 		// A setting that cannot be evaluated here counts as not given.
 		s, r := newScope(c, &Problems{}, node), &Replaced{Node: node, Block: b, Carries: content}
-		switch {
-		case b.Kind == sdk.KindLoad:
-			r.Table, _ = s.text(b.attrs["table"])
-			r.Key, _ = s.texts(b.attrs["key"])
-		case b.Plugin == "folder":
-			r.Pattern, _ = s.text(b.attrs["pattern"])
-			r.Ready, _ = s.text(b.attrs["ready"])
-			r.Exclude, _ = s.texts(b.attrs["exclude"])
-		default:
-			mode, _ := s.text(b.attrs["mode"])
-			r.Copies = mode == "copy" || b.attrs["query"] != nil
+		if b.Kind == sdk.KindLoad {
+			r.Table = s.roleText(b, sdk.RoleTable)
+			r.Key, _ = s.roleTexts(b, sdk.RoleKey)
+		} else {
+			r.SelectsFiles = b.roles.has(sdk.RolePattern)
+			r.Pattern = s.roleText(b, sdk.RolePattern)
+			r.Ready = s.roleText(b, sdk.RoleReady)
+			r.Exclude, _ = s.roleTexts(b, sdk.RoleExclude)
+			r.Copies = s.holds(b, sdk.RoleCopies) || s.holds(b, sdk.RoleQuery)
 		}
 		list = append(list, r)
 	}
-	b.Plugin, b.attrs, b.blocks = StandIn(content), nil, nil
+	b.Plugin, b.roles = StandIn(content), roles{}
+	b.attrs, b.blocks = nil, nil
 	return list
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/internal/names"
+	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
 
@@ -159,7 +160,7 @@ func (g *Guard) limit(b *config.Block, tables []string) error {
 	for _, table := range tables {
 		entries = append(entries, names.Only(table))
 	}
-	slot.Store(g.transform(b, config.WithSetting(g.plan.Settings[b], "tables", entries)))
+	slot.Store(g.transform(b, g.plan.With(b, sdk.RoleTables, entries)))
 	g.exact[b] = tables
 	return nil
 }
