@@ -11,6 +11,37 @@ import (
 	"github.com/xflow-etl/xflow/sdk/sdktest"
 )
 
+// A station is a folder and the state of the sink that writes it.
+type station struct {
+	*testing.T
+	host *sdktest.Host
+	dir  string
+}
+
+func newStation(t *testing.T) *station {
+	t.Parallel()
+	return &station{T: t, host: sdktest.NewHost(t), dir: t.TempDir()}
+}
+
+func (s *station) check(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s *station) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *station) write(name, content string) {
+	s.check(os.MkdirAll(filepath.Dir(s.path(name)), 0o755))
+	s.check(os.WriteFile(s.path(name), []byte(content), 0o644))
+}
+
+func (s *station) exists(name string) bool {
+	_, err := os.Lstat(s.path(name))
+	return err == nil
+}
+
 func whole(name, content string) sdk.Part {
 	return sdk.Part{File: sdk.File{ID: name + content, Name: name, Size: int64(len(content))}, Data: []byte(content), Last: true}
 }
@@ -40,7 +71,7 @@ func TestObstacleSetsAsideOnlyItsFile(t *testing.T) {
 	} {
 		for _, batches := range []string{"one batch", "two batches"} {
 			t.Run(name+" in "+batches, func(t *testing.T) {
-				s := newStation(t, "keep")
+				s := newStation(t)
 				parts := []sdk.Part{c[0], c[1], whole("zz", "3")}
 				if batches == "two batches" {
 					s.deliver("s", 1, parts[0])
@@ -65,7 +96,7 @@ func TestObstacleSetsAsideOnlyItsFile(t *testing.T) {
 }
 
 func TestRetryDoesNotReplaceALaterVersion(t *testing.T) {
-	s := newStation(t, "keep")
+	s := newStation(t)
 	s.write("out/x", "in the way")
 	s.deliver("s", 1, whole("x/a", "old"))
 	s.check(os.Remove(s.path("out/x")))
@@ -75,14 +106,14 @@ func TestRetryDoesNotReplaceALaterVersion(t *testing.T) {
 }
 
 func TestLargeFileWithAnObstacleIsKeptAndReported(t *testing.T) {
-	s := newStation(t, "keep")
+	s := newStation(t)
 	s.write("out/x", "in the way")
 	f := sdk.File{ID: "1", Name: "x/a", Size: 4}
 	s.deliver("s", 1, sdk.Part{File: f, Data: []byte("ab")})
 	s.deliver("s", 2, sdk.Part{File: f, Offset: 2, Data: []byte("cd"), Last: true}, whole("zz", "3"))
 	s.holds("out/zz", "3")
 	s.holds("out/x", "in the way")
-	kept, _ := filepath.Glob(s.path("out/" + unplacedDir + "/*"))
+	kept, _ := filepath.Glob(s.path("out/.xflow-unplaced/*"))
 	doubts := s.host.Doubts()
 	if len(kept) != 1 || len(doubts) != 1 || doubts[0].File != "x/a" || !strings.Contains(doubts[0].Reason, kept[0]) {
 		t.Fatalf("kept %v, with doubts %v", kept, doubts)
@@ -91,7 +122,7 @@ func TestLargeFileWithAnObstacleIsKeptAndReported(t *testing.T) {
 }
 
 func TestNameTooLongForOnePathLands(t *testing.T) {
-	s := newStation(t, "keep")
+	s := newStation(t)
 	name := strings.Repeat(strings.Repeat("d", 254)+"/", 16) + "a"
 	s.deliver("s", 1, whole(name, "1"))
 	root, err := os.OpenRoot(s.path("out"))

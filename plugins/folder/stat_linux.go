@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -12,9 +13,9 @@ import (
 // readFlags keep a link or FIFO swapped in for a file from being followed or waited on.
 const readFlags = os.O_RDONLY | syscall.O_NOFOLLOW | syscall.O_NONBLOCK
 
-func inodeAndChange(info fs.FileInfo) (uint64, int64) {
+func inodeAndChange(info fs.FileInfo) (uint64, time.Time) {
 	st := info.Sys().(*syscall.Stat_t)
-	return st.Ino, st.Ctim.Nano()
+	return st.Ino, time.Unix(st.Ctim.Unix())
 }
 
 // beingWritten reports whether some process has the file open for writing: the

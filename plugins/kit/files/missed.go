@@ -1,4 +1,4 @@
-package folder
+package files
 
 import (
 	"context"
@@ -109,34 +109,34 @@ func (m *missed) remove(versions map[string]bool) error {
 
 // dropMissed deletes the records on the list. Each leaves the list in a later Read,
 // which finds that its deletion has been stored.
-func (sc *scan) dropMissed(ctx context.Context) error {
-	unmet := sc.missed.listed()
+func (h *history) dropMissed(ctx context.Context, p *packer, schedule *schedule) error {
+	unmet := h.missed.listed()
 	if len(unmet) == 0 {
 		return nil
 	}
 	drop := func(name string, r record) error {
-		if !sc.missed.has(r) {
+		if !h.missed.has(r) {
 			return nil
 		}
 		delete(unmet, versionOf(r))
-		sc.watcher.schedule(path.Dir(name), 0)
+		schedule.after(path.Dir(name), 0)
 		if r.partial() {
-			return sc.packer.abort(name, r.ID)
+			return p.abort(name, r.ID)
 		}
 		key := recordKey(name)
 		if r.Absent != 0 {
 			key = absentKey(name)
 		}
-		sc.packer.state[key] = nil
-		return sc.packer.flushIfFull()
+		p.unset(key)
+		return p.flushIfFull()
 	}
 	for _, space := range []string{recordSpace, absentSpace} {
-		if err := sc.eachRecord(ctx, space, drop); err != nil {
+		if err := h.each(ctx, space, drop); err != nil {
 			return err
 		}
 	}
-	if err := sc.packer.flush(); err != nil {
+	if err := p.flush(); err != nil {
 		return err
 	}
-	return sc.missed.remove(unmet)
+	return h.missed.remove(unmet)
 }

@@ -1,9 +1,7 @@
-package folder
+package files
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -53,52 +51,4 @@ func parseRecord(e sdk.Entry) (name string, r record, err error) {
 		return "", r, fmt.Errorf("record of %q: %w", name, err)
 	}
 	return name, r, nil
-}
-
-// eachRecord visits the records whose keys start with prefix, in key order.
-func (s *source) eachRecord(ctx context.Context, prefix string, visit func(name string, r record) error) error {
-	for entry, err := range s.env.State(ctx, prefix) {
-		if err != nil {
-			return err
-		}
-		name, r, err := parseRecord(entry)
-		if err == nil {
-			err = visit(name, r)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// recordOf returns the record of a name that is present, or the zero record.
-func (s *source) recordOf(ctx context.Context, name string) (record, error) {
-	// Of the keys that start with a name's own, that one comes first.
-	for entry, err := range s.env.State(ctx, recordKey(name)) {
-		if err != nil || entry.Key != recordKey(name) {
-			return record{}, err
-		}
-		_, r, err := parseRecord(entry)
-		return r, err
-	}
-	return record{}, nil
-}
-
-var errTooMany = errors.New("too many records")
-
-// readRecords returns, by name, the records whose keys start with prefix; or nil if there are more than most.
-func (s *source) readRecords(ctx context.Context, prefix string, most int) (map[string]record, error) {
-	records := map[string]record{}
-	err := s.eachRecord(ctx, prefix, func(name string, r record) error {
-		if len(records) == most {
-			return errTooMany
-		}
-		records[name] = r
-		return nil
-	})
-	if errors.Is(err, errTooMany) {
-		return nil, nil
-	}
-	return records, err
 }

@@ -1,4 +1,4 @@
-package folder
+package files_test
 
 import (
 	"cmp"
@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/xflow-etl/xflow/plugins/folder"
+	"github.com/xflow-etl/xflow/plugins/kit/files"
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/sdktest"
 )
@@ -20,16 +22,17 @@ type station struct {
 	*testing.T
 	host     *sdktest.Host
 	dir      string
-	settings extractSettings
+	extract  sdk.Service
+	settings sdktest.Settings
 	// tokens are the finish tokens that are owed.
 	tokens [][]byte
 }
 
 func newStation(t *testing.T, after string) *station {
 	t.Parallel()
-	s := &station{T: t, host: sdktest.NewHost(t), dir: t.TempDir()}
+	s := &station{T: t, host: sdktest.NewHost(t), dir: t.TempDir(), extract: folder.Extract()}
 	s.host.Env.Once, s.host.Env.Batch.Bytes = true, 1<<10
-	s.settings = extractSettings{Path: sdk.Path(s.path("in")), After: after, Rescan: time.Hour}
+	s.settings = sdktest.Settings{"path": s.path("in"), "after": after, "settle": 0, "rescan": time.Hour}
 	s.check(os.Mkdir(s.path("in"), 0o755))
 	return s
 }
@@ -55,10 +58,9 @@ func (s *station) exists(name string) bool {
 	return err == nil
 }
 
-func (s *station) open() *source {
-	src, err := openSource(&s.host.Env, s.settings)
+func (s *station) open() *files.Source {
+	src, err := sdktest.Open[*files.Source](s.host, s.extract, s.settings)
 	s.check(err)
-	s.Cleanup(func() { s.check(src.Close()) })
 	return src
 }
 
@@ -72,7 +74,7 @@ func completed(b *sdk.Batch) (names []string) {
 }
 
 // readWith returns the names that a Read sends whole. It stores the checkpoints only afterwards, since they may lag.
-func (s *station) readWith(src *source) string {
+func (s *station) readWith(src *files.Source) string {
 	s.Helper()
 	var names []string
 	var checkpoints []sdk.Checkpoint
@@ -197,8 +199,8 @@ func TestFileMovedBackFromTheArchiveIsSent(t *testing.T) {
 
 func TestManyFilesComeBackAndOldOnesAreForgotten(t *testing.T) {
 	s := newStation(t, "keep")
-	const files = fewAbsent + 1
-	for i := range files {
+	const count = files.FewAbsent + 1
+	for i := range count {
 		s.write(fmt.Sprint("in/", i), "x")
 	}
 	s.readWith(s.open())
@@ -213,17 +215,17 @@ func TestManyFilesComeBackAndOldOnesAreForgotten(t *testing.T) {
 		}
 	}
 	for key, value := range s.host.State {
-		_, r, err := parseRecord(sdk.Entry{Key: key, Value: value})
-		if key == sweptKey {
+		_, r, err := files.ParseRecord(sdk.Entry{Key: key, Value: value})
+		if key == files.SweptKey {
 			delete(s.host.State, key)
 			continue
 		}
 		s.check(err)
-		r.Absent -= int64(absentFor)
+		r.Absent -= int64(files.AbsentFor)
 		s.host.State[key], _ = json.Marshal(r)
 	}
-	if len(s.host.State) != files {
-		t.Fatalf("%d records of %d files", len(s.host.State), files)
+	if len(s.host.State) != count {
+		t.Fatalf("%d records of %d files", len(s.host.State), count)
 	}
 	s.sends("")
 	if len(s.host.State) != 1 {
@@ -249,9 +251,9 @@ func TestDigestOutlastsARestartWithinAFile(t *testing.T) {
 func TestRecordWithNoDigestGetsOne(t *testing.T) {
 	s := newStation(t, "keep")
 	s.write("in/a", large)
-	info, err := os.Lstat(s.path("in/a"))
+	id, err := s.open().IDOf(t.Context(), "a")
 	s.check(err)
-	s.host.State["1:.\x00a"] = fmt.Appendf(nil, `{"id":%q}`, stampOf(info).id("a"))
+	s.host.State["1:.\x00a"] = fmt.Appendf(nil, `{"id":%q}`, id)
 	s.sends("")
 	s.check(os.Chmod(s.path("in/a"), 0o600))
 	s.sends("")
@@ -290,16 +292,16 @@ func TestFileThatNeverSettlesIsReported(t *testing.T) {
 			s.sends("touched")
 			s.write("in/touched", "same")
 			s.write("in/log", "1")
-			s.host.Env.Once, s.settings.Settle = once, time.Hour
+			s.host.Env.Once, s.settings["settle"] = once, time.Hour
 			src := s.open()
-			src.patience = -time.Hour
+			src.SetTimeout(-time.Hour)
 			sent := s.readWith(src)
 			doubts := s.host.Doubts()
 			if sent != "" || len(doubts) != 1 || doubts[0].File != "log" || !strings.Contains(doubts[0].Reason, "settle") {
 				t.Fatalf("sent %q, with doubts %v", sent, doubts)
 			}
-			src.Settle = 0
-			src.watcher.scheduleFull()
+			src.SetSettle(0)
+			src.Rescan()
 			if sent := s.readWith(src); sent != "log" || len(s.host.Doubts()) > 0 {
 				t.Errorf("sent %q, with doubts %v", sent, s.host.Doubts())
 			}

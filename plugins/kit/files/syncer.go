@@ -1,4 +1,4 @@
-package folder
+package files
 
 import (
 	"os"
@@ -9,6 +9,8 @@ import (
 )
 
 const (
+	// parallelSyncs lets the file system commit many small files together.
+	parallelSyncs = 16
 	// manyFiles is how many files of a batch make it quicker to sync their whole file system.
 	manyFiles = 64
 	// A file's own sync takes about syncCost. If syncing them all at once takes longer, others
@@ -24,8 +26,14 @@ type syncer struct {
 	dir *os.File
 }
 
-func (st *staging) newSyncer(dir *os.File, files int) syncer {
-	if files >= manyFiles && time.Since(st.slowSync) > syncPause && disk.CanSyncAll(dir) {
+// A syncPolicy chooses the syncer for each batch of a stream.
+type syncPolicy struct {
+	// slowAt is when syncing the whole file system was last found slow.
+	slowAt time.Time
+}
+
+func (p *syncPolicy) newSyncer(dir *os.File, files int) syncer {
+	if files >= manyFiles && time.Since(p.slowAt) > syncPause && disk.CanSyncAll(dir) {
 		return syncer{files: files, dir: dir}
 	}
 	return syncer{files: files}
@@ -47,14 +55,15 @@ func (s syncer) file(f *os.File) error {
 	return f.Sync()
 }
 
-func (s syncer) end(st *staging) error {
+// end syncs the files of a batch that were not synced alone.
+func (p *syncPolicy) end(s syncer) error {
 	if s.dir == nil {
 		return nil
 	}
 	start := time.Now()
 	err := disk.SyncAll(s.dir)
 	if time.Since(start) > time.Duration(s.files)*syncCost {
-		st.slowSync = time.Now()
+		p.slowAt = time.Now()
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-package folder
+package files
 
 import (
 	"context"
@@ -30,48 +30,34 @@ func absentPrefix(dir string) string { return absentSpace + dir + "\x00" }
 
 // absentees looks up the files that one folder used to have.
 type absentees struct {
+	history *history
 	dir     string
 	lookups int
 	all     map[string]record
 }
 
 // find returns the record that a name had when it went, or the zero record.
-func (a *absentees) find(ctx context.Context, s *source, name string) (record, error) {
+func (a *absentees) find(ctx context.Context, name string) (record, error) {
 	var err error
 	switch {
 	case a.all != nil:
 	case a.lookups == 0:
-		a.all, err = s.readRecords(ctx, absentPrefix(a.dir), fewAbsent)
+		a.all, err = a.history.read(ctx, absentPrefix(a.dir), fewAbsent)
 	case a.lookups == mostLookups:
-		a.all, err = s.readRecords(ctx, absentPrefix(a.dir), math.MaxInt)
+		a.all, err = a.history.read(ctx, absentPrefix(a.dir), math.MaxInt)
 	}
 	if a.all != nil || err != nil {
 		return a.all[name], err
 	}
 	a.lookups++
-	one, err := s.readRecords(ctx, absentKey(name), 1)
+	one, err := a.history.read(ctx, absentKey(name), 1)
 	return one[name], err
 }
 
-// markAbsent keeps the record of a file that has gone, unless xflow itself took it away.
-func (sc *scan) markAbsent(name string, r record) error {
-	stands, err := sc.stands(r)
-	if err != nil {
-		return err
-	}
-	if stands && !r.Folder && (r.Digest != nil || sc.After == "keep") {
-		r.Absent = sc.clock.next()
-		if err := sc.packer.set(absentKey(name), &r); err != nil {
-			return err
-		}
-	}
-	return sc.packer.note(name, nil)
-}
-
 // sweep forgets, once a day, the files that have been away for longer than absentFor.
-func (sc *scan) sweep(ctx context.Context) error {
+func (h *history) sweep(ctx context.Context, p *packer) error {
 	now := time.Now()
-	for entry, err := range sc.env.State(ctx, sweptKey) {
+	for entry, err := range h.state(ctx, sweptKey) {
 		if err != nil {
 			return err
 		}
@@ -82,21 +68,19 @@ func (sc *scan) sweep(ctx context.Context) error {
 	}
 	oldest := now.Add(-absentFor)
 	some := false
-	err := sc.eachRecord(ctx, absentSpace, func(name string, r record) error {
+	err := h.each(ctx, absentSpace, func(name string, r record) error {
 		some = true
 		if r.Absent >= oldest.UnixNano() {
 			return nil
 		}
-		if err := sc.packer.set(absentKey(name), nil); err != nil {
-			return err
-		}
-		return sc.packer.flushIfFull()
+		p.unset(absentKey(name))
+		return p.flushIfFull()
 	})
 	if err != nil {
 		return err
 	}
 	if some {
-		sc.packer.state[sweptKey] = strconv.AppendInt(nil, now.Unix(), 10)
+		p.state[sweptKey] = strconv.AppendInt(nil, now.Unix(), 10)
 	}
-	return sc.removals.sweep(oldest)
+	return h.removals.sweep(oldest)
 }

@@ -1,8 +1,7 @@
-package folder
+package files
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -22,16 +21,15 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// A staging is one stream's unfinished files. They are in a hidden folder
-// inside the target, so that the final rename stays on one file system.
+// A staging is one stream's unfinished files, in a hidden folder of a [Stage]'s root,
+// and its journal.
 type staging struct {
 	dir         string
 	epoch       uint64
 	journalPath string
 	journal     journal
 	log         *slog.Logger
-	// slowSync is when syncing the whole file system was last found slow.
-	slowSync time.Time
+	syncs       syncPolicy
 
 	mu sync.Mutex
 	// sums holds the running checksums of files that span batches.
@@ -43,38 +41,31 @@ type runningSum struct {
 	offset int64
 }
 
-// staging returns the stream's staging, cleared of any earlier epoch.
-func (s *sink) staging(ctx context.Context, root *os.Root, m sdk.Mark) (*staging, error) {
-	if st := s.streams[m.Stream]; st != nil && st.epoch == m.Epoch {
-		return st, nil
-	}
-	id := shortHash(s.env.Node + "\x00" + s.env.Block + "\x00" + m.Stream)
+func openStaging(env *sdk.Env, m sdk.Mark) (*staging, error) {
+	id := shortHash(env.Node + "\x00" + env.Block + "\x00" + m.Stream)
 	st := &staging{
-		dir: ownPrefix + "-partial-" + id[:12], epoch: m.Epoch, journalPath: filepath.Join(s.env.DataDir, id+".json"),
-		log: s.env.Log, sums: map[string]runningSum{},
+		dir: ownPrefix + "-partial-" + id[:12], epoch: m.Epoch, journalPath: filepath.Join(env.DataDir, id+".json"),
+		log: env.Log, sums: map[string]runningSum{},
 	}
 	var err error
-	if st.journal, err = readJournal(st.journalPath); err != nil {
-		return nil, err
-	}
-	if st.journal.Epoch != m.Epoch {
-		if err := s.take(ctx, root, st.journal, true); err != nil {
-			return nil, err
-		}
-	}
+	st.journal, err = readJournal(st.journalPath)
+	return st, err
+}
+
+// dropEarlierEpochs removes the staged files that can never be completed.
+func (st *staging) dropEarlierEpochs(root *os.Root) error {
 	entries, err := fs.ReadDir(root.FS(), st.dir)
 	if err != nil && !gone(err) {
-		return nil, err
+		return err
 	}
 	for _, e := range entries {
 		if !strings.HasPrefix(e.Name(), st.prefix()) {
 			if err := root.Remove(path.Join(st.dir, e.Name())); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
-	s.streams[m.Stream] = st
-	return st, nil
+	return nil
 }
 
 func (st *staging) prefix() string { return fmt.Sprintf("%x-", st.epoch) }
@@ -97,7 +88,7 @@ func (st *staging) stage(root *os.Root, m sdk.Mark, files []*arrival) error {
 		return err
 	}
 	defer handle.Close()
-	syncer := st.newSyncer(handle, len(files))
+	syncer := st.syncs.newSyncer(handle, len(files))
 	var created atomic.Bool
 	var group errgroup.Group
 	group.SetLimit(syncer.writers())
@@ -122,11 +113,14 @@ func (st *staging) stage(root *os.Root, m sdk.Mark, files []*arrival) error {
 			return nil
 		})
 	}
-	if err = group.Wait(); err == nil {
-		err = syncer.end(st)
-	}
-	if err != nil || !created.Load() {
+	if err := group.Wait(); err != nil {
 		return err
+	}
+	if err := st.syncs.end(syncer); err != nil {
+		return err
+	}
+	if !created.Load() {
+		return nil
 	}
 	return errors.Join(disk.SyncDir(filepath.Join(root.Name(), st.dir)), disk.SyncDir(root.Name()))
 }

@@ -1,11 +1,13 @@
-package folder
+package files
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"io/fs"
 
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -13,15 +15,16 @@ import (
 // maxEntries bounds the files, and the state changes, of one batch.
 const maxEntries = 1000
 
-var errChanged = errors.New("the file changed while it was read")
-
-// A readError is a fault of one file, as opposed to one of emit.
-type readError struct{ error }
-
 // A packer fills batches with small files and pieces of large ones.
 type packer struct {
-	source *source
-	emit   func(*sdk.Batch, sdk.Checkpoint) error
+	store Store
+	emit  func(*sdk.Batch, sdk.Checkpoint) error
+	clock *clock
+	// finishes is set if files are deleted or archived once they have arrived.
+	finishes bool
+	// limit is the most data of a batch, and the size of buffer once that is needed.
+	limit  int
+	buffer *[]byte
 
 	batch sdk.Batch
 	used  int
@@ -29,10 +32,6 @@ type packer struct {
 	sent  []sentFile
 	// number is the batch's, or 0 until it completes a file.
 	number int64
-}
-
-func (s *source) newPacker(emit func(*sdk.Batch, sdk.Checkpoint) error) *packer {
-	return &packer{source: s, emit: emit, state: map[string][]byte{}}
 }
 
 func (p *packer) flush() error {
@@ -47,7 +46,10 @@ func (p *packer) flush() error {
 		}
 	}
 	err := p.emit(&p.batch, c)
-	*p = packer{source: p.source, emit: p.emit, batch: sdk.Batch{Parts: p.batch.Parts[:0]}, state: map[string][]byte{}}
+	p.batch = sdk.Batch{Parts: p.batch.Parts[:0]}
+	p.state = map[string][]byte{}
+	p.sent = nil
+	p.used, p.number = 0, 0
 	return err
 }
 
@@ -69,8 +71,11 @@ func (p *packer) set(key string, r *record) (err error) {
 	return err
 }
 
+// unset deletes an entry of the state.
+func (p *packer) unset(key string) { p.state[key] = nil }
+
 func (p *packer) flushIfFull() error {
-	if len(p.state) >= maxEntries || p.used >= p.source.env.Batch.Bytes {
+	if len(p.state) >= maxEntries || p.used >= p.limit {
 		return p.flush()
 	}
 	return nil
@@ -79,9 +84,9 @@ func (p *packer) flushIfFull() error {
 // complete makes this the batch after which version st of a file is deleted or archived, if it is to be.
 func (p *packer) complete(name string, st stamp, r *record) {
 	if p.number == 0 {
-		p.number = p.source.clock.next()
+		p.number = p.clock.next()
 	}
-	r.Batch, r.Finishes = p.number, p.source.After != "keep"
+	r.Batch, r.Finishes = p.number, p.finishes
 	if r.Finishes {
 		p.sent = append(p.sent, sentFile{Name: []byte(name), Stamp: st})
 	}
@@ -105,14 +110,17 @@ func (p *packer) abort(name, id string) error {
 	return p.note(name, nil)
 }
 
+func (p *packer) emptyFolder(name string) error {
+	return p.add(sdk.Part{File: sdk.File{ID: shortHash(name), Name: name, Mode: fs.ModeDir}, Last: true})
+}
+
 // file sends version st of name, from where its record ends up to offset end.
 // If the file turns out to be another version, it aborts what was sent and
-// returns errChanged.
-func (p *packer) file(name string, st stamp, from record, end int64) error {
+// returns [ErrChanged].
+func (p *packer) file(ctx context.Context, name string, st stamp, from record, end int64) error {
 	r := record{ID: st.id(name), Offset: from.Offset, Sum: from.Sum, Digesting: from.Digesting}
-	err := p.pieces(name, st, &r, end)
-	var unreadable *readError
-	if r.partial() && (errors.Is(err, errChanged) || errors.As(err, &unreadable)) {
+	err := p.pieces(ctx, name, st, &r, end)
+	if r.partial() && isFileFault(err) {
 		if err := p.abort(name, r.ID); err != nil {
 			return err
 		}
@@ -120,41 +128,36 @@ func (p *packer) file(name string, st stamp, from record, end int64) error {
 	return err
 }
 
-func (p *packer) pieces(name string, st stamp, r *record, end int64) error {
-	s := p.source
-	f, err := os.OpenFile(s.abs(name), readFlags, 0)
+func (p *packer) pieces(ctx context.Context, name string, st stamp, r *record, end int64) error {
+	f, err := p.store.Open(ctx, name)
 	if err != nil {
-		return &readError{err}
+		return readFault(ctx, err)
 	}
 	defer f.Close()
-	if s.buffer == nil {
-		s.buffer = make([]byte, s.env.Batch.Bytes)
+	if *p.buffer == nil {
+		*p.buffer = make([]byte, p.limit)
 	}
 	// A file that fits a batch is not split between two.
-	if left := end - r.Offset; left > int64(len(s.buffer)-p.used) && left <= int64(len(s.buffer)) {
+	if left := end - r.Offset; left > int64(p.limit-p.used) && left <= int64(p.limit) {
 		if err := p.flush(); err != nil {
 			return err
 		}
 	}
 	content := resumeDigest(*r)
 	for {
-		data := s.buffer[p.used:][:min(end-r.Offset, int64(len(s.buffer)-p.used))]
-		_, readErr := f.ReadAt(data, r.Offset)
-		info, err := f.Stat()
-		switch {
-		case err != nil:
-			return &readError{err}
-		case stampOf(info) != st:
-			return errChanged
-		case errors.Is(readErr, io.EOF):
-			return &readError{fmt.Errorf("%s is shorter than its stated size", f.Name())}
-		case readErr != nil:
-			return &readError{readErr}
+		room := (*p.buffer)[p.used:]
+		data := room[:min(end-r.Offset, int64(len(room)))]
+		info, err := readVersion(f, st, data, r.Offset)
+		if errors.Is(err, io.EOF) {
+			err = fmt.Errorf("%s is shorter than its stated size", p.store.Location(name))
+		}
+		if err != nil {
+			return readFault(ctx, err)
 		}
 		r.Sum.add(data)
 		content.add(data)
 		part := sdk.Part{
-			File:   sdk.File{ID: r.ID, Name: name, Size: st.Size, ModTime: info.ModTime(), Mode: info.Mode().Perm()},
+			File:   sdk.File{ID: r.ID, Name: name, Size: st.Size, ModTime: info.ModTime, Mode: info.Mode.Perm()},
 			Offset: r.Offset, Data: data,
 		}
 		p.used += len(data)
@@ -171,4 +174,22 @@ func (p *packer) pieces(name string, st stamp, r *record, end int64) error {
 			return err
 		}
 	}
+}
+
+// readVersion fills data, and then checks that the file is still version st.
+func readVersion(f File, st stamp, data []byte, offset int64) (Info, error) {
+	var readErr error
+	if len(data) > 0 {
+		if n, err := f.ReadAt(data, offset); n < len(data) {
+			readErr = cmp.Or(err, io.EOF)
+		}
+	}
+	info, err := f.Stat()
+	if err != nil {
+		return info, err
+	}
+	if stampOf(info) != st {
+		return info, ErrChanged
+	}
+	return info, readErr
 }

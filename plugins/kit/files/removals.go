@@ -1,4 +1,4 @@
-package folder
+package files
 
 import (
 	"encoding/json"
@@ -26,23 +26,23 @@ type removals struct {
 
 	mu    sync.Mutex
 	begun int64
-	// left holds the fates, by ID, of the files that were not taken of the batch leftOf.
-	left   map[string]fate
+	// left holds the outcomes, by ID, of the files that were not taken of the batch leftOf.
+	left   map[string]outcome
 	leftOf int64
 }
 
-// A fate is what Finish has done with a file.
-type fate string
+// An outcome is what Finish has done with a file.
+type outcome string
 
 const (
 	// taken files may have been deleted or archived.
-	taken fate = ""
+	taken outcome = ""
 	// awaited files have yet to reach Finish.
-	awaited fate = "awaited"
+	awaited outcome = "awaited"
 	// left files had changed, were missing, or could not be removed.
-	left fate = "left"
+	left outcome = "left"
 	// postponed files waited for another extract, and need a new token.
-	postponed fate = "postponed"
+	postponed outcome = "postponed"
 )
 
 func openRemovals(dataDir string) (*removals, error) {
@@ -76,8 +76,8 @@ func (r *removals) loadLeft(batch int64) error {
 	return nil
 }
 
-// fateOf says what has become of the file of a record. One that no token names is left.
-func (r *removals) fateOf(sent record) (fate, error) {
+// outcomeOf says what has become of the file of a record. One that no token names is left.
+func (r *removals) outcomeOf(sent record) (outcome, error) {
 	if !sent.Finishes {
 		return left, nil
 	}
@@ -90,9 +90,9 @@ func (r *removals) fateOf(sent record) (fate, error) {
 	return r.left[sent.ID], err
 }
 
-// during runs remove, which takes a batch's files away and returns the fates of the
+// during runs remove, which takes a batch's files away and returns the outcomes of the
 // ones that it did not. Batch 0 is one whose files have no digests.
-func (r *removals) during(batch int64, remove func() map[string]fate) error {
+func (r *removals) during(batch int64, remove func() map[string]outcome) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if batch == 0 {
@@ -114,16 +114,16 @@ func (r *removals) during(batch int64, remove func() map[string]fate) error {
 			return err
 		}
 	}
-	fates := remove()
+	outcomes := remove()
 	if !first {
 		// A file that an earlier try took is missing now, but was not left. One that is
 		// postponed has just been seen, whatever a crash has left on record.
-		maps.DeleteFunc(fates, func(id string, now fate) bool { return now != postponed && before[id] == taken })
+		maps.DeleteFunc(outcomes, func(id string, now outcome) bool { return now != postponed && before[id] == taken })
 	}
-	if len(fates) == 0 {
+	if len(outcomes) == 0 {
 		return nil
 	}
-	data, err := json.Marshal(fates)
+	data, err := json.Marshal(outcomes)
 	if err != nil {
 		return err
 	}
