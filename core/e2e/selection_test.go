@@ -151,3 +151,22 @@ func TestSourceWithNoTablesIsCheckedAtItsFirst(t *testing.T) {
 		t.Errorf("client holds %q", got)
 	}
 }
+
+func TestEditedTransformIsWarnedOfOnce(t *testing.T) {
+	t.Parallel()
+	const warning = "transforms or routes have been edited"
+	w := newWorld(t, "")
+	from, to := w.database("sqlite", "from"), w.database("sqlite", "to")
+	from.people("users", "staff")
+	for i, run := range []struct {
+		tables   string
+		warnings int
+	}{{`["users"]`, 0}, {`["users", "staff"]`, 1}, {`["users", "staff"]`, 0}} {
+		w.write("main.hcl", masking(from, to, "station", run.tables))
+		if log := w.once(0); strings.Count(log, warning) != run.warnings {
+			t.Errorf("run %d: want %d warnings in:\n%s", i, run.warnings, log)
+		}
+	}
+	w.command(0, "verify", "p", "--repair")
+	to.emails("staff", "hidden")
+}

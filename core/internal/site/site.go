@@ -12,6 +12,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/node"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/core/internal/transform"
 )
 
 // errRestart ends a run whose brokers or nodes a reload has changed.
@@ -86,7 +87,21 @@ func (s *Site) openNode(plan *config.Plan) error {
 		return err
 	}
 	s.nodes = append(s.nodes, n)
+	s.warnOfEdits(s.layout.Config, plan)
 	return nil
+}
+
+// warnOfEdits tells, once, that a node's transforms are not those that earlier rows passed.
+func (s *Site) warnOfEdits(c *config.Config, plan *config.Plan) {
+	log := s.opts.Log.With("node", plan.Node.Name)
+	edited, err := transform.Edited(s.stores[plan.Node.Name].Dir(), c, plan)
+	if err != nil {
+		log.Warn("cannot tell whether transforms have been edited", "cause", err)
+	}
+	for _, p := range edited {
+		log.Warn("transforms or routes have been edited, and rows that were loaded before stay as they are; "+
+			"xflow verify --repair or xflow resync brings them into line", "pipeline", p.Name)
+	}
 }
 
 // Nodes returns the open nodes, in the order of the layout's plans.
@@ -113,6 +128,7 @@ func (s *Site) reload(ctx context.Context, next Layout) error {
 		if err := n.Reload(ctx, all[i]); err != nil {
 			s.opts.Log.Error("a pipeline could not be started; reload again once that is mended", "node", n.Name(), "cause", err)
 		}
+		s.warnOfEdits(next.Config, next.Plans[i])
 	}
 	return nil
 }

@@ -67,6 +67,22 @@ func (c *Coverage) Check(t Tables) (meant map[*config.Block][]string, err error)
 	return meant, nil
 }
 
+// CheckRenamed fails if a transform acts on one of a table's former names and not on its
+// present one. Its rows would pass untouched, while another table answers to the old name.
+func (c *Coverage) CheckRenamed(table string, former []string) error {
+	for _, s := range c.Selections {
+		if s.Block.Kind != sdk.KindTransform {
+			continue
+		}
+		i := slices.IndexFunc(former, func(name string) bool { return covers(s, name) })
+		if i >= 0 && !covers(s, table) {
+			return fmt.Errorf("transform %q: tables: %q has been renamed to %q, whose rows would pass untouched; nothing more is sent until "+
+				"that name is added here, or the extract's tables list it exactly or leave it out", s.Block.Name, former[i], table)
+		}
+	}
+	return nil
+}
+
 // spareSuffix ends the folded names that people give to the copy of a table.
 var spareSuffix = regexp.MustCompile(`^(old|new|bak|backup|copy|tmp|temp|archive)?[0-9]*$`)
 

@@ -89,8 +89,13 @@ func (g *Guard) Admit(ctx context.Context, batch []byte) error {
 	var tables []string
 	for _, run := range index.Runs {
 		// A file that is empty or withdrawn has no table to speak of.
-		if run.Count > 0 {
-			tables = append(tables, string(run.GetTable().GetName()))
+		if run.Count == 0 {
+			continue
+		}
+		name := string(run.GetTable().GetName())
+		tables = append(tables, name)
+		if err := g.coverage.CheckRenamed(name, formerNames(run.GetTable())); err != nil {
+			return err
 		}
 	}
 	if !g.blind && slices.ContainsFunc(tables, func(table string) bool { return !g.checked[table] }) {
@@ -100,6 +105,15 @@ func (g *Guard) Admit(ctx context.Context, batch []byte) error {
 	}
 	if g.blind {
 		g.coverage.Watch(tables)
+	}
+	return nil
+}
+
+func formerNames(t *wire.Table) []string {
+	for _, a := range t.GetAttributes() {
+		if string(a.Name) == wire.HintFormerNames {
+			return wire.FormerNames(string(a.Value))
+		}
 	}
 	return nil
 }

@@ -1,0 +1,76 @@
+package transform
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/internal/disk"
+)
+
+// digestsFile holds, by pipeline, a digest of the transforms and routes that a node last ran. Its name has its version.
+const digestsFile = "transforms-1.json"
+
+// Edited returns the pipelines whose transforms or routes at a node differ from those of the last call with
+// the same state folder. Rows that went before an edit stay as they are at the target. Pipelines that parse
+// files are left out, as a file is loaded once and its rows are not kept in step.
+func Edited(dir string, c *config.Config, plan *config.Plan) (edited []*config.Pipeline, err error) {
+	path := filepath.Join(dir, digestsFile)
+	before, err := readDigests(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	now := maps.Clone(before)
+	for _, p := range c.Pipelines {
+		if len(p.Parses) > 0 {
+			continue
+		}
+		now[p.ID] = digestOf(p, plan)
+		if last, known := before[p.ID]; known && last != now[p.ID] {
+			edited = append(edited, p)
+		}
+	}
+	if maps.Equal(before, now) {
+		return nil, nil
+	}
+	data, err := json.Marshal(now)
+	if err != nil {
+		return nil, err
+	}
+	return edited, disk.Replace(path, data)
+}
+
+func readDigests(path string) (map[string]string, error) {
+	digests := map[string]string{}
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return digests, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(data, &digests)
+	return digests, err
+}
+
+func digestOf(p *config.Pipeline, plan *config.Plan) string {
+	blocks := slices.Clone(p.Transforms)
+	for _, to := range slices.Sorted(maps.Keys(p.Routes)) {
+		blocks = append(blocks, p.Routes[to])
+	}
+	sum := sha256.New()
+	for _, b := range blocks {
+		if settings, runs := plan.Settings[b]; runs {
+			fmt.Fprintf(sum, "%q %s\n", b.Plugin, settings)
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}
