@@ -15,6 +15,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/node"
 	"github.com/xflow-etl/xflow/core/internal/site"
+	"github.com/xflow-etl/xflow/core/internal/verify"
 )
 
 // shownRows is how many rows of a table the text report names.
@@ -93,7 +94,7 @@ func checkComparable(streams []site.SentStream, repair bool) error {
 
 // verify has each stream's sender compare its tables. If a sender is not
 // running, the nodes that are not are run for this alone.
-func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams []site.SentStream, action node.Action) ([]node.TableReport, error) {
+func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams []site.SentStream, action node.Action) ([]verify.TableReport, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if run.timeout > 0 {
@@ -102,14 +103,14 @@ func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams
 		defer cancel()
 	}
 	replies, err := site.AskSenders(ctx, streams, action, a.host(run, files))
-	tables := []node.TableReport{}
+	tables := []verify.TableReport{}
 	for _, reply := range replies {
 		tables = append(tables, reply.Tables...)
 	}
 	return tables, err
 }
 
-func verdictOn(tables []node.TableReport) error {
+func verdictOn(tables []verify.TableReport) error {
 	var differing, left, kept int64
 	compared := false
 	for _, t := range tables {
@@ -135,7 +136,7 @@ func verdictOn(tables []node.TableReport) error {
 	return nil
 }
 
-func printTables(w io.Writer, tables []node.TableReport) {
+func printTables(w io.Writer, tables []verify.TableReport) {
 	var traffic int64
 	for _, t := range tables {
 		traffic += t.Bytes

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/xflow-etl/xflow/core/internal/blocks"
 	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/send"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -25,37 +27,38 @@ func Detach(ctx context.Context, nodes []Options, p *config.Pipeline, force bool
 	done := []Detached{}
 	for _, b := range slices.Concat(p.Extracts, p.Loads) {
 		for _, opts := range nodes {
-			n := &Node{name: opts.Plan.Node.Name, store: opts.Store, services: opts.Services}
-			if !slices.Contains(b.At, n.name) {
+			name := opts.Plan.Node.Name
+			if !slices.Contains(b.At, name) {
 				continue
 			}
-			kept, err := n.newPart(opts.Plan, p, "").detach(ctx, b, force)
+			set := blocks.NewSet(blocks.Options{Plan: opts.Plan, Pipeline: p, Store: opts.Store, Services: opts.Services})
+			kept, err := detachBlock(ctx, set, b, force)
+			set.Close()
 			if err != nil {
-				return done, fmt.Errorf("%s %q at %s: %w", b.Kind, b.Name, n.name, err)
+				return done, fmt.Errorf("%s %q at %s: %w", b.Kind, b.Name, name, err)
 			}
 			if kept {
-				done = append(done, Detached{Node: n.name, Kind: b.Kind, Block: b.Name})
+				done = append(done, Detached{Node: name, Kind: b.Kind, Block: b.Name})
 			}
 		}
 	}
 	return done, nil
 }
 
-// plugin makes the instance of an extract or a load block.
-func (p *part) plugin(b *config.Block) *service.Instance {
+// instanceOf makes the instance of an extract or a load block.
+func instanceOf(set *blocks.Set, b *config.Block) *service.Instance {
 	if b.Kind == sdk.KindLoad {
-		return p.sink(b)
+		return set.Sink(b)
 	}
-	return p.source(b)
+	return set.Source(b)
 }
 
-func (p *part) detach(ctx context.Context, b *config.Block, force bool) (kept bool, err error) {
-	defer p.stop()
-	plugin, outbox := p.plugin(b), p.node.store.Outbox(p.pipeline.Task(b))
+// detachBlock reports whether the block is of a kind that keeps anything.
+func detachBlock(ctx context.Context, set *blocks.Set, b *config.Block, force bool) (kept bool, err error) {
+	plugin, outbox := instanceOf(set, b), set.Store.Outbox(set.Pipeline.Task(b))
 	if b.Kind == sdk.KindExtract {
 		// What the outbox has taken is not lost, though the source has yet to hear so.
-		owed := &tokens{outgoing: &outgoing{outbox: outbox, source: plugin}}
-		if err := owed.acknowledge(ctx); err != nil && !force {
+		if err := send.Acknowledge(ctx, outbox, plugin); err != nil && !force {
 			return false, err
 		}
 	}
@@ -67,5 +70,5 @@ func (p *part) detach(ctx context.Context, b *config.Block, force bool) (kept bo
 			return true, err
 		}
 	}
-	return true, p.doubts(b).Forget()
+	return true, set.Doubts(b).Forget()
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xflow-etl/xflow/core/internal/blocks"
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/store"
 )
@@ -28,8 +29,8 @@ func FormerTasks(c *config.Config, node string, s *store.Store, name string) ([]
 // node now. That is safe because a plugin names all that it keeps after its node, pipeline and
 // block. It cannot tell whether it has found the right one, so each result says where it looked.
 func DetachFormer(ctx context.Context, opts Options, name string, force bool) ([]Detached, error) {
-	f := former{Options: opts, node: &Node{name: opts.Plan.Node.Name, store: opts.Store, services: opts.Services}, force: force}
-	tasks, err := FormerTasks(opts.Config, f.node.name, opts.Store, name)
+	f := former{Options: opts, node: opts.Plan.Node.Name, force: force}
+	tasks, err := FormerTasks(opts.Config, f.node, opts.Store, name)
 	if err != nil || len(tasks) == 0 {
 		return nil, err
 	}
@@ -56,7 +57,7 @@ func DetachFormer(ctx context.Context, opts Options, name string, force bool) ([
 // A former detaches the former tasks of one node.
 type former struct {
 	Options
-	node  *Node
+	node  string
 	force bool
 	done  []Detached
 }
@@ -78,14 +79,14 @@ func (f *former) detachSource(ctx context.Context, w store.Work) error {
 	case !w.Captures:
 		return nil
 	case len(f.done) == before && !f.force:
-		return fmt.Errorf("the files no longer say which database %s read at %s; put its pipeline back in them and detach it again, or use --force if that database is gone", w.Task, f.node.name)
+		return fmt.Errorf("the files no longer say which database %s read at %s; put its pipeline back in them and detach it again, or use --force if that database is gone", w.Task, f.node)
 	}
 	return f.Store.Outbox(w.Task).ForgetSource()
 }
 
 // detachThrough detaches the block that had a pipeline's id and a name, with the settings of b.
 func (f *former) detachThrough(ctx context.Context, p *config.Pipeline, b *config.Block, id, name string) error {
-	if !slices.Contains(b.At, f.node.name) {
+	if !slices.Contains(b.At, f.node) {
 		return nil
 	}
 	pipeline, block := *p, *b
@@ -94,14 +95,14 @@ func (f *former) detachThrough(ctx context.Context, p *config.Pipeline, b *confi
 	plan.Settings = maps.Clone(plan.Settings)
 	plan.Settings[&block] = plan.Settings[b]
 
-	part := f.node.newPart(&plan, &pipeline, "")
-	defer part.stop()
-	kept, err := part.plugin(&block).Detach(ctx, f.force)
+	set := blocks.NewSet(blocks.Options{Plan: &plan, Pipeline: &pipeline, Store: f.Store, Services: f.Services})
+	defer set.Close()
+	kept, err := instanceOf(set, &block).Detach(ctx, f.force)
 	if err != nil {
-		return fmt.Errorf("%s %q at %s, in the database of pipeline %q: %w", b.Kind, name, f.node.name, p.Name, err)
+		return fmt.Errorf("%s %q at %s, in the database of pipeline %q: %w", b.Kind, name, f.node, p.Name, err)
 	}
 	if kept {
-		f.done = append(f.done, Detached{Node: f.node.name, Kind: b.Kind, Block: name, Through: p.Name})
+		f.done = append(f.done, Detached{Node: f.node, Kind: b.Kind, Block: name, Through: p.Name})
 	}
-	return part.doubts(&block).Forget()
+	return set.Doubts(&block).Forget()
 }

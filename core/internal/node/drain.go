@@ -2,22 +2,19 @@ package node
 
 import (
 	"context"
-	"errors"
 
+	"github.com/xflow-etl/xflow/core/internal/link"
+	"github.com/xflow-etl/xflow/core/internal/receive"
 	"github.com/xflow-etl/xflow/core/internal/retry"
-	"github.com/xflow-etl/xflow/core/internal/route"
-	"github.com/xflow-etl/xflow/core/internal/transport/embedded"
+	"github.com/xflow-etl/xflow/core/internal/send"
 )
-
-// errDraining ends a read because the node is about to stop.
-var errDraining = errors.New("the node is stopping")
 
 // Drain has running nodes take nothing new, and returns once what they have
 // taken is passed on, or ctx ends. It does not wait for what is held, or for a
 // broker that is away. Stopping without it loses nothing, and only repeats work.
 func Drain(ctx context.Context, nodes []*Node) {
 	for _, n := range nodes {
-		n.draining.Store(true)
+		n.env.draining.Store(true)
 	}
 	// Work may pass between nodes while they are looked at, so one quiet look is not enough.
 	for quiet := 0; quiet < 2 && retry.Sleep(ctx, pollEvery); {
@@ -30,53 +27,42 @@ func Drain(ctx context.Context, nodes []*Node) {
 	}
 }
 
-// inProcess reports whether a stream has no broker in which its packets could wait.
-func (n *Node) inProcess(s *route.Stream) bool {
-	_, ok := n.via(s).(*embedded.Transport)
-	return ok
-}
-
 func (n *Node) drained() bool {
-	v, reachable := n.view(), n.transport.Fault().Err == nil
-	for _, o := range v.outgoing {
-		if !o.drained(reachable) {
+	v, brokers := n.view(), n.env.link.Brokers
+	reachable := brokers.Own.Fault().Err == nil
+	for _, t := range v.tasks {
+		if !taskDrained(t.Task, brokers, reachable) {
 			return false
 		}
 	}
-	for _, in := range v.incoming {
-		in.mu.Lock()
-		busy := len(in.state.Queue()) > 0 || (reachable && (in.answer || in.answering))
-		in.mu.Unlock()
-		if _, held := n.holds.oldest(in.at); busy && !held {
+	awaited := receive.Unapplied
+	if reachable {
+		awaited |= receive.Unsigned
+	}
+	for _, in := range v.streams {
+		if s := in.State(); s.Remaining.Has(awaited) && !s.Hold.Active() {
 			return false
 		}
 	}
-	return n.relay.busy.Load() == 0 || !reachable
+	return n.relay.idle() || !reachable
 }
 
-func (o *outgoing) drained(reachable bool) bool {
-	if _, held := o.node.holds.oldest(place{task: o.task}); !held {
-		if !o.tokens.idle() || !o.feeding.TryLock() {
-			return false
-		}
-		o.feeding.Unlock()
+func taskDrained(t *send.Task, brokers *link.Brokers, reachable bool) bool {
+	state := t.State()
+	if (state.Drafting || state.OwesTokens) && !state.Hold.Active() {
+		return false
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, s := range o.streams {
-		waiting := s.Signed < s.Last
-		if !o.node.inProcess(s.route) {
-			waiting = s.Sent < s.Last && reachable && !o.windowFull(s)
-		}
-		if _, held := o.node.holds.oldest(place{task: o.task, peer: s.Recipient}); waiting && !held {
+	for _, s := range state.Streams {
+		switch {
+		case s.Hold.Active():
+		case brokers.Via(s.Route).InProcess():
+			// There is no broker in which its packets could wait.
+			if s.Remaining.Has(send.Unsigned) {
+				return false
+			}
+		case reachable && s.Remaining.Has(send.Unpublished) && !t.To(s.Recipient).WindowFull():
 			return false
 		}
 	}
 	return true
-}
-
-func (o *outgoing) windowFull(s *outStream) bool {
-	_, more := s.Next()
-	e, _ := o.nextEntry(s)
-	return more && e == nil
 }

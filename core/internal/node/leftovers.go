@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -10,34 +11,34 @@ import (
 )
 
 // reportRollbacks says what the store found lost when it was opened.
-func (n *Node) reportRollbacks() {
+func reportRollbacks(s *store.Store, log *slog.Logger) {
 	const reason = "state.db has lost its latest commits; it was restored alone, or its write-ahead log was lost"
-	for _, r := range n.store.Rollbacks() {
+	for _, r := range s.Rollbacks() {
 		args := []any{"task", r.Task, "reason", reason, "commits", r.Commits}
 		if r.Kept > 0 {
-			args = append(args, "files_kept", r.Kept, "folder", n.store.ForgottenDir())
+			args = append(args, "files_kept", r.Kept, "folder", s.ForgottenDir())
 		}
-		n.log.Warn("sending a fresh copy", args...)
-		n.store.Log(store.Event{Action: store.Resync, Task: r.Task, Detail: reason})
+		log.Warn("sending a fresh copy", args...)
+		s.Log(store.Event{Action: store.Resync, Task: r.Task, Detail: reason})
 	}
 }
 
 // reportLeftovers warns of work in the state that nothing in the files will finish.
-func (n *Node) reportLeftovers(v *view) error {
-	all, err := n.store.Work()
+func reportLeftovers(s *store.Store, nodeLog *slog.Logger, v *view) error {
+	all, err := s.Work()
 	for _, w := range all {
-		if v.outgoing[w.Task] != nil {
+		if _, running := v.tasks[w.Task]; running {
 			continue
 		}
-		log, id := n.log.With("task", w.Task), w.Pipeline()
+		log, id := nodeLog.With("task", w.Task), w.Pipeline()
 		if w.Packets > 0 {
 			log.Warn(fmt.Sprintf("the outbox keeps packets of a task that the files no longer have; if its pipeline was renamed, give it id = %q; xflow retire --pipeline drops them", id),
 				"packets", w.Packets)
 		}
-		if w.Captures && !extracts(v.config, n.name, w.Task) {
+		if w.Captures && !extracts(v.Config, v.Plan.Node.Name, w.Task) {
 			log.Warn(fmt.Sprintf("a task that the files no longer have here has left triggers in its database, which go on filling their buffer; if its pipeline was renamed, give it id = %q; xflow detach %s removes them", id, w.Task))
 		}
-		if w.Aside > 0 && !hasTask(v.config, w.Task) {
+		if w.Aside > 0 && !hasTask(v.Config, w.Task) {
 			log.Warn("items are set aside for a task that the files no longer have, so they cannot be retried; see xflow aside list", "items", w.Aside)
 		}
 	}

@@ -1,29 +1,32 @@
-// Package node runs nodes. It has the six parts of Liang and Lian's data
-// listener, each in a file of its name.
+// Package node runs a node: it makes the two ends of the node's streams from the files, hands
+// each packet that comes to the end that it is for, relays, reloads, and answers commands.
 //
-// To send, the header generator reads a source, the body generator runs the wire
-// stages and commits to the outbox, and the transport connector publishes. To
-// receive, the header parser checks a packet, the body parser undoes its stages,
-// and the application connector gives it to the sinks.
+// A node is Liang and Lian's data listener. Of its six parts, the header parser is here
+// (dispatcher). The header generator, the body generator and the transport connector are in
+// package send, and the body parser and the application connector in package receive.
 package node
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"os"
+	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/identity"
-	"github.com/xflow-etl/xflow/core/internal/packet"
+	"github.com/xflow-etl/xflow/core/internal/link"
+	"github.com/xflow-etl/xflow/core/internal/monitor"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/transport"
 	"github.com/xflow-etl/xflow/core/internal/transport/embedded"
+	"github.com/xflow-etl/xflow/core/internal/verify"
 )
 
 // Options are what a node is made of. The caller closes the store and the
@@ -52,136 +55,174 @@ type Options struct {
 	Log       *slog.Logger
 }
 
-// A Node sends, relays and receives the streams that touch one site.
-type Node struct {
-	name       string
-	store      *store.Store
-	services   *service.Manager
-	transport  transport.Transport
-	links      map[string]transport.Transport
-	once, idle bool
-	relayOnly  bool
-	log        *slog.Logger
-	// loopback carries the streams from this node to itself.
-	loopback transport.Transport
-	// neighbours names the nodes of this process, itself among them.
-	neighbours []string
+func (o Options) files() *link.Files {
+	return &link.Files{Config: o.Config, Plan: o.Plan, Routes: o.Routes, Ring: o.Ring, Self: o.Self}
+}
 
-	current atomic.Pointer[view]
-	reloads chan reload
+// env is what the parts of a node have in common. It outlasts reloads.
+type env struct {
+	name                  string
+	once, idle, relayOnly bool
+	store                 *store.Store
+	services              *service.Manager
+	log                   *slog.Logger
+
+	link    *link.Endpoint
+	meters  *monitor.Meters
+	quota   *aside.Quota
+	retries *aside.Retries
+	answers verify.Answers
+
+	// view is replaced only by the node's own goroutine.
+	view atomic.Pointer[view]
 	// draining is set once the node has been asked to stop.
 	draining atomic.Bool
+}
 
-	relay            *relay
-	requests         requests
-	answers          answers
-	gate             *gate
-	holds            holds
-	progress         progress
-	meters           *meters
-	refusals, asides burst
-	// asideCount is never less than the items that are set aside.
-	asideCount atomic.Int64
-	// altering is held while every task's streams are locked, or a reload reads them.
-	altering sync.Mutex
+// scratch returns the folder of files that no later run needs.
+func (e *env) scratch() string { return filepath.Join(e.store.Dir(), "scratch") }
+
+// A Node sends, relays and receives the streams that touch one site.
+type Node struct {
+	env        *env
+	intake     *intake
+	dispatcher *dispatcher
+	relay      *relay
+	requests   *requests
+	reloads    chan reload
 }
 
 // New loads a node's state. Nothing runs before [Run].
 func New(opts Options) (*Node, error) {
-	n := &Node{
-		name: opts.Plan.Node.Name, store: opts.Store, services: opts.Services, transport: opts.Transport, links: opts.Links,
-		once: opts.Once, idle: opts.Idle, relayOnly: opts.RelayOnly, gate: newGate(), meters: newMeters(), reloads: make(chan reload),
+	name := opts.Plan.Node.Name
+	brokers := &link.Brokers{Node: name, Own: opts.Transport, Hubs: opts.Links, Loopback: opts.Loopback}
+	if brokers.Loopback == nil {
+		brokers.Loopback = &embedded.Transport{}
 	}
-	if n.loopback = opts.Loopback; n.loopback == nil {
-		n.loopback = &embedded.Transport{}
-	}
-	n.log, n.relay = opts.Log.With("node", n.name), &relay{node: n}
-	if err := errors.Join(os.RemoveAll(n.scratch("")), n.countAside(), n.adopt(opts, nil)); err != nil {
+	log := opts.Log.With("node", name)
+	quota, err := aside.NewQuota(name, opts.Store, log)
+	if err != nil {
 		return nil, err
 	}
-	n.reportRollbacks()
-	return n, n.pollRetries()
+	e := &env{
+		name: name, once: opts.Once, idle: opts.Idle, relayOnly: opts.RelayOnly, store: opts.Store, services: opts.Services, log: log,
+		link: link.NewEndpoint(opts.files(), brokers), meters: monitor.NewMeters(log, opts.Store), quota: quota, retries: aside.NewRetries(opts.Store),
+	}
+	in := newIntake(e)
+	n := &Node{
+		env: e, intake: in, dispatcher: &dispatcher{env: e, intake: in}, relay: &relay{env: e, intake: in},
+		requests: newRequests(e), reloads: make(chan reload),
+	}
+	if err := os.RemoveAll(e.scratch()); err != nil {
+		return nil, err
+	}
+	if err := n.adopt(opts.files(), nil); err != nil {
+		return nil, err
+	}
+	reportRollbacks(e.store, log)
+	return n, e.retries.Poll()
 }
 
 // Name returns the node's name.
-func (n *Node) Name() string { return n.name }
+func (n *Node) Name() string { return n.env.name }
 
-func (n *Node) view() *view { return n.current.Load() }
+// Store returns the node's state.
+func (n *Node) Store() *store.Store { return n.env.store }
 
-// via returns the transport on which this node publishes for a stream.
-func (n *Node) via(s *route.Stream) transport.Transport {
-	if s.From == s.To {
-		return n.loopback
-	}
-	return n.transport
+// Files returns the configuration that is in force.
+func (n *Node) Files() (*config.Config, *route.Table) {
+	v := n.view()
+	return v.Config, v.Routes
 }
 
-// head starts the header of a packet from this node.
-func (n *Node) head(kind packet.Kind, task string, priority int, to []packet.Recipient) packet.Head {
-	v := n.view()
-	h := packet.Head{
-		Kind: kind, Event: packet.NewEvent(), Task: task, Priority: priority,
-		Created: time.Now().UTC().Truncate(time.Microsecond), Origin: n.name, Signer: n.name,
-		From: v.plan.Node.Domain, Body: packet.Describe(nil),
+func (n *Node) view() *view { return n.env.view.Load() }
+
+// Run runs nodes until ctx ends.
+func Run(ctx context.Context, nodes []*Node) {
+	var all []string
+	for _, n := range nodes {
+		all = append(all, n.Name())
 	}
-	for i, r := range to {
-		if node := v.config.Node(r.Node); node != nil && i == 0 {
-			h.To = node.Domain
-		} else if node == nil || node.Domain != h.To {
-			h.To = "*"
-		}
+	var wg sync.WaitGroup
+	for _, n := range nodes {
+		n.env.link.SetNeighbours(all)
+		wg.Go(func() { n.run(ctx) })
 	}
-	return h
+	wg.Wait()
 }
 
 // run returns once ctx has ended and all of the node's work has stopped.
 func (n *Node) run(ctx context.Context) {
+	brokers := n.env.link.Brokers
 	var wg sync.WaitGroup
 	consumed := 0
-	for next := time.Now(); ctx.Err() == nil; {
+	lastTended := time.Now()
+	for ctx.Err() == nil {
 		v := n.view()
-		n.lock(v)
-		for _, p := range v.parts {
+		// A node that only relays claims no name, so that several processes can share that work.
+		if slices.ContainsFunc(v.subscriptions, func(s link.Subscription) bool { return s.Via == brokers.Own && !s.Queue.Relay }) {
+			brokers.Lock()
+		}
+		for _, p := range v.pipelines {
 			p.start(ctx)
 		}
-		for ; consumed < len(v.feeds); consumed++ {
-			f := v.feeds[consumed]
-			wg.Go(func() { n.consume(ctx, f) })
+		for _, s := range v.subscriptions[consumed:] {
+			wg.Go(func() { n.consume(ctx, s) })
 		}
-		n.serve(ctx, &wg)
+		consumed = len(v.subscriptions)
+		n.requests.poll(ctx, &wg)
 		select {
 		case r := <-n.reloads:
-			r.done <- n.reload(r.Options)
-		case <-time.After(time.Until(next.Add(time.Second))):
-			next = time.Now()
-			n.report()
-			n.tendAside()
-			n.announceDoubts()
+			r.done <- n.reload(r.files)
+		case <-time.After(time.Until(lastTended.Add(time.Second))):
+			lastTended = time.Now()
+			n.tend()
 		case <-ctx.Done():
 		}
 	}
-	for _, t := range n.transports() {
-		wg.Go(t.Close)
-	}
-	for _, p := range n.view().parts {
+	wg.Go(brokers.Close)
+	for _, p := range n.view().pipelines {
 		wg.Go(p.stop)
 	}
 	wg.Wait()
-	n.report()
+	n.env.meters.Flush()
 }
 
-// transports lists the ways to brokers, the node's own first.
-func (n *Node) transports() []transport.Transport {
-	all := []transport.Transport{n.transport}
-	for _, link := range n.links {
-		all = append(all, link)
+func (n *Node) consume(ctx context.Context, s link.Subscription) {
+	switch {
+	case !n.intake.awaitLock(ctx, s):
+	case s.Queue.Relay:
+		n.relay.consume(ctx, s)
+	default:
+		n.dispatcher.consume(ctx, s)
 	}
-	return all
 }
 
-func (n *Node) report() {
-	n.progress.report(n.log)
-	if err := n.store.FlushLog(); err != nil {
-		n.log.Warn("events are missing from the task log", "cause", err)
+// tend does what is due each second.
+func (n *Node) tend() {
+	e := n.env
+	e.meters.Flush()
+	// A single run leaves the rows that wait for others until its end, unless they fill the
+	// room that the node has.
+	if e.once && e.quota.Room() == nil {
+		n.warnOfRetries(e.retries.Poll())
+	} else {
+		n.warnOfRetries(e.retries.Mend(false))
+	}
+	streams := n.view().streams
+	if len(streams) == 0 {
+		return
+	}
+	// After a failure the next look will do.
+	if counts, err := e.store.DoubtCounts(); err == nil {
+		for _, s := range streams {
+			s.AnnounceDoubts(counts)
+		}
+	}
+}
+
+func (n *Node) warnOfRetries(err error) {
+	if err != nil {
+		n.env.log.Warn("cannot look for items to retry", "cause", err)
 	}
 }

@@ -3,13 +3,14 @@ package node
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
-	"time"
 
+	"github.com/xflow-etl/xflow/core/internal/send"
 	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/core/internal/verify"
 )
 
 // An Action is what a command may ask of a node.
@@ -34,16 +35,24 @@ type Request struct {
 	Recipient string `json:"recipient"`
 }
 
+// concerns reports whether a Resync or a Retire may change a task's streams.
+func (r Request) concerns(task string) bool {
+	if r.Action == Retire {
+		return r.Pipeline == "" || strings.HasPrefix(task, r.Pipeline+"/")
+	}
+	return r.Task == task
+}
+
 // A Reply has what its request's action gives.
 type Reply struct {
-	Error   string        `json:"error,omitempty"`
-	Tables  []TableReport `json:"tables,omitempty"`
-	Retired store.Retired `json:"retired"`
+	Error   string               `json:"error,omitempty"`
+	Tables  []verify.TableReport `json:"tables,omitempty"`
+	Retired store.Retired        `json:"retired"`
 	// Known is set if there was a stream to resync.
 	Known bool `json:"known,omitempty"`
 }
 
-// Alter does a Resync or a Retire to the state of a node, while no stream of it moves.
+// Alter does a Resync or a Retire to the state of a node that is not running.
 func Alter(s *store.Store, r Request) (reply Reply, err error) {
 	if r.Action == Retire {
 		reply.Retired, err = s.Retire(r.Recipient, r.Pipeline)
@@ -55,127 +64,120 @@ func Alter(s *store.Store, r Request) (reply Reply, err error) {
 	return reply, err
 }
 
-// requests tracks those that a node is working on.
+// requests answers those that commands leave in a node's store.
 type requests struct {
+	env *env
+	// altering is held while every task's streams are locked, or a reload reads them.
+	altering sync.Mutex
+
 	mu     sync.Mutex
 	active map[int64]context.CancelFunc
 	// polled is set once the node has looked for any.
 	polled bool
 }
 
-func (r *requests) busy() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return !r.polled || len(r.active) > 0
+func newRequests(e *env) *requests { return &requests{env: e, active: map[int64]context.CancelFunc{}} }
+
+func (rs *requests) busy() bool {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	return !rs.polled || len(rs.active) > 0
 }
 
-// serve starts the requests that are new, and stops those that were withdrawn.
-func (n *Node) serve(ctx context.Context, wg *sync.WaitGroup) {
-	r := &n.requests
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	waiting, err := n.store.Requests()
-	if r.polled = true; err != nil {
-		n.log.Warn("cannot look for commands", "cause", err)
+// pauseAlterations keeps any Resync or Retire waiting until resume is called.
+func (rs *requests) pauseAlterations() (resume func()) {
+	rs.altering.Lock()
+	return rs.altering.Unlock
+}
+
+// poll starts the requests that are new, in wg, and stops those that were withdrawn.
+func (rs *requests) poll(ctx context.Context, wg *sync.WaitGroup) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	rs.polled = true
+	waiting, err := rs.env.store.Requests()
+	if err != nil {
+		rs.env.log.Warn("cannot look for commands", "cause", err)
 		return
 	}
-	for id, cancel := range r.active {
+	for id, cancel := range rs.active {
 		if !slices.ContainsFunc(waiting, func(w store.Request) bool { return w.ID == id }) {
 			cancel()
 		}
 	}
 	for _, w := range waiting {
-		if r.active[w.ID] != nil {
+		if rs.active[w.ID] != nil {
 			continue
 		}
-		if r.active == nil {
-			r.active = map[int64]context.CancelFunc{}
-		}
 		asked, cancel := context.WithCancel(ctx)
-		r.active[w.ID] = cancel
+		rs.active[w.ID] = cancel
 		wg.Go(func() {
 			defer cancel()
-			n.answer(asked, w)
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			delete(r.active, w.ID)
+			rs.answer(asked, w)
+			rs.mu.Lock()
+			defer rs.mu.Unlock()
+			delete(rs.active, w.ID)
 		})
 	}
 }
 
-func (n *Node) answer(ctx context.Context, w store.Request) {
+func (rs *requests) answer(ctx context.Context, w store.Request) {
 	var r Request
 	var reply Reply
 	err := json.Unmarshal(w.Request, &r)
 	if err == nil {
-		reply, err = n.perform(ctx, r)
+		reply, err = rs.perform(ctx, r)
 	}
 	if err != nil {
 		reply.Error = err.Error()
 	}
 	text, err := json.Marshal(reply)
 	if err == nil && ctx.Err() == nil {
-		err = n.store.Answer(w.ID, text)
+		err = rs.env.store.Answer(w.ID, text)
 	}
 	if err != nil {
-		n.log.Warn("cannot answer a command", "cause", err)
+		rs.env.log.Warn("cannot answer a command", "cause", err)
 	}
 }
 
-func (n *Node) perform(ctx context.Context, r Request) (reply Reply, err error) {
-	o := n.view().outgoing[r.Task]
+func (rs *requests) perform(ctx context.Context, r Request) (Reply, error) {
+	v := rs.env.view.Load()
+	to := v.recipient(r.Task, r.Recipient)
 	switch {
 	case r.Action == Retire:
-		return n.alter(r)
-	case o == nil || o.stream(r.Recipient) == nil:
-		return reply, fmt.Errorf("the running node has no stream of %s to %s; it has not read the present files", r.Task, r.Recipient)
+		return rs.alter(r)
+	case to == nil:
+		return Reply{}, fmt.Errorf("the running node has no stream of %s to %s; it has not read the present files", r.Task, r.Recipient)
 	case r.Action == Resync:
-		return n.alter(r)
-	case (r.Action == Verify || r.Action == Repair || r.Action == Reclaim) && o.source != nil:
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(o.part.life, cancel)()
-		reply.Tables, err = o.verify(ctx, r.Recipient, r.Action)
-		return reply, err
+		return rs.alter(r)
+	case (r.Action == Verify || r.Action == Repair || r.Action == Reclaim) && to.HasSource():
+		return rs.compare(ctx, v.tasks[r.Task], to, r.Action)
 	}
-	return reply, fmt.Errorf("the running node cannot %s", r.Action)
+	return Reply{}, fmt.Errorf("the running node cannot %s", r.Action)
 }
 
-// alter changes streams in the store, and then takes them up again.
-func (n *Node) alter(r Request) (Reply, error) {
-	n.altering.Lock()
-	defer n.altering.Unlock()
-	tasks := n.view().outgoing
-	for _, o := range tasks {
-		o.mu.Lock()
-		defer o.mu.Unlock()
+func (rs *requests) compare(ctx context.Context, t outbound, to *send.Recipient, action Action) (reply Reply, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.life, cancel)()
+	verifier := &verify.Verifier{
+		Route: to.Route, Sender: to, Via: rs.env.link, Answers: &rs.env.answers, Scratch: rs.env.scratch(),
+		Doubts: t.blocks.Doubts(to.Route.Extract), Repair: action != Verify, Reclaim: action == Reclaim,
 	}
-	reply, err := Alter(n.store, r)
-	for _, o := range tasks {
-		if s := o.stream(r.Recipient); s != nil && (r.Task == o.task || (r.Action == Retire && (r.Pipeline == "" || r.Pipeline == o.pipeline.ID))) {
-			err = errors.Join(err, o.reload(s))
-		}
-	}
+	reply.Tables, err = verifier.Run(ctx)
 	return reply, err
 }
 
-func (o *outgoing) reload(s *outStream) error {
-	stored, err := o.outbox.Streams()
-	for _, now := range stored {
-		if now.Recipient == s.Recipient {
-			s.OutStream = now
-		}
+func (rs *requests) alter(r Request) (reply Reply, err error) {
+	defer rs.pauseAlterations()()
+	var tasks []*send.Task
+	for _, t := range rs.env.view.Load().tasks {
+		tasks = append(tasks, t.Task)
 	}
-	s.local.set("")
-	s.remote.set("")
-	s.probeNow()
-	if s.Retired {
-		s.probeAt, s.probing = time.Time{}, false
-		err = errors.Join(err, o.hearDoubts(s, 0))
+	change := func() (err error) {
+		reply, err = Alter(rs.env.store, r)
+		return err
 	}
-	for _, wake := range []signal{o.due, o.roomy, o.publishable} {
-		wake.raise()
-	}
-	o.tokens.wake()
-	return err
+	err = send.Alter(tasks, send.Alteration{Recipient: r.Recipient, Concerns: r.concerns, Change: change})
+	return reply, err
 }

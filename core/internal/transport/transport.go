@@ -96,6 +96,9 @@ type Transport interface {
 	Flush(ctx context.Context, q Queue) error
 	// Fault returns the zero Fault while all is well.
 	Fault() Fault
+	// InProcess reports whether the queues are in this process's memory, so that nothing
+	// can wait in them for a later run.
+	InProcess() bool
 	// Close ends any call that is stuck on the network.
 	Close()
 }

@@ -156,3 +156,6 @@ func brokerSaid(err error, codes ...int) bool {
 func refused(err error) bool {
 	return brokerSaid(err, amqp.AccessRefused, amqp.PreconditionFailed, amqp.NotAllowed)
 }
+
+// InProcess is always false.
+func (*Transport) InProcess() bool { return false }

@@ -103,5 +103,8 @@ func (t *Transport) Flush(ctx context.Context, q transport.Queue) error {
 // Fault is always the zero Fault.
 func (*Transport) Fault() transport.Fault { return transport.Fault{} }
 
+// InProcess is always true.
+func (*Transport) InProcess() bool { return true }
+
 // Close has nothing to end.
 func (*Transport) Close() {}

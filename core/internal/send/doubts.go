@@ -1,0 +1,78 @@
+package send
+
+import (
+	"slices"
+
+	"github.com/xflow-etl/xflow/core/internal/delivery"
+	"github.com/xflow-etl/xflow/core/internal/doubt"
+	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// recipientDoubts is what a recipient has said of its doubts. Each receipt counts them, so
+// that the sender does not report success for a target that may be wrong. It names
+// nothing, since hubs can read it.
+type recipientDoubts struct {
+	count int
+	// standing is set while this node keeps a doubt of its own for them.
+	standing bool
+}
+
+// A doubtReporter keeps a task's doubts about its recipients in the store.
+type doubtReporter struct {
+	env *env
+}
+
+// topic is that of the doubt which stands here for a recipient's. A hub has one for each origin.
+func (d doubtReporter) topic(recipient string) string {
+	if d.env.atHub {
+		return "recipient " + recipient + " of " + d.env.origin
+	}
+	return "recipient " + recipient
+}
+
+// recall returns what earlier runs have heard.
+func (d doubtReporter) recall(recipient string) (recipientDoubts, error) {
+	n, err := d.env.Store.CountReviewed(doubt.Doubter(d.env.pipeline, d.env.extract), d.topic(recipient))
+	return recipientDoubts{count: n, standing: n > 0}, err
+}
+
+// forget drops what earlier runs have heard of a node that gets nothing more.
+func (d doubtReporter) forget(recipient string) error {
+	heard, err := d.recall(recipient)
+	if err != nil {
+		return err
+	}
+	return d.hear(recipient, &heard, 0)
+}
+
+// hear puts a recipient's count in known. One in this process reports its doubts itself.
+func (d doubtReporter) hear(recipient string, known *recipientDoubts, count int) error {
+	standing := count > 0 && !d.env.Link.IsNeighbour(recipient)
+	if standing != known.standing {
+		var list []sdk.Doubt
+		if standing {
+			list = []sdk.Doubt{{Reason: recipient + " reports that what it has loaded or passed on may be wrong; run xflow doubts there"}}
+		}
+		if err := d.env.Blocks.Doubts(d.env.extract).Report(d.topic(recipient), list); err != nil {
+			return err
+		}
+	}
+	*known = recipientDoubts{count: max(count, 0), standing: standing}
+	return nil
+}
+
+// raiseIfRestored raises a doubt if a receipt shows that its recipient has gone back to an
+// earlier packet, as a machine does that is restored whole. The fresh copy that follows
+// carries no deletes. A recipient that was wiped has signed for nothing, and is not doubted.
+func (d doubtReporter) raiseIfRestored(s store.OutStream, r delivery.Receipt) error {
+	if !r.Broken || r.Epoch != s.Epoch || r.Seq == 0 || r.Seq >= s.Signed {
+		return nil
+	}
+	all, err := d.env.Store.Work()
+	if err != nil || !slices.ContainsFunc(all, func(w store.Work) bool { return w.Task == d.env.task && w.Captures }) {
+		return err
+	}
+	reason := s.Recipient + " has gone back, as if restored from a backup. If its target has too, it lacks the deletes since then; run xflow verify --repair"
+	return d.env.Blocks.Doubts(d.env.extract).Report("", []sdk.Doubt{{Reason: reason}})
+}

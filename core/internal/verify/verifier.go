@@ -1,0 +1,214 @@
+package verify
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/doubt"
+	"github.com/xflow-etl/xflow/core/internal/route"
+	"github.com/xflow-etl/xflow/core/internal/service"
+	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/core/internal/transform"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// A TableReport is the comparison of one table with one target.
+type TableReport struct {
+	From  string   `json:"from"`
+	To    string   `json:"to"`
+	Load  string   `json:"load"`
+	Table string   `json:"table"`
+	Key   []string `json:"key"`
+	// Skipped says why there is no comparison.
+	Skipped string `json:"skipped,omitempty"`
+	Result
+	// Shared is set if rows that only the target has are not counted.
+	Shared bool `json:"shared"`
+	// Left, after a repair, counts the rows that differ still.
+	Left *int64 `json:"left,omitempty"`
+	// Bytes is the size of the messages that the comparison took.
+	Bytes int64 `json:"bytes"`
+
+	// proven is set if the table is now known to be equal.
+	proven bool
+}
+
+// A Sender is the running sending end of one stream, at the node that extracts.
+type Sender interface {
+	// Scanner returns another instance of the source, which the caller closes.
+	Scanner() *service.Instance
+	// Transforms returns all that the recipient's rows pass at this node.
+	Transforms() transform.Chain
+	// Peers lists the source's recipients that can be compared.
+	Peers() []string
+	// CatchUp returns once the recipient has signed for all that the source has now.
+	CatchUp(context.Context) error
+	// CheckTables fails unless the settings that name tables fit the source, which has these.
+	CheckTables(ctx context.Context, tables []string) error
+	// Inject calls produce while nothing else is being sent, and sends what it emits as it is.
+	Inject(ctx context.Context, produce func(emit func(*sdk.Rows) error) error) error
+}
+
+// A Verifier compares a source's tables with those of one recipient, whose [Responder] answers it.
+type Verifier struct {
+	Route   *route.Stream
+	Sender  Sender
+	Via     Messenger
+	Answers *Answers
+	// Scratch is a folder in which snapshots may be kept.
+	Scratch string
+	// Doubts are the source's, which a comparison may end.
+	Doubts doubt.Keeper
+	// Repair mends what has drifted. With Reclaim it also deletes extra rows which the target
+	// had before the pipeline.
+	Repair, Reclaim bool
+
+	scanner *service.Instance
+	tables  []sdk.Table
+}
+
+// Run compares every table with every load of the recipient. With an error it returns the
+// reports that it has made.
+func (v *Verifier) Run(ctx context.Context) (reports []TableReport, err error) {
+	v.scanner = v.Sender.Scanner()
+	defer v.scanner.Close()
+	if err := v.Sender.CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	if err := v.listTables(ctx); err != nil {
+		return nil, err
+	}
+	for _, load := range v.Route.Pipeline.Loads {
+		if !slices.Contains(load.At, v.Route.To) {
+			continue
+		}
+		for _, table := range v.tables {
+			r := TableReport{From: v.Route.Origin, To: v.Route.To, Load: load.Name, Table: table.Name, Shared: v.shared(load)}
+			r.Rows = []Difference{}
+			if err := v.compare(ctx, &r, table); errors.Is(err, service.ErrCannotScan) {
+				r.Skipped = "this load has no tables"
+			} else if err != nil {
+				return reports, fmt.Errorf("table %q: %w", r.Table, err)
+			}
+			reports = append(reports, r)
+		}
+	}
+	return reports, v.disprove(reports, began)
+}
+
+func (v *Verifier) listTables(ctx context.Context) error {
+	v.tables = nil
+	var listed []string
+	err := v.scanner.Scan(ctx, sdk.Table{}, func(batch service.Data) error {
+		return eachRun(batch, func(rows *sdk.Rows) error {
+			v.tables = append(v.tables, rows.Table)
+			listed = append(listed, rows.Table.Name)
+			return nil
+		})
+	})
+	if err != nil {
+		return fmt.Errorf("extract %q: %w", v.Route.Extract.Name, err)
+	}
+	// A comparison sends rows too, and may meet a masked table under a new name before any read has.
+	return v.Sender.CheckTables(ctx, listed)
+}
+
+// shared reports whether a load may rightly hold rows that are not this source's.
+func (v *Verifier) shared(load *config.Block) bool {
+	s, p := v.Route, v.Route.Pipeline
+	if p.TwoWay() {
+		return load.KeepsRows || len(p.Extracts) > len(p.Senders()) || len(p.Routes)+len(p.Transforms) > 0 || !slices.Contains(p.Origins(s.Origin), s.To)
+	}
+	return load.KeepsRows || len(p.Extracts) > 1 || len(p.Origins(s.To)) > 1 || (p.OneTable && len(v.tables) > 1)
+}
+
+// compare fills in the report of one table, and repairs it if that is asked for.
+func (v *Verifier) compare(ctx context.Context, r *TableReport, source sdk.Table) error {
+	sent := &shaper{scanner: v.scanner, chain: v.Sender.Transforms(), origin: v.Route.Origin, table: source.Name}
+	t, err := sent.layout(ctx, source, v.Route.Pipeline.Key)
+	r.Key = t.Key
+	if err != nil || len(t.Key) == 0 {
+		r.Skipped = "it has no key"
+		return err
+	}
+	ours := &Local{
+		Dir: filepath.Join(v.Scratch, rand.Text()), Distinct: true,
+		Scan: func(ctx context.Context, _ string, _ sdk.Table, emit func(*sdk.Rows) error) error {
+			return sent.scan(ctx, emit)
+		},
+		Settle: v.Sender.CatchUp,
+		// The target may have an earlier form of a row that is now refused, under a key that cannot be told.
+		Shared:   func(Ask, string) bool { return sent.refused > 0 },
+		Filtered: func() bool { return sent.withheld > 0 },
+	}
+	defer ours.Close()
+	theirs := &remote{via: v.Via, answers: v.Answers, route: v.Route}
+	c := &Comparison{
+		Source: ours, Target: theirs, Rows: sent.scan, Load: r.Load, Table: t, Shared: r.Shared, Several: len(v.tables) > 1,
+		// A two-way pipeline captures every row that either side has.
+		Claimed: v.Reclaim || v.Route.Pipeline.TwoWay(),
+	}
+	found, err := c.Run(ctx)
+	if err != nil {
+		return err
+	}
+	r.Result = *found
+	r.Key, r.Shared = c.Table.Key, c.Shared
+	if v.Repair && found.Differing > 0 {
+		if found, err = v.repair(ctx, c, found); err != nil {
+			return err
+		}
+		r.Left = &found.Differing
+	}
+	r.proven = found.Proven()
+	if r.proven {
+		// An older node does not know this step, and has no doubts to end.
+		_ = c.Vouch(ctx)
+	}
+	r.Bytes = theirs.bytes
+	return nil
+}
+
+// repair sends what mends the drift that was found, and compares again.
+func (v *Verifier) repair(ctx context.Context, c *Comparison, found *Result) (*Result, error) {
+	scan := func(emit func(*sdk.Rows) error) error { return c.Rows(ctx, emit) }
+	err := v.Sender.Inject(ctx, func(emit func(*sdk.Rows) error) error {
+		return found.Repair(c.Table, v.Route.Pipeline.Batch, scan, emit)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := v.Sender.CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	return c.Run(ctx)
+}
+
+// disprove tells the source's doubts which tables are equal in every load of the
+// recipient. The table "" stands for all of them.
+func (v *Verifier) disprove(reports []TableReport, began time.Time) error {
+	proven := map[string]bool{}
+	for _, r := range reports {
+		for _, table := range []string{r.Table, ""} {
+			sofar, seen := proven[table]
+			proven[table] = r.proven && (sofar || !seen)
+		}
+	}
+	peers := v.Sender.Peers()
+	for table, equal := range proven {
+		if !equal {
+			continue
+		}
+		if err := v.Doubts.Disprove(store.Proof{Table: table, Peer: v.Route.To, Began: began}, peers); err != nil {
+			return err
+		}
+	}
+	return nil
+}
