@@ -5,6 +5,7 @@ package blocks
 import (
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
@@ -46,7 +47,6 @@ func NewSet(opts Options) *Set {
 // Source makes an instance of an extract block, which reads the task's checkpoints.
 func (s *Set) Source(b *config.Block) *service.Instance {
 	spec := s.spec(b)
-	spec.DataDir = s.dataDir(b)
 	spec.State = s.Store.Outbox(s.Pipeline.Task(b)).State
 	return s.add(spec)
 }
@@ -54,7 +54,6 @@ func (s *Set) Source(b *config.Block) *service.Instance {
 // Sink makes an instance of a load block.
 func (s *Set) Sink(b *config.Block) *service.Instance {
 	spec := s.spec(b)
-	spec.DataDir = s.dataDir(b)
 	spec.Origins = s.Pipeline.Origins(s.Plan.Node.Name)
 	return s.add(spec)
 }
@@ -114,14 +113,15 @@ func (s *Set) Close() {
 }
 
 func (s *Set) spec(b *config.Block) service.Spec {
-	return service.Spec{
+	spec := service.Spec{
 		Kind: b.Kind, Code: b.Plugin, Settings: s.Plan.Settings[b], Block: b.Name,
 		Batch: s.Pipeline.Batch, Versioned: s.Pipeline.Versioned, Report: s.Doubts(b).Report,
 	}
-}
-
-func (s *Set) dataDir(b *config.Block) string {
-	return filepath.Join(s.Store.Dir(), "data", s.Pipeline.ID, string(b.Kind), b.Name)
+	// A wire stage is undone at another node, so it may keep nothing here.
+	if !slices.Contains(s.Pipeline.Wire, b) {
+		spec.DataDir = filepath.Join(s.Store.Dir(), "data", s.Pipeline.ID, string(b.Kind), b.Name)
+	}
+	return spec
 }
 
 func (s *Set) add(spec service.Spec) *service.Instance {

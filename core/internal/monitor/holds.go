@@ -40,6 +40,17 @@ func (h Hold) Active() bool { return h.Reason != "" }
 // Outlasts reports whether there is a hold, and it is older than d.
 func (h Hold) Outlasts(d time.Duration) bool { return h.Active() && time.Since(h.Since) > d }
 
+// SameFault reports whether two holds have one reason and stop one task between the same nodes,
+// whichever end each was seen at.
+func (h Hold) SameFault(other Hold) bool {
+	return h.Task == other.Task && h.Reason == other.Reason && h.ends() == other.ends()
+}
+
+func (h Hold) ends() [2]string {
+	peer := cmp.Or(h.Peer, h.Node)
+	return [2]string{min(h.Node, peer), max(h.Node, peer)}
+}
+
 func (h Hold) String() string {
 	if h.Peer == "" || h.Peer == h.Node {
 		return fmt.Sprintf("%s at %s is held: %s", h.Task, h.Node, h.Reason)

@@ -18,6 +18,8 @@ const (
 	pollEvery = 5 * time.Millisecond
 	// brokerPoll is the time between looks at whether a broker has failed.
 	brokerPoll = 125 * time.Millisecond
+	// maxRereads keeps an application that goes on writing from keeping a single run alive.
+	maxRereads = 4
 )
 
 // OnceOptions say when a single run is over.
@@ -34,7 +36,7 @@ type OnceOptions struct {
 // an error if ctx ended first or a stream stayed held.
 func RunOnce(ctx context.Context, nodes []*Node, opts OnceOptions) (setAside uint64, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
-	r := &onceRun{OnceOptions: opts, nodes: nodes, start: time.Now()}
+	r := &onceRun{OnceOptions: opts, nodes: nodes, start: time.Now(), writes: map[*pipeline]int64{}}
 	var wg sync.WaitGroup
 	wg.Go(func() { Run(ctx, nodes) })
 	wg.Go(func() { stop(r.watchBrokers(ctx)) })
@@ -48,11 +50,14 @@ func RunOnce(ctx context.Context, nodes []*Node, opts OnceOptions) (setAside uin
 	return setAside, errors.Join(err, failure)
 }
 
-// A onceRun watches the nodes of a single run. It changes nothing but to start retries.
+// A onceRun watches the nodes of a single run. It changes nothing but to start retries and reads.
 type onceRun struct {
 	OnceOptions
 	nodes []*Node
 	start time.Time
+	// rereads counts the rounds of readAgain, and writes has what each pipeline had loaded at its last.
+	rereads int
+	writes  map[*pipeline]int64
 }
 
 func (r *onceRun) runs(node string) bool {
@@ -74,18 +79,47 @@ func (r *onceRun) finish(ctx context.Context) error {
 			// A hub may have taken a packet since it was looked at as a sender.
 			r.senders(left)
 		}
-		if ctx.Err() != nil || (len(left.busy) == 0 && !r.startLastRetries()) {
+		if ctx.Err() != nil || (len(left.busy) == 0 && !r.startLastWork()) {
 			return errors.Join(left.held...)
 		}
 	}
 }
 
-// startLastRetries tries the rows that wait for others, and reports whether there is work again.
-func (r *onceRun) startLastRetries() bool {
+// startLastWork starts what waits for the end of the run, and reports whether there is any.
+func (r *onceRun) startLastWork() bool {
 	for _, n := range r.nodes {
 		n.warnOfRetries(n.env.retries.Mend(true))
 	}
-	return len(r.everyone().busy) > 0
+	return len(r.everyone().busy) > 0 || r.readAgain()
+}
+
+// readAgain has the sources of two-way pipelines read again where the loads have written since,
+// and reports whether there are any. A load may leave changes for its peers in its own database,
+// such as the rows that a cascade has reached.
+func (r *onceRun) readAgain() (again bool) {
+	if r.rereads == maxRereads {
+		return false
+	}
+	for _, n := range r.nodes {
+		for _, p := range n.view().pipelines {
+			if n.env.idle || !p.config.Versioned || !p.config.TwoWay() {
+				continue
+			}
+			writes := p.writes()
+			if writes == r.writes[p] {
+				continue
+			}
+			r.writes[p] = writes
+			for _, t := range p.tasks {
+				t.ReadAgain()
+				again = true
+			}
+		}
+	}
+	if again {
+		r.rereads++
+	}
+	return again
 }
 
 func (r *onceRun) await(ctx context.Context, look func(*outstanding)) {

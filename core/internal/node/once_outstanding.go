@@ -17,6 +17,8 @@ const doubtTimeout = 3 * time.Second
 type outstanding struct {
 	patience   time.Duration
 	busy, held []error
+	// named lists the holds in held.
+	named []monitor.Hold
 }
 
 // add files one end of a stream, or one source. work says what remains there, or is empty.
@@ -24,7 +26,8 @@ func (o *outstanding) add(task, node string, hold monitor.Hold, work string) {
 	switch {
 	case hold.Outlasts(o.patience):
 		// Both ends of a stream report its hold.
-		if !slices.ContainsFunc(o.held, func(e error) bool { return e.Error() == hold.String() }) {
+		if !slices.ContainsFunc(o.named, hold.SameFault) {
+			o.named = append(o.named, hold)
 			o.held = append(o.held, errors.New(hold.String()))
 		}
 	case hold.Active():

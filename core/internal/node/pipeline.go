@@ -66,7 +66,8 @@ func newPipeline(e *env, files *link.Files, c *config.Pipeline, digest string) (
 func (p *pipeline) addStream(e *env, routes *route.Table, r *route.Stream) error {
 	if p.target == nil {
 		p.target = receive.NewTarget(receive.Options{
-			Blocks: p.blocks, Link: e.link, Store: e.store, Holds: p.holds, Meters: e.meters, Quota: e.quota, Retries: e.retries, Idle: e.idle,
+			Blocks: p.blocks, Link: e.link, Store: e.store, Holds: p.holds, Meters: e.meters, Quota: e.quota, Retries: e.retries,
+			Log: e.log, Idle: e.idle,
 		})
 	}
 	sharedLane := slices.ContainsFunc(routes.Streams, func(other *route.Stream) bool {
@@ -106,6 +107,14 @@ func (p *pipeline) addTask(e *env, routes []*route.Stream) error {
 	}
 	p.tasks = append(p.tasks, outbound{Task: t, life: p.life, blocks: p.blocks})
 	return nil
+}
+
+// writes counts the batches that the pipeline's loads have taken here.
+func (p *pipeline) writes() (total int64) {
+	for _, in := range p.streams {
+		total += in.State().Writes
+	}
+	return total
 }
 
 // start runs the pipeline, unless it has been, until ctx ends or it is stopped.

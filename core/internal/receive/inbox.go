@@ -35,6 +35,8 @@ type inbox struct {
 	receipt   receiptState
 	// waiting is held while the stream needs something of its sender.
 	waiting *monitor.Holder
+	// unanswered counts the ticks for which a missing packet has been asked for.
+	unanswered int
 	// abandoned is set once a reload has replaced the stream.
 	abandoned bool
 }
@@ -162,6 +164,15 @@ func (in *inbox) failed(why error, tries int) {
 		in.state.Hold(why.Error())
 		in.oweReceipt()
 	}
+}
+
+// recovered ends a hold that no packet was the cause of.
+func (in *inbox) recovered() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.stall.failing = false
+	in.state.Hold("")
+	in.oweReceipt()
 }
 
 // applied takes the first packet off the queue, once its position is stored. setAside counts its items that were.

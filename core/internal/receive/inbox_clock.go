@@ -17,6 +17,10 @@ const (
 	longStall  = int(5 * time.Minute / tick)
 )
 
+// gapTicks is how long a request for a missing packet may go unanswered before that is a hold.
+// A gap is no fault in itself: a stream that was held, or stopped, has let go of packets.
+const gapTicks = int(5 * time.Second / tick)
+
 // A stall is how a stream has fared since it last applied a packet.
 type stall struct {
 	ticks int
@@ -49,10 +53,15 @@ func (in *inbox) tick() bool {
 		in.checkRoom()
 	}
 	wanted := in.state.Receipt().Want
+	if wanted == 0 {
+		in.unanswered = 0
+	} else {
+		in.unanswered++
+	}
 	switch {
 	case in.state.Broken() != "":
 		in.waiting.Set("waiting for a fresh copy: " + in.state.Broken())
-	case wanted != 0:
+	case in.unanswered > gapTicks:
 		in.waiting.Set(fmt.Sprintf("packet %d has not come, and has been asked for", wanted))
 	default:
 		in.waiting.Release()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
@@ -23,18 +24,22 @@ type loader struct {
 	inbox   *inbox
 	decoder *decoder
 	target  *Target
+	check   *startCheck
 
 	transforms transform.Chain
 	ledger     *aside.Ledger
 	retries    *aside.Queue
+	// writes counts the packets and the retries that the sinks have taken.
+	writes atomic.Int64
 }
 
-func newLoader(e *env, in *inbox, d *decoder, target *Target) (*loader, error) {
+func newLoader(e *env, in *inbox, d *decoder, target *Target, applied delivery.Position) (*loader, error) {
 	ledger, err := e.Blocks.Ledger(e.storePlace())
 	if err != nil {
 		return nil, err
 	}
 	l := &loader{env: e, inbox: in, decoder: d, target: target, ledger: ledger, retries: aside.NewQueue(e.Store, e.storePlace(), e.wakeLoader)}
+	l.check = newStartCheck(e, in, target, applied)
 	if r := e.route; r.Onward == "" {
 		l.transforms = e.Blocks.Chain(r.Pipeline.Flows[r.Origin].AtLoader[r.To])
 	}
@@ -42,6 +47,9 @@ func newLoader(e *env, in *inbox, d *decoder, target *Target) (*loader, error) {
 }
 
 func (l *loader) remaining() (w Work) {
+	if l.check.untried.Load() {
+		w |= Checking
+	}
 	if !l.retries.Idle() {
 		w |= Retrying
 	}
@@ -50,7 +58,11 @@ func (l *loader) remaining() (w Work) {
 
 func (l *loader) run(ctx context.Context) {
 	hold := l.env.Holds.Holder(l.env.place())
-	for hold.Persist(ctx, func() error { return l.retryAll(ctx) }) && ctx.Err() == nil {
+	for {
+		pause := l.check.run(ctx)
+		if !l.finishRetries(ctx, hold) || ctx.Err() != nil {
+			return
+		}
 		if p, ok := l.inbox.first(ctx); ok {
 			l.apply(ctx, hold, p)
 			continue
@@ -58,7 +70,7 @@ func (l *loader) run(ctx context.Context) {
 		if l.env.onward != nil {
 			l.env.onward.UpstreamIdle()
 		}
-		l.env.wakeLoader.Wait(ctx, 0)
+		l.env.wakeLoader.Wait(ctx, pause)
 	}
 }
 
@@ -93,8 +105,10 @@ func (l *loader) apply(ctx context.Context, hold *monitor.Holder, p queued) {
 	switch {
 	case !ended:
 	case lost != nil:
+		l.check.cancel()
 		l.inbox.lost(lost)
 	default:
+		l.check.cancel()
 		l.record(a)
 		l.inbox.applied(a.setAside)
 	}
@@ -133,6 +147,7 @@ func (l *loader) try(ctx context.Context, a *attempt) (err error) {
 	if err := e.Store.Applied(at, w.notes.AsideChanges); err != nil {
 		return err
 	}
+	l.writes.Add(1)
 	e.Quota.Committed(w.notes.AsideChanges)
 	e.Retries.Fed(l.target.mender.Applied(w.batch.Bytes, w.notes.AsideChanges))
 	return nil
@@ -147,6 +162,24 @@ func (l *loader) record(a *attempt) {
 		Action: store.Applied, Task: e.route.Task, Peer: e.route.From, Event: p.Value.Event, Epoch: p.Epoch, Seq: p.Seq, Bytes: p.Size,
 		Aside: a.setAside, Items: a.tally.Items, Steps: steps,
 	})
+}
+
+// finishRetries does the retries that are due, and reports false if ctx ended first. One that
+// fails keeps packets waiting too, so the sender is told of it as of any hold.
+func (l *loader) finishRetries(ctx context.Context, hold *monitor.Holder) bool {
+	failures := 0
+	done := hold.Persist(ctx, func() error {
+		err := l.retryAll(ctx)
+		if err != nil && ctx.Err() == nil {
+			failures++
+			l.inbox.failed(err, failures)
+		}
+		return err
+	})
+	if done && failures > 0 {
+		l.inbox.recovered()
+	}
+	return done
 }
 
 func (l *loader) retryAll(ctx context.Context) error {
@@ -196,6 +229,7 @@ func (l *loader) retry(ctx context.Context, job *aside.Job) error {
 	if err := l.env.Store.Applied(nil, changes); err != nil {
 		return err
 	}
+	l.writes.Add(1)
 	l.env.Quota.Committed(changes)
 	l.env.Retries.Fed(l.target.mender.Retried(job, changes, time.Since(start)))
 	return nil

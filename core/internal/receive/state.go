@@ -13,8 +13,10 @@ type Work uint8
 
 // The kinds of work.
 const (
+	// Checking: the sinks have yet to be asked whether they have all that was signed for.
+	Checking Work = 1 << iota
 	// Missing: the stream waits for a packet that is known to have been sent, or for a new epoch.
-	Missing Work = 1 << iota
+	Missing
 	// Unapplied: packets are here, and next in order.
 	Unapplied
 	// Retrying: items that were set aside are to be tried again.
@@ -34,6 +36,8 @@ type State struct {
 	// Backlog is what waits to be applied, and Oldest when the first of that was made.
 	Backlog status.Backlog
 	Oldest  time.Time
+	// Writes counts the packets and the retries that the sinks have taken since the stream started.
+	Writes int64
 }
 
 // State returns a snapshot.
@@ -42,6 +46,7 @@ func (s *Stream) State() State {
 	loading := s.loader.remaining()
 	state := s.inbox.snapshot()
 	state.Remaining |= loading
+	state.Writes = s.loader.writes.Load()
 	state.Hold = s.env.Holds.Oldest(s.env.place())
 	return state
 }

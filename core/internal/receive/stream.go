@@ -11,6 +11,7 @@ package receive
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
@@ -35,6 +36,7 @@ type Options struct {
 	Meters  *monitor.Meters
 	Quota   *aside.Quota
 	Retries *aside.Retries
+	Log     *slog.Logger
 	// Idle is set in a run that does only what a command asks.
 	Idle bool
 }
@@ -87,7 +89,7 @@ func NewStream(target *Target, r *route.Stream, sharedLane bool) (*Stream, error
 	s.inbox = newInbox(e, s.decoder, position, items)
 	s.inbox.sharedLane = sharedLane
 	s.signer = &signer{env: e, inbox: s.inbox}
-	s.loader, err = newLoader(e, s.inbox, s.decoder, target)
+	s.loader, err = newLoader(e, s.inbox, s.decoder, target, position)
 	return s, err
 }
 

@@ -3,6 +3,7 @@ package receive
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -95,6 +96,23 @@ func (t *Target) decoderOf(stage packet.Stage) *service.Instance {
 		t.decoders[stage] = t.opts.Blocks.Decoder(stage)
 	}
 	return t.decoders[stage]
+}
+
+// resume returns an [sdk.ErrLost] if a sink lacks the batch of a mark. One that gets records
+// as files has marks of its own, and is not asked.
+func (t *Target) resume(ctx context.Context, last sdk.Mark) (errs error) {
+	for _, s := range t.sinks {
+		if s.format != nil {
+			continue
+		}
+		s.mu.Lock()
+		err := s.instance.Resume(ctx, last)
+		s.mu.Unlock()
+		if err != nil {
+			errs = errors.Join(errs, fmt.Errorf("load %q: %w", s.block.Name, err))
+		}
+	}
+	return errs
 }
 
 // write gives the sink a batch. If it refuses the whole, that is set aside, and

@@ -179,6 +179,12 @@ func (t *Task) Refused(ctx context.Context, by, recipient string) error {
 	return t.streams.refused(ctx, by, recipient)
 }
 
+// ReadAgain has the source of a single run read once more.
+func (t *Task) ReadAgain() {
+	t.reader.reads.Ask()
+	t.env.wakeReader.Raise()
+}
+
 // Reconnected probes every stream that is owed a receipt, since the broker may have lost anything.
 func (t *Task) Reconnected() { t.streams.probeOwed() }
 
