@@ -113,15 +113,23 @@ func (s *Set) Close() {
 }
 
 func (s *Set) spec(b *config.Block) service.Spec {
-	spec := service.Spec{
-		Kind: b.Kind, Code: b.Plugin, Settings: s.Plan.Settings[b], Block: b.Name,
+	return service.Spec{
+		Kind: b.Kind, Code: b.Plugin, Settings: s.Plan.Settings[b], Block: b.Name, DataDir: s.dataDir(b),
 		Batch: s.Pipeline.Batch, Versioned: s.Pipeline.Versioned, Report: s.Doubts(b).Report,
 	}
+}
+
+func (s *Set) dataDir(b *config.Block) string {
 	// A wire stage is undone at another node, so it may keep nothing here.
-	if !slices.Contains(s.Pipeline.Wire, b) {
-		spec.DataDir = filepath.Join(s.Store.Dir(), "data", s.Pipeline.ID, string(b.Kind), b.Name)
+	if slices.Contains(s.Pipeline.Wire, b) {
+		return ""
 	}
-	return spec
+	kind := b.Kind
+	// A route is a transform that is named after its recipient, as a transform block may be too.
+	if s.Pipeline.Routes[b.Name] == b {
+		kind = aside.KindRoute
+	}
+	return filepath.Join(s.Store.Dir(), "data", s.Pipeline.ID, string(kind), b.Name)
 }
 
 func (s *Set) add(spec service.Spec) *service.Instance {
