@@ -12,9 +12,7 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
-
+	"github.com/xflow-etl/xflow/plugins/kit/charsets"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -37,31 +35,18 @@ type settings struct {
 }
 
 func (s settings) Validate() error {
-	if _, _, err := lookup(s.Name); err != nil {
+	if _, err := charsets.Lookup(s.Name); err != nil {
 		return fmt.Errorf("name: %w", err)
 	}
 	return nil
-}
-
-// lookup returns a charset and its usual name.
-func lookup(label string) (encoding.Encoding, string, error) {
-	e, err := htmlindex.Get(label)
-	if err != nil || e == encoding.Replacement {
-		return nil, "", fmt.Errorf("%q is not a known charset; try gb18030, gbk, big5, shift_jis, euc-kr, windows-1252 or utf-16", label)
-	}
-	name, err := htmlindex.Name(e)
-	if name == "iso-2022-jp" {
-		err = fmt.Errorf("%q shifts between states, so it cannot carry every body; use shift_jis or euc-jp", label)
-	}
-	return e, name, err
 }
 
 // Service returns the encode stage "charset".
 func Service() sdk.Service {
 	info := sdk.Info{Code: "charset", Summary: "Transcodes to GB18030 or another charset, escaping what it lacks."}
 	return sdk.NewCodec(sdk.KindEncode, info, func(_ context.Context, _ *sdk.Env, s settings) (sdk.Codec, error) {
-		e, name, err := lookup(s.Name)
-		return &codec{name: name, repertoire: repertoire{charset: e}}, sdk.Invalid(err)
+		c, err := charsets.Lookup(s.Name)
+		return &codec{name: c.Name, repertoire: repertoire{charset: c.Encoding}}, sdk.Invalid(err)
 	})
 }
 
@@ -116,7 +101,7 @@ func decode(src []byte) ([]byte, error) {
 		return nil, errors.New("the first line is damaged")
 	}
 	name, form, sum := words[2], words[3], words[4]
-	charset, _, err := lookup(name)
+	charset, err := charsets.Lookup(name)
 	if err != nil {
 		return nil, err
 	}

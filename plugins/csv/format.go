@@ -95,7 +95,7 @@ func (e *encoder) encode(values []sdk.Value) error {
 		if v.IsNull() {
 			e.line = append(e.line, e.Nulls[0]...)
 		} else if err := e.value(v); err != nil {
-			return &records.Misfit{Column: i + 1, Cause: err}
+			return &records.RowError{Column: i + 1, Cause: err}
 		}
 	}
 	if len(e.line) == (len(values)-1)*len(e.Delimiter) {

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xflow-etl/xflow/plugins/kit/charsets"
+	"github.com/xflow-etl/xflow/plugins/kit/grid"
 	"github.com/xflow-etl/xflow/plugins/kit/records"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -20,8 +22,8 @@ var delimiters = []string{",", ";", "\t", "|"}
 
 type parseSettings struct {
 	records.Settings
-	records.Grid
-	Charset     string `xflow:"charset" doc:"The charset of files that are not UTF-8 and have no byte-order mark. Needed only where it cannot be told."`
+	grid.Layout
+	Charset     string `xflow:"charset" doc:"The charset of files that have no byte-order mark, such as utf-8, gbk or windows-1250. Without it, one that is not UTF-8 is guessed with a warning, or set aside."`
 	Delimiter   string `xflow:"delimiter" doc:"What separates fields. By default a comma, semicolon, tab or bar, as the file shows."`
 	Pad         bool   `xflow:"pad" doc:"Fill a row that lacks its last fields with nulls. By default it is set aside."`
 	QuotedNulls bool   `xflow:"quoted_nulls" doc:"Apply nulls to text in quotes too, for files that quote every field."`
@@ -29,8 +31,7 @@ type parseSettings struct {
 }
 
 func (s parseSettings) Validate() error {
-	_, err := records.LookupCharset(s.Charset)
-	return cmp.Or(err, checkDelimiter(s.Delimiter), s.Settings.Validate(), s.Grid.Validate())
+	return cmp.Or(charsets.Validate(s.Charset), checkDelimiter(s.Delimiter), s.Settings.Validate(), s.Layout.Validate())
 }
 
 func checkDelimiter(d string) error {
@@ -52,7 +53,7 @@ func Parse() sdk.Service {
 }
 
 func (s parseSettings) cut(in *records.Input) ([]records.Sheet, error) {
-	text, err := records.OpenText(in, s.Charset)
+	text, err := in.Text(s.Charset)
 	if err != nil {
 		return nil, err
 	}
@@ -70,19 +71,19 @@ func (s parseSettings) cut(in *records.Input) ([]records.Sheet, error) {
 	if len(top.Rows) > 0 && s.Header {
 		f.spaced = isSpaced(top.Rows[top.Header].Cells)
 	}
-	sheet, err := top.Sheet(in, records.Shape{Sparse: s.Pad, Joiner: f.delimiter}, f.open)
-	sheet.Dialect, sheet.Wary = text.Charset.Name+f.delimiter, f.delimiter == ";"
+	sheet, err := top.Sheet(in, grid.Shape{Sparse: s.Pad, Joiner: f.delimiter}, f.open)
+	sheet.Dialect, sheet.AmbiguousPoint = text.Charset.Name+f.delimiter, f.delimiter == ";"
 	return []records.Sheet{sheet}, err
 }
 
 type file struct {
-	text *records.Text
+	text *charsets.Text
 	dialect
 	// start is past the hint, if there is one.
-	start records.Mark
+	start records.Position
 }
 
-func (f file) open(from records.Mark) (records.Reader, error) {
+func (f file) open(from records.Position) (records.Reader, error) {
 	from = cmp.Or(from, f.start)
 	r, err := f.text.Open(from.Offset)
 	return newScanner(r, from, f.dialect), err
@@ -96,7 +97,7 @@ func (f *file) readHint() error {
 	}
 	head, err := io.ReadAll(io.LimitReader(r, int64(len("sep=;\r\n"))))
 	if len(head) > 5 && bytes.EqualFold(head[:4], []byte("sep=")) && (head[5] == '\r' || head[5] == '\n') && checkDelimiter(string(head[4:5])) == nil {
-		f.delimiter, f.start = cmp.Or(f.delimiter, string(head[4:5])), records.Mark{Offset: int64(lineEnd(head, 5)), Line: 1}
+		f.delimiter, f.start = cmp.Or(f.delimiter, string(head[4:5])), records.Position{Offset: int64(lineEnd(head, 5)), Line: 1}
 	}
 	return err
 }
@@ -104,20 +105,20 @@ func (f *file) readHint() error {
 // A trial is the top of a file as one delimiter cuts it.
 type trial struct {
 	delimiter string
-	top       *records.Top
+	top       *grid.Top
 	err       error
 	// score is greater for a likelier delimiter, by its first difference.
 	score []int
 }
 
-func (s parseSettings) findDelimiter(f *file) (*records.Top, error) {
+func (s parseSettings) findDelimiter(f *file) (*grid.Top, error) {
 	candidates := delimiters
 	if f.delimiter != "" {
 		candidates = []string{f.delimiter}
 	}
 	var best, rival trial
 	for _, f.delimiter = range candidates {
-		r, err := f.open(records.Mark{})
+		r, err := f.open(records.Position{})
 		if err != nil {
 			return nil, err
 		}
@@ -145,7 +146,7 @@ func (s parseSettings) findDelimiter(f *file) (*records.Top, error) {
 
 // score prefers a header with names from the settings, then one that is split at
 // all, then rows that agree with it, then more columns.
-func score(top *records.Top) []int {
+func score(top *grid.Top) []int {
 	if len(top.Rows) == 0 {
 		return []int{0, 0, 0, 0}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xflow-etl/xflow/plugins/kit/charsets"
 	"github.com/xflow-etl/xflow/plugins/kit/records"
 	rt "github.com/xflow-etl/xflow/plugins/kit/records/recordstest"
 	"github.com/xflow-etl/xflow/sdk"
@@ -19,7 +20,7 @@ func TestMain(m *testing.M) { rt.Main(m) }
 
 func encode(t *testing.T, charset, text string) string {
 	t.Helper()
-	c, err := records.LookupCharset(charset)
+	c, err := charsets.Lookup(charset)
 	if err == nil {
 		text, err = c.NewEncoder().String(text)
 	}
@@ -238,7 +239,7 @@ func FuzzScan(f *testing.F) {
 			return
 		}
 		cut := min(int(edge), len(text))
-		s := newScanner(strings.NewReader(text[cut:]), records.Mark{}, dialect{delimiter: ","})
+		s := newScanner(strings.NewReader(text[cut:]), records.Position{}, dialect{delimiter: ","})
 		s.Data = []byte(text[:cut])
 		var got [][]string
 		for r, err := s.Next(); err == nil; r, err = s.Next() {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/xflow-etl/xflow/plugins/kit/bounded"
 	"github.com/xflow-etl/xflow/plugins/kit/records"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -17,7 +18,7 @@ import (
 // encoding/csv would not do: it does not say whether a field had quotes, which
 // is what tells empty text from null, and it allocates for each record.
 type scanner struct {
-	records.Window
+	bounded.Window
 	dialect
 	// stops marks the bytes that may end a field without quotes.
 	stops [256]bool
@@ -40,8 +41,8 @@ type dialect struct {
 	nulls []string
 }
 
-func newScanner(r io.Reader, from records.Mark, d dialect) *scanner {
-	s := &scanner{Window: records.Window{Source: r, Offset: from.Offset}, dialect: d, lines: from.Line}
+func newScanner(r io.Reader, from records.Position, d dialect) *scanner {
+	s := &scanner{Window: bounded.Window{Source: r, Offset: from.Offset}, dialect: d, lines: from.Line}
 	s.stops['\n'], s.stops['\r'], s.stops[d.delimiter[0]] = true, true, true
 	return s
 }
@@ -60,7 +61,7 @@ func (s *scanner) Next() (*records.Record, error) {
 		size, lines, err := s.scan(data)
 		if err == nil {
 			s.pos, s.lines = s.pos+size, s.lines+lines
-			r.End = records.Mark{Offset: s.Offset + int64(s.pos), Line: s.lines}
+			r.End = records.Position{Offset: s.Offset + int64(s.pos), Line: s.lines}
 			if r.Fault == nil && !utf8.Valid(data[:size]) {
 				r.Fault = records.ErrNotUTF8
 				r.Column = 1 + slices.IndexFunc(r.Cells, func(c records.Cell) bool { return !utf8.Valid(c.Text) })

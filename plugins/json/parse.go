@@ -9,18 +9,19 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/xflow-etl/xflow/plugins/kit/bounded"
+	"github.com/xflow-etl/xflow/plugins/kit/charsets"
 	"github.com/xflow-etl/xflow/plugins/kit/records"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
 type lineSettings struct {
 	records.Settings
-	Charset string `xflow:"charset" doc:"The charset of files that are not UTF-8 and have no byte-order mark. Needed only where it cannot be told."`
+	Charset string `xflow:"charset" doc:"The charset of files that have no byte-order mark, such as utf-8, gbk or windows-1250. Without it, one that is not UTF-8 is guessed with a warning, or set aside."`
 }
 
 func (s lineSettings) Validate() error {
-	_, err := records.LookupCharset(s.Charset)
-	return cmp.Or(err, s.Settings.Validate())
+	return cmp.Or(charsets.Validate(s.Charset), s.Settings.Validate())
 }
 
 type documentSettings struct {
@@ -33,12 +34,12 @@ func ParseLines() sdk.Service {
 	info := sdk.Info{Code: "jsonl", Summary: "Reads a JSON object from each line."}
 	return sdk.NewParser(info, func(_ context.Context, env *sdk.Env, s lineSettings) (sdk.Parser, error) {
 		return records.NewParser(env, s.Settings, func(in *records.Input) ([]records.Sheet, error) {
-			text, err := records.OpenText(in, s.Charset)
+			text, err := in.Text(s.Charset)
 			if err != nil {
 				return nil, err
 			}
-			return s.survey(text, func(r io.Reader, from records.Mark) splitter {
-				return &lines{Window: records.Window{Source: r, Offset: from.Offset}, line: from.Line}
+			return s.survey(text, func(r io.Reader, from records.Position) splitter {
+				return &lines{Window: bounded.Window{Source: r, Offset: from.Offset}, line: from.Line}
 			})
 		}), nil
 	})
@@ -49,7 +50,7 @@ func Parse() sdk.Service {
 	info := sdk.Info{Code: "json", Summary: "Reads a JSON array of objects."}
 	return sdk.NewParser(info, func(_ context.Context, env *sdk.Env, s documentSettings) (sdk.Parser, error) {
 		return records.NewParser(env, s.Settings, func(in *records.Input) ([]records.Sheet, error) {
-			text, err := records.OpenText(in, s.Charset)
+			text, err := in.Text(s.Charset)
 			if err != nil {
 				return nil, err
 			}
@@ -57,7 +58,7 @@ func Parse() sdk.Service {
 			if err != nil {
 				return nil, err
 			}
-			return s.survey(text, func(r io.Reader, _ records.Mark) splitter { return newDocument(r, path) })
+			return s.survey(text, func(r io.Reader, _ records.Position) splitter { return newDocument(r, path) })
 		}), nil
 	})
 }
@@ -70,20 +71,20 @@ type splitter interface {
 
 // survey reads the whole file for its columns, since any record may bring a new
 // one, and every run must have them all.
-func (s lineSettings) survey(text *records.Text, split func(io.Reader, records.Mark) splitter) ([]records.Sheet, error) {
+func (s lineSettings) survey(text *charsets.Text, split func(io.Reader, records.Position) splitter) ([]records.Sheet, error) {
 	members := &members{settings: s.Settings, index: map[string]int{}}
-	open := func(from records.Mark) (records.Reader, error) {
+	open := func(from records.Position) (records.Reader, error) {
 		r, err := text.Open(from.Offset)
 		return &objects{splitter: split(r, from), members: members}, err
 	}
-	reader, err := open(records.Mark{})
-	var census records.Census
+	reader, err := open(records.Position{})
+	var inferred records.Inference
 	var first error
 	sound := false
 	for err == nil {
 		var r *records.Record
 		if r, err = reader.Next(); err == nil && r.Fault == nil {
-			census.Note(r.Cells)
+			inferred.Add(r.Cells)
 			sound = true
 		} else if err == nil && first == nil {
 			first = records.AtLine(r.Line, r.Fault)
@@ -96,7 +97,7 @@ func (s lineSettings) survey(text *records.Text, split func(io.Reader, records.M
 	}
 	sheet := records.Sheet{Open: open, Dialect: text.Charset.Name}
 	for i, name := range members.names {
-		sheet.Columns = append(sheet.Columns, sdk.Column{Name: name, Type: census.Type(i)})
+		sheet.Columns = append(sheet.Columns, sdk.Column{Name: name, Type: inferred.Type(i)})
 	}
 	// A column of JSON that is null throughout leaves no member in the file.
 	for _, name := range s.Missing(sheet.Columns) {

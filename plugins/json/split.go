@@ -12,12 +12,14 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/xflow-etl/xflow/plugins/kit/bounded"
+	"github.com/xflow-etl/xflow/plugins/kit/charsets"
 	"github.com/xflow-etl/xflow/plugins/kit/records"
 )
 
 // lines splits JSON Lines.
 type lines struct {
-	records.Window
+	bounded.Window
 	pos  int
 	line int64
 }
@@ -39,7 +41,7 @@ func (l *lines) next(r *records.Record) ([]byte, error) {
 		l.pos, l.line = l.pos+n, l.line+1
 		// Files that were joined end to end may each bring a byte-order mark.
 		if text := bytes.TrimSpace(bytes.TrimPrefix(rest[:n], []byte("\ufeff"))); len(text) > 0 {
-			r.Line, r.End = l.line, records.Mark{Offset: l.Offset + int64(l.pos), Line: l.line}
+			r.Line, r.End = l.line, records.Position{Offset: l.Offset + int64(l.pos), Line: l.line}
 			return text, nil
 		}
 	}
@@ -59,7 +61,7 @@ func lineSize(data []byte) int {
 // at that path is one record.
 type document struct {
 	*jsontext.Decoder
-	fuse records.Fuse
+	limited bounded.Reader
 	// lines counts the line ends that the decoder has been given.
 	lines int64
 
@@ -68,7 +70,7 @@ type document struct {
 }
 
 func newDocument(r io.Reader, path jsontext.Pointer) *document {
-	d := &document{fuse: records.Fuse{Reader: bufio.NewReaderSize(r, 64<<10)}, path: path}
+	d := &document{limited: bounded.Reader{Reader: bufio.NewReaderSize(r, 64<<10)}, path: path}
 	// These faults spoil one record, not the file, and are found when it is read.
 	d.Decoder = jsontext.NewDecoder(d, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	return d
@@ -76,7 +78,7 @@ func newDocument(r io.Reader, path jsontext.Pointer) *document {
 
 // Read feeds the decoder little at a time, since its unread bytes are searched for each record's line.
 func (d *document) Read(p []byte) (int, error) {
-	n, err := d.fuse.Read(p[:min(len(p), 4096)])
+	n, err := d.limited.Read(p[:min(len(p), 4096)])
 	d.lines += newlines(p[:n])
 	return n, err
 }
@@ -97,7 +99,7 @@ func (d *document) fail(err error) error {
 
 // step reads a token, within the limits.
 func (d *document) step() error {
-	d.fuse.Reset()
+	d.limited.Reset()
 	if _, err := d.ReadToken(); err != nil {
 		return d.fail(err)
 	} else if d.StackDepth() > records.MaxDepth {
@@ -119,7 +121,7 @@ func (d *document) atPath() bool {
 
 func (d *document) next(r *records.Record) ([]byte, error) {
 	for {
-		d.fuse.Reset()
+		d.limited.Reset()
 		kind, here := d.PeekKind(), !d.inside && d.atPath()
 		switch d.found = d.found || here; {
 		case d.inside && kind == ']':
@@ -146,7 +148,7 @@ func dotted(path jsontext.Pointer) string { return strings.Join(slices.Collect(p
 
 // findRecords returns the path of the records. With no setting, it looks into an
 // object that only wraps an array, and refuses one that may be a record itself.
-func findRecords(text *records.Text, setting string) (path jsontext.Pointer, err error) {
+func findRecords(text *charsets.Text, setting string) (path jsontext.Pointer, err error) {
 	if setting != "" {
 		for name := range strings.FieldsFuncSeq(setting, func(r rune) bool { return r == '.' }) {
 			path = path.AppendToken(name)

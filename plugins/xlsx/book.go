@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/xflow-etl/xflow/plugins/kit/bounded"
 	"github.com/xflow-etl/xflow/plugins/kit/records"
 )
 
@@ -91,7 +92,7 @@ func partName(name string) string {
 // A stream is the XML of one part.
 type stream struct {
 	*xml.Decoder
-	fuse records.Fuse
+	limited bounded.Reader
 }
 
 func (b *book) open(name string) (*stream, error) {
@@ -104,8 +105,8 @@ func (b *book) open(name string) (*stream, error) {
 		return nil, damaged(err)
 	}
 	b.in.Defer(func() { _ = r.Close() })
-	s := &stream{fuse: records.Fuse{Reader: r}}
-	s.Decoder = xml.NewDecoder(bufio.NewReaderSize(&s.fuse, 32<<10))
+	s := &stream{limited: bounded.Reader{Reader: r}}
+	s.Decoder = xml.NewDecoder(bufio.NewReaderSize(&s.limited, 32<<10))
 	return s, nil
 }
 

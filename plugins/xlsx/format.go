@@ -126,7 +126,7 @@ func (e *encoder) Row(values []sdk.Value) error {
 		}
 		text := v.Bytes()
 		if len(text) > maxText && len(utf16.Encode(bytes.Runes(text[:min(len(text), 4*maxText+4)]))) > maxText {
-			return &records.Misfit{Column: i + 1, Cause: fmt.Errorf("the value is longer than the %d characters that a cell holds", maxText)}
+			return &records.RowError{Column: i + 1, Cause: fmt.Errorf("the value is longer than the %d characters that a cell holds", maxText)}
 		}
 		empty = empty && len(bytes.TrimSpace(text)) == 0
 		line = appendCell(append(append(append(line, `<c r="`...), e.letters[i]...), number...), v)

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xflow-etl/xflow/plugins/kit/grid"
 	sheetnames "github.com/xflow-etl/xflow/plugins/kit/names"
 	"github.com/xflow-etl/xflow/plugins/kit/records"
 	"github.com/xflow-etl/xflow/sdk"
@@ -24,12 +25,12 @@ const allSheets = "*"
 
 type parseSettings struct {
 	records.Settings
-	records.Grid
+	grid.Layout
 	Sheet       string   `xflow:"sheet" doc:"The sheet to read, or \"*\" for each one that is not hidden. Needed only where several could be meant."`
 	MaxUnpacked sdk.Size `xflow:"max_unpacked" default:"2147483648" doc:"The most that a workbook may hold once it is unpacked."`
 }
 
-func (s parseSettings) Validate() error { return cmp.Or(s.Settings.Validate(), s.Grid.Validate()) }
+func (s parseSettings) Validate() error { return cmp.Or(s.Settings.Validate(), s.Layout.Validate()) }
 
 // Parse returns the parser "xlsx".
 func Parse() sdk.Service {
@@ -42,7 +43,7 @@ func Parse() sdk.Service {
 // A candidate is a sheet that has rows.
 type candidate struct {
 	worksheet
-	top *records.Top
+	top *grid.Top
 }
 
 func (s parseSettings) cut(in *records.Input) ([]records.Sheet, error) {
@@ -57,7 +58,7 @@ func (s parseSettings) cut(in *records.Input) ([]records.Sheet, error) {
 	}
 	var sheets []records.Sheet
 	for _, c := range chosen {
-		sheet, err := c.top.Sheet(in, records.Shape{Sparse: true, Joiner: ","}, func(records.Mark) (records.Reader, error) { return b.rows(c.worksheet) })
+		sheet, err := c.top.Sheet(in, grid.Shape{Sparse: true, Joiner: ","}, func(records.Position) (records.Reader, error) { return b.rows(c.worksheet) })
 		if err == nil {
 			err = s.findTypes(sheet)
 		}
@@ -124,16 +125,16 @@ func (s parseSettings) findTypes(sheet records.Sheet) error {
 	if !slices.ContainsFunc(sheet.Columns, func(c sdk.Column) bool { return s.Declared(c.Name) == sdk.TypeAbsent }) {
 		return nil
 	}
-	var census records.Census
-	reader, err := sheet.Open(records.Mark{})
+	var inferred records.Inference
+	reader, err := sheet.Open(records.Position{})
 	for err == nil {
 		var r *records.Record
 		if r, err = reader.Next(); err == nil && r.Fault == nil {
-			census.Note(r.Cells)
+			inferred.Add(r.Cells)
 		}
 	}
 	for i := range sheet.Columns {
-		sheet.Columns[i].Type = census.Type(i)
+		sheet.Columns[i].Type = inferred.Type(i)
 	}
 	if errors.Is(err, io.EOF) {
 		return nil

@@ -41,7 +41,7 @@ func attribute(e xml.StartElement, name string) string {
 func (r *rows) Next() (*records.Record, error) {
 	// This reads on to the end of the part, where its checksum is checked.
 	for {
-		r.fuse.Reset()
+		r.limited.Reset()
 		token, err := r.RawToken()
 		if errors.Is(err, io.EOF) && r.ended {
 			return nil, io.EOF

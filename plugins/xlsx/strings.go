@@ -33,7 +33,7 @@ func (b *book) readStrings(part string) error {
 	var text []byte
 	var end [8]byte
 	for err = all.ends.add(end[:]); err == nil; {
-		s.fuse.Reset()
+		s.limited.Reset()
 		token, failed := s.RawToken()
 		if errors.Is(failed, io.EOF) {
 			break

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/xflow-etl/xflow/plugins/kit/charsets"
 	"github.com/xflow-etl/xflow/plugins/kit/records"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -19,8 +20,7 @@ type parseSettings struct {
 }
 
 func (s parseSettings) Validate() error {
-	_, err := records.LookupCharset(s.Charset)
-	return cmp.Or(err, s.Settings.Validate())
+	return cmp.Or(charsets.Validate(s.Charset), s.Settings.Validate())
 }
 
 // Parse returns the parser "xml".
@@ -49,7 +49,7 @@ func (s parseSettings) cut(in *records.Input) ([]records.Sheet, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := records.OpenText(in, cmp.Or(s.Charset, label))
+	text, err := in.Text(cmp.Or(s.Charset, label))
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (s parseSettings) cut(in *records.Input) ([]records.Sheet, error) {
 	if l.add(record, ""); len(l.columns) > records.MaxColumns {
 		return nil, records.ErrTooWide
 	}
-	return []records.Sheet{{Columns: l.columns, Open: func(records.Mark) (records.Reader, error) {
+	return []records.Sheet{{Columns: l.columns, Open: func(records.Position) (records.Reader, error) {
 		w, err := newWalker(text)
 		return &reader{walker: w, shape: record, width: len(l.columns), anyDepth: s.Records != ""}, err
 	}}}, nil

@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/xflow-etl/xflow/plugins/kit/bounded"
+	"github.com/xflow-etl/xflow/plugins/kit/charsets"
 	"github.com/xflow-etl/xflow/plugins/kit/records"
 )
 
 // A walker scans a document as a stream, and checks how its elements nest.
 type walker struct {
 	scanner
-	window records.Window
+	window bounded.Window
 	// line is where the latest token starts, and following where the next does.
 	line, following int64
 	// open holds the names of the open elements end to end, and starts where each begins.
@@ -20,9 +22,9 @@ type walker struct {
 	starts []int
 }
 
-func newWalker(text *records.Text) (*walker, error) {
+func newWalker(text *charsets.Text) (*walker, error) {
 	r, err := text.Open(0)
-	return &walker{window: records.Window{Source: r}, following: 1}, err
+	return &walker{window: bounded.Window{Source: r}, following: 1}, err
 }
 
 func (w *walker) depth() int    { return len(w.starts) }

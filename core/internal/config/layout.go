@@ -10,13 +10,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// marks holds the encodings that a byte-order mark announces.
-var marks = map[string]encoding.Encoding{
-	"\xef\xbb\xbf": unicode.UTF8BOM,
-	"\xff\xfe":     unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
-	"\xfe\xff":     unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-}
-
 // Tidy returns a file's content in the standard layout and its own encoding, or
 // nil if it has that layout already. Only spaces between tokens change.
 func Tidy(name string) ([]byte, *Problems) {
@@ -30,14 +23,21 @@ func Tidy(name string) ([]byte, *Problems) {
 		return nil, l.Problems
 	}
 	saved, err := os.ReadFile(name)
-	for mark, enc := range marks {
-		if err == nil && bytes.HasPrefix(saved, []byte(mark)) {
-			tidy, err = enc.NewEncoder().Bytes(tidy)
-		}
-	}
 	if err != nil {
 		l.errorf(hcl.Range{}, "Unreadable file", "%s.", err)
 		return nil, l.Problems
 	}
-	return tidy, l.Problems
+	return encodeLike(saved, tidy), l.Problems
+}
+
+// encodeLike gives text the encoding that saved announces by a byte-order mark, if it has one.
+func encodeLike(saved, text []byte) []byte {
+	const shortestMark = 2
+	for _, e := range []encoding.Encoding{unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM)} {
+		encoded, err := e.NewEncoder().Bytes(text)
+		if err == nil && len(encoded) >= shortestMark && bytes.HasPrefix(saved, encoded[:shortestMark]) {
+			return encoded
+		}
+	}
+	return text
 }

@@ -32,20 +32,20 @@ func (o Output) Validate() error {
 // An Encoder writes one file.
 type Encoder interface {
 	// Row writes a record, whose text is UTF-8 and whose bytes are in base64. If it
-	// returns a [Misfit] it has written nothing.
+	// returns a [RowError] it has written nothing.
 	Row(values []sdk.Value) error
 	// End finishes the file.
 	End() error
 }
 
-// A Misfit is a row that a format cannot hold.
-type Misfit struct {
+// A RowError refuses a row that a format cannot hold, which is then set aside.
+type RowError struct {
 	// Column counts from 1, and is 0 if no one column is at fault.
 	Column int
 	Cause  error
 }
 
-func (m *Misfit) Error() string { return m.Cause.Error() }
+func (e *RowError) Error() string { return e.Cause.Error() }
 
 // NewFormatter returns a formatter that begins each file by calling begin.
 func NewFormatter(env *sdk.Env, o Output, begin func(io.Writer, sdk.Table) (Encoder, error)) sdk.Formatter {
@@ -70,7 +70,7 @@ func (f *formatter) Format(ctx context.Context, w io.Writer, t sdk.Table, rows i
 	if err != nil {
 		return err
 	}
-	var misfit *Misfit
+	var refusal *RowError
 	for row, err := range rows {
 		if err != nil {
 			return err
@@ -78,10 +78,10 @@ func (f *formatter) Format(ctx context.Context, w io.Writer, t sdk.Table, rows i
 		if err = p.row(row); err == nil {
 			err = encoder.Row(p.values)
 		}
-		if err != nil && errors.As(err, &misfit) {
-			a := sdk.Aside{Row: row, Reason: misfit.Cause}
-			if misfit.Column > 0 {
-				a.Column = t.Columns[misfit.Column-1].Name
+		if err != nil && errors.As(err, &refusal) {
+			a := sdk.Aside{Row: row, Reason: refusal.Cause}
+			if refusal.Column > 0 {
+				a.Column = t.Columns[refusal.Column-1].Name
 			}
 			err = f.env.SetAside(a)
 		}
@@ -133,7 +133,7 @@ func (f *formatter) checkTypes(t sdk.Table, missing []string) {
 
 func (p *preparer) row(row sdk.Row) error {
 	if row.Op > sdk.OpUpdate {
-		return &Misfit{Cause: fmt.Errorf("a file cannot show a %s", row.Op)}
+		return &RowError{Cause: fmt.Errorf("a file cannot show a %s", row.Op)}
 	}
 	p.converter.Reset()
 	for i, v := range row.Values {
@@ -147,7 +147,7 @@ func (p *preparer) row(row sdk.Row) error {
 			err = fmt.Errorf("%s is not UTF-8, so it cannot be written as text", convert.Quote(v.Bytes()))
 		}
 		if err != nil {
-			return &Misfit{i + 1, err}
+			return &RowError{i + 1, err}
 		}
 		p.values[i] = v
 	}

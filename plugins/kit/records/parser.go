@@ -55,7 +55,14 @@ func (p *parser) Parse(ctx context.Context, f sdk.File, r *io.SectionReader, fro
 			return fmt.Errorf("the stored place in the file is damaged: %w", err)
 		}
 	}
+	pass.sent = pass.at.Number
 	err := pass.file(f)
+	if undecodable := in.undecodable(); undecodable != nil {
+		err = undecodable
+		if pass.sent > 0 {
+			err = fmt.Errorf("%w; its first %d records were already read as %s", err, pass.sent, in.text.Charset.Name)
+		}
+	}
 	return cmp.Or(in.failure, sdk.Bad(err))
 }
 
@@ -65,6 +72,8 @@ type pass struct {
 	in   *Input
 	emit func(*sdk.Rows, []byte) error
 	at   cursor
+	// sent counts the file's records that have been emitted.
+	sent int64
 
 	rows *sdk.Rows
 	// count and size measure the run, with what was set aside beside it.
@@ -108,7 +117,7 @@ func (p *pass) sheet(s Sheet, name string) error {
 		return p.flush()
 	}
 	t := newTyper(p.settings, table.Columns)
-	t.wary, t.survey = s.Wary, &survey{sheet: s, in: p.in}
+	t.strict, t.survey = s.AmbiguousPoint, &survey{sheet: s, in: p.in}
 	copy(t.seen, p.at.Clues)
 	p.at.Clues = make([]convert.Clue, len(t.seen))
 	copy(p.at.Clues, t.seen)
@@ -119,21 +128,26 @@ func (p *pass) sheet(s Sheet, name string) error {
 			err = p.record(t, r)
 		}
 	}
+	// Bytes that do not decode suggest another charset, so the records in hand may be misread.
+	if p.in.failure != nil || p.in.undecodable() != nil {
+		return err
+	}
+	if errors.Is(err, io.EOF) {
+		return p.flush()
+	}
 	// The records before an unreadable place flow on.
-	if ended := errors.Is(err, io.EOF); p.in.failure == nil && (ended || p.count > 0) {
-		if failed := p.flush(); ended {
-			return failed
-		}
+	if p.count > 0 {
+		return cmp.Or(p.flush(), err)
 	}
 	return err
 }
 
 func (p *pass) resume(s Sheet) (Reader, error) {
 	if p.at.Offset > 0 && p.at.Dialect == s.Dialect {
-		return s.Open(Mark{p.at.Offset, p.at.Line})
+		return s.Open(Position{p.at.Offset, p.at.Line})
 	}
 	p.at.Dialect, p.at.Offset = s.Dialect, 0
-	reader, err := s.Open(Mark{})
+	reader, err := s.Open(Position{})
 	for i := int64(0); i < p.at.Done && err == nil; i++ {
 		_, err = reader.Next()
 	}
@@ -144,8 +158,8 @@ func (p *pass) record(t *typer, r *Record) error {
 	// A generous guess at what a row, a cell and an item set aside add to their text.
 	const perRow, perCell, perAside = 12, 4, 256
 	column, fault := t.read(r)
-	if p.in.failure != nil {
-		return p.in.failure
+	if err := cmp.Or(p.in.failure, p.in.undecodable()); err != nil {
+		return err
 	}
 	size := perRow + perCell*len(r.Cells)
 	if fault == nil {
@@ -165,7 +179,9 @@ func (p *pass) record(t *typer, r *Record) error {
 		}
 	}
 	p.count, p.size = p.count+1, p.size+size
-	p.at.Done, p.at.Number, p.at.Offset, p.at.Line = p.at.Done+1, p.at.Number+1, r.End.Offset, r.End.Line
+	p.at.Done++
+	p.at.Number++
+	p.at.Offset, p.at.Line = r.End.Offset, r.End.Line
 	copy(p.at.Clues, t.seen)
 	row := sdk.Row{Values: t.values, Line: r.Line, Number: p.at.Number}
 	if fault != nil {
@@ -182,5 +198,6 @@ func (p *pass) flush() error {
 	}
 	p.rows.Reset()
 	p.count, p.size = 0, 0
+	p.sent = p.at.Number
 	return p.in.Fail(err)
 }

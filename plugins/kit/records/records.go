@@ -1,19 +1,20 @@
-// Package records is what the parsers and formatters of files share.
+// Package records gives a parser or a formatter the settings and the behaviour of the built-in ones.
 //
-// A parser cuts a file into [Sheet]s of [Record]s, and [NewParser] does the
-// rest: names, types, nulls, runs, cursors, setting aside and retries. [Text]
-// undoes a charset, and [Grid] finds the header of rows and columns.
+// A parser embeds [Settings] in its own, and gives [NewParser] a function that cuts an
+// [Input] into [Sheet]s of [Record]s. The package does the rest: names, types, nulls,
+// batches, resuming, setting aside and retries. [Input.Text] decodes a file of text.
+// Package grid finds a header, and package bounded limits a scanner's memory.
 //
-// A formatter is an [Encoder] given to [NewFormatter].
+// A formatter embeds [Output], and gives [NewFormatter] a function that returns an
+// [Encoder]. One that writes text also embeds [TextOutput].
 package records
 
 import (
-	"context"
+	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 
+	"github.com/xflow-etl/xflow/plugins/kit/bounded"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -26,7 +27,7 @@ const (
 
 // The refusals of input that passes a limit.
 var (
-	ErrTooLong = fmt.Errorf("the record is longer than the limit of %d MiB", sdk.MaxRecord>>20)
+	ErrTooLong = bounded.ErrTooLong
 	ErrTooWide = fmt.Errorf("there are more than the limit of %d columns", MaxColumns)
 	ErrTooDeep = fmt.Errorf("the nesting is deeper than the limit of %d levels", MaxDepth)
 )
@@ -75,11 +76,11 @@ type Record struct {
 	// Column counts from 1 to the cell at fault. It is 0 if no one cell is.
 	Column int
 	// End is where the next record starts, if the reader can seek.
-	End Mark
+	End Position
 }
 
-// A Mark is a place in decoded text. The zero Mark is the first record's.
-type Mark struct {
+// A Position is a place in decoded text. The zero Position is the first record's.
+type Position struct {
 	Offset, Line int64
 }
 
@@ -95,105 +96,20 @@ type Sheet struct {
 	// Columns have their names as in the file, and the types that they have without `types`.
 	Columns []sdk.Column
 	// Open returns a reader, independent of others, of records with a cell for each
-	// column. from is the zero Mark, or an End that a sheet of the same Dialect gave.
-	Open    func(from Mark) (Reader, error)
+	// column. from is the zero Position, or an End that a sheet of the same Dialect gave.
+	Open func(from Position) (Reader, error)
+	// Dialect names all that positions depend on, such as the charset and the delimiter.
 	Dialect string
-	// Wary is set where the decimal comma is so usual that 1.234 cannot be taken on trust.
-	Wary bool
+	// AmbiguousPoint is set where the decimal comma is so usual that 1.234 needs other
+	// values, or decimal_mark, to show what it means.
+	AmbiguousPoint bool
 }
 
-// An Input is a file being parsed. Any error of its parser blames the file,
-// unless reading has failed or the parser has called [Input.Fail].
-type Input struct {
-	*io.SectionReader
-	Log *slog.Logger
-	// Scratch is a folder for temporary files. It may not exist yet.
-	Scratch string
-
-	failure  error
-	cleanups []func()
-}
-
-// Fail marks err as a fault of the surroundings, and returns it.
-func (in *Input) Fail(err error) error {
-	if in.failure == nil {
-		in.failure = err
+// Lines counts line ends, be they LF, CRLF or CR.
+func Lines(text []byte) int64 {
+	n := bytes.Count(text, []byte("\n"))
+	if returns := bytes.Count(text, []byte("\r")); returns > 0 {
+		n += returns - bytes.Count(text, []byte("\r\n"))
 	}
-	return err
-}
-
-// Defer has f called when the parsing ends.
-func (in *Input) Defer(f func()) { in.cleanups = append(in.cleanups, f) }
-
-// guarded ends any pass over a file when its context ends, and notes failures.
-type guarded struct {
-	ctx  context.Context
-	file io.ReaderAt
-	in   *Input
-}
-
-func (g guarded) ReadAt(p []byte, offset int64) (int, error) {
-	if err := g.ctx.Err(); err != nil {
-		return 0, g.in.Fail(err)
-	}
-	n, err := g.file.ReadAt(p, offset)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return n, g.in.Fail(err)
-	}
-	return n, err
-}
-
-// A Census finds the types of columns from every cell of a file.
-type Census []uint16
-
-// Note counts the cells of one record.
-func (c *Census) Note(cells []Cell) {
-	for len(*c) < len(cells) {
-		*c = append(*c, 0)
-	}
-	for i, cell := range cells {
-		(*c)[i] |= 1 << cell.Type
-	}
-}
-
-// Type returns the one type that holds all of column i, or absent if it is mixed.
-func (c Census) Type(i int) sdk.Type {
-	var seen uint16
-	if i < len(c) {
-		seen = c[i] &^ (1 << sdk.TypeNull)
-	}
-	switch {
-	case seen&^(1<<Bare|1<<sdk.TypeText) == 0:
-		return sdk.TypeText
-	case seen == 1<<sdk.TypeInt|1<<sdk.TypeDecimal:
-		return sdk.TypeDecimal
-	case seen == 1<<sdk.TypeDate|1<<sdk.TypeTimestamp:
-		return sdk.TypeTimestamp
-	}
-	for t := sdk.TypeBool; t <= sdk.TypeJSON; t++ {
-		if seen == 1<<t {
-			return t
-		}
-	}
-	return sdk.TypeAbsent
-}
-
-// A Fuse is a reader that fails with [ErrTooLong] once more than a record's
-// worth has been read since it was last reset. It bounds a decoder's memory.
-type Fuse struct {
-	io.Reader
-	spent int
-}
-
-// Reset starts a new record.
-func (f *Fuse) Reset() { f.spent = 0 }
-
-func (f *Fuse) Read(p []byte) (int, error) {
-	const readAhead = 64 << 10
-	if f.spent > sdk.MaxRecord+readAhead {
-		return 0, ErrTooLong
-	}
-	n, err := f.Reader.Read(p[:min(len(p), readAhead)])
-	f.spent += n
-	return n, err
+	return int64(n)
 }

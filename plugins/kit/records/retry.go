@@ -10,13 +10,14 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// A row that is set aside holds only text. So that a retry reads it as the parser
-// would have, each column's Native notes what the file said beside the text.
+// A row that is set aside holds only text. So that a retry reads it as the parser would
+// have, attributes of its columns note what the file said beside the text.
 const (
-	// cellNote has the cell's type, and the clue that settled it.
-	cellNote = "cell:%d,%d"
-	// faultNote comes before a fault that no setting can mend once the row is cut from its file.
-	faultNote = "fault:"
+	// cellAttribute has the cell's type, and the clue that decided how it was read, in cellForm.
+	cellAttribute = "parse.cell"
+	cellForm      = "%d,%d"
+	// faultAttribute has a fault that no setting can mend once the row is cut from its file.
+	faultAttribute = "parse.fault"
 )
 
 // aside describes a record that cannot be read. row has its place in the file.
@@ -24,7 +25,7 @@ func (t *typer) aside(like *sdk.Rows, row sdk.Row, r *Record, column int, fault 
 	a := sdk.Aside{Rows: like.Like(), Row: row, Reason: fault}
 	a.Rows.Table.Columns, a.Row.Values = make([]sdk.Column, len(r.Cells)), make([]sdk.Value, len(r.Cells))
 	for i, c := range r.Cells {
-		a.Rows.Table.Columns[i] = sdk.Column{Name: t.columns[i].Name, Type: sdk.TypeText, Native: fmt.Sprintf(cellNote, c.Type, t.used[i])}
+		a.Rows.Table.Columns[i] = sdk.Column{Name: t.columns[i].Name, Type: sdk.TypeText, Attributes: sdk.Attributes{}.With(cellAttribute, fmt.Sprintf(cellForm, c.Type, t.used[i]))}
 		a.Row.Values[i] = sdk.Raw(sdk.TypeText, c.Text)
 		if c.Type == sdk.TypeNull || (c.Type == Bare && len(c.Text) == 0 && IsNull(t.settings.Nulls, nil)) {
 			a.Row.Values[i] = sdk.Null()
@@ -34,7 +35,7 @@ func (t *typer) aside(like *sdk.Rows, row sdk.Row, r *Record, column int, fault 
 		a.Column = t.columns[column-1].Name
 	}
 	if r.Fault != nil {
-		a.Rows.Table.Columns[max(column-1, 0)].Native = faultNote + strings.ToValidUTF8(fault.Error(), "?")
+		a.Rows.Table.Columns[max(column-1, 0)].Attributes = sdk.Attributes{}.With(faultAttribute, strings.ToValidUTF8(fault.Error(), "?"))
 	}
 	return a
 }
@@ -54,13 +55,15 @@ func (p *parser) Apply(_ context.Context, in *sdk.Batch) (*sdk.Batch, error) {
 
 func (p *parser) retry(rows *sdk.Rows) (*sdk.Rows, error) {
 	width := len(rows.Table.Columns)
-	columns, types, clues := make([]sdk.Column, width), make([]sdk.Type, width), make([]convert.Clue, width)
+	columns := make([]sdk.Column, width)
+	types, clues := make([]sdk.Type, width), make([]convert.Clue, width)
 	r := Record{Cells: make([]Cell, width)}
 	for i, c := range rows.Table.Columns {
 		columns[i] = sdk.Column{Name: c.Name, Type: sdk.TypeText}
-		if reason, ok := strings.CutPrefix(c.Native, faultNote); ok {
+		notes := retryNotes(c)
+		if reason := notes.Get(faultAttribute); reason != "" {
 			r.Fault = errors.New(reason)
-		} else if _, err := fmt.Sscanf(c.Native, cellNote, &types[i], &clues[i]); err == nil && types[i] > sdk.TypeNull {
+		} else if _, err := fmt.Sscanf(notes.Get(cellAttribute), cellForm, &types[i], &clues[i]); err == nil && types[i] > sdk.TypeNull {
 			columns[i].Type = types[i]
 		}
 	}
@@ -72,10 +75,11 @@ func (p *parser) retry(rows *sdk.Rows) (*sdk.Rows, error) {
 		r.Fault = err
 	}
 	t := newTyper(p.settings, out.Table.Columns)
-	t.wary = true
+	t.strict = true
 	for _, row := range rows.All() {
 		for i, v := range row.Values {
-			if r.Cells[i] = (Cell{types[i], v.Bytes()}); v.IsNull() {
+			r.Cells[i] = Cell{types[i], v.Bytes()}
+			if v.IsNull() {
 				r.Cells[i] = Null
 			}
 		}

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
+	"github.com/xflow-etl/xflow/plugins/kit/charsets"
 	"github.com/xflow-etl/xflow/plugins/kit/convert"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -20,16 +20,13 @@ type TextOutput struct {
 
 // Validate checks the charset.
 func (o TextOutput) Validate() error {
-	c, err := LookupCharset(o.Charset)
-	if err == nil && o.BOM && c.Name != "" && !strings.HasPrefix(c.Name, "utf-") && c.Name != "gb18030" {
-		return fmt.Errorf("bom: %s has no byte-order mark", c.Name)
-	}
+	_, err := o.NewWriter(io.Discard)
 	return err
 }
 
 // A TextWriter writes UTF-8 in a charset, exactly or not at all.
 type TextWriter struct {
-	Charset Charset
+	Charset charsets.Charset
 	w       io.Writer
 	// mark is the byte-order mark, until it is written.
 	mark []byte
@@ -37,17 +34,23 @@ type TextWriter struct {
 
 // NewWriter returns a writer to w.
 func (o TextOutput) NewWriter(w io.Writer) (*TextWriter, error) {
-	c, err := LookupCharset(cmp.Or(o.Charset, utf8Name))
-	t := &TextWriter{Charset: c, w: w}
-	if err == nil && (o.BOM || c.Wide()) {
-		t.mark, err = c.NewEncoder().Bytes([]byte("\ufeff"))
+	c, err := charsets.Lookup(cmp.Or(o.Charset, charsets.UTF8))
+	if err != nil {
+		return nil, fmt.Errorf("charset: %w", err)
 	}
-	return t, err
+	t := &TextWriter{Charset: c, w: w}
+	if o.BOM || c.Wide() {
+		t.mark = c.BOM()
+	}
+	if o.BOM && t.mark == nil {
+		return nil, fmt.Errorf("bom: %s has no byte-order mark", c.Name)
+	}
+	return t, nil
 }
 
 // encode checks its result, since some encoders change characters and give no error.
 func (t *TextWriter) encode(text []byte) ([]byte, bool) {
-	if t.Charset.Name == utf8Name {
+	if t.Charset.Name == charsets.UTF8 {
 		return text, true
 	}
 	encoded, err := t.Charset.NewEncoder().Bytes(text)
@@ -58,22 +61,22 @@ func (t *TextWriter) encode(text []byte) ([]byte, bool) {
 	return encoded, err == nil && bytes.Equal(back, text)
 }
 
-// Put writes the text of a record, or returns a [Misfit]. values tell which column is at fault.
+// Put writes the text of a record, or returns a [RowError]. values tell which column is at fault.
 func (t *TextWriter) Put(text []byte, values []sdk.Value) error {
 	if len(text) > sdk.MaxRecord {
-		return &Misfit{Cause: ErrTooLong}
+		return &RowError{Cause: ErrTooLong}
 	}
 	encoded, ok := t.encode(text)
 	if !ok {
-		misfit := &Misfit{}
+		refusal := &RowError{}
 		for i, v := range values {
 			if _, ok := t.encode(v.Bytes()); !ok {
-				misfit.Column, text = i+1, v.Bytes()
+				refusal.Column, text = i+1, v.Bytes()
 				break
 			}
 		}
-		misfit.Cause = fmt.Errorf("%s has a character that %s lacks: set charset to %q", convert.Quote(text), t.Charset.Name, utf8Name)
-		return misfit
+		refusal.Cause = fmt.Errorf("%s has a character that %s lacks: set charset to %q", convert.Quote(text), t.Charset.Name, charsets.UTF8)
+		return refusal
 	}
 	if t.mark != nil {
 		encoded, t.mark = append(t.mark, encoded...), nil
@@ -82,11 +85,11 @@ func (t *TextWriter) Put(text []byte, values []sdk.Value) error {
 	return err
 }
 
-// Frame writes text that belongs to no record, so that a misfit is the settings' fault.
+// Frame writes text that belongs to no record, so that a refusal is the settings' fault.
 func (t *TextWriter) Frame(text []byte) error {
 	err := t.Put(text, nil)
-	if misfit, ok := errors.AsType[*Misfit](err); ok {
-		return sdk.Invalid(misfit.Cause)
+	if refusal, ok := errors.AsType[*RowError](err); ok {
+		return sdk.Invalid(refusal.Cause)
 	}
 	return err
 }

@@ -25,8 +25,8 @@ type typer struct {
 	columns  []sdk.Column
 	// survey is nil on a retry, when there is no file to look at.
 	survey *survey
-	// wary forbids the customary reading of 1.234 and 5.1.2026.
-	wary bool
+	// strict forbids the customary reading of 1.234 and 5.1.2026.
+	strict bool
 	// seen holds the clues that each column has given, and used those that settled the latest record.
 	seen, used []convert.Clue
 	values     []sdk.Value
@@ -84,7 +84,7 @@ func (t *typer) value(i int, c Cell) (sdk.Value, error) {
 	v, clue, err := t.converters[0].Read(c.Text, want)
 	switch {
 	case clue == convert.Doubtful:
-		return t.settle(i, c.Text, v, err)
+		return t.disambiguate(i, c.Text, v, err)
 	case err == nil:
 		t.seen[i] |= clue
 	case !Literal(want) && IsNull(t.settings.Nulls, bytes.TrimSpace(c.Text)):
@@ -138,8 +138,8 @@ func kindOf(t sdk.Type) convert.Clue {
 	return 0
 }
 
-// settle reads doubtful text. custom and refusal are what it gave with no clue.
-func (t *typer) settle(i int, text []byte, custom sdk.Value, refusal error) (sdk.Value, error) {
+// disambiguate reads doubtful text. custom and refusal are what it gave with no clue.
+func (t *typer) disambiguate(i int, text []byte, custom sdk.Value, refusal error) (sdk.Value, error) {
 	want := t.columns[i].Type
 	kind := kindOf(want)
 	clue := t.seen[i] & kind
@@ -149,7 +149,7 @@ func (t *typer) settle(i int, text []byte, custom sdk.Value, refusal error) (sdk
 			clue = all
 		}
 	}
-	if clue == 0 && refusal == nil && (!t.wary || (kind == orders && t.survey != nil)) {
+	if clue == 0 && refusal == nil && (!t.strict || (kind == orders && t.survey != nil)) {
 		t.used[i] = kind & (convert.Point | convert.DayFirst)
 		return custom, nil
 	}
@@ -197,7 +197,7 @@ func (s *survey) read(t *typer, kind convert.Clue) error {
 	if err != nil {
 		return err
 	}
-	reader, err := s.sheet.Open(Mark{})
+	reader, err := s.sheet.Open(Position{})
 	if err != nil {
 		return err
 	}

@@ -1,8 +1,9 @@
-package records
+package charsets
 
 import (
 	"bytes"
 	"io"
+	"log/slog"
 	"slices"
 	"unicode"
 	"unicode/utf8"
@@ -14,64 +15,69 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// overrides reports whether a file whose words are valid UTF-8 is to be read as that,
+// override returns the named charset, unless the file is plainly UTF-16 or UTF-8. Released
+// pipelines rely on that for folders that have files of both kinds.
+func override(file *io.SectionReader, head []byte, named Charset, log *slog.Logger) (Charset, error) {
+	guessed := func(name string) (Charset, error) {
+		if name != named.Name {
+			log.Warn("the file does not seem to be in the charset that is named, and is read as a guess; check charset in the parse block", "charset", named.Name, "guess", name)
+		}
+		return known(name), nil
+	}
+	if wide := wideCharset(head); wide != "" && (!named.Wide() || !hasSyntax(head, named)) {
+		return guessed(wide)
+	}
+	if named.Wide() || named.Name == UTF8 {
+		return named, nil
+	}
+	words, _, err := sample(file)
+	switch {
+	case err != nil:
+		return named, err
+	case len(words) == 0:
+		// ASCII needs no decoding.
+		return known(UTF8), nil
+	case !allUTF8(words) || (allShort(words) && len(words) < manyWords) || !isPlainUTF8(file, distinct(words), named):
+		return named, nil
+	}
+	return guessed(UTF8)
+}
+
+// isPlainUTF8 reports whether a file whose words are valid UTF-8 is to be read as that,
 // although another charset is named. Bytes can be valid by chance, however often they
 // are repeated, so they must also spell something, or else not fit the named charset.
-func overrides(in *Input, words []word, given Charset) bool {
+func isPlainUTF8(in *io.SectionReader, words []word, named Charset) bool {
 	telling, odd := 0, 0
 	for _, w := range words {
-		if w.spellsUTF8(given) {
+		if w.spellsUTF8(named) {
 			telling++
-		} else if w.outlandish() {
+		} else if w.hasRareRunes() {
 			odd++
 		}
 	}
 	if 2*telling > odd {
 		return true
 	}
-	if (&Text{Charset: given, in: in}).check() == nil {
+	if _, err := io.Copy(io.Discard, named.decode(io.NewSectionReader(in, 0, in.Size()))); err == nil {
 		return false
 	}
 	_, err := io.Copy(io.Discard, transform.NewReader(io.NewSectionReader(in, 0, in.Size()), encoding.UTF8Validator))
 	return err == nil
 }
 
-// distinct leaves out the words that repeat an earlier one between the same neighbours.
-func distinct(words []word) (once []word) {
-	type key struct {
-		text          string
-		before, after byte
-	}
-	neighbour := func(c byte) byte {
-		if isLetter(c) {
-			return 'A' | c&0x20
-		}
-		return 0
-	}
-	seen := map[key]bool{}
-	for _, w := range words {
-		k := key{string(w.text), neighbour(w.before), neighbour(w.after)}
-		if !seen[k] {
-			once = append(once, w)
-		}
-		seen[k] = true
-	}
-	return once
-}
-
 // spellsUTF8 reports whether w, as UTF-8, is ordinary text that the bytes of ordinary
 // text in the given charset would hardly make.
-func (w word) spellsUTF8(given Charset) bool {
+func (w word) spellsUTF8(named Charset) bool {
 	runes := bytes.Runes(w.text)
-	table, oneByte := given.Encoding.(*charmap.Charmap)
+	table, oneByte := named.Encoding.(*charmap.Charmap)
 	switch {
-	case w.outlandish() && !w.accented(runes):
+	case w.hasRareRunes() && !w.accented(runes):
 		return false
 	case oneByte && w.endsQuotation(runes):
 		return false
 	case slices.ContainsFunc(runes, func(r rune) bool { return utf8.RuneLen(r) > 2 }):
 		return spellsLongRunes(runes)
-	case (given.Name == "gbk" || given.Name == "gb18030") && w.allPairs() && w.usual():
+	case (named.Name == "gbk" || named.Name == "gb18030") && w.allPairs() && w.hasCommonChinese():
 		return false
 	case w.accented(runes):
 		return true

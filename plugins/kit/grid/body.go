@@ -1,10 +1,12 @@
-package records
+package grid
 
 import (
 	"bytes"
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/xflow-etl/xflow/plugins/kit/records"
 )
 
 // A Shape says how a format treats rows that do not fit the header.
@@ -17,17 +19,17 @@ type Shape struct {
 
 // body reads the rows below a header, and fits them to its columns.
 type body struct {
-	Reader
+	records.Reader
 	Shape
 	// after is the line of the header.
 	after int64
 	// first is the position of the first column among a row's cells.
 	first, width int
 	keepEmpty    bool
-	fitted       Record
+	fitted       records.Record
 }
 
-func (b *body) Next() (*Record, error) {
+func (b *body) Next() (*records.Record, error) {
 	for {
 		r, err := b.Reader.Next()
 		switch {
@@ -43,20 +45,21 @@ func (b *body) Next() (*Record, error) {
 	}
 }
 
-func (b *body) fit(r *Record) *Record {
+func (b *body) fit(r *records.Record) *records.Record {
 	start, end := min(b.first, len(r.Cells)), min(b.first+b.width, len(r.Cells))
 	cells := b.fitted.Cells[:0]
 	cells = append(cells, r.Cells[start:end]...)
 	b.fitted = *r
 	f := &b.fitted
-	if f.Column -= start; f.Column < 0 || f.Column > b.width {
+	f.Column -= start
+	if f.Column < 0 || f.Column > b.width {
 		f.Column = 0
 	}
 	short := len(cells) < b.width
 	for len(cells) < b.width {
-		cells = append(cells, Null)
+		cells = append(cells, records.Null)
 	}
-	filled := func(c Cell) bool { return !c.empty() }
+	filled := func(c records.Cell) bool { return !isEmpty(c) }
 	var fault error
 	if short && !b.Sparse {
 		fault = fmt.Errorf("the row has only %d of the header's %d fields; pad = true fills such rows with nulls", len(r.Cells), b.first+b.width)
@@ -66,9 +69,10 @@ func (b *body) fit(r *Record) *Record {
 	}
 	if slices.ContainsFunc(r.Cells[end:], filled) {
 		fault = fmt.Errorf("the row has %d fields, but the header has %d", len(r.Cells), b.first+b.width)
-		cells[b.width-1] = b.join(append([]Cell{cells[b.width-1]}, r.Cells[end:]...))
+		cells[b.width-1] = b.join(append([]records.Cell{cells[b.width-1]}, r.Cells[end:]...))
 	}
-	if f.Cells = cells; f.Fault == nil {
+	f.Cells = cells
+	if f.Fault == nil {
 		f.Fault = fault
 	}
 	return f
@@ -76,10 +80,10 @@ func (b *body) fit(r *Record) *Record {
 
 var errStray = errors.New("the row has a value to the left of the header's first column")
 
-func (b *body) join(cells []Cell) Cell {
+func (b *body) join(cells []records.Cell) records.Cell {
 	texts := make([][]byte, len(cells))
 	for i, c := range cells {
 		texts[i] = c.Text
 	}
-	return Cell{Text: bytes.Join(texts, []byte(b.Joiner))}
+	return records.Cell{Text: bytes.Join(texts, []byte(b.Joiner))}
 }

@@ -1,10 +1,11 @@
-package records
+package charsets
 
 import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 	"strings"
 	"unicode"
@@ -12,6 +13,8 @@ import (
 
 	"golang.org/x/text/encoding/korean"
 	"golang.org/x/text/encoding/simplifiedchinese"
+
+	"github.com/xflow-etl/xflow/plugins/kit/bounded"
 )
 
 // sampleSize is about how much text beyond ASCII a charset is told from.
@@ -23,45 +26,72 @@ const lastAccent = 0xcc
 // manyWords is how many words it takes for short ones to count as UTF-8.
 const manyWords = 16
 
-// detect returns the charset of a file with no byte-order mark. It tells UTF-8,
-// UTF-16, Chinese in GB18030 and Western text in Windows-1252, and gives up on
-// anything that might be something else.
-func detect(in *Input, head []byte, given Charset) (Charset, error) {
-	if wide := wideCharset(head); wide != "" && (!given.Wide() || !hasSyntax(head, given)) {
-		return LookupCharset(wide)
-	} else if given.Wide() || given.Name == utf8Name {
-		return given, nil
+// guess returns the charset of a file that has no byte-order mark and no `charset`. It
+// tells UTF-8, UTF-16, Chinese in GB18030 and Western text in Windows-1252, and gives up
+// on anything that might be something else.
+//
+// Released pipelines rely on it, but it has misread files. It may give up on more, and
+// must never learn another charset.
+func guess(file *io.SectionReader, head []byte, log *slog.Logger) (Charset, error) {
+	guessed := func(name string) (Charset, error) {
+		log.Warn("the file's charset is a guess, which may be wrong; set charset in the parse block", "guess", name)
+		return known(name), nil
 	}
-	words, line, err := sample(in)
+	if wide := wideCharset(head); wide != "" {
+		return guessed(wide)
+	}
+	words, line, err := sample(file)
 	if err != nil {
-		return given, err
+		return Charset{}, err
 	}
-	valid := !slices.ContainsFunc(words, func(w word) bool { return !utf8.Valid(w.text) })
-	// A few Chinese characters can be valid UTF-8 by chance: 状态 is U+05F4 U+032C.
-	// That they are repeated shows nothing.
-	different := distinct(words)
-	short := len(words) > 0 && !slices.ContainsFunc(words, func(w word) bool {
-		return (w.inLatin() && w.text[0] <= lastAccent) || 2*utf8.RuneCount(w.text) != len(w.text)
-	})
-	if given.Name != "" && len(words) > 0 && (!valid || (short && len(words) < manyWords) || !overrides(in, different, given)) {
-		return given, nil
-	}
-	chance := short && len(different) < manyWords && given.Name == ""
-	name := ""
+	valid := allUTF8(words)
 	switch {
-	case valid && (!chance || !slices.ContainsFunc(words, word.outlandish) || !isChinese(words) || !slices.ContainsFunc(words, word.usual)):
-		return LookupCharset(utf8Name)
+	case valid && (!allShort(words) || len(distinct(words)) >= manyWords || !isChinese(words) || !slices.ContainsFunc(words, word.hasCommonChinese)):
+		return known(UTF8), nil
+	case valid && !slices.ContainsFunc(words, word.hasRareRunes):
+		return guessed(UTF8)
 	case valid:
 	case isChinese(words) && !isWestern(words):
-		name = "gb18030"
+		return guessed("gb18030")
 	case isWestern(words) && !isChinese(words) && !mayBeHungarian(words):
-		name = "windows-1252"
+		return guessed("windows-1252")
 	}
-	if name == "" {
-		return given, AtLine(line, fmt.Errorf(`the charset is uncertain: set charset, such as "gbk", "big5", "shift_jis", "windows-1252" or %q`, utf8Name))
+	return Charset{}, fmt.Errorf(`line %d: the charset is uncertain: set charset, such as "gbk", "big5", "shift_jis", "windows-1252" or %q`, line, UTF8)
+}
+
+func allUTF8(words []word) bool {
+	return !slices.ContainsFunc(words, func(w word) bool { return !utf8.Valid(w.text) })
+}
+
+// allShort reports whether words, as UTF-8, have only characters of two bytes, and no accents
+// within Latin words. A few Chinese characters can be such by chance: 状态 is U+05F4 U+032C.
+func allShort(words []word) bool {
+	return len(words) > 0 && !slices.ContainsFunc(words, func(w word) bool {
+		return (w.inLatin() && w.text[0] <= lastAccent) || 2*utf8.RuneCount(w.text) != len(w.text)
+	})
+}
+
+// distinct leaves out the words that repeat an earlier one between the same neighbours.
+func distinct(words []word) (once []word) {
+	type key struct {
+		text          string
+		before, after byte
 	}
-	in.Log.Info("the file names no charset; set charset if this is not it", "charset", name)
-	return LookupCharset(name)
+	neighbour := func(c byte) byte {
+		if isLetter(c) {
+			return 'A' | c&0x20
+		}
+		return 0
+	}
+	seen := map[key]bool{}
+	for _, w := range words {
+		k := key{string(w.text), neighbour(w.before), neighbour(w.after)}
+		if !seen[k] {
+			once = append(once, w)
+		}
+		seen[k] = true
+	}
+	return once
 }
 
 // wideCharset tells UTF-16 by the zero half of its ASCII characters.
@@ -93,24 +123,25 @@ func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
 
 func (w word) inLatin() bool { return isLetter(w.before) || isLetter(w.after) }
 
-// outlandish reports whether w, as UTF-8, has phonetic signs, stray marks or dead letters.
-func (w word) outlandish() bool {
+// hasRareRunes reports whether w, as UTF-8, has phonetic signs, lone combining marks or obsolete letters.
+func (w word) hasRareRunes() bool {
 	return bytes.ContainsFunc(w.text, func(r rune) bool {
 		return (r >= 0x180 && r < 0x370) || (r >= 0x460 && r < 0x490) || (r >= 0x4fa && r <= 0x530) || (r >= 0x590 && r < 0x5d0) || (r > 0x5f4 && r < 0x600)
 	})
 }
 
-// usual reports whether w, as GBK, has a frequent character.
-func (w word) usual() bool {
+// hasCommonChinese reports whether w, as GBK, has a frequent character.
+func (w word) hasCommonChinese() bool {
 	text, _ := simplifiedchinese.GBK.NewDecoder().Bytes(w.text)
 	return countIn(text, usualChinese) > 0
 }
 
 // sample returns the first words of a file, and the line of the first that is not
 // UTF-8, or else of the first of all.
-func sample(in *Input) (words []word, line int64, err error) {
-	w := Window{Source: io.NewSectionReader(in, 0, in.Size())}
-	size, pos, lines, invalid := 0, 0, int64(1), false
+func sample(in *io.SectionReader) (words []word, line int64, err error) {
+	w := bounded.Window{Source: io.NewSectionReader(in, 0, in.Size())}
+	var size, pos int
+	lines, invalid := int64(1), false
 	for !w.Whole && size < sampleSize {
 		// One byte stays, as what comes before a word.
 		drop := max(pos-1, 0)
@@ -127,7 +158,9 @@ func sample(in *Input) (words []word, line int64, err error) {
 			if bad := !utf8.Valid(found.text); line == 0 || (bad && !invalid) {
 				line, invalid = lines+int64(bytes.Count(w.Data[:pos], []byte("\n"))), bad
 			}
-			words, size, pos = append(words, found), size+len(found.text), pos+len(found.text)
+			words = append(words, found)
+			size += len(found.text)
+			pos += len(found.text)
 		}
 	}
 	return words, line, nil
@@ -149,7 +182,8 @@ func wordAt(data []byte, pos int) (w word, whole bool) {
 	for end < len(data) && data[end] >= utf8.RuneSelf && (end-pos < sampleSize || (!utf8.RuneStart(data[end]) && end-pos < sampleSize+3)) {
 		end++
 	}
-	if w.text = bytes.Clone(data[pos:end]); pos > 0 {
+	w.text = bytes.Clone(data[pos:end])
+	if pos > 0 {
 		w.before = data[pos-1]
 	}
 	if end < len(data) {

@@ -1,0 +1,189 @@
+// Package grid finds the header of a file of rows and columns, and fits the rows below to it.
+//
+// A parser embeds [Layout] in its settings, calls [Layout.Top] with a reader of all the
+// rows, and returns what [Top.Sheet] gives.
+package grid
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/xflow-etl/xflow/plugins/kit/names"
+	"github.com/xflow-etl/xflow/plugins/kit/records"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// Layout holds the settings of files of rows and columns.
+type Layout struct {
+	Header     bool     `xflow:"header" default:"true" doc:"Whether a row names the columns."`
+	HeaderLine int      `xflow:"header_line" doc:"The line of the header, from 1. By default it is found, below any title."`
+	Columns    []string `xflow:"columns" doc:"Names for the columns, in order, in place of the header's."`
+	KeepEmpty  bool     `xflow:"keep_empty" doc:"Read a row of empty fields as a record of nulls. By default it is skipped."`
+}
+
+// Validate checks that the settings agree.
+func (g Layout) Validate() error {
+	if g.HeaderLine < 0 || (g.HeaderLine > 0 && !g.Header) {
+		return errors.New("header_line: it counts from 1, and needs header = true")
+	}
+	if name, twice := repeated(g.Columns); twice {
+		return fmt.Errorf("columns: %q comes twice", name)
+	}
+	return nil
+}
+
+func repeated(names []string) (name string, twice bool) {
+	seen := map[string]bool{}
+	for _, name := range names {
+		if seen[name] {
+			return name, true
+		}
+		seen[name] = true
+	}
+	return "", false
+}
+
+// A Top is the first rows of a grid that are not blank, and which of them is the header.
+type Top struct {
+	Rows []records.Record
+	// Header is a position in Rows. It is 0 for a grid with no header.
+	Header int
+	// Matches counts the header's names that `types` or `key` has.
+	Matches int
+
+	grid Layout
+}
+
+// Top reads as much of a grid as it takes to find its header. With an error, it
+// also returns what it has found.
+func (g Layout) Top(r records.Reader, s records.Settings) (top *Top, err error) {
+	const mostRows, mostBytes = 50, 1 << 20
+	top = &Top{grid: g}
+	for size := 0; len(top.Rows) < mostRows && size < mostBytes; {
+		var row *records.Record
+		if row, err = r.Next(); err != nil {
+			break
+		} else if row.Line < int64(g.HeaderLine) || isBlank(row.Cells) {
+			continue
+		}
+		kept := *row
+		kept.Cells = slices.Clone(row.Cells)
+		for i, c := range kept.Cells {
+			kept.Cells[i].Text, size = bytes.Clone(c.Text), size+len(c.Text)
+		}
+		top.Rows = append(top.Rows, kept)
+	}
+	if g.Header {
+		top.findHeader(s)
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return top, err
+}
+
+func isBlankCell(c records.Cell) bool {
+	return c.Type == sdk.TypeNull || (c.Type == records.Bare && (len(c.Text) == 0 || (c.Text[0]-'!' > '~'-'!' && isEmpty(c))))
+}
+
+func trimmed(c records.Cell) string { return strings.TrimFunc(string(c.Text), names.IsSpace) }
+
+func isEmpty(c records.Cell) bool { return len(bytes.TrimFunc(c.Text, names.IsSpace)) == 0 }
+
+func isBlank(cells []records.Cell) bool {
+	for _, c := range cells {
+		if !isBlankCell(c) {
+			return false
+		}
+	}
+	return true
+}
+
+// isData reports whether a cell is a number, a date or the like, and so hardly a name.
+func isData(c records.Cell) bool {
+	if c.Type != records.Bare && c.Type != sdk.TypeText {
+		return c.Type != sdk.TypeNull
+	}
+	return !isEmpty(c) && !bytes.ContainsFunc(c.Text, unicode.IsLetter) && bytes.ContainsFunc(c.Text, unicode.IsDigit)
+}
+
+// filled returns how many cells hold something, and the position after the last of them.
+func filled(r records.Record) (count, end int) {
+	for i, c := range r.Cells {
+		if !isEmpty(c) {
+			count, end = count+1, i+1
+		}
+	}
+	return count, end
+}
+
+// Names returns the names of the columns. One that has none is called as its
+// place, such as column_3, but is dropped if it is at the edge and empty.
+func (t *Top) Names() (names []string, first int, err error) {
+	g := t.grid
+	if len(g.Columns) > 0 || len(t.Rows) == 0 {
+		return g.Columns, 0, nil
+	}
+	header := t.Rows[t.Header]
+	if !g.Header {
+		header = records.Record{Cells: make([]records.Cell, len(header.Cells))}
+	} else if header.Fault != nil {
+		return nil, 0, records.AtLine(header.Line, header.Fault)
+	}
+	used := func(i int) bool {
+		return !g.Header || slices.ContainsFunc(t.Rows[t.Header:], func(r records.Record) bool { return i < len(r.Cells) && !isEmpty(r.Cells[i]) })
+	}
+	end, unnamed := len(header.Cells), 0
+	for end > 1 && !used(end-1) {
+		end--
+	}
+	for first < end-1 && !used(first) {
+		first++
+	}
+	for i := first; i < end; i++ {
+		name := trimmed(header.Cells[i])
+		if name == "" {
+			name = "column_" + strconv.Itoa(i+1)
+			if used(i) {
+				unnamed++
+			}
+		}
+		names = append(names, name)
+	}
+	if name, twice := repeated(names); twice {
+		return nil, 0, records.AtLine(header.Line, fmt.Errorf("the header names %q twice: set columns to name them, or header_line if it is not the header", name))
+	} else if g.Header && g.HeaderLine == 0 && t.Matches == 0 && unnamed*2 > len(names) {
+		return nil, 0, records.AtLine(header.Line, errors.New("most columns have no name here: set header_line to the line of the header"))
+	}
+	return names, first, nil
+}
+
+// Sheet describes the grid, with columns of text. open reads every row from a position on.
+func (t *Top) Sheet(in *records.Input, shape Shape, open func(records.Position) (records.Reader, error)) (records.Sheet, error) {
+	names, first, err := t.Names()
+	if err != nil {
+		return records.Sheet{}, err
+	}
+	var s records.Sheet
+	for _, name := range names {
+		s.Columns = append(s.Columns, sdk.Column{Name: name, Type: sdk.TypeText})
+	}
+	var after int64
+	if t.grid.Header && len(t.Rows) > 0 {
+		after = t.Rows[t.Header].Line
+	}
+	if t.Header > 0 {
+		in.Log.Info("the lines above the header are skipped; set header_line if it is not the header", "line", after, "header", records.List(names))
+	}
+	s.Open = func(from records.Position) (records.Reader, error) {
+		r, err := open(from)
+		return &body{Reader: r, Shape: shape, after: after, first: first, width: len(names), keepEmpty: t.grid.KeepEmpty}, err
+	}
+	return s, nil
+}

@@ -1,0 +1,111 @@
+package records_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/xflow-etl/xflow/plugins/kit/records"
+	rt "github.com/xflow-etl/xflow/plugins/kit/records/recordstest"
+	"github.com/xflow-etl/xflow/sdk"
+	"github.com/xflow-etl/xflow/sdk/sdktest"
+)
+
+func TestParserOnTheKitConforms(t *testing.T) {
+	sdktest.Check(t, parsePairs, sdktest.Fixture{Settings: rt.Types("value", "int"), Files: map[string]string{"a.txt": "a=1\nb=2\nc=x\nd=4\ne=5\n"}})
+}
+
+func TestUndecodableByteKeepsBackItsWholeBatch(t *testing.T) {
+	const line = "\xb1\xb1\xbe\xa9=1\n"
+	gbk := sdktest.Settings{"charset": "gbk"}
+	got := rt.Once(t, parsePairs, gbk, []byte(strings.Repeat(line, 5000)+"\xff\n"))
+	if want := "refused: line 5001: the bytes are not gbk: set charset to the file's own"; got.String() != want {
+		t.Errorf("got %.200s", got)
+	}
+	got = rt.Once(t, parsePairs, gbk, []byte(strings.Repeat(line, 60_000)+"\xff\n"))
+	if len(got.Rows) != 50_000 || !strings.HasSuffix(fmt.Sprint(got.Err), "its first 50000 records were already read as gbk") {
+		t.Errorf("got %d rows, and %v", len(got.Rows), got.Err)
+	}
+}
+
+func TestRetryReadsARowAsItsFileWouldHave(t *testing.T) {
+	aside := rt.Once(t, parsePairs, rt.Types("name", "int", "value", "decimal"), []byte("1=7,5\nx=1.234\nbroken\n")).Aside
+	// These are the notes that the first release stored for the same two rows.
+	released := slices.Clone(aside)
+	for i, notes := range [][2]string{{"cell:0,0", "cell:0,2"}, {`fault:the line has no "="`, "cell:0,0"}} {
+		if slices.ContainsFunc(aside[i].Rows.Table.Columns, func(c sdk.Column) bool { return c.Native != "" }) {
+			t.Errorf("the notes are in Native: %+v", aside[i].Rows.Table)
+		}
+		columns := []sdk.Column{{Name: "name", Type: sdk.TypeText, Native: notes[0]}, {Name: "value", Type: sdk.TypeText, Native: notes[1]}}
+		released[i].Rows = &sdk.Rows{Table: sdk.Table{Name: "sample", Columns: columns}}
+	}
+	const want = `name:text value:decimal
+text:"x" decimal:1234
+aside line 3 [] text:"broken" text:"": the line has no "="`
+	for _, items := range [][]sdk.Aside{aside, released} {
+		if got := rt.Retry(t, parsePairs, rt.Types("value", "decimal"), items).String(); got != want {
+			t.Errorf("got\n%s", got)
+		}
+	}
+}
+
+func TestInferenceFindsTheTypeThatHoldsAColumn(t *testing.T) {
+	for _, c := range [][3]sdk.Type{
+		{sdk.TypeInt, sdk.TypeNull, sdk.TypeInt}, {sdk.TypeInt, sdk.TypeDecimal, sdk.TypeDecimal}, {sdk.TypeDate, sdk.TypeTimestamp, sdk.TypeTimestamp},
+		{sdk.TypeNull, sdk.TypeNull, sdk.TypeText}, {records.Bare, sdk.TypeText, sdk.TypeText}, {sdk.TypeInt, sdk.TypeText, sdk.TypeAbsent},
+	} {
+		var inferred records.Inference
+		inferred.Add([]records.Cell{{Type: c[0]}})
+		inferred.Add([]records.Cell{{Type: c[1]}})
+		if got := inferred.Type(0); got != c[2] {
+			t.Errorf("%s and %s give %s", c[0], c[1], got)
+		}
+	}
+}
+
+type formatSettings struct {
+	records.Output
+	records.TextOutput
+}
+
+func (s formatSettings) Validate() error {
+	return errors.Join(s.Output.Validate(), s.TextOutput.Validate())
+}
+
+type pairEncoder struct{ w *records.TextWriter }
+
+func (e pairEncoder) Row(values []sdk.Value) error {
+	return e.w.Put(fmt.Appendf(nil, "%s=%s\n", values[0].Bytes(), values[1].Bytes()), values)
+}
+
+func (pairEncoder) End() error { return nil }
+
+var formatPairs = sdk.NewFormatter(sdk.Info{Code: "pairs"}, func(_ context.Context, env *sdk.Env, s formatSettings) (sdk.Formatter, error) {
+	return records.NewFormatter(env, s.Output, func(w io.Writer, _ sdk.Table) (records.Encoder, error) {
+		text, err := s.NewWriter(w)
+		return pairEncoder{text}, err
+	}), nil
+})
+
+func TestFormatterSetsAsideWhatItCannotWrite(t *testing.T) {
+	row := func(name, value string) sdk.Row {
+		return sdk.Row{Values: []sdk.Value{sdk.Raw(sdk.TypeText, []byte(name)), sdk.Raw(sdk.TypeText, []byte(value))}}
+	}
+	table := sdk.Table{Name: "t", Columns: []sdk.Column{{Name: "name", Type: sdk.TypeText}, {Name: "value", Type: sdk.TypeText}}}
+	file, aside := rt.Format(t, formatPairs, rt.With(rt.Types("value", "int"), "charset", "latin1"), table, row("é", " 1 "), row("北", "2"), row("c", "x"))
+	if string(file) != "\xe9=1\n" || len(aside) != 2 || aside[0].Column != "name" || aside[1].Column != "value" {
+		t.Errorf("wrote %q, and set aside %+v", file, aside)
+	}
+}
+
+func TestOnlyUnicodeHasAByteOrderMark(t *testing.T) {
+	for charset, has := range map[string]bool{"utf-8": true, "utf-16": true, "utf-32be": true, "gb18030": true, "gbk": false, "big5": false, "latin1": false} {
+		if err := (records.TextOutput{Charset: charset, BOM: true}).Validate(); (err == nil) != has {
+			t.Errorf("%s: %v", charset, err)
+		}
+	}
+}
