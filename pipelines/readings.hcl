@@ -10,7 +10,10 @@ pipeline "readings" {
     path    = "inbox"
     pattern = "*.csv"
   }
-  parse "csv" { types = { id = "int", ph = "decimal" } }
+  parse "csv" {
+    charset = "utf-8"
+    types   = { id = "int", ph = "decimal" }
+  }
   transform "filter" {
     at    = "centre" # the hub opens these packets; otherwise it relays them unread
     where = row.ph > 0

@@ -44,7 +44,7 @@ func Run(ctx context.Context, t *config.Trial, opts Options) (Tree, error) {
 	defer os.RemoveAll(dir)
 	s := newStage(t, dir, opts)
 	defer s.close()
-	if err := s.prepare(); err != nil {
+	if err := s.prepare(ctx); err != nil {
 		return nil, err
 	}
 	if err := s.run(ctx); err != nil {

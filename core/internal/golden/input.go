@@ -1,30 +1,27 @@
 package golden
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
 	"os"
-	"path"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
 // maxInput bounds one extract's input, since results are compared in memory.
 const maxInput = 64 << 20
 
+func tooLarge(input string) error {
+	return fmt.Errorf("%s holds more than the limit of %d MiB; test with a sample", input, maxInput>>20)
+}
+
 // clock is the time of every input file and change.
 var clock = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
-
-// litter is what Git and file managers leave in folders.
-var litter = []string{".git", ".gitkeep", ".gitignore", ".gitattributes", ".DS_Store", "Thumbs.db"}
 
 // An input turns what stands for one extract into batches on a tape.
 type input struct {
@@ -40,57 +37,20 @@ type input struct {
 	batches    uint64
 }
 
-func (in *input) read(records bool) error {
+func (in *input) read(ctx context.Context, services *service.Manager, records bool) error {
 	if in.Input == "" {
 		return nil
 	}
-	root, err := filepath.EvalSymlinks(in.Input)
+	samples, err := findSamples(ctx, services, in.Replaced)
 	if err != nil {
 		return err
 	}
-	err = filepath.WalkDir(root, func(file string, e fs.DirEntry, err error) error {
-		if err != nil {
+	for _, s := range samples {
+		if err := in.take(s.name, s.file, records); err != nil {
 			return err
 		}
-		name := filepath.ToSlash(strings.TrimPrefix(file[len(root):], string(filepath.Separator)))
-		switch {
-		case name != "" && in.excluded(name) && e.IsDir():
-			return fs.SkipDir
-		case e.IsDir():
-			return nil
-		case name == "":
-			name = filepath.Base(in.Input)
-		}
-		if in.excluded(name) || !in.selected(name, file) {
-			return nil
-		}
-		return in.take(name, file, records)
-	})
-	if err != nil {
-		return err
 	}
 	return in.flush()
-}
-
-func matches(pattern, name string) bool {
-	if !strings.Contains(pattern, "/") {
-		name = path.Base(name)
-	}
-	return doublestar.MatchUnvalidated(pattern, name)
-}
-
-func (in *input) excluded(name string) bool {
-	return slices.Contains(litter, path.Base(name)) ||
-		slices.ContainsFunc(in.Exclude, func(pattern string) bool { return matches(strings.TrimSuffix(pattern, "/"), name) })
-}
-
-func (in *input) selected(name, file string) bool {
-	if in.Ready != "" {
-		if _, err := os.Stat(file + in.Ready); err != nil || strings.HasSuffix(name, in.Ready) {
-			return false
-		}
-	}
-	return in.Pattern == "" || matches(in.Pattern, name)
 }
 
 func (in *input) take(name, file string, records bool) error {
@@ -101,8 +61,10 @@ func (in *input) take(name, file string, records bool) error {
 	if !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file", file)
 	}
-	if in.items, in.size = in.items+1, in.size+info.Size(); in.size > maxInput {
-		return fmt.Errorf("%s holds more than the limit of %d MiB; test with a sample", in.Input, maxInput>>20)
+	in.items++
+	in.size += info.Size()
+	if in.size > maxInput {
+		return tooLarge(in.Input)
 	}
 	data, err := os.ReadFile(file)
 	if err != nil {

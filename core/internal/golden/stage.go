@@ -43,11 +43,11 @@ func (s *stage) tape(r *config.Replaced) tape {
 }
 
 // prepare turns the input into tapes, and points each stand-in at its own.
-func (s *stage) prepare() error {
+func (s *stage) prepare(ctx context.Context) error {
 	var items int64
 	for _, r := range s.trial.Extracts {
 		in := &input{Replaced: r, pipeline: s.pipeline, tape: s.tape(r)}
-		if err := in.read(s.takesRecords(r)); err != nil {
+		if err := in.read(ctx, s.Services, s.takesRecords(r)); err != nil {
 			return fmt.Errorf("%w: %w", ErrInput, err)
 		}
 		items += in.items

@@ -14,7 +14,8 @@ pipeline "orders" {
   }
 
   parse "csv" {
-    types = { id = "int", quantity = "int", price = "decimal" }
+    charset = "utf-8"
+    types   = { id = "int", quantity = "int", price = "decimal" }
   }
 
   transform "filter" {
