@@ -29,16 +29,15 @@ func TestTestAndRunPickTheSameFiles(t *testing.T) {
 		w.write("main.test.hcl", "test \"t\" {\npipeline = \"p\"\ngolden = \"golden\"\ninput = \""+input+"\"\n}\n")
 	}
 	files := func(dir string) []string {
-		return slices.DeleteFunc(slices.Sorted(maps.Keys(w.tree(dir))), func(name string) bool {
-			info, err := os.Stat(w.path(dir + "/" + name))
-			return err == nil && info.IsDir()
-		})
+		tree := w.tree(dir)
+		maps.DeleteFunc(tree, func(_, kind string) bool { return kind == "folder" })
+		return slices.Sorted(maps.Keys(tree))
 	}
 
 	w.once(0)
 	test("in")
 	w.command(0, "test", "--update")
-	want := []string{"a.txt", "d/e/a.txt"}
+	want := []string{"/a.txt", "/d/e/a.txt"}
 	if ran, tested := files("out"), files("golden/local/folder"); !slices.Equal(ran, want) || !slices.Equal(tested, want) {
 		t.Errorf("run sent %q, and test %q", ran, tested)
 	}

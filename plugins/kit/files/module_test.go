@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -47,6 +48,28 @@ func TestStoreInAnotherModuleConforms(t *testing.T) {
 	for _, want := range []string{"PASS: TestExtract/copies", "PASS: TestLoad/repeated_writes"} {
 		if err != nil || !strings.Contains(string(out), want) {
 			t.Fatalf("want %q: %v\n%s", want, err, out)
+		}
+	}
+}
+
+func TestManualQuotesCodeThatRuns(t *testing.T) {
+	s := newStation(t, "keep")
+	read := func(name string) string {
+		data, err := os.ReadFile(name)
+		s.check(err)
+		return string(data)
+	}
+	examples := read("../examples/bucket/main.go") + read("../records/example_test.go")
+	page, _, _ := strings.Cut(read("../../../docs/kit.md"), "## A database")
+	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(page, -1)
+	if len(blocks) == 0 {
+		t.Fatal("docs/kit.md has no code")
+	}
+	for _, block := range blocks {
+		for paragraph := range strings.SplitSeq(block[1], "\n\n") {
+			if !strings.Contains(examples, paragraph) {
+				t.Errorf("no example has this part of docs/kit.md:\n%s", paragraph)
+			}
 		}
 	}
 }
