@@ -114,10 +114,6 @@ func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, err
 	if w.Inlet {
 		d.SetUp = []string{createInletSQL(w)}
 	}
-	d.Shortfalls, err = c.shortfalls(ctx)
-	if err != nil {
-		return nil, err
-	}
 	for _, op := range buffer.Events {
 		d.Triggers = append(d.Triggers, newTrigger(w, op.String(), w.Table.SQL, c.rowTrigger(w, op, q).body()))
 	}

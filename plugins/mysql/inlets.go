@@ -107,8 +107,10 @@ func (c *conn) Gather(ctx context.Context, to tables.Ref) error {
 			return err
 		}
 		for i, end := range owed {
-			emptied := len(rest[i]) == 0 && len(lists[i]) < entriesPerMove
-			if emptied || (len(rest[i]) > 0 && rest[i][0].seq > end) || (len(rest[i]) == 0 && lists[i][entriesPerMove-1].seq >= end) {
+			// An inlet whose whole list was moved may have more.
+			unlisted := len(rest[i]) == 0 && len(lists[i]) == entriesPerMove && lists[i][entriesPerMove-1].seq < end
+			listed := len(rest[i]) > 0 && rest[i][0].seq <= end
+			if !listed && !unlisted {
 				delete(owed, i)
 			}
 		}

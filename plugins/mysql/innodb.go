@@ -21,8 +21,8 @@ func (c *conn) innoDBTables() string {
 	return "information_schema.innodb_tables"
 }
 
-// shortfalls warns of an account that may not see InnoDB's numbers, by which a truncation shows.
-func (c *conn) shortfalls(ctx context.Context) ([]string, error) {
+// Shortfalls implements [buffer.Limited], for an account that may not see InnoDB's numbers, by which a truncation shows.
+func (c *conn) Shortfalls(ctx context.Context) ([]string, error) {
 	_, err := tables.Exists(ctx, c, tables.Statement("SELECT 1 FROM ", c.innoDBTables()))
 	if e, ok := errors.AsType[*mysql.MySQLError](err); !ok || e.Number != needsProcess {
 		return nil, err

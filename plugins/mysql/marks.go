@@ -11,7 +11,10 @@ import (
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
-var _ buffer.Marker = (*conn)(nil)
+var (
+	_ buffer.Marker  = (*conn)(nil)
+	_ buffer.Limited = (*conn)(nil)
+)
 
 // TruncatesUnseen implements [buffer.Truncator].
 func (c *conn) TruncatesUnseen() {}

@@ -66,8 +66,6 @@ type Design struct {
 	Triggers []Trigger
 	// Warnings name the changes that may be missed. They are logged when the triggers are made.
 	Warnings []string
-	// Shortfalls are warnings about the account or the server, which are logged once for all the tables.
-	Shortfalls []string
 	// Doubts say why the target may be wrong for as long as the table stays as it is, and what to do.
 	Doubts []string
 	// Refusal, if set, says why the table must have no triggers, and what to do, as in "it is a

@@ -59,6 +59,12 @@ type Finding struct {
 	Cause string
 }
 
+// A Limited is a [Marker] whose account may be unable to read some marks.
+type Limited interface {
+	// Shortfalls says what may go unnoticed, and how to mend that. It is logged when a table is set up.
+	Shortfalls(ctx context.Context) ([]string, error)
+}
+
 // A Locator is a [Marker] whose entries may say where their rows were stored. A partition
 // can be made, filled and emptied between two surveys, and only its entries show that.
 type Locator interface {

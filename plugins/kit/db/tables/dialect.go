@@ -30,6 +30,7 @@ func (d Dialect) Absent() bool { return d.Missing != nil && d.Missing() }
 type Conn interface {
 	Catalog
 	Session
+	Inspector
 	Counters
 	Suspecter
 	// Alive reports whether the session still leads to the database.

@@ -9,8 +9,7 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// An Inspector is a [Conn] that can tell what a table does with the rows that it is
-// given. A load needs one.
+// An Inspector tells a load what a table does with the rows that it is given.
 type Inspector interface {
 	// Inspect is called for each table of each batch, outside the transaction. It leaves
 	// t.Select reading the rows of the target's From.

@@ -39,6 +39,24 @@ func TestTokensOfBothVersions(t *testing.T) {
 	}
 }
 
+func TestFrozenLeftover(t *testing.T) {
+	left := leftover{Batch: 7, Seq: 12, Clock: 1798214400123000, Removals: map[string]int64{"5fb6526ed57d": 6}}
+	want := token{batch: 7, left: left}
+	got, ours, err := readToken(frozen(t, "token-leftover"))
+	if err != nil || !ours || !reflect.DeepEqual(got, want) {
+		t.Errorf("it is read as %v, %v, %v", got, ours, err)
+	}
+	checkpoint, err := checkpointOf(want, nil)
+	if err != nil || !bytes.Equal(checkpoint.Ack, frozen(t, "token-leftover")) || !bytes.Equal(checkpoint.State[positionKey], frozen(t, "position-leftover.json")) {
+		t.Errorf("it is written as %q, %v", checkpoint, err)
+	}
+	for _, data := range []string{"entries 3:", "entries 3:{}", `entries 3:{"batch":"7"}`} {
+		if _, _, err := readToken([]byte(data)); err == nil {
+			t.Errorf("%q is taken for whole", data)
+		}
+	}
+}
+
 func TestFrozenRecordsLoseNoField(t *testing.T) {
 	for name, value := range map[string]any{"records.json": new([]buffer.Record), "position.json": new(position)} {
 		var want bytes.Buffer

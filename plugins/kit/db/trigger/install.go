@@ -3,7 +3,6 @@ package trigger
 import (
 	"context"
 	"reflect"
-	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
@@ -28,8 +27,8 @@ type installer struct {
 	vanished []buffer.Record
 	// succeeded has the tags whose records a renamed table has taken over.
 	succeeded []string
-	// announced has the [buffer.Design.Shortfalls] that have been logged.
-	announced []string
+	// setUp is set once a table has been given its first marks.
+	setUp bool
 }
 
 func newInstaller(ctx context.Context, at *site, p *plan) (*installer, error) {
@@ -130,6 +129,7 @@ func (in *installer) update(ctx context.Context, x *inspection, found buffer.Fin
 			return err
 		}
 	}
+	in.setUp = in.setUp || r.Marks == nil
 	x.describe()
 	return in.at.register.Put(ctx, in.at.conn, r)
 }
@@ -140,12 +140,6 @@ func (in *installer) replaceTriggers(ctx context.Context, x *inspection, stateme
 	}
 	for _, warning := range x.design.Warnings {
 		in.at.block.env.Log.Warn(warning, "table", x.Local.Name)
-	}
-	for _, warning := range x.design.Shortfalls {
-		if !slices.Contains(in.announced, warning) {
-			in.announced = append(in.announced, warning)
-			in.at.block.env.Log.Warn(warning)
-		}
 	}
 	// The other marks stay as they were examined, so that the next survey sees any change since.
 	marks, err := readMarks(ctx, in.at.conn, x.watch)

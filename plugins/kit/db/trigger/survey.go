@@ -39,6 +39,11 @@ func survey(ctx context.Context, b block, conn buffer.Conn, planner capture.Plan
 	if err := in.finish(ctx); err != nil {
 		return nil, err
 	}
+	if in.setUp {
+		if err := warnOfShortfalls(ctx, at); err != nil {
+			return nil, err
+		}
+	}
 	if len(at.ordered) == 0 && p.refusal != nil {
 		return nil, p.refusal
 	}
@@ -49,4 +54,16 @@ func survey(ctx context.Context, b block, conn buffer.Conn, planner capture.Plan
 		}
 	}
 	return at, b.env.Review(ctx, tablesTopic, p.doubts)
+}
+
+func warnOfShortfalls(ctx context.Context, at *site) error {
+	limited, ok := at.conn.(buffer.Limited)
+	if !ok {
+		return nil
+	}
+	warnings, err := limited.Shortfalls(ctx)
+	for _, warning := range warnings {
+		at.block.env.Log.Warn(warning)
+	}
+	return err
 }
