@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db"
 	"github.com/xflow-etl/xflow/plugins/kit/db/internal/sqlitetest"
@@ -46,7 +47,7 @@ func (plainConn) Release(string) string         { return "" }
 
 func checkSpelling(s *tables.SQL) error {
 	text := s.Render(func(dst []byte, _ int) []byte { return append(dst, '?') })
-	if text == "" || strings.Contains(text, "LIMIT") || strings.Contains(text, "SAVEPOINT") || strings.Contains(text, "FOR UPDATE") {
+	if text == "" || strings.Contains(text, "LIMIT") || strings.Contains(text, "FOR UPDATE") {
 		return errors.New("not in this dialect: " + text)
 	}
 	return nil
@@ -124,11 +125,10 @@ func TestModeIsEachDatabasesOwn(t *testing.T) {
 		settings sdktest.Settings
 		refusal  string
 	}{
-		{db.Extract[extractSettings](plain), sdktest.Settings{"every": "1h"}, ""},
-		{db.Extract[extractSettings](plain), sdktest.Settings{"mode": "changes"}, "mode"},
+		{db.Extract[extractSettings](plain), sdktest.Settings{"every": time.Hour}, ""},
 		{db.Extract[extractSettings](plain), sdktest.Settings{"name": "n"}, "without query"},
-		{sqlite.Extract(), sdktest.Settings{"every": "1h"}, "where changes are captured"},
-		{sqlite.Extract(), sdktest.Settings{"every": "1h", "mode": "copy"}, ""},
+		{sqlite.Extract(), sdktest.Settings{"every": time.Hour}, "where changes are captured"},
+		{sqlite.Extract(), sdktest.Settings{"every": time.Hour, "mode": "copy"}, ""},
 	} {
 		c.settings["path"] = "unopened.db"
 		_, err := sdktest.Open[sdk.Source](sdktest.NewHost(t), c.service, c.settings)

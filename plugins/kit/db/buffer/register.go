@@ -47,6 +47,10 @@ type Record struct {
 	Added map[string]Period `json:"added,omitempty"`
 	// Former has each tag that the table had before a rename, and the last entry made under it.
 	Former map[string]int64 `json:"former,omitempty"`
+	// SentAs is the name that the table travels under, if that is not Table. FormerNames
+	// are those under which its rows travelled before it was renamed.
+	SentAs      string   `json:"sent_as,omitempty"`
+	FormerNames []string `json:"former_names,omitempty"`
 	// Witnesses are kept only where the database is a [Truncator].
 	Witnesses []Witness `json:"witnesses,omitempty"`
 	// Recopied is set if Copy is not the table's first.

@@ -20,6 +20,8 @@ type Unit struct {
 	Sent sdk.Table
 	// RecopiedAt is when a second or later copy of it was ordered, in Unix microseconds, or 0.
 	RecopiedAt int64
+	// Listed is set if the tables setting has exactly one of its names.
+	Listed bool
 	// query is set if it is the result of one.
 	query bool
 }
@@ -68,10 +70,13 @@ func (s *Source) PlanTables(ctx context.Context, conn tables.Conn, excuse func(n
 		} else if other := bySent[u.Sent.Name]; other != nil {
 			return nil, fmt.Errorf("tables %q and %q would both travel as %q", other.Local.Name, ref.Name, u.Sent.Name)
 		}
+		u.Listed = slices.ContainsFunc(s.settings.Tables, func(name string) bool { return ref.Is(name) || name == u.Sent.Name })
 		if err := u.noteFolding(ctx, conn); err != nil {
 			return nil, err
 		}
-		units, byLocal[ref.Name], bySent[u.Sent.Name] = append(units, u), u, u
+		units = append(units, u)
+		byLocal[ref.Name] = u
+		bySent[u.Sent.Name] = u
 	}
 	return tables.ParentsFirst(units, func(u *Unit) (parents []*Unit) {
 		for _, p := range u.Local.Parents {

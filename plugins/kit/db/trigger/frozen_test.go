@@ -58,7 +58,7 @@ func TestFrozenLeftover(t *testing.T) {
 }
 
 func TestFrozenRecordsLoseNoField(t *testing.T) {
-	for name, value := range map[string]any{"records.json": new([]buffer.Record), "position.json": new(position)} {
+	for name, value := range map[string]any{"records.json": new([]buffer.Record), "records-renamed.json": new([]buffer.Record), "position.json": new(position)} {
 		var want bytes.Buffer
 		if err := json.Compact(&want, frozen(t, name)); err != nil {
 			t.Fatal(err)

@@ -33,6 +33,10 @@ func (x *inspection) describe() {
 	r.Dropped = dropped(r, t)
 	r.Columns, r.Key = layoutOf(t)
 	r.Marks = x.marks
+	r.SentAs = ""
+	if x.Sent.Name != t.Name {
+		r.SentAs = x.Sent.Name
+	}
 	r.Left, r.BufferLost = "", false
 	r.Triggers, r.Vital = nil, map[string][]string{}
 	for _, trigger := range x.design.Triggers {

@@ -46,7 +46,10 @@ func newInstaller(ctx context.Context, at *site, p *plan) (*installer, error) {
 		return nil, err
 	}
 	in.vanished, err = in.findVanished(ctx)
-	return in, err
+	if err != nil {
+		return nil, err
+	}
+	return in, in.noteRenames(ctx)
 }
 
 func (in *installer) newWatch(tag string, t *tables.Table) *buffer.Watch {

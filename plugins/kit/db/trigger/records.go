@@ -14,11 +14,12 @@ import (
 // over those of its old name, so that its waiting changes are sent under the new one.
 func (in *installer) claimRecord(x *inspection) {
 	tag := x.watch.Tag
-	x.record, x.triggers = in.records[tag], in.claim(tag)
+	x.record = in.records[tag]
+	x.triggers = in.claim(tag)
 	delete(in.records, tag)
 	if x.record == nil {
 		x.record = in.at.block.newRecord(tag)
-	} else if x.record.Left == "" {
+	} else if x.record.Table != "" {
 		return
 	}
 	old := in.formerRecord(x)
@@ -27,6 +28,7 @@ func (in *installer) claimRecord(x *inspection) {
 	}
 	r := *old
 	r.Tag, r.Left = tag, x.record.Left
+	r.FormerNames = x.record.FormerNames
 	r.Former = map[string]int64{}
 	maps.Copy(r.Former, old.Former)
 	x.record, x.renamedFrom = &r, old.Tag
@@ -71,6 +73,7 @@ func (in *installer) finish(ctx context.Context) error {
 		in.at.block.env.Log.Warn("the table is no longer captured under this name, and a target keeps the rows that it has", "table", name)
 		left := in.at.block.newRecord(tag)
 		left.Left = name
+		left.SentAs, left.FormerNames = r.SentAs, r.FormerNames
 		if !slices.Contains(in.succeeded, tag) {
 			left.Columns = r.Columns
 			if r.Marks != nil {

@@ -48,6 +48,7 @@ func survey(ctx context.Context, b block, conn buffer.Conn, planner capture.Plan
 		return nil, p.refusal
 	}
 	for _, w := range at.ordered {
+		w.declareFormerNames()
 		w.ID = tables.ID(w.ID, strconv.FormatInt(w.record.Copy, 10))
 		if w.record.Recopied {
 			w.RecopiedAt = w.record.Copy

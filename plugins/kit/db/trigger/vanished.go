@@ -49,6 +49,7 @@ func (in *installer) examineNew(x *inspection) buffer.Finding {
 		same := r.Marks != nil && x.marks != nil && r.Marks.Identity != "" && r.Marks.Identity == x.marks.Identity
 		alike := resembles(&r, x.Local)
 		if same || (alike && r.Left == "") {
+			inheritNames(x.record, r)
 			return gap(fmt.Sprintf("it may be table %q under a new name, and has been without its triggers", cmp.Or(r.Left, r.Table)))
 		}
 		if alike {
