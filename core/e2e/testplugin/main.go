@@ -15,13 +15,14 @@ import (
 )
 
 func main() {
-	sdk.Serve(
+	services := []sdk.Service{
 		sdk.NewSource(sdk.Info{Code: "names"}, func(_ context.Context, _ *sdk.Env, s names) (sdk.Source, error) { return s, nil }),
 		sdk.NewSource(sdk.Info{Code: "spool"}, func(_ context.Context, _ *sdk.Env, s spool) (sdk.Source, error) { return &s, nil }),
 		sdk.NewCodec(sdk.KindEncode, sdk.Info{Code: "moody"}, func(_ context.Context, _ *sdk.Env, s moody) (sdk.Codec, error) { return s, nil }),
 		sdk.NewSink(sdk.Info{Code: "ledger", Summary: "Notes each write.", Version: "1.2"},
 			func(_ context.Context, _ *sdk.Env, s ledger) (sdk.Sink, error) { return s, nil }),
-	)
+	}
+	sdk.Serve(append(services, attributeServices()...)...)
 }
 
 // names emits one batch, with a file of each name.

@@ -27,6 +27,8 @@ func main() {
 	add(newProtocol, "drops-versions")
 	add(newParser, "cursor-early", "unbounded", "malformed", "deaf")
 	add(newTransform, "drops-ends")
+	add(newPromisingTransform, "drops-repeats", "numbers-rows", "stamps-process", "rebuilds-tables")
+	add(newPromisingProtocol, "drops-tags")
 	add(newFormatter, "unflushed")
 	add(newSource, "checkpoint-early", "stateless", "discards", "ack-once")
 	add(newSink, "appends", "forgets", "buffers", "no-epochs")

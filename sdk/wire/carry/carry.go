@@ -4,7 +4,7 @@
 // Hints go in twin runs, which such code takes for ordinary empty ones ([StowHints]).
 // Other attributes go in a label before the protocol's output, which a node that does
 // not know them cannot read, and so holds ([Label]). After a transform they are put
-// back on the runs that came of theirs ([Inherit]).
+// back on the runs that came of theirs ([Input.Restore]).
 //
 // Like package wire, it may change in any release, but not what it writes:
 // docs/protocols.md specifies that.

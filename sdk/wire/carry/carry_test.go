@@ -159,7 +159,7 @@ func TestHintsAfterAHubThatKnowsNoTwins(t *testing.T) {
 	}
 }
 
-func TestInherit(t *testing.T) {
+func TestRestoreAfterATransform(t *testing.T) {
 	tagged := func(table, tag string) *sdk.Rows {
 		run := stock(table)
 		run.File = &sdk.File{ID: "f"}
@@ -174,6 +174,8 @@ func TestInherit(t *testing.T) {
 		run.File.Attributes = attribute("a.tag", "1")
 		return run
 	}
+	second := other("t").Like()
+	second.Append(sdk.Row{Values: []sdk.Value{sdk.Int(3), sdk.Int(4)}})
 	one, two := batch(tagged("t", "1")), batch(tagged("t", "1"), other("u"))
 	for name, c := range map[string]struct{ in, want *sdk.Batch }{
 		"unchanged":        {two, two},
@@ -181,18 +183,19 @@ func TestInherit(t *testing.T) {
 		"renamed tables":   {two, batch(tagged("v", "1"), other("w"))},
 		"one table twice":  {batch(tagged("t", "1"), other("t")), batch(tagged("t", "1"), other("t"))},
 		"split":            {one, batch(tagged("t", "1"), tagged("t", "1"), tagged("v", "1"))},
+		"set aside":        {batch(tagged("t", "1"), second, tagged("t", "1")), batch(second)},
 		"a renamed column": {one, batch(renamed)},
 		"a retyped column": {one, batch(retyped)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := forgotten(t, c.want)
-			if changed, err := carry.Inherit(got, c.in); err != nil || !changed {
+			if changed, err := carry.NewInput(c.in).Restore(got); err != nil || !changed {
 				t.Fatalf("changed: %t, %v", changed, err)
 			}
 			same(t, got, c.want)
 		})
 	}
-	if _, err := carry.Inherit(forgotten(t, batch(tagged("joined", "1"))), two); err == nil || !strings.Contains(err.Error(), `"a.tag" would be lost`) {
+	if _, err := carry.NewInput(two).Restore(forgotten(t, batch(tagged("joined", "1")))); err == nil || !strings.Contains(err.Error(), `"a.tag" would be lost`) {
 		t.Errorf("runs that were joined gave %v", err)
 	}
 }

@@ -2,6 +2,7 @@ package carry
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/xflow-etl/xflow/sdk"
@@ -20,72 +21,124 @@ func originOf(run *sdk.Rows) origin {
 	return o
 }
 
-// Inherit gives out, which a transform has made of in, the attributes that it lacks. It
-// reports whether there were any. It fails if it cannot tell which runs an attribute
-// that is no hint belongs to.
-func Inherit(out, in *sdk.Batch) (changed bool, err error) {
+// An Input is a batch that a transform was given.
+type Input struct {
+	runs     []*sdk.Rows
+	byOrigin map[origin][]*sdk.Rows
+	// files is by an origin with no table.
+	files map[origin]sdk.Attributes
+	// byRecord is made when it is first needed.
+	byRecord map[record]*sdk.Rows
+}
+
+// NewInput borrows b.
+func NewInput(b *sdk.Batch) *Input {
+	in := &Input{runs: b.Rows, byOrigin: byOrigin(b.Rows), files: map[origin]sdk.Attributes{}}
+	for f := range filesOf(b) {
+		in.files[origin{fileID: f.ID, fileName: f.Name}] = f.Attributes
+	}
+	return in
+}
+
+// Restore gives out, which the transform has made of the input or set aside, the
+// attributes that it lacks. It reports whether there were any. It fails if it cannot
+// tell which runs an attribute that is no hint belongs to.
+func (in *Input) Restore(out *sdk.Batch) (changed bool, err error) {
 	before := LabelOf(out)
-	files := filesOf(in)
-	inheritFile := func(f *sdk.File) { f.Attributes = merged(f.Attributes, files[origin{fileID: f.ID, fileName: f.Name}]) }
-	for i := range out.Parts {
-		inheritFile(&out.Parts[i].File)
+	for f := range filesOf(out) {
+		f.Attributes = merged(f.Attributes, in.files[origin{fileID: f.ID, fileName: f.Name}])
 	}
-	sources, err := sourcesOf(out.Rows, in.Rows)
-	if err != nil {
-		return false, err
-	}
+	made, taken := byOrigin(out.Rows), map[origin]int{}
 	for i, run := range out.Rows {
-		if run.File != nil {
-			inheritFile(run.File)
+		from := originOf(run)
+		given := in.byOrigin[from]
+		var source *sdk.Rows
+		switch {
+		case len(given) == len(made[from]):
+			source = given[taken[from]]
+		case len(given) == 0 && len(in.runs) == len(out.Rows):
+			// Its table was renamed.
+			source = in.runs[i]
+		default:
+			if source, err = in.sourceOf(run); err != nil {
+				return false, err
+			}
 		}
-		if sources[i] != nil {
-			inheritRun(run, sources[i])
-			inheritTable(&run.Table, sources[i].Table)
+		taken[from]++
+		if source != nil {
+			inheritRun(run, source)
+			inheritTable(&run.Table, source.Table)
 		}
 	}
 	return !slices.Equal(before, LabelOf(out)), nil
 }
 
-// filesOf returns the attributes of a batch's files, by an origin with no table.
-func filesOf(b *sdk.Batch) map[origin]sdk.Attributes {
-	files := map[origin]sdk.Attributes{}
-	for _, p := range b.Parts {
-		files[origin{fileID: p.File.ID, fileName: p.File.Name}] = p.File.Attributes
+// sourceOf returns the run whose attributes are right for one that has no counterpart
+// by its place. It is nil for a new table that is made of runs whose hints differ.
+func (in *Input) sourceOf(run *sdk.Rows) (*sdk.Rows, error) {
+	candidates, sameTable := in.byOrigin[originOf(run)]
+	if !sameTable {
+		candidates = in.runs
 	}
-	for _, run := range b.Rows {
-		if f := run.File; f != nil {
-			files[origin{fileID: f.ID, fileName: f.Name}] = f.Attributes
+	if len(candidates) == 0 {
+		return nil, nil
+	}
+	if !slices.ContainsFunc(candidates, func(c *sdk.Rows) bool { return !sameDescription(c, candidates[0]) }) {
+		return candidates[0], nil
+	}
+	if source := in.holderOf(run); source != nil {
+		return source, nil
+	}
+	for _, c := range candidates {
+		if name, found := firstRequired(ofRun(&sdk.Rows{Table: c.Table, Attributes: c.Attributes})); found {
+			return nil, fmt.Errorf("table %q: the plugin splits or joins runs, and does not say that it keeps attributes, so %q would be lost; "+
+				"build it with this xflow's SDK and Info.KeepsAttributes", run.Table.Name, name)
 		}
 	}
-	return files
+	// A table's hints are on its first and last runs.
+	switch {
+	case !sameTable:
+		return nil, nil
+	case run.Last && !run.First:
+		return candidates[len(candidates)-1], nil
+	}
+	return candidates[0], nil
 }
 
-// sourcesOf returns, for each run of out, the run of in that it came of, or nil.
-func sourcesOf(out, in []*sdk.Rows) ([]*sdk.Rows, error) {
-	given, made := byOrigin(in), byOrigin(out)
-	taken := map[origin]int{}
-	sources := make([]*sdk.Rows, len(out))
-	for i, run := range out {
-		from := originOf(run)
-		candidates, turn := given[from], taken[from]
-		taken[from]++
-		switch {
-		case len(candidates) == len(made[from]):
-			sources[i] = candidates[turn]
-			continue
-		case len(candidates) == 0 && len(in) == len(out):
-			// Its table was renamed.
-			sources[i] = in[i]
-			continue
-		case len(candidates) == 0:
-			candidates = in
-		}
-		var err error
-		if sources[i], err = anyOf(candidates, run); err != nil {
-			return nil, err
+func sameDescription(a, b *sdk.Rows) bool {
+	return a.Attributes == b.Attributes && a.Table.Attributes == b.Table.Attributes && slices.Equal(a.Table.Columns, b.Table.Columns)
+}
+
+// A record tells one of a batch's records from the others.
+type record struct {
+	origin
+	line, number int64
+	// values is empty for a record that has a place in its file.
+	values string
+}
+
+func recordOf(run *sdk.Rows, row sdk.Row) record {
+	r := record{origin: originOf(run), line: row.Line, number: row.Number}
+	if row.Number == 0 {
+		r.values = fmt.Sprintf("%s %q", row.Op, row.Values)
+	}
+	return r
+}
+
+// holderOf returns the run that has the only record of another, as one that is set aside has; or nil.
+func (in *Input) holderOf(one *sdk.Rows) *sdk.Rows {
+	if one.Len() != 1 {
+		return nil
+	}
+	if in.byRecord == nil {
+		in.byRecord = map[record]*sdk.Rows{}
+		for _, run := range in.runs {
+			for _, row := range run.All() {
+				in.byRecord[recordOf(run, row)] = run
+			}
 		}
 	}
-	return sources, nil
+	return in.byRecord[recordOf(one, one.Collect()[0])]
 }
 
 func byOrigin(runs []*sdk.Rows) map[origin][]*sdk.Rows {
@@ -96,25 +149,19 @@ func byOrigin(runs []*sdk.Rows) map[origin][]*sdk.Rows {
 	return groups
 }
 
-// anyOf returns a run that stands for all that run may have come of, or nil if their hints differ.
-func anyOf(candidates []*sdk.Rows, run *sdk.Rows) (*sdk.Rows, error) {
-	if len(candidates) == 0 {
-		return nil, nil
-	}
-	first := candidates[0]
-	differs := func(other *sdk.Rows) bool {
-		return other.Attributes != first.Attributes || other.Table.Attributes != first.Table.Attributes || !slices.Equal(other.Table.Columns, first.Table.Columns)
-	}
-	if !slices.ContainsFunc(candidates, differs) {
-		return first, nil
-	}
-	for _, c := range candidates {
-		if name, found := firstRequired(ofRun(&sdk.Rows{Table: c.Table, Attributes: c.Attributes})); found {
-			return nil, fmt.Errorf("table %q: the plugin splits or joins runs, and does not say that it keeps attributes, so %q would be lost; "+
-				"build it with this xflow's SDK and Info.KeepsAttributes", run.Table.Name, name)
+func filesOf(b *sdk.Batch) iter.Seq[*sdk.File] {
+	return func(yield func(*sdk.File) bool) {
+		for i := range b.Parts {
+			if !yield(&b.Parts[i].File) {
+				return
+			}
+		}
+		for _, run := range b.Rows {
+			if run.File != nil && !yield(run.File) {
+				return
+			}
 		}
 	}
-	return nil, nil
 }
 
 // inheritRun gives a run and its columns the attributes that they lack of another's.

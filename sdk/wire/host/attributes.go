@@ -83,7 +83,7 @@ func inherit(out Data, aside []*wire.Aside, batch []byte) (Data, error) {
 		out.Release()
 		return Data{}, err
 	}
-	restore := func(b *sdk.Batch) (bool, error) { return carry.Inherit(b, in) }
+	restore := carry.NewInput(in).Restore
 	for _, a := range aside {
 		item, err := rewrite(Data{Bytes: a.Batch}, restore)
 		if err != nil {
