@@ -12,10 +12,12 @@ import (
 func TestImportRules(t *testing.T) {
 	const module = "github.com/xflow-etl/xflow/"
 	for from, banned := range map[string][]string{
-		"core":        {module + "plugins", "github.com/pierrec/lz4", "github.com/klauspost/compress", "github.com/jackc", "github.com/go-sql-driver", "github.com/xuri"},
-		"plugins/...": {module + "core", "github.com/rabbitmq"},
-		"sdk/...":     {module + "core", module + "plugins", module + "internal", "github.com/hashicorp/hcl", "github.com/zclconf", "github.com/rabbitmq", "modernc.org", "github.com/jackc", "github.com/go-sql-driver", "database/sql"},
-		"cmd/xflow":   {module + "internal/rig", "pgregory.net"},
+		"core":                  {module + "plugins", "github.com/pierrec/lz4", "github.com/klauspost/compress", "github.com/jackc", "github.com/go-sql-driver", "github.com/xuri"},
+		"plugins/...":           {module + "core", "github.com/rabbitmq"},
+		"sdk/...":               {module + "core", module + "plugins", module + "internal", "github.com/hashicorp/hcl", "github.com/zclconf", "github.com/rabbitmq", "modernc.org", "github.com/jackc", "github.com/go-sql-driver", "database/sql"},
+		"core/internal/send":    {module + "core/internal/receive", module + "core/internal/node"},
+		"core/internal/receive": {module + "core/internal/send", module + "core/internal/node"},
+		"cmd/xflow":             {module + "internal/rig", "pgregory.net"},
 	} {
 		out, err := exec.Command("go", "list", "-deps", module+from).Output()
 		if err != nil || len(out) == 0 {

@@ -1,5 +1,6 @@
 // Package aside is the logic of what is set aside: how an item is described,
-// superseded by a later change, and put back into a batch for a retry.
+// superseded by a later change, and put back into a batch for a retry. A node's [Retries]
+// say when that happens, and its [Quota] how many items it may keep.
 package aside
 
 import (

@@ -51,3 +51,46 @@ func TestRetriesReachTheirQueueAndTheQuotaFollows(t *testing.T) {
 		t.Fatal("the job has ended, and left work or no room")
 	}
 }
+
+func TestSingleRunTriesWaitingRowsOnceUnlessMoreRowsCome(t *testing.T) {
+	s := must(store.Open(t.TempDir()))
+	defer s.Close()
+	here := store.Place{Task: "p/x", Sender: "a"}
+	orphan := func() *store.AsideChanges {
+		return &store.AsideChanges{Place: here, Added: []*store.Aside{{Stage: "load/db", Table: "sale", Batch: []byte{0}, Again: true, Foreign: true}}}
+	}
+	if err := s.Applied(nil, orphan()); err != nil {
+		t.Fatal(err)
+	}
+	queue, mender := NewQueue(s, here, wake.NewSignal()), NewMender(s, "p", Hint{}, true)
+	retries := NewRetries(s)
+	retries.Track([]*Queue{queue}, []*Mender{mender})
+	// tries counts those that a run makes before it would end, when each fails again.
+	tries := func() (n int) {
+		for ; n < 10; n++ {
+			if err := retries.Mend(true); err != nil {
+				t.Fatal(err)
+			}
+			job := must(queue.Next())
+			if job == nil {
+				break
+			}
+			changes := orphan()
+			job.End(changes)
+			if err := s.Applied(nil, changes); err != nil || must(queue.Next()) != nil {
+				t.Fatalf("the job has not ended: %v", err)
+			}
+			retries.Fed(mender.Retried(job, changes, 0))
+		}
+		return n
+	}
+	for _, step := range []struct {
+		fed  []string
+		want int
+	}{{nil, 1}, {nil, 0}, {[]string{"p/sale"}, 0}, {[]string{"other/customer"}, 1}} {
+		retries.Fed(step.fed)
+		if got := tries(); got != step.want {
+			t.Fatalf("%d tries after rows from %v, want %d", got, step.fed, step.want)
+		}
+	}
+}

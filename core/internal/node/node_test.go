@@ -90,8 +90,8 @@ func TestReloadMovesALoadAndDrainFinishes(t *testing.T) {
 
 	sender := nodes[0].view().pipelines[0]
 	w.Configure(strings.Replace(nodetest.Direct, `"out"`, `"other"`, 1))
-	for _, n := range nodes {
-		w.Check(n.Reload(ctx, optionsOf(w, n.Name())))
+	for i, opts := range []Options{optionsOf(w, "a"), optionsOf(w, "b")} {
+		w.Check(nodes[i].Reload(ctx, opts))
 	}
 	if nodes[0].view().pipelines[0] != sender {
 		t.Error("the sender was restarted, though nothing has changed for it")

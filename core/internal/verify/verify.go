@@ -6,6 +6,8 @@
 // scans again. A row has drifted if it differs now, and neither side has changed
 // it between the scans; any other difference may be a change in flight. Last, the
 // target is shown those rows, and clears the ones that it only spells differently.
+//
+// A [Verifier] runs at the stream's sender, and a [Responder] at its recipient.
 package verify
 
 import (
