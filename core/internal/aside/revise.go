@@ -13,6 +13,8 @@ type successor struct {
 	rows     *sdk.Rows
 	row      sdk.Row
 	key, old string
+	// partial is set if it may lack values that an item of its row has.
+	partial bool
 }
 
 // revise brings up to date an earlier item that changes a row's key. Such an item owes
@@ -21,6 +23,9 @@ type successor struct {
 // Revising twice by one change is the same as once.
 func (c *successor) revise(a *store.Aside) (keep bool, err error) {
 	from := a.OldKey()
+	if from == "" && c.partial {
+		return c.merge(a)
+	}
 	if from == "" {
 		return true, nil
 	}
@@ -69,12 +74,12 @@ func encode(like *sdk.Rows, row sdk.Row) ([]byte, error) {
 	return bytes.Clone(data), err
 }
 
-// continued returns an update from the item's old row to the row as c leaves it.
+// continued returns an update from the item's old row to the row as c leaves it. It keeps the
+// item's version: under c's, it would also end a row that another node has given the old key in between.
 func (c *successor) continued(it item) (*sdk.Rows, sdk.Row) {
 	rows := it.rows.Like()
 	rows.Table = c.rows.Table
 	row := it.row
-	row.Version = c.row.Version
 	row.Values, row.Old = slices.Clone(c.row.Values), make([]sdk.Value, len(c.row.Values))
 	for i, column := range rows.Table.Columns {
 		j := it.rows.Table.Index(column.Name)

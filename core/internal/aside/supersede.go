@@ -24,7 +24,13 @@ type sweep struct {
 	stale map[*store.Aside]bool
 	// met has the keys that are among changes.Superseded, and fresh those that need not be.
 	met, fresh map[string]bool
-	buffer     []byte
+	// rekeyed has the keys that a partial record may have taken an item to.
+	rekeyed map[string]bool
+	// merges is set if items have the columns of the stage's records, as a parser's need not.
+	merges bool
+	// added has the items of the commit's earlier batches by their keys, once it is needed.
+	added  map[string][]*store.Aside
+	buffer []byte
 }
 
 // supersede finds the earlier items whose rows b changes. It returns those of
@@ -33,8 +39,10 @@ func (l *Ledger) supersede(changes *store.AsideChanges, stage Stage, b *sdk.Batc
 	s := &sweep{
 		Ledger: l, changes: changes, stage: stage, items: items, fresh: fresh,
 		at: make(map[*store.Aside]position, len(items)), byKey: make(map[string][]item, len(items)),
-		stale: map[*store.Aside]bool{}, met: map[string]bool{},
+		stale: map[*store.Aside]bool{}, met: map[string]bool{}, rekeyed: map[string]bool{},
 	}
+	kind, _ := KindOf(&store.Aside{Stage: stage.Name})
+	s.merges = kind != sdk.KindParse
 	for _, it := range items {
 		s.index(it)
 	}
@@ -53,7 +61,7 @@ func (l *Ledger) supersede(changes *store.AsideChanges, stage Stage, b *sdk.Batc
 			}
 		}
 	}
-	changes.Added = slices.DeleteFunc(changes.Added, func(a *store.Aside) bool { return a.Stage == stage.Name && s.met[a.Key] })
+	changes.Added = slices.DeleteFunc(changes.Added, func(a *store.Aside) bool { return s.stale[a] })
 	return slices.DeleteFunc(items, func(it item) bool { return s.stale[it.Aside] }), nil
 }
 
@@ -112,7 +120,20 @@ func (s *sweep) locate(runs []*sdk.Rows) {
 						s.at[it.Aside] = position{run: i, row: j}
 					}
 				}
+				if moved(row, at) {
+					s.locateDeletes(of.appendKey(nil, oldValues(row), at), position{run: i, row: j})
+				}
 			}
+		}
+	}
+}
+
+// locateDeletes places the deletes of a key at a record that gives it up. A load may set aside
+// such a delete for what is left of a change of key.
+func (s *sweep) locateDeletes(key []byte, here position) {
+	for _, it := range s.byKey[string(key)] {
+		if it.row.Op == sdk.OpDelete && it.OldKey() == "" {
+			s.at[it.Aside] = here
 		}
 	}
 }
@@ -140,7 +161,7 @@ func (s *sweep) run(number int, rows *sdk.Rows, of keyOf) error {
 		if !s.watched.has(s.buffer) && !s.watched.has(old) {
 			continue
 		}
-		c := &successor{rows: rows, row: row, key: string(s.buffer), old: string(old)}
+		c := &successor{rows: rows, row: row, key: string(s.buffer), old: string(old), partial: s.merges && mayLack(rows, row)}
 		if err := s.meet(c, here, s.moving.has(s.buffer) || s.moving.has(old)); err != nil {
 			return err
 		}
@@ -167,20 +188,25 @@ func (s *sweep) truncate(table string, here position) {
 // moving says whether a change of key that waits may concern that row.
 func (s *sweep) meet(c *successor, here position, moving bool) error {
 	var revise func(*store.Aside) (bool, error)
-	if moving {
+	if moving || c.partial {
 		// It is used when the batch has gone, and may take an item to a new key.
 		c.rows, c.row = c.rows.Like(), c.row.Clone()
 		revise = c.revise
 		s.watched.add(c.key)
+	}
+	if moving {
 		s.moving.add(c.key)
 	}
 	for _, key := range []string{c.old, c.key} {
 		if key == "" {
 			continue
 		}
-		if moving || (!s.met[key] && !s.fresh[key]) {
-			s.met[key] = true
-			s.changes.Superseded = append(s.changes.Superseded, store.StageKey{Stage: s.stage.Name, Key: key, Revise: revise})
+		if moving || s.rekeyed[key] || (!s.met[key] && !s.fresh[key]) {
+			s.met[key] = s.met[key] || !c.partial
+			s.changes.Superseded = append(s.changes.Superseded, store.StageKey{Stage: s.stage.Name, Key: key, Revise: revise, Partial: c.partial})
+		}
+		if err := s.supersedeAdded(c, key); err != nil {
+			return err
 		}
 		for _, it := range s.byKey[key] {
 			if err := s.supersedeOwn(it, c, key, here); err != nil {
@@ -189,26 +215,63 @@ func (s *sweep) meet(c *successor, here position, moving bool) error {
 		}
 		s.byKey[key] = slices.DeleteFunc(s.byKey[key], func(it item) bool { return s.stale[it.Aside] })
 	}
+	if c.partial && c.old != "" {
+		s.rekeyed[c.key] = true
+	}
+	return nil
+}
+
+// supersedeAdded lets a record supersede the items that the commit's earlier batches have under a key.
+func (s *sweep) supersedeAdded(c *successor, key string) error {
+	if s.added == nil {
+		s.added = map[string][]*store.Aside{}
+		for _, a := range s.changes.Added {
+			if a.Stage != s.stage.Name {
+				continue
+			}
+			s.added[a.Key] = append(s.added[a.Key], a)
+			if old := a.OldKey(); old != "" {
+				s.added[old] = append(s.added[old], a)
+			}
+		}
+	}
+	for _, a := range s.added[key] {
+		before := a.Key
+		if err := s.supersedeItem(a, c, key); err != nil {
+			return err
+		}
+		if a.Key != before {
+			s.added[a.Key] = append(s.added[a.Key], a)
+		}
+	}
+	s.added[key] = slices.DeleteFunc(s.added[key], func(a *store.Aside) bool { return s.stale[a] })
+	return nil
+}
+
+// supersedeItem revises an item that is filed under key and is earlier than c, or marks it stale.
+func (s *sweep) supersedeItem(a *store.Aside, c *successor, key string) error {
+	switch {
+	case s.stale[a]:
+	case a.OldKey() == "" && (!c.partial || a.Key != key):
+		s.stale[a] = a.Key == key
+	default:
+		keep, err := c.revise(a)
+		s.stale[a] = !keep
+		return err
+	}
 	return nil
 }
 
 func (s *sweep) supersedeOwn(it item, c *successor, key string, here position) error {
-	switch {
-	case s.stale[it.Aside] || !s.passed(it, here):
-	case it.OldKey() == "":
-		s.stale[it.Aside] = it.Key == key && !it.includes(c)
-	default:
-		before := it.Key
-		keep, err := c.revise(it.Aside)
-		if err != nil {
-			return err
-		}
-		s.stale[it.Aside] = !keep
-		if keep && it.Key != before {
-			s.byKey[it.Key] = append(s.byKey[it.Key], it)
-		}
+	if !s.passed(it, here) {
+		return nil
 	}
-	return nil
+	before := it.Key
+	err := s.supersedeItem(it.Aside, c, key)
+	if it.Key != before {
+		s.byKey[it.Key] = append(s.byKey[it.Key], it)
+	}
+	return err
 }
 
 // follows reports whether the item is a record, or comes after it in their file.
@@ -223,13 +286,4 @@ func (it item) follows(rows *sdk.Rows, row sdk.Row) bool {
 // that it refused before, and sets them aside as one insert.
 func (it item) actsAs(row sdk.Row) bool {
 	return it.row.Op == row.Op || (it.row.Op < sdk.OpDelete && row.Op < sdk.OpDelete)
-}
-
-// includes reports whether a record that leaves out some values has only those of the item.
-func (it item) includes(c *successor) bool {
-	absent := func(v sdk.Value) bool { return v.Type() == sdk.TypeAbsent }
-	if c.old != "" || c.row.Op >= sdk.OpDelete || !it.actsAs(c.row) || !slices.ContainsFunc(c.row.Values, absent) {
-		return false
-	}
-	return slices.EqualFunc(it.row.Values, c.row.Values, func(own, v sdk.Value) bool { return absent(v) || v.Equal(own) })
 }

@@ -10,6 +10,9 @@ type StageKey struct {
 	// Revise, if set, is given each item that moves a row to that key or from it.
 	// Such an item concerns two rows, so a change to one of them only alters it.
 	Revise func(*Aside) (keep bool, err error)
+	// Partial is set if the change may lack values that an item has. Revise is then
+	// given every item of the row, and only those that it does not keep go.
+	Partial bool
 }
 
 // AsideChanges are what one commit does to the items of a place.
@@ -59,8 +62,10 @@ func (c *AsideChanges) supersede(tx *sql.Tx) error {
 	}
 	defer remove.Close()
 	for _, k := range c.Superseded {
-		if _, err := remove.Exec(c.Task, c.Sender, k.Stage, k.Key); err != nil {
-			return err
+		if !k.Partial {
+			if _, err := remove.Exec(c.Task, c.Sender, k.Stage, k.Key); err != nil {
+				return err
+			}
 		}
 		if k.Revise == nil {
 			continue
