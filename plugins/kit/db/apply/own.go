@@ -2,84 +2,103 @@ package apply
 
 import (
 	"context"
-	"errors"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/apply/internal/position"
+	"github.com/xflow-etl/xflow/plugins/kit/db/apply/internal/write"
 	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
+	"github.com/xflow-etl/xflow/plugins/kit/db/load"
+	"github.com/xflow-etl/xflow/plugins/kit/db/schema"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// The layouts of xflow's tables. One that changes takes a new version in its name.
-var (
-	positionsLayout = sdk.Table{Name: tables.Positions, Key: []string{"id"}, Columns: []sdk.Column{
-		tables.IDColumn("id"), {Name: "pipeline", Type: sdk.TypeText}, {Name: "block", Type: sdk.TypeText}, {Name: "stream", Type: sdk.TypeText},
-		{Name: "epoch", Type: sdk.TypeInt}, {Name: "seq", Type: sdk.TypeInt}, tables.IDColumn("outline"), {Name: "aside", Type: sdk.TypeBytes},
-	}}
-	appendedLayout = sdk.Table{Name: "xflow_appended_v1", Key: []string{"target", "file", "first_row"}, Columns: []sdk.Column{
-		tables.IDColumn("target"), tables.IDColumn("file"), {Name: "first_row", Type: sdk.TypeInt}, {Name: "last_row", Type: sdk.TypeInt},
-	}}
-	namesLayout = sdk.Table{Name: "xflow_names_v1", Key: []string{"feed", "target"}, Columns: []sdk.Column{
-		tables.IDColumn("feed"), tables.IDColumn("target"), {Name: "source", Type: sdk.TypeBytes},
-	}}
-)
-
+// ownTables are xflow's tables in the target, but for the schema's. One whose layout changes
+// takes a new version in its name.
 type ownTables struct {
-	positions, appended, names *tables.Table
-	// These are made only under conflict = "newest".
-	conflicts *tables.Table
-	versions  *conflict.Store
-	tracker   conflict.Tracker
-	// owners is made only where several nodes feed the load without them.
-	owners *tables.Table
-	// ownersDenied is set if the account cannot make or use that table.
-	ownersDenied bool
+	positions *position.Store
+	appended  *position.Appended
+	// owners is nil unless several nodes feed the load without versions.
+	owners *write.Owners
+
+	// The rest are nil unless the load has versions.
+	openTracker conflict.OpenTracker
+	tracker     conflict.Tracker
+	versions    *conflict.Store
+	losses      *tables.Table
 }
 
-// id names something of this block's among those of others in the same database.
-func (s *sink) id(names ...string) sdk.Value {
-	return sdk.Text(tables.ID(append([]string{s.env.Node, s.env.Pipeline, s.env.Block}, names...)...))
-}
-
-// ensureOwn makes xflow's tables where they are missing.
-func (r *resolver) ensureOwn(ctx context.Context) (err error) {
-	type own struct {
-		layout sdk.Table
-		table  **tables.Table
+// ensure makes the tables that are not among refs. It is called outside a transaction.
+func (o *ownTables) ensure(ctx context.Context, conn load.Conn, refs []tables.Ref) (err error) {
+	if err := o.positions.Ensure(ctx, conn, refs); err != nil {
+		return err
 	}
-	all := []own{{positionsLayout, &r.own.positions}, {appendedLayout, &r.own.appended}, {namesLayout, &r.own.names}}
-	if r.newest() {
-		all = append(all, own{conflictsLayout, &r.own.conflicts})
+	if err := o.appended.Ensure(ctx, conn, refs); err != nil {
+		return err
 	}
-	for _, own := range all {
-		if err := tables.RefuseLater(r.refs, own.layout.Name); err != nil {
-			return err
-		}
-		if _, found := tables.Named(r.refs, own.layout.Name); !found || *own.table == nil {
-			if *own.table, err = tables.Ensure(ctx, r.conn, own.layout); err != nil {
-				return err
-			}
-		}
+	if o.owners != nil {
+		return o.owners.Ensure(ctx, conn, refs)
 	}
-	if r.gathers() {
-		return r.ensureOwners(ctx)
+	if o.openTracker == nil {
+		return nil
 	}
-	if _, found := tables.Named(r.refs, tables.Versions); r.newest() && (!found || r.own.versions == nil) {
-		if r.own.tracker, err = r.openTracker(ctx, r.conn, true); err != nil {
-			return err
-		}
-		r.own.versions, err = conflict.Open(ctx, r.conn)
+	if o.losses, err = load.EnsureOwn(ctx, conn, refs, conflict.LossesLayout, o.losses); err != nil {
+		return err
 	}
+	if _, found := tables.Named(refs, tables.Versions); found && o.versions != nil {
+		return nil
+	}
+	if o.tracker, err = o.openTracker(ctx, conn, true); err != nil {
+		return err
+	}
+	o.versions, err = conflict.Open(ctx, conn)
 	return err
 }
 
-// putOwn writes whole rows to one of xflow's tables.
-func putOwn(ctx context.Context, conn tables.Conn, t *tables.Table, rows ...[]sdk.Value) error {
-	if len(rows) == 0 {
+// Detach implements [sdk.Detacher].
+func (s *sink) Detach(ctx context.Context, _ bool) error {
+	s.forget()
+	if s.link.Absent() {
 		return nil
 	}
-	if err := put(ctx, conn, &tables.Set{Table: t, Columns: t.Columns, Key: t.Primary, Rows: rows}); err != nil {
-		// No row of the user's is at fault, so this must not pass for an objection.
-		return errors.New("write to " + t.Name + ": " + err.Error())
-	}
-	return nil
+	return s.link.Use(ctx, func(conn tables.Conn) error {
+		refs, err := conn.Tables(ctx)
+		if err != nil {
+			return err
+		}
+		// The streams of this block are those whose IDs it would give them.
+		var streams [][]string
+		if ref, found := tables.Named(refs, position.Layout.Name); found {
+			if streams, err = tables.Texts(ctx, conn, "SELECT id, stream FROM "+ref.SQL); err != nil {
+				return err
+			}
+		}
+		var own, targets, feeds [][]sdk.Value
+		for _, row := range streams {
+			if id := s.block.ID(row[1]); id.String() == row[0] {
+				own = append(own, []sdk.Value{id})
+			}
+		}
+		if len(own) == len(streams) {
+			if err := tables.Drop(ctx, conn, refs, write.OwnersLayout.Name, position.AppendedLayout.Name, schema.NamesLayout.Name, position.Layout.Name); err != nil {
+				return err
+			}
+			return tables.Tidy(ctx, conn)
+		}
+		for _, ref := range refs {
+			targets = append(targets, []sdk.Value{s.block.ID(ref.Name)})
+		}
+		for _, feed := range schema.Feeds(s.block) {
+			feeds = append(feeds, []sdk.Value{feed})
+		}
+		if err := load.DeleteOwn(ctx, conn, write.OwnersLayout, [][]sdk.Value{{s.block.ID()}}); err != nil {
+			return err
+		}
+		if err := load.DeleteOwn(ctx, conn, position.AppendedLayout, targets); err != nil {
+			return err
+		}
+		if err := load.DeleteOwn(ctx, conn, schema.NamesLayout, feeds); err != nil {
+			return err
+		}
+		return load.DeleteOwn(ctx, conn, position.Layout, own)
+	})
 }

@@ -1,11 +1,13 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/apply/internal/position"
+	"github.com/xflow-etl/xflow/plugins/kit/db/load"
+	"github.com/xflow-etl/xflow/plugins/kit/db/schema"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -13,51 +15,48 @@ import (
 const restoredReason = "the target database has gone back, as if restored from a backup. " +
 	"A fresh copy sends the rows again, but not the deletes since then; run xflow verify --repair"
 
-// doubtIfRestored raises a doubt about each table that a database has fed here, if the
-// target has had the stream's batches up to last, and lacks some before next. One that has
-// had none holds no row that was deleted since, so a fresh copy makes it right.
-func (t *transaction) doubtIfRestored(ctx context.Context, last, next position) error {
-	ahead := last.epoch > next.epoch || (last.epoch == next.epoch && last.seq >= next.seq)
-	if last.seq == 0 || ahead || t.Deletes == "ignore" {
-		return nil
-	}
-	fed, err := t.fedTables(ctx)
+// lacksDeletes reports whether a target that has had a stream's batches up to last, and cannot take
+// next, may hold rows that were deleted since. One that has had none is made right by a fresh copy.
+func (s Settings) lacksDeletes(last, next position.Position) bool {
+	return last.Seq != 0 && !last.Reached(next) && !s.ignoresDeletes()
+}
+
+// doubtRestored raises a doubt about each table that the databases of some origins have fed here.
+func doubtRestored(ctx context.Context, env *sdk.Env, conn tables.Conn, s *schema.Schema, origins []string, runs []*sdk.Rows) error {
+	fed, err := s.Fed(ctx, conn, origins, runs)
 	if err != nil {
 		return err
 	}
 	for _, table := range fed {
-		if err := t.env.Doubt(ctx, sdk.Doubt{Table: table, Reason: restoredReason}); err != nil {
+		if err := env.Doubt(ctx, sdk.Doubt{Table: table, Reason: restoredReason}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// fedTables lists the tables of the origin's database that the block is known to load, by the names that travel.
-func (t *transaction) fedTables(ctx context.Context) ([]string, error) {
-	fed := map[string]bool{}
-	claims := t.own.names
-	query := tables.Statement(claims.Select, " WHERE feed = ").Value(nil, t.id(t.batch.Origin))
-	err := t.conn.Query(ctx, query, claims.Columns, func(row []sdk.Value) error {
-		fed[row[2].String()] = true
-		return nil
+// Resume returns an error marked [sdk.Lost] if the database lacks the batch that the node knows
+// to be a stream's last. It writes nothing.
+func (s *sink) Resume(ctx context.Context, last sdk.Mark) error {
+	known := position.Position{Epoch: last.Epoch, Seq: last.Seq}
+	next := position.Position{Epoch: last.Epoch, Seq: last.Seq + 1}
+	if s.link.Absent() {
+		_, lost := position.Position{}.Compare(next)
+		return lost
+	}
+	return s.use(ctx, func(conn load.Conn) error {
+		stored, err := s.own.positions.Peek(ctx, conn, last.Stream)
+		if err != nil {
+			return fmt.Errorf("read the position: %w", err)
+		}
+		if stored.Reached(known) {
+			return nil
+		}
+		s.forget()
+		_, lost := stored.Compare(next)
+		if !s.settings.lacksDeletes(stored, next) {
+			return lost
+		}
+		return cmp.Or(doubtRestored(ctx, s.block.Env, conn, s.schema, s.block.Env.Origins, nil), lost)
 	})
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", claims.Name, err)
-	}
-	for _, run := range t.batch.Rows {
-		if run.Table.Captured() {
-			fed[run.Table.Name] = true
-		}
-	}
-	if len(fed) == 0 {
-		return nil, nil
-	}
-	// A table that an alias names is never claimed.
-	for label, alias := range t.Aliases {
-		if alias.Table != "" {
-			fed[label] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(fed)), nil
 }

@@ -6,6 +6,8 @@
 // its CRC-32 and the length again, each number in four big-endian bytes. The body is runs:
 // a byte of flags, the file's hash in eight bytes, a varint for [Run.At], a varint count,
 // and for each row its hash in eight bytes and a varint for the rise in its number.
+// With the flag for columns, each row goes on with a varint: 0 if it has all its table's columns, -1 if
+// it has those of the last row that listed any, or else their count and then their hashes.
 // Beside the segments is an empty file for each file that was withdrawn, named by its hash.
 package arrivals
 

@@ -1,6 +1,9 @@
 package arrivals
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // Unknown is the position of a file that began before all that the journal has.
 const Unknown = -1
@@ -16,6 +19,23 @@ type Run struct {
 	// At is given only for a retried run: the position at which its file began.
 	At   int64
 	Rows []Row
+	// columns has the hashes of those that each of the first rows writes, or nil for all.
+	columns [][]uint64
+}
+
+// SetColumns says that the run's last row so far writes only the columns that have some hashes.
+func (r *Run) SetColumns(hashes []uint64) {
+	for len(r.columns) < len(r.Rows) {
+		r.columns = append(r.columns, nil)
+	}
+	r.columns[len(r.Rows)-1] = hashes
+}
+
+func (r *Run) columnsOf(row int) []uint64 {
+	if row < len(r.columns) {
+		return r.columns[row]
+	}
+	return nil
 }
 
 // A Row is a record: a hash of the table and key that it changes, and its number in its file.
@@ -27,9 +47,13 @@ type Row struct {
 const (
 	flagFirst = 1 << iota
 	flagRetried
+	flagColumns
 )
 
-func (r Run) append(dst []byte) []byte {
+// sameColumns stands for the count of the columns that were last listed.
+const sameColumns = -1
+
+func (r *Run) append(dst []byte) []byte {
 	var flags byte
 	if r.First || r.Withdrawn {
 		flags |= flagFirst
@@ -37,14 +61,31 @@ func (r Run) append(dst []byte) []byte {
 	if r.Retried {
 		flags |= flagRetried
 	}
+	if len(r.columns) > 0 {
+		flags |= flagColumns
+	}
 	dst = binary.BigEndian.AppendUint64(append(dst, flags), r.File)
 	dst = binary.AppendVarint(dst, r.At)
 	dst = binary.AppendVarint(dst, int64(len(r.Rows)))
 	var last int64
-	for _, row := range r.Rows {
+	var listed []uint64
+	for i, row := range r.Rows {
 		dst = binary.BigEndian.AppendUint64(dst, row.Key)
 		dst = binary.AppendVarint(dst, row.Number-last)
 		last = row.Number
+		switch columns := r.columnsOf(i); {
+		case flags&flagColumns == 0:
+		case columns == nil:
+			dst = binary.AppendVarint(dst, 0)
+		case slices.Equal(columns, listed):
+			dst = binary.AppendVarint(dst, sameColumns)
+		default:
+			listed = columns
+			dst = binary.AppendVarint(dst, int64(len(columns)))
+			for _, column := range columns {
+				dst = binary.BigEndian.AppendUint64(dst, column)
+			}
+		}
 	}
 	return dst
 }
@@ -60,11 +101,23 @@ func (r *Run) read(data []byte, position int64) (size int) {
 		r.At = position
 	}
 	r.Rows = r.Rows[:0]
+	r.columns = r.columns[:0]
 	var number int64
+	var listed []uint64
 	for count := d.varint(); count > 0 && !d.short; count-- {
 		key := d.hash()
 		number += d.varint()
 		r.Rows = append(r.Rows, Row{Key: key, Number: number})
+		if data[0]&flagColumns == 0 {
+			continue
+		}
+		columns := d.varint()
+		if columns > 0 {
+			listed = d.hashes(columns)
+		}
+		if columns != 0 {
+			r.SetColumns(listed)
+		}
 	}
 	if d.short {
 		return 0
@@ -85,6 +138,13 @@ func (d *decoder) hash() uint64 {
 	n := binary.BigEndian.Uint64(d.data)
 	d.data = d.data[8:]
 	return n
+}
+
+func (d *decoder) hashes(count int64) (list []uint64) {
+	for ; count > 0 && !d.short; count-- {
+		list = append(list, d.hash())
+	}
+	return list
 }
 
 func (d *decoder) varint() int64 {
@@ -117,8 +177,9 @@ func (j Journal) Place(runs []Run) error {
 }
 
 // Superseded calls found with the run and row of each retried record that a later one
-// has the key of. It may do so more than once. The runs have been placed.
-func (j Journal) Superseded(runs []Run, found func(run, row int)) error {
+// has the key of, and with the columns that the later one writes, or nil for all. It may
+// do so more than once. The runs have been placed.
+func (j Journal) Superseded(runs []Run, found func(run, row int, columns []uint64)) error {
 	type record struct{ run, row int }
 	byKey := map[uint64][]record{}
 	for i, r := range runs {
@@ -129,7 +190,7 @@ func (j Journal) Superseded(runs []Run, found func(run, row int)) error {
 		}
 	}
 	return j.scan(func(other *Run) {
-		for _, row := range other.Rows {
+		for k, row := range other.Rows {
 			for _, at := range byKey[row.Key] {
 				own := &runs[at.run]
 				later := other.At > own.At
@@ -137,7 +198,7 @@ func (j Journal) Superseded(runs []Run, found func(run, row int)) error {
 					later = row.Number > own.Rows[at.row].Number
 				}
 				if later {
-					found(at.run, at.row)
+					found(at.run, at.row, other.columnsOf(k))
 				}
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/xflow-etl/xflow/internal/disk"
 )
@@ -33,7 +34,51 @@ func (j Journal) noteWithdrawn(runs []Run) error {
 	if !noted {
 		return nil
 	}
+	if err := j.pruneWithdrawn(mostWithdrawn); err != nil {
+		return err
+	}
 	return disk.SyncDir(j.withdrawnDir())
+}
+
+// mostWithdrawn bounds the markers of files that are never retried.
+const mostWithdrawn = 10_000
+
+// pruneWithdrawn removes the oldest markers once there are more than most, and then leaves room for a tenth.
+func (j Journal) pruneWithdrawn(most int) error {
+	entries, err := os.ReadDir(j.withdrawnDir())
+	if err != nil || len(entries) <= most {
+		return err
+	}
+	markers := make([]fs.FileInfo, len(entries))
+	for i, e := range entries {
+		if markers[i], err = e.Info(); err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(markers, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, marker := range markers[most-most/10:] {
+		if err := os.Remove(filepath.Join(j.withdrawnDir(), marker.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Forget removes the markers of files that have come whole since they were withdrawn. Call it once
+// their last records are committed.
+func (j Journal) Forget(files []uint64) error {
+	if len(files) == 0 {
+		return nil
+	}
+	if _, err := os.Stat(j.withdrawnDir()); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, file := range files {
+		if err := os.Remove(j.withdrawnPath(file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 // MarkLate sets Retried in the runs of files that were withdrawn. Such a file is read from

@@ -1,6 +1,6 @@
 // Package conflict keeps databases that feed each other equal. A [Store] has the version
-// of each row and the tombstone of each deleted one, for conflict = "newest", which is
-// last-writer-wins. A [Trail] keeps a change from going round in a loop.
+// of each row and the tombstone of each deleted one, for conflict = "newest", and a
+// [Resolver] lets the last writer win. A [Trail] keeps a change from going round in a loop.
 //
 // Capture only notes the time. Changes are stamped later, by whichever comes
 // first: the extract that sends them, or a load that must compare with them. So

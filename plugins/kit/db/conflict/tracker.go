@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/batch"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
@@ -56,9 +57,17 @@ func (cs Captures) Author(table string) string {
 	return ""
 }
 
-// Echo reports whether a change with that trail has come back to a table which it left.
-func (cs Captures) Echo(table string, trail Trail) bool {
-	return trail != "" && slices.ContainsFunc(cs, func(c Capture) bool { return c.Table == table && trail.Includes(c.Leg) })
+// DropEchoes leaves out the changes that have come back to a table which they left. It reuses changes.
+func (cs Captures) DropEchoes(changes []*batch.Change) []*batch.Change {
+	return slices.DeleteFunc(changes, func(change *batch.Change) bool {
+		echo := change.Trail != "" && change.To.Table != nil && slices.ContainsFunc(cs, func(c Capture) bool {
+			return c.Table == change.To.Table.Name && Trail(change.Trail).Includes(c.Leg)
+		})
+		if echo {
+			change.Fault = nil
+		}
+		return echo
+	})
 }
 
 // An Addition is a column that was added while changes by Author, with clocks from First to Last, waited.

@@ -1,0 +1,153 @@
+// Package batch makes the records of a batch fit the tables that they are bound to. Each becomes
+// a [Change], which the other parts of a load order, judge and write.
+package batch
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/xflow-etl/xflow/plugins/kit/convert"
+	"github.com/xflow-etl/xflow/plugins/kit/db/fit"
+	"github.com/xflow-etl/xflow/plugins/kit/db/schema"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// Options are the settings of a load that bear on single records.
+type Options struct {
+	// IgnoreDeletes leaves out deletes and truncations.
+	IgnoreDeletes bool
+	// Shared is set if several nodes feed the load, so that none may empty a table.
+	Shared bool
+	convert.Options
+}
+
+// A Batch holds the changes of one try at a batch of records. It keeps its memory from one to the next.
+type Batch struct {
+	Source *sdk.Batch
+	// Bindings has one for each run that has rows.
+	Bindings []*schema.Binding
+	// Changes has one for each record that is to be applied, once Prepare has returned.
+	Changes []Change
+
+	options Options
+	// Prepare has a fitter to itself, so that it can run beside the other methods.
+	preparing, altering fit.Fitter
+	values              []sdk.Value
+	// records holds the runs that have been looked into.
+	records  [][]sdk.Row
+	spellers map[*schema.Binding]*Speller
+}
+
+// New returns an empty batch.
+func New(o Options) (*Batch, error) {
+	first, err := convert.New(o.Options)
+	if err != nil {
+		return nil, err
+	}
+	second, err := convert.New(o.Options)
+	return &Batch{options: o, preparing: fit.Fitter{Converter: first}, altering: fit.Fitter{Converter: second}}, err
+}
+
+// Reset begins a try at source. The changes of the last are no longer valid.
+func (b *Batch) Reset(source *sdk.Batch, bindings []*schema.Binding) {
+	b.Source, b.Bindings = source, bindings
+	b.Changes = b.Changes[:0]
+	b.records = nil
+	b.spellers = nil
+	b.preparing.Reset()
+	b.altering.Reset()
+}
+
+// FirstAhead is how many records are fitted before the database gets any. It takes
+// over four times as long to write a record as to fit one, so it is never kept waiting again.
+const FirstAhead = 2500
+
+// Prepare makes a change of each record that is to be applied. histories has one for each run,
+// or nil: it leaves out the records that are in it, and adds the others. If ready is not nil,
+// it is given the changes made so far, each time that they have grown fourfold.
+func (b *Batch) Prepare(histories []*History, ready func([]*Change)) []*Change {
+	rows, cells := 0, 0
+	for i, to := range b.Bindings {
+		if to != nil {
+			rows += b.Source.Rows[i].Len()
+			cells += b.Source.Rows[i].Len() * len(to.Columns)
+		}
+	}
+	b.Changes = slices.Grow(b.Changes[:0], rows)
+	b.values = slices.Grow(b.values[:0], cells)
+	changes := make([]*Change, 0, rows)
+	room := b.values[:cells]
+	tell := FirstAhead
+	for i, run := range b.Source.Rows {
+		to, h := b.Bindings[i], histories[i]
+		var first, last int64
+		for j, row := range run.All() {
+			if h != nil && row.Number > 0 {
+				last = row.Number
+				first = cmp.Or(first, last)
+				if h.Has(last) {
+					continue
+				}
+			}
+			if row.Op >= sdk.OpDelete && b.options.IgnoreDeletes {
+				continue
+			}
+			width := len(to.Columns)
+			b.Changes = append(b.Changes, Change{
+				To: to, Run: i, Row: j, Number: row.Number, Values: room[:width:width],
+				Version: sdk.Version{Clock: row.Version.Clock, Node: row.Version.Node}, Trail: row.Version.Trail,
+			})
+			room = room[width:]
+			c := &b.Changes[len(b.Changes)-1]
+			b.fit(&b.preparing, c, row)
+			changes = append(changes, c)
+			if ready != nil && len(changes) == tell {
+				ready(changes)
+				tell *= 4
+			}
+		}
+		if first > 0 {
+			h.Add(first, last)
+		}
+	}
+	return changes
+}
+
+// Run returns the run of a change's record.
+func (b *Batch) Run(c *Change) *sdk.Rows { return b.Source.Rows[c.Run] }
+
+// Record returns the record that a change stands for.
+func (b *Batch) Record(c *Change) sdk.Row {
+	if c.Altered != nil {
+		return *c.Altered
+	}
+	if b.records == nil {
+		b.records = make([][]sdk.Row, len(b.Source.Rows))
+	}
+	if b.records[c.Run] == nil {
+		b.records[c.Run] = b.Run(c).Collect()
+	}
+	return b.records[c.Run][c.Row]
+}
+
+// Alter makes c stand for another record of its run's layout. It has a fault only if that does not fit.
+func (b *Batch) Alter(c *Change, row sdk.Row) {
+	c.Altered = &row
+	b.fit(&b.altering, c, row)
+}
+
+// Fit returns a value of xflow's own making as a column would hold it. It lasts until Reset.
+func (b *Batch) Fit(v sdk.Value, to *tables.Column) (sdk.Value, error) {
+	return b.altering.Fit(v, &sdk.Column{Type: v.Type()}, to)
+}
+
+// BindingOf returns one of the batch's bindings to a local table, or nil.
+func (b *Batch) BindingOf(table string) *schema.Binding {
+	for _, to := range b.Bindings {
+		if to != nil && to.Table != nil && to.Table.Name == table {
+			return to
+		}
+	}
+	return nil
+}
