@@ -58,7 +58,7 @@ func (c *conn) Alive(ctx context.Context) bool {
 func (c *conn) checkSize(statement string) error {
 	const overhead = 16
 	if len(statement)+overhead > c.maxPacket {
-		return &tables.Objection{Message: fmt.Sprintf("it takes %d bytes, and the server's max_allowed_packet is %d", len(statement), c.maxPacket)}
+		return &tables.Violation{Message: fmt.Sprintf("it takes %d bytes, and the server's max_allowed_packet is %d", len(statement), c.maxPacket)}
 	}
 	return nil
 }

@@ -63,7 +63,7 @@ func (c *conn) merge(ctx context.Context, s *tables.Set) error {
 		_, err := c.copy(ctx, s)
 		if err == nil {
 			return c.run(ctx, "RELEASE xflow_copy")
-		} else if o, ok := errors.AsType[*tables.Objection](err); !ok || o.Cause != tables.Clash {
+		} else if o, ok := errors.AsType[*tables.Violation](err); !ok || o.Cause != tables.Clash {
 			return err
 		}
 		if err := c.run(ctx, "ROLLBACK TO xflow_copy; RELEASE xflow_copy"); err != nil {
@@ -178,7 +178,7 @@ func (c *conn) checkNarrow(ctx context.Context, s *tables.Set) error {
 		if n, err := c.withArrays(ctx, query, s.Rows, i); err != nil {
 			return err
 		} else if n > 0 {
-			return &tables.Objection{Column: column.Name, Message: "the value would be rounded or cut to fit " + declared}
+			return &tables.Violation{Column: column.Name, Message: "the value would be rounded or cut to fit " + declared}
 		}
 	}
 	return nil

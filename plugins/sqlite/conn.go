@@ -122,7 +122,7 @@ func (c *conn) checkDeferred() error {
 	}
 	broken, _, err := c.Status(sqlite.DBStatusDeferredFKs, false)
 	if err == nil && broken > 0 {
-		return &tables.Objection{Cause: tables.Reference, Message: "FOREIGN KEY constraint failed"}
+		return &tables.Violation{Cause: tables.Reference, Message: "FOREIGN KEY constraint failed"}
 	}
 	return err
 }

@@ -52,7 +52,7 @@ func Open(ctx context.Context, conn tables.Conn) (s *Store, err error) {
 	if err == nil && !found {
 		err = conn.Put(ctx, &tables.Set{Table: s.table, Columns: s.table.Primary, Rows: [][]sdk.Value{lockID}})
 	}
-	if o, ok := errors.AsType[*tables.Objection](err); ok && o.Cause == tables.Clash {
+	if o, ok := errors.AsType[*tables.Violation](err); ok && o.Cause == tables.Clash {
 		err = nil // Another process was first.
 	}
 	return s, err
@@ -144,7 +144,7 @@ func (s *Store) Put(ctx context.Context, conn tables.Session, u Updates) error {
 		set.Rows = append(set.Rows, u[id])
 	}
 	if err := conn.Put(ctx, set); err != nil {
-		// No row of the user's is at fault, so this must not pass for an objection.
+		// No row of the user's is at fault, so this must not pass for a violation.
 		return errors.New("write to " + s.table.Name + ": " + err.Error())
 	}
 	return nil

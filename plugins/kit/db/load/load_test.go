@@ -13,7 +13,7 @@ import (
 func TestAttemptUndoesOnlyWhatIsRefused(t *testing.T) {
 	d := loadtest.New(t, apply.Settings{}, "CREATE TABLE t (id int PRIMARY KEY)")
 	ctx := t.Context()
-	insert := func(statements ...string) *tables.Objection {
+	insert := func(statements ...string) *tables.Violation {
 		violation, err := load.Attempt(ctx, d.Conn, func() error { return tables.Run(ctx, d.Conn, statements...) })
 		loadtest.Must(t, err)
 		return violation

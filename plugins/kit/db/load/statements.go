@@ -10,8 +10,8 @@ import (
 )
 
 // ViolationOf returns the database's refusal of data that err is, or nil.
-func ViolationOf(err error) *tables.Objection {
-	o, _ := errors.AsType[*tables.Objection](err)
+func ViolationOf(err error) *tables.Violation {
+	o, _ := errors.AsType[*tables.Violation](err)
 	return o
 }
 
@@ -68,7 +68,7 @@ func Update(ctx context.Context, conn tables.Conn, set *tables.Set, assigned, ma
 }
 
 // Attempt undoes what f did if the database refuses its data. It may be called within another savepoint.
-func Attempt(ctx context.Context, conn tables.Conn, f func() error) (*tables.Objection, error) {
+func Attempt(ctx context.Context, conn tables.Conn, f func() error) (*tables.Violation, error) {
 	const name = "xflow_attempt"
 	if err := tables.Run(ctx, conn, conn.Savepoint(name)); err != nil {
 		return nil, err

@@ -28,7 +28,7 @@ func SizeOf(row []sdk.Value) (size int) {
 
 // Unreadable reports whether a query failed because the database cannot give some row's values.
 func Unreadable(err error) bool {
-	_, ok := errors.AsType[*tables.Objection](err)
+	_, ok := errors.AsType[*tables.Violation](err)
 	return ok
 }
 

@@ -26,7 +26,7 @@ type Dialect struct {
 // Absent reports whether there is no database, without making one.
 func (d Dialect) Absent() bool { return d.Missing != nil && d.Missing() }
 
-// A Conn is one session. After any error but an [Objection] it is only closed.
+// A Conn is one session. After any error but a [Violation] it is only closed.
 type Conn interface {
 	Catalog
 	Session
@@ -55,14 +55,14 @@ type Catalog interface {
 type Session interface {
 	Syntax
 	Begin(ctx context.Context, m Mode) error
-	// Commit returns an [Objection] if a deferred constraint refuses, and has then rolled back.
+	// Commit returns a [Violation] if a deferred constraint refuses, and has then rolled back.
 	Commit(ctx context.Context) error
 	// Exec returns how many rows the statement matched.
 	Exec(ctx context.Context, s *SQL) (int64, error)
 	// Query streams a result whose fields are as columns describes, or are all
 	// text if that is nil. A row is borrowed until each returns.
 	Query(ctx context.Context, s *SQL, columns []*Column, each func([]sdk.Value) error) error
-	// Put writes a set with few statements. After an [Objection], part of it may
+	// Put writes a set with few statements. After a [Violation], part of it may
 	// have been written.
 	Put(ctx context.Context, s *Set) error
 	// Mark tells xflow's triggers the trail of what the transaction writes from now on.
@@ -85,17 +85,17 @@ const (
 // a key that the database cannot merge.
 var ErrRowByRow = errors.New("these rows must be merged one at a time")
 
-// An Objection is a database's refusal of data, as against a fault of its own.
-type Objection struct {
+// A Violation is a database's refusal of data, as against a fault of its own.
+type Violation struct {
 	Cause Cause
 	// Column is the local name of the column at fault, if the database gives it.
 	Column  string
 	Message string
 }
 
-func (o *Objection) Error() string { return o.Message }
+func (o *Violation) Error() string { return o.Message }
 
-// Cause says what could mend an [Objection].
+// Cause says what could mend a [Violation].
 type Cause int
 
 // The causes.

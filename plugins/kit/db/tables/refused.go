@@ -2,12 +2,12 @@ package tables
 
 import "errors"
 
-// FindRefused calls f with items, and after an [Objection] with each half of them, until only
+// FindRefused calls f with items, and after a [Violation] with each half of them, until only
 // the items that the database refuses are left. Each of those is given to refused, with the
-// error. The session must survive an objection.
+// error. The session must survive a violation.
 func FindRefused[T any](items []T, f func([]T) error, refused func(T, error)) error {
 	err := f(items)
-	if _, objected := errors.AsType[*Objection](err); !objected {
+	if _, objected := errors.AsType[*Violation](err); !objected {
 		return err
 	}
 	if len(items) <= 1 {

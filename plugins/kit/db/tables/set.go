@@ -39,7 +39,7 @@ func (s *Set) From() string {
 }
 
 // ErrSeveralRows refuses a change whose key is not unique in its table.
-var ErrSeveralRows = &Objection{Message: "its key matches more than one row here; remove the others, or set key to columns that are unique"}
+var ErrSeveralRows = &Violation{Message: "its key matches more than one row here; remove the others, or set key to columns that are unique"}
 
 // Match returns the columns by which a row is found: the key, and those that an
 // update could not change. A row that differs in the latter then clashes.
@@ -74,7 +74,7 @@ func (s *Set) Strictly(write func(clause string) (int64, error)) (int64, error) 
 		return write("")
 	}
 	n, err := write(" OR ABORT")
-	if o, ok := errors.AsType[*Objection](err); ok && len(s.Target.Triggers) > 0 && !strings.Contains(o.Message, ": "+s.Table.Name+".") {
+	if o, ok := errors.AsType[*Violation](err); ok && len(s.Target.Triggers) > 0 && !strings.Contains(o.Message, ": "+s.Table.Name+".") {
 		return write("")
 	}
 	return n, err

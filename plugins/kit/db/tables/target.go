@@ -26,7 +26,7 @@ type Inspector interface {
 	Dependants(ctx context.Context, t *Table) ([]Dependant, error)
 }
 
-// A Resumer is a [Conn] on which an [Objection] may roll back the whole transaction.
+// A Resumer is a [Conn] on which a [Violation] may roll back the whole transaction.
 type Resumer interface {
 	// Resume begins another transaction if the last has ended, and reports whether it had.
 	Resume(ctx context.Context) (bool, error)
@@ -52,7 +52,7 @@ type Target struct {
 	Stamps bool
 	// Loose lists the columns in which texts that differ may be equal.
 	Loose []*Column
-	// Refusal, if set, turns an error that one of its triggers raised into an [Objection].
+	// Refusal, if set, turns an error that one of its triggers raised into a [Violation].
 	Refusal func(error) error
 }
 

@@ -35,7 +35,7 @@ func (p *passer) screen(ctx context.Context, changes []*batch.Change, first bool
 		missing, err = tables.FindMissing(ctx, p.conn, set)
 		if err != nil && ctx.Err() == nil {
 			// The account may have no right to read the parents. A lost session shows at the rollback.
-			missing, err = nil, &tables.Objection{Message: err.Error()}
+			missing, err = nil, &tables.Violation{Message: err.Error()}
 		}
 		return err
 	})

@@ -127,7 +127,7 @@ func (p *passer) gather(changes []*batch.Change, limit int, first bool) (set []*
 	return set, span
 }
 
-func (p *passer) faultOf(c *batch.Change, o *tables.Objection) *batch.Fault {
+func (p *passer) faultOf(c *batch.Change, o *tables.Violation) *batch.Fault {
 	return &batch.Fault{
 		Column: c.To.SourceName(o.Column), Reason: o.Message,
 		Order: o.Cause != tables.Value, Clash: o.Cause == tables.Clash,

@@ -12,7 +12,7 @@ import (
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
-var errNoRow = &tables.Objection{Cause: tables.Reference, Message: "it updates part of a row that the table does not have"}
+var errNoRow = &tables.Violation{Cause: tables.Reference, Message: "it updates part of a row that the table does not have"}
 
 // Cascades follows what foreign keys do to other rows than those of the changes.
 type Cascades interface {
@@ -23,7 +23,7 @@ type Cascades interface {
 }
 
 // An Executor carries out the changes of one transaction, as they are given to it. Its methods
-// return a [tables.Objection] for data that is refused, and may then have written a part.
+// return a [tables.Violation] for data that is refused, and may then have written a part.
 type Executor struct {
 	Conn     load.Conn
 	Batch    *batch.Batch

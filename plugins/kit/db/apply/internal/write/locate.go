@@ -28,7 +28,7 @@ func (w *writer) obstacle(f finding) error {
 		return tables.ErrSeveralRows
 	case f.own == 0 && f.namesake != nil && w.Table.Indexed(w.Key):
 		at := slices.IndexFunc(w.Key, func(c *tables.Column) bool { return slices.Contains(w.Target.Loose, c) })
-		return &tables.Objection{Cause: tables.Clash, Column: w.Key[max(at, 0)].Name, Message: fmt.Sprintf(
+		return &tables.Violation{Cause: tables.Clash, Column: w.Key[max(at, 0)].Name, Message: fmt.Sprintf(
 			"the table takes its key for that of another row, %s; give the column a collation that tells them apart, or delete that row", showKey(f.namesake))}
 	}
 	return nil

@@ -122,5 +122,5 @@ func (x *Executor) Empty(ctx context.Context, b *schema.Binding) error {
 	case b.Target.Diverter(tables.OnDelete) != "":
 		return w.skipped(tables.OnDelete)
 	}
-	return &tables.Objection{Message: "rows stay when all are deleted: " + b.Target.Suspects(tables.OnDelete)}
+	return &tables.Violation{Message: "rows stay when all are deleted: " + b.Target.Suspects(tables.OnDelete)}
 }

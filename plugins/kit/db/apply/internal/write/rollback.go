@@ -20,7 +20,7 @@ const exactRollbacks = 20
 type Rollbacks struct {
 	count int
 	// refused has the violations of those rows, and passed the rows known to be harmless.
-	refused map[batch.Place]*tables.Objection
+	refused map[batch.Place]*tables.Violation
 	passed  map[batch.Place]bool
 }
 
@@ -55,7 +55,7 @@ func (r *Rollbacks) guard(ctx context.Context, conn tables.Conn, changes []*batc
 }
 
 // performOrRestart returns, beside ErrRolledBack, the violation that ended the transaction.
-func (r *Rollbacks) performOrRestart(ctx context.Context, conn tables.Conn, changes []*batch.Change, perform func([]*batch.Change) error) (*tables.Objection, error) {
+func (r *Rollbacks) performOrRestart(ctx context.Context, conn tables.Conn, changes []*batch.Change, perform func([]*batch.Change) error) (*tables.Violation, error) {
 	failure := perform(changes)
 	violation := load.ViolationOf(failure)
 	resumer, ok := conn.(tables.Resumer)
@@ -70,7 +70,7 @@ func (r *Rollbacks) performOrRestart(ctx context.Context, conn tables.Conn, chan
 		return nil, failure
 	}
 	if r.count == 0 {
-		r.refused = map[batch.Place]*tables.Objection{}
+		r.refused = map[batch.Place]*tables.Violation{}
 		r.passed = map[batch.Place]bool{}
 	}
 	r.count++
@@ -89,7 +89,7 @@ func (r *Rollbacks) sift(ctx context.Context, conn tables.Conn, changes []*batch
 	for i, c := range changes {
 		violation, err := r.performOrRestart(ctx, conn, changes[i:i+1], perform)
 		if violation != nil {
-			r.refused[c.Place()] = &tables.Objection{Cause: tables.Reference, Column: violation.Column, Message: violation.Message}
+			r.refused[c.Place()] = &tables.Violation{Cause: tables.Reference, Column: violation.Column, Message: violation.Message}
 		} else if err != nil && load.ViolationOf(err) == nil {
 			return err
 		}

@@ -53,7 +53,7 @@ func (s *Session) Resend(ctx context.Context, trail string, f func() error) erro
 }
 
 // Try undoes what f did if the database refuses its data.
-func (s *Session) Try(ctx context.Context, f func() error) (*tables.Objection, error) {
+func (s *Session) Try(ctx context.Context, f func() error) (*tables.Violation, error) {
 	const name = "xflow"
 	if !s.saved {
 		if err := tables.Run(ctx, s.conn, s.conn.Savepoint(name)); err != nil {

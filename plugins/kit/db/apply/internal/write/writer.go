@@ -212,5 +212,5 @@ func (w *writer) skipped(event tables.Events) error {
 			"if that is not meant, change it and run xflow verify --repair", verb, w.Table.Name, name))
 		return nil
 	}
-	return &tables.Objection{Message: fmt.Sprintf("it was not %s, and the database gave no error: %s; change that, and retry the row", verb, w.Target.Suspects(event))}
+	return &tables.Violation{Message: fmt.Sprintf("it was not %s, and the database gave no error: %s; change that, and retry the row", verb, w.Target.Suspects(event))}
 }

@@ -16,13 +16,13 @@ var (
 	columnInMessage = regexp.MustCompile(`^(?:UNIQUE|NOT NULL) constraint failed: [^,]*\.([^,.]*)$`)
 )
 
-// classify turns SQLite's refusal of data into an objection.
+// classify turns SQLite's refusal of data into a violation.
 func classify(err error) error {
 	e, ok := errors.AsType[*sqlite.Error](err)
 	if !ok {
 		return err
 	}
-	o := &tables.Objection{Message: decoration.ReplaceAllString(e.Error(), "")}
+	o := &tables.Violation{Message: decoration.ReplaceAllString(e.Error(), "")}
 	switch primary := e.Code() & 0xff; {
 	// ON DELETE RESTRICT fails as a trigger does.
 	case e.Code() == codes.SQLITE_CONSTRAINT_FOREIGNKEY || (e.Code() == codes.SQLITE_CONSTRAINT_TRIGGER && strings.HasPrefix(o.Message, "FOREIGN KEY")):

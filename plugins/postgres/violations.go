@@ -16,13 +16,13 @@ var (
 	columnInKey  = regexp.MustCompile(`^Key \("?(.*?)"?\)=`)
 )
 
-// classify turns the server's refusal of data into an objection.
+// classify turns the server's refusal of data into a violation.
 func classify(err error) error {
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || len(e.Code) != 5 {
 		return err
 	}
-	o := &tables.Objection{Column: e.ColumnName, Message: e.Message}
+	o := &tables.Violation{Column: e.ColumnName, Message: e.Message}
 	switch class := e.Code[:2]; {
 	case e.Code == "23503" || e.Code == "23001":
 		o.Cause = tables.Reference

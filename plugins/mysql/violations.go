@@ -14,13 +14,13 @@ import (
 
 var columnInMessage = regexp.MustCompile("(?:[Cc]olumn|Field) '(.*?)'|column `.*`\\.`(.*?)` at row|FOREIGN KEY \\(`([^`]*)`\\)")
 
-// classify turns the server's refusal of data into an objection.
+// classify turns the server's refusal of data into a violation.
 func classify(err error) error {
 	e, ok := errors.AsType[*mysql.MySQLError](err)
 	if !ok {
 		return err
 	}
-	o := &tables.Objection{Message: e.Message}
+	o := &tables.Violation{Message: e.Message}
 	switch e.Number {
 	case 1216, 1217, 1451, 1452:
 		o.Cause = tables.Reference
@@ -72,7 +72,7 @@ func refusalBy(triggers []tables.Trigger) func(error) error {
 			for _, m := range signalNumber.FindAllStringSubmatch(g.Body, -1) {
 				// The server's own error of that number would have its own words.
 				if m[1] == strconv.Itoa(int(e.Number)) && (quotesStart(g.Body, e.Message) || strings.HasPrefix(e.Message, "Unhandled user-defined")) {
-					return &tables.Objection{Message: e.Message}
+					return &tables.Violation{Message: e.Message}
 				}
 			}
 		}
