@@ -53,6 +53,16 @@ aside line 3 [] text:"broken" text:"": the line has no "="`
 	}
 }
 
+func TestRetryNotesDoNotTravel(t *testing.T) {
+	aside := rt.Once(t, parsePairs, rt.Types("value", "int"), []byte("a=x\n")).Aside
+	for _, settings := range []sdktest.Settings{nil, rt.Types("value", "int"), rt.Types("absent", "int")} {
+		columns := rt.Retry(t, parsePairs, settings, aside).Table.Columns
+		if len(columns) != 2 || slices.ContainsFunc(columns, func(c sdk.Column) bool { return c.Attributes != sdk.Attributes{} }) {
+			t.Errorf("with %v, the run has the columns %+v", settings, columns)
+		}
+	}
+}
+
 func TestInferenceFindsTheTypeThatHoldsAColumn(t *testing.T) {
 	for _, c := range [][3]sdk.Type{
 		{sdk.TypeInt, sdk.TypeNull, sdk.TypeInt}, {sdk.TypeInt, sdk.TypeDecimal, sdk.TypeDecimal}, {sdk.TypeDate, sdk.TypeTimestamp, sdk.TypeTimestamp},

@@ -72,6 +72,8 @@ func (p *parser) retry(rows *sdk.Rows) (*sdk.Rows, error) {
 	if err == nil {
 		out.Table = table
 	} else {
+		// The run goes on, empty, and its notes must stay at this node.
+		out.Table.Columns = columns
 		r.Fault = err
 	}
 	t := newTyper(p.settings, out.Table.Columns)

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -98,9 +99,7 @@ func (s Settings) Missing(columns []sdk.Column) []string {
 
 // table describes the records that columns of a file give.
 func (s Settings) table(name string, columns []sdk.Column) (t sdk.Table, missing []string, err error) {
-	if t.Name = name; s.Table != "" {
-		t.Name = s.Table
-	}
+	t.Name = cmp.Or(s.Table, name)
 	if len(columns) == 0 {
 		return t, nil, nil
 	}

@@ -37,8 +37,10 @@ type typer struct {
 func newTyper(s Settings, columns []sdk.Column) *typer {
 	n := len(columns)
 	t := &typer{settings: s, columns: columns, seen: make([]convert.Clue, n), used: make([]convert.Clue, n), values: make([]sdk.Value, n)}
-	point, comma, day, month := s.Options, s.Options, s.Options, s.Options
-	point.Decimal, comma.Decimal, day.DateOrder, month.DateOrder = ".", ",", "dmy", "mdy"
+	point, comma := s.Options, s.Options
+	point.Decimal, comma.Decimal = ".", ","
+	day, month := s.Options, s.Options
+	day.DateOrder, month.DateOrder = "dmy", "mdy"
 	for clue, o := range map[convert.Clue]convert.Options{0: s.Options, convert.Point: point, convert.Comma: comma, convert.DayFirst: day, convert.MonthFirst: month} {
 		// Settings.Validate has passed the options.
 		t.converters[clue], _ = convert.New(o)
@@ -145,7 +147,8 @@ func (t *typer) disambiguate(i int, text []byte, custom sdk.Value, refusal error
 	clue := t.seen[i] & kind
 	if t.survey != nil {
 		own, all := t.survey.clues(t, i, kind)
-		if clue |= own; clue == 0 {
+		clue |= own
+		if clue == 0 {
 			clue = all
 		}
 	}
