@@ -11,7 +11,7 @@ else ifneq ($(RABBITMQ),3.10)
 $(error RABBITMQ must be 3.10 or 4)
 endif
 
-.PHONY: build run test heavy matrix soak differential fuzz bench lint dist servers generate clean
+.PHONY: build run test race compat heavy matrix soak differential fuzz bench lint dist servers generate clean
 
 build:
 	go build -ldflags "-X github.com/xflow-etl/xflow/core/internal/cli.builtFrom=$$(git rev-parse HEAD 2>/dev/null)" -o bin/xflow ./cmd/xflow
@@ -25,6 +25,28 @@ run: build
 # The end-to-end tests build the binary, which Go's test cache does not see.
 test: servers
 	go test -count=1 -timeout 20m ./...
+
+# The core's tests, and a short end-to-end run of a binary that is built the same way. The detector needs cgo.
+# SQLite is translated C that takes minutes to instrument, so it is left out.
+RACE_E2E := EveryStageByBothPaths|FilesAreValidatedAtTheCentre|HangUpReloads|RunningNodeRetries|SignalDrains|DoubtsStandUntil|HubHasTheOriginCopy
+race: export CGO_ENABLED := 1
+race: export GOFLAGS += -gcflags=modernc.org/...=-race=false
+race: servers
+	go test -race -count=1 ./core/internal/...
+	go test -race -count=1 -run '$(RACE_E2E)' ./core/e2e
+
+# Nodes and plugins of a release, which is built from this repository's history, against this build.
+RELEASE ?= 8303a60
+CACHE ?= $(HOME)/.cache/xflow
+compat: servers $(CACHE)/release-$(RELEASE)/xflow
+	go test -count=1 -tags release -run Released ./core/e2e -release $(CACHE)/release-$(RELEASE)
+
+$(CACHE)/release-%/xflow:
+	mkdir -p $(@D)/source
+	git archive $* | tar -x -C $(@D)/source
+	go -C $(@D)/source build -o ../plugins/xflow-plugin-test ./core/e2e/testplugin
+	go -C $(@D)/source build -o ../plugins/xflow-plugin-fixed ./sdk/examples/fixedwidth
+	go -C $(@D)/source build -o ../xflow ./cmd/xflow
 
 # The tests that have a small form in `make test`, at full size, and those on a cluster.
 heavy: servers
@@ -40,7 +62,6 @@ differential: servers
 	go test -count=1 -timeout 0 -v -run TestDifferential ./internal/difftest -duration $(DURATION) -seed $(SEED)
 
 # The database suite on the oldest and the newest PostgreSQL, and on MySQL, all from conda-forge.
-CACHE ?= $(HOME)/.cache/xflow
 SUITE := ./plugins/internal/dbtest ./plugins/postgres ./plugins/mysql ./plugins/sqlite $(wildcard ./internal/difftest)
 matrix: servers | $(CACHE)/postgres13/bin/initdb $(CACHE)/postgres18/bin/initdb $(CACHE)/mysql8.4/bin/mysqld
 	@status=0; for version in 13 18; do \

@@ -73,6 +73,9 @@ func newWorld(t *testing.T, config string) *world {
 			if strings.Contains(p.Output(), rig.RabbitPassword) || strings.Contains(p.Output(), rig.DatabasePassword) {
 				t.Error("a password was printed")
 			}
+			if strings.Contains(p.Output(), "WARNING: DATA RACE") {
+				t.Error("the race detector found a data race")
+			}
 			if t.Failed() {
 				t.Logf("output of a process:\n%s", p.Output())
 			}

@@ -20,6 +20,9 @@ const module = "github.com/xflow-etl/xflow/"
 func Build(pkg, out string) error {
 	cmd := exec.Command("go", "build", "-o", out, module+pkg)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if race {
+		cmd = exec.Command("go", "build", "-race", "-o", out, module+pkg)
+	}
 	if text, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build %s: %w\n%s", pkg, err, text)
 	}
