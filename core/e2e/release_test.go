@@ -42,7 +42,7 @@ const mirrored = `SELECT code, n, note FROM parts ORDER BY n`
 func newMixedSite(t *testing.T) *mixedSite {
 	s := &mixedSite{world: onRabbit(t, ""), mirrors: map[string][2]*database{}}
 	s.readings = s.database("postgres", "")
-	config := relayed(smallBatches+sealed, "") + pipeline("readings",
+	config := relayed(smallBatches+sealed, "") + "\n" + pipeline("readings",
 		block(`extract "folder"`, at("station"), `path = "csv"`, `settle = "50ms"`), parseCSV,
 		block(`transform "filter"`, at("centre"), `where = row.id > 1`), s.readings.block("load", at("bureau"), intoReadings))
 	for i, protocol := range []string{"binary", "xml", "delimited"} {
@@ -122,7 +122,7 @@ func TestReleasedPluginsStillRun(t *testing.T) {
 	w := newWorld(t, "")
 	db := w.database("sqlite", "out")
 	const fixed = `columns = ["id", "site"]` + "\nwidths = [3, 5]\n" + `types = { id = "int" }`
-	w.write("main.hcl", pipeline("in", inbox(), block(`parse "fixed"`, fixed), block(`encode "moody"`), db.block("load", intoReadings))+
+	w.write("main.hcl", pipeline("in", inbox(), block(`parse "fixed"`, fixed), block(`encode "moody"`, `mood = "calm"`), db.block("load", intoReadings))+
 		pipeline("names", block(`extract "names"`, `names = ["a", "b/c"]`), block(`load "folder"`, `path = "named"`)))
 	w.write("in/a.dat", "1  weir \n2  lake \n")
 	plugins := filepath.Join(*releaseDir, "plugins")
