@@ -170,3 +170,38 @@ func TestEditedTransformIsWarnedOfOnce(t *testing.T) {
 	w.command(0, "verify", "p", "--repair")
 	to.emails("staff", "hidden")
 }
+
+func TestRenamedTableDoesNotEscapeItsMaskWhenAnotherTakesItsName(t *testing.T) {
+	// Each database shows another of the three ways on.
+	for i, way := range []struct{ mask, extract, old string }{
+		{mask: `["users", "retired"]`, old: "hidden"},
+		{mask: `["users"]`, extract: `tables = ["users", "retired"]`, old: "ann@example.com"},
+		{mask: `["users"]`, extract: `tables = ["users"]`},
+	} {
+		t.Run(databaseKinds[i], func(t *testing.T) {
+			t.Parallel()
+			const arrived = `SELECT name FROM sqlite_master WHERE name = 'retired'`
+			w := newWorld(t, "")
+			from, to := w.database(databaseKinds[i], "from"), w.database("sqlite", "to")
+			from.people("users")
+			w.write("main.hcl", masking(from, to, "centre", `["users"]`))
+			w.once(0)
+			from.exec(`ALTER TABLE users RENAME TO retired`)
+			from.people("users")
+			for range 2 {
+				w.contains(w.once(1, "--patience", "1s"), `has been renamed to`, "retired")
+				to.has(arrived, "")
+			}
+			w.write("main.hcl", masking(from, to, "centre", way.mask, way.extract))
+			if status := w.start("--once").Wait(); status != 0 && status != 3 {
+				t.Fatalf("exit status %d", status)
+			}
+			if way.old == "" {
+				to.has(arrived, "")
+			} else {
+				to.emails("retired", way.old)
+			}
+			to.emails("users", "hidden")
+		})
+	}
+}
