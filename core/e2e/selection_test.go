@@ -184,15 +184,14 @@ func TestRenamedTableDoesNotEscapeItsMaskWhenAnotherTakesItsName(t *testing.T) {
 			w := newWorld(t, "")
 			from, to := w.database(databaseKinds[i], "from"), w.database("sqlite", "to")
 			from.people("users")
-			w.write("main.hcl", masking(from, to, "centre", `["users"]`))
+			w.write("main.hcl", masking(from, to, "station", `["users"]`))
 			w.once(0)
 			from.exec(`ALTER TABLE users RENAME TO retired`)
 			from.people("users")
-			for range 2 {
-				w.contains(w.once(1, "--patience", "1s"), `has been renamed to`, "retired")
-				to.has(arrived, "")
-			}
-			w.write("main.hcl", masking(from, to, "centre", way.mask, way.extract))
+			w.contains(w.command(1, "verify", "p", "--repair", "--patience", "1s"), "has been renamed to")
+			w.contains(w.once(1, "--patience", "1s"), "has been renamed to", "retired")
+			to.has(arrived, "")
+			w.write("main.hcl", masking(from, to, "station", way.mask, way.extract))
 			if status := w.start("--once").Wait(); status != 0 && status != 3 {
 				t.Fatalf("exit status %d", status)
 			}

@@ -65,27 +65,24 @@ state here too. Changes that are waiting are sent first. The exit status is 1 if
 		run.configFlags = f.configFlags
 		tables, err := a.verify(cmd.Context(), &run, args[1:], streams, action)
 		if *asJSON && err == nil {
-			err = printJSON(cmd.OutOrStdout(), map[string]any{"equal": verdictOn(tables) == nil, "tables": tables})
+			err = printJSON(cmd.OutOrStdout(), map[string]any{"equal": verify.Verdict(tables) == nil, "tables": tables})
 		} else if !*asJSON {
 			printTables(cmd.OutOrStdout(), tables)
 		}
 		if err != nil {
 			return err
 		}
-		return verdictOn(tables)
+		return verify.Verdict(tables)
 	}
 	return cmd
 }
 
 func checkComparable(streams []site.SentStream, repair bool) error {
 	for _, s := range streams {
-		flow := s.Pipeline.Flows[s.Origin]
-		switch {
-		case len(s.Pipeline.Parses) > 0:
-			return usageError("verify compares tables, and this pipeline reads files")
-		case flow.Hub != "" || len(flow.AtLoader[s.To]) > 0:
-			return usageError("the rows for %s pass a transform after they leave %s, so it cannot tell what they should be", s.To, s.Origin)
-		case repair && s.Pipeline.TwoWay() && s.From != streams[0].From:
+		if err := verify.Comparable(s.Stream); err != nil {
+			return exitError{exitUsage, err}
+		}
+		if repair && s.Pipeline.TwoWay() && s.From != streams[0].From {
 			return usageError("this pipeline is two-way; say with --node which side is right")
 		}
 	}
@@ -108,32 +105,6 @@ func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams
 		tables = append(tables, reply.Tables...)
 	}
 	return tables, err
-}
-
-func verdictOn(tables []verify.TableReport) error {
-	var differing, left, kept int64
-	compared := false
-	for _, t := range tables {
-		compared = compared || t.Skipped == ""
-		kept += t.Kept
-		if t.Left != nil {
-			left += *t.Left
-		} else {
-			differing += t.Differing
-		}
-	}
-	switch {
-	case !compared:
-		return errors.New("no table could be compared")
-	case kept > 0:
-		return fmt.Errorf("the target differs in %s, of which %d may have been there before the pipeline; --repair leaves those unless given --delete-extra",
-			count(int(differing+left), "row"), kept)
-	case left > 0:
-		return fmt.Errorf("%s could not be repaired; see what the target has set aside, or repair again", count(int(left), "row"))
-	case differing > 0:
-		return fmt.Errorf("the target differs in %s; --repair mends that", count(int(differing), "row"))
-	}
-	return nil
 }
 
 func printTables(w io.Writer, tables []verify.TableReport) {
