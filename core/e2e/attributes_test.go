@@ -75,6 +75,7 @@ func TestCheckFindsImpurityAndLostAttributes(t *testing.T) {
 		"numbers-rows":    `is a pure function: .* in smaller batches and another order, it lacks`,
 		"stamps-process":  `is a pure function: .* in a new process, it lacks`,
 		"rebuilds-tables": `keeps attributes: it drops the attributes of a table`,
+		"lenient":         `keeps attributes: it decodes bytes that are not of its format`,
 		"drops-tags":      `keeps attributes: a file's attributes: .*check.owner=part`,
 	} {
 		t.Run(code, func(t *testing.T) {

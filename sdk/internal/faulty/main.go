@@ -29,6 +29,7 @@ func main() {
 	add(newTransform, "drops-ends")
 	add(newPromisingTransform, "drops-repeats", "numbers-rows", "stamps-process", "rebuilds-tables")
 	add(newPromisingProtocol, "drops-tags")
+	add(newLenient, "lenient")
 	add(newFormatter, "unflushed")
 	add(newSource, "checkpoint-early", "stateless", "discards", "ack-once")
 	add(newSink, "appends", "forgets", "buffers", "no-epochs")

@@ -61,3 +61,17 @@ func (promiser) Wrap(_ context.Context, dst io.Writer, b *sdk.Batch) error {
 }
 
 func (promiser) Unwrap(_ context.Context, src []byte) (*sdk.Batch, error) { return sdk.ReadBatch(src) }
+
+// A lenient protocol takes what it cannot read for an empty batch.
+type lenient struct{ promiser }
+
+func newLenient(i sdk.Info) sdk.Service {
+	return sdk.NewProtocol(i, func(context.Context, *sdk.Env, struct{}) (sdk.Protocol, error) { return lenient{}, nil })
+}
+
+func (lenient) Unwrap(_ context.Context, src []byte) (*sdk.Batch, error) {
+	if b, err := sdk.ReadBatch(src); err == nil {
+		return b, nil
+	}
+	return &sdk.Batch{}, nil
+}

@@ -107,7 +107,7 @@ func stock(name string) *sdk.Rows {
 func batch(runs ...*sdk.Rows) *sdk.Batch { return &sdk.Batch{Rows: runs} }
 
 func TestFrozenLabel(t *testing.T) {
-	frozen, err := os.ReadFile("../../../testdata/v2/protocols/label.txt")
+	frozen, err := os.ReadFile("../../../testdata/v2/protocols/label")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,6 +120,9 @@ func TestFrozenLabel(t *testing.T) {
 		t.Errorf("wrote %s, %v", carry.LabelOf(want).Before(body), err)
 	}
 	same(t, got, want)
+	if string(body) != "what the protocol wrote\n" {
+		t.Errorf("the body is %q", body)
+	}
 
 	if err := label.Attach(batch(stock("t"), stock("u"))); !errors.Is(err, sdk.ErrBad) {
 		t.Errorf("the label of another batch gave %v", err)

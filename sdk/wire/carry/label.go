@@ -31,14 +31,23 @@ func LabelOf(b *sdk.Batch) Label {
 // Labelled reports whether data starts as a label does.
 func Labelled(data []byte) bool { return bytes.HasPrefix(data, []byte(labelMark)) }
 
-// Before returns the label's line followed by body.
+// Before returns the label's line followed by body, inverted. A lenient protocol might
+// otherwise skip the line and read the body, at a node that knows no labels.
 func (l Label) Before(body []byte) []byte {
 	line := bytes.NewBufferString(labelMark + labelVersion + " ")
 	encoder := json.NewEncoder(line)
 	encoder.SetEscapeHTML(false)
 	// Neither attributes nor a buffer can fail. Encode ends the line.
 	_ = encoder.Encode(l)
-	return slices.Concat(line.Bytes(), body)
+	return appendInverted(line.Bytes(), body)
+}
+
+func appendInverted(dst, data []byte) []byte {
+	dst = slices.Grow(dst, len(data))
+	for _, c := range data {
+		dst = append(dst, ^c)
+	}
+	return dst
 }
 
 // CutLabel undoes [Label.Before] for data that is [Labelled]. Its errors are marked [sdk.Bad].
@@ -54,7 +63,7 @@ func CutLabel(data []byte) (label Label, body []byte, err error) {
 	if err := json.Unmarshal(list, &label); err != nil {
 		return nil, nil, sdk.Bad(fmt.Errorf("the line of attributes: %w", err))
 	}
-	return label, body, nil
+	return label, appendInverted(nil, body), nil
 }
 
 // Attach gives b, as the protocol has decoded it, its attributes. Its error is marked [sdk.Bad].

@@ -2,9 +2,11 @@ package conform
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/xflow-etl/xflow/sdk"
+	"github.com/xflow-etl/xflow/sdk/wire/host"
 )
 
 // marked returns a copy of a run with attributes on all its parts, under names that start with prefix.
@@ -47,7 +49,23 @@ func (s stage) keepsAttributes(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", input.name, err)
 		}
 	}
-	return nil
+	if s.Service.KeepsAttributes {
+		return nil
+	}
+	return s.refusesLabel(ctx, sender, receiver, part)
+}
+
+// refusesLabel checks what the protocol does at a node that knows no labels, and gives it one whole.
+func (s stage) refusesLabel(ctx context.Context, sender, receiver *host.Instance, part sdk.Part) error {
+	labelled, err := s.encode(ctx, sender, layout(&sdk.Batch{Parts: []sdk.Part{part}}))
+	if err != nil {
+		return fmt.Errorf("encode: %w", err)
+	}
+	// Without its first letter, this host does not know it either.
+	if _, err = s.decode(ctx, receiver, labelled[1:]); err == nil {
+		return errors.New("it decodes bytes that are not of its format, so at an older node it would not refuse a batch with attributes")
+	}
+	return s.refusal("a batch with attributes, as an older node gives it,", err)
 }
 
 // passesAttributes checks that a transform passes on those of a run, its table and its
