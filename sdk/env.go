@@ -17,8 +17,8 @@ type Env struct {
 	// stages, and may not exist yet. A block may have several instances at once. A
 	// transform may keep a cache there, but nothing that changes its results.
 	DataDir string
-	// Once is set under `xflow run --once`: Read is called a single time, and
-	// should wait for what is nearly ready.
+	// Once is set under `xflow run --once`: Read is not polled, and should wait for
+	// what is nearly ready. Only a two-way pipeline calls it again, after its loads have written.
 	Once bool
 	// Batch bounds what a source or a parser emits.
 	Batch Limits
