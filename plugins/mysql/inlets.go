@@ -86,7 +86,19 @@ func (c *conn) Gather(ctx context.Context, to tables.Ref) error {
 	if err != nil || len(inlets) == 0 {
 		return err
 	}
-	ends, err := c.readInlets(ctx, inlets, "DESC LIMIT 1")
+	return gathering{conn: c, inlets: inlets, to: to}.run(ctx)
+}
+
+// A gathering moves the entries of some inlets to their buffer.
+type gathering struct {
+	conn   buffer.Conn
+	inlets []tables.Ref
+	to     tables.Ref
+}
+
+// run ends once it has passed the entries that it first saw, however many more come.
+func (g gathering) run(ctx context.Context) error {
+	ends, err := g.list(ctx, "DESC LIMIT 1")
 	if err != nil {
 		return err
 	}
@@ -98,12 +110,12 @@ func (c *conn) Gather(ctx context.Context, to tables.Ref) error {
 		}
 	}
 	for len(owed) > 0 {
-		lists, err := c.readInlets(ctx, inlets, "LIMIT "+strconv.Itoa(entriesPerMove))
+		lists, err := g.list(ctx, "LIMIT "+strconv.Itoa(entriesPerMove))
 		if err != nil {
 			return err
 		}
 		order, rest := mergeByTick(lists, entriesPerMove)
-		if err := c.move(ctx, inlets, order, to); err != nil {
+		if err := g.move(ctx, order); err != nil {
 			return err
 		}
 		for i, end := range owed {
@@ -124,18 +136,18 @@ type arrival struct {
 	seq, tick int64
 }
 
-// readInlets lists entries from one end of each inlet, as they are at one moment. While it waits for
+// list reads entries from one end of each inlet, as they are at one moment. While it waits for
 // an inlet that is locked it holds the others, so it lets go each second for whoever would lock those.
-func (c *conn) readInlets(ctx context.Context, inlets []tables.Ref, clause string) ([][]arrival, error) {
+func (g gathering) list(ctx context.Context, clause string) ([][]arrival, error) {
 	query := tables.Statement("SELECT /*+ SET_VAR(lock_wait_timeout = 1) */ * FROM (")
-	for i, inlet := range inlets {
+	for i, inlet := range g.inlets {
 		query.Add(tables.Separator(i, " UNION ALL "), "(SELECT ", strconv.Itoa(i), " inlet, seq, tick FROM ", inlet.SQL, " ORDER BY seq ", clause, ")")
 	}
 	query.Add(") xflow_inlets ORDER BY seq")
 	integer := &tables.Column{Column: sdk.Column{Type: sdk.TypeInt}}
 	for {
-		lists := make([][]arrival, len(inlets))
-		err := c.Query(ctx, query, []*tables.Column{integer, integer, integer}, func(row []sdk.Value) error {
+		lists := make([][]arrival, len(g.inlets))
+		err := g.conn.Query(ctx, query, []*tables.Column{integer, integer, integer}, func(row []sdk.Value) error {
 			inlet, _ := row[0].Int()
 			seq, _ := row[1].Int()
 			tick, _ := row[2].Int()
@@ -170,30 +182,33 @@ func mergeByTick(lists [][]arrival, most int) (order []arrival, rest [][]arrival
 
 // move takes entries to the buffer in one transaction. It finds each by its key, and so
 // does not wait for those of a transaction that is still open.
-func (c *conn) move(ctx context.Context, inlets []tables.Ref, order []arrival, to tables.Ref) error {
+func (g gathering) move(ctx context.Context, order []arrival) error {
 	if len(order) == 0 {
 		return nil
 	}
-	seqs, places := make([][]int64, len(inlets)), make([][]string, len(inlets))
+	seqs, places := make([][]int64, len(g.inlets)), make([][]string, len(g.inlets))
 	for place, a := range order {
 		seqs[a.inlet] = append(seqs[a.inlet], a.seq)
 		places[a.inlet] = append(places[a.inlet], fmt.Sprintf("SELECT %d place, %d n", place, a.seq))
 	}
-	var selects, deletes []string
-	for i, inlet := range inlets {
-		if seqs[i] == nil {
-			continue
+	var selects []string
+	for i, inlet := range g.inlets {
+		if len(places[i]) > 0 {
+			selects = append(selects, fmt.Sprintf("SELECT s.place, %s FROM (%s) s STRAIGHT_JOIN %s b FORCE INDEX (PRIMARY) ON b.seq = s.n",
+				movedColumns, strings.Join(places[i], " UNION ALL "), inlet.SQL))
 		}
-		selects = append(selects, fmt.Sprintf("SELECT s.place, %s FROM (%s) s STRAIGHT_JOIN %s b FORCE INDEX (PRIMARY) ON b.seq = s.n",
-			movedColumns, strings.Join(places[i], " UNION ALL "), inlet.SQL))
-		deletes = append(deletes, c.DeleteByKey(inlet, seqs[i]))
 	}
-	insert := fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM (%s) xflow_moved ORDER BY place", to.SQL, movedColumns, strings.Join(selects, " UNION ALL "))
-	if err := c.Begin(ctx, tables.Write); err != nil {
+	insert := fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM (%s) xflow_moved ORDER BY place", g.to.SQL, movedColumns, strings.Join(selects, " UNION ALL "))
+	if err := g.conn.Begin(ctx, tables.Write); err != nil {
 		return err
 	}
-	if err := tables.Run(ctx, c, append([]string{insert}, deletes...)...); err != nil {
+	if err := tables.Run(ctx, g.conn, insert); err != nil {
 		return err
 	}
-	return c.Commit(ctx)
+	for i, inlet := range g.inlets {
+		if err := buffer.Delete(ctx, g.conn, inlet, seqs[i]); err != nil {
+			return err
+		}
+	}
+	return g.conn.Commit(ctx)
 }

@@ -106,8 +106,11 @@ func RecopiedAt(run *sdk.Rows) int64 {
 
 // send emits a run that follows the rows counted so far.
 func (c *copying) send(run *sdk.Rows, last bool) error {
-	run.File, run.First, run.Last = c.file(), c.at.Number == 0, last
-	c.at.Number, c.at.Done = c.at.Number+int64(run.Len()), last
+	run.File = c.file()
+	run.First = c.at.Number == 0
+	run.Last = last
+	c.at.Number += int64(run.Len())
+	c.at.Done = last
 	return c.emit(&sdk.Batch{Rows: []*sdk.Rows{run}})
 }
 
@@ -115,7 +118,8 @@ func (c *copying) send(run *sdk.Rows, last bool) error {
 func (c *copying) restart(next progress) error {
 	abort := &sdk.Rows{Table: c.Sent, File: c.file(), Abort: true}
 	begun := c.at.Number > 0
-	if c.at = next; !begun {
+	c.at = next
+	if !begun {
 		return nil
 	}
 	c.env.Log.Warn("the copy cannot go on where it stopped, and starts again", "table", c.Sent.Name)

@@ -196,7 +196,8 @@ func newUnit(name string, local *tables.Table, key []*tables.Column, alias table
 	u.Sent.SetCaptured(true)
 	for _, c := range local.Columns {
 		sent := c.Column
-		if sent.Name = cmp.Or(names[c], c.Name); u.Sent.Index(sent.Name) >= 0 {
+		sent.Name = cmp.Or(names[c], c.Name)
+		if u.Sent.Index(sent.Name) >= 0 {
 			return nil, fmt.Errorf("two columns would travel as %q", sent.Name)
 		}
 		u.Sent.Columns = append(u.Sent.Columns, sent)

@@ -9,7 +9,6 @@ package snapshot
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,32 +17,6 @@ import (
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
-
-// Settings are those that every database's extract block has.
-type Settings struct {
-	Tables  []string       `xflow:"tables" doc:"The tables or views to read. The default is every table."`
-	Query   string         `xflow:"query" role:"query" doc:"A SELECT whose result is copied in place of tables."`
-	Name    string         `xflow:"name" role:"table" doc:"The name that a query's records travel under. The default is the pipeline's."`
-	Key     []string       `xflow:"key" doc:"The columns that identify a row of a query's result."`
-	Every   time.Duration  `xflow:"every" doc:"How often to copy. The default is once."`
-	Aliases tables.Aliases `xflow:"alias" doc:"A table's names in this database."`
-}
-
-// Check validates the settings of a block that captures changes, or of one that does not.
-func (s Settings) Check(captures bool) error {
-	errs := []error{s.Aliases.Validate()}
-	refuse := func(wrong bool, message string) {
-		if wrong {
-			errs = append(errs, errors.New(message))
-		}
-	}
-	refuse(captures && s.Every > 0, `every: has no effect where changes are captured; set mode = "copy"`)
-	refuse(s.Query != "" && len(s.Tables) > 0, "tables: has no effect beside query")
-	refuse(s.Query == "" && s.Name != "", "name: has no effect without query; an alias block renames a table")
-	refuse(s.Query == "" && len(s.Key) > 0, "key: has no effect without query; a table has its own, and a load block may set another")
-	refuse(s.Every < 0, "every: must not be negative")
-	return errors.Join(errs...)
-}
 
 // A Source is also an [sdk.Copier], an [sdk.Waiter], an [sdk.Acker] and an [sdk.Scanner].
 type Source struct {

@@ -112,7 +112,8 @@ func (c *copying) respool(ctx context.Context) (same bool, err error) {
 		return false, err
 	}
 	digest := hex.EncodeToString(sum.Sum(nil)[:16])
-	if same = digest == c.at.Digest; !same {
+	same = digest == c.at.Digest
+	if !same {
 		if c.until != nil {
 			return false, nil
 		} else if c.at.Digest != "" && len(c.Sent.Key) == 0 {

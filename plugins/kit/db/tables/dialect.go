@@ -137,7 +137,8 @@ func (l *Link) Use(ctx context.Context, f func(Conn) error) error {
 // Close ends the session, if there is one.
 func (l *Link) Close() error {
 	conn := l.conn
-	if l.conn = nil; conn == nil {
+	l.conn = nil
+	if conn == nil {
 		return nil
 	}
 	return conn.Close()

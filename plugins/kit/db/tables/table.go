@@ -127,7 +127,8 @@ func (t *Table) AddIndexes(rows [][]string) {
 		if slices.Contains(index, nil) {
 			continue
 		}
-		if t.Unique = append(t.Unique, index); group[0][1] == "1" {
+		t.Unique = append(t.Unique, index)
+		if group[0][1] == "1" {
 			t.Primary = index
 		}
 	}

@@ -92,9 +92,9 @@ func (at *site) fetch(ctx context.Context, seqs []int64) (entries []*buffer.Entr
 
 // stamp gives versions to the entries that have none.
 func (at *site) stamp(ctx context.Context) error {
-	s := &stamper{Store: at.store, Conn: at.conn}
+	s := &stamper{store: at.store, conn: at.conn}
 	for _, w := range at.ordered {
-		s.Records = append(s.Records, w.record)
+		s.records = append(s.records, w.record)
 	}
 	if err := at.conn.Begin(ctx, tables.Write); err != nil {
 		return err
@@ -102,7 +102,7 @@ func (at *site) stamp(ctx context.Context) error {
 	if err := at.store.Lock(ctx, at.conn); err != nil {
 		return err
 	}
-	if err := s.Run(ctx); err != nil {
+	if err := s.run(ctx); err != nil {
 		return err
 	}
 	return at.conn.Commit(ctx)

@@ -17,25 +17,26 @@ var stampLimits = sdk.Limits{Rows: 5000, Bytes: 4 << 20}
 
 // A stamper gives versions to the changes in buffers, under the store's lock.
 type stamper struct {
-	*conflict.Store
-	Conn buffer.Conn
-	// Records are those whose buffers are stamped.
-	Records []*buffer.Record
-	conflict.Watch
+	store *conflict.Store
+	conn  buffer.Conn
+	// records are those whose buffers are stamped.
+	records []*buffer.Record
+	watch   conflict.Watch
 
 	refs    []tables.Ref
 	indexes map[string]*rowkey.Index
 }
 
-// Run stamps every entry that has been committed.
-func (s *stamper) Run(ctx context.Context) (err error) {
+// run stamps every entry that has been committed.
+func (s *stamper) run(ctx context.Context) (err error) {
 	var done []string
-	for _, r := range s.Records {
+	for _, r := range s.records {
 		if r.Author == "" || slices.Contains(done, r.Buffer) {
 			continue
 		}
-		if done = append(done, r.Buffer); s.refs == nil {
-			if s.refs, err = s.Conn.Tables(ctx); err != nil {
+		done = append(done, r.Buffer)
+		if s.refs == nil {
+			if s.refs, err = s.conn.Tables(ctx); err != nil {
 				return err
 			}
 		}
@@ -49,22 +50,29 @@ func (s *stamper) Run(ctx context.Context) (err error) {
 }
 
 func (s *stamper) stampBuffer(ctx context.Context, ref tables.Ref) error {
-	highest, err := buffer.Highest(ctx, s.Conn, ref)
-	for after := int64(0); err == nil && after < highest; {
-		list, err := buffer.List(ctx, s.Conn, ref, fmt.Sprintf("WHERE seq > %d AND seq <= %d AND stamps IS NULL", after, highest), stampLimits.Rows)
+	highest, err := buffer.Highest(ctx, s.conn, ref)
+	if err != nil {
+		return err
+	}
+	for after := int64(0); after < highest; {
+		list, err := buffer.List(ctx, s.conn, ref, fmt.Sprintf("WHERE seq > %d AND seq <= %d AND stamps IS NULL", after, highest), stampLimits.Rows)
 		if err != nil || len(list) == 0 {
 			return err
 		}
 		seqs := buffer.Lowest(list, stampLimits)
-		entries, err := buffer.Fetch(ctx, s.Conn, ref, seqs)
-		if err == nil {
-			err = s.stampPage(ctx, ref, entries)
-		}
-		if after = seqs[len(seqs)-1]; err != nil || (len(seqs) == len(list) && len(list) < stampLimits.Rows) {
+		entries, err := buffer.Fetch(ctx, s.conn, ref, seqs)
+		if err != nil {
 			return err
 		}
+		if err := s.stampPage(ctx, ref, entries); err != nil {
+			return err
+		}
+		if len(seqs) == len(list) && len(list) < stampLimits.Rows {
+			break
+		}
+		after = seqs[len(seqs)-1]
 	}
-	return err
+	return nil
 }
 
 // A touch is what one change does to one row.
@@ -92,13 +100,13 @@ func (s *stamper) stampPage(ctx context.Context, ref tables.Ref, entries []*buff
 			ids = append(ids, t.id)
 		}
 	}
-	stored, err := s.Get(ctx, s.Conn, ids)
+	stored, err := s.store.Get(ctx, s.conn, ids)
 	if err != nil {
 		return err
 	}
 	updates := conflict.Updates{}
 	for i, e := range entries {
-		r, relayed := readings[i], s.Loaded != nil && s.Loaded(conflict.Trail(e.Trail))
+		r, relayed := readings[i], s.watch.Loaded != nil && s.watch.Loaded(conflict.Trail(e.Trail))
 		stamps := make([]sdk.Version, len(r.changes))
 		for j, touches := range r.changes {
 			v, known := stored[touches[0].id]
@@ -110,18 +118,18 @@ func (s *stamper) stampPage(ctx context.Context, ref tables.Ref, entries []*buff
 					stored[t.id] = v
 					updates.Set(r.index, t.id, t.key, v, t.deleted)
 				}
-				if s.Local != nil && !relayed {
-					s.Local(t.id)
+				if s.watch.Local != nil && !relayed {
+					s.watch.Local(t.id)
 				}
 			}
 			stamps[j] = v
 		}
 		e.Stamp(stamps)
 	}
-	if err := s.Put(ctx, s.Conn, updates); err != nil {
+	if err := s.store.Put(ctx, s.conn, updates); err != nil {
 		return err
 	}
-	return buffer.StoreStamps(ctx, s.Conn, ref, entries)
+	return buffer.StoreStamps(ctx, s.conn, ref, entries)
 }
 
 // next raises v above what other authors have given its rows. It need only equal this
@@ -140,18 +148,19 @@ func next(v sdk.Version, touches []touch, stored map[string]sdk.Version) sdk.Ver
 
 // read finds no changes in an entry that will never be sent.
 func (s *stamper) read(ctx context.Context, ref tables.Ref, e *buffer.Entry) (r reading, err error) {
-	i := slices.IndexFunc(s.Records, func(r *buffer.Record) bool { return r.Buffer == ref.Name && e.Seq <= r.Former[e.Tag] })
+	i := slices.IndexFunc(s.records, func(r *buffer.Record) bool { return r.Buffer == ref.Name && e.Seq <= r.Former[e.Tag] })
 	if i < 0 {
-		i = slices.IndexFunc(s.Records, func(r *buffer.Record) bool { return r.Buffer == ref.Name && r.Tag == e.Tag && r.Table != "" })
+		i = slices.IndexFunc(s.records, func(r *buffer.Record) bool { return r.Buffer == ref.Name && r.Tag == e.Tag && r.Table != "" })
 	}
-	if i < 0 || e.Seq <= s.Records[i].Void || e.Op == sdk.OpTruncate {
+	if i < 0 || e.Seq <= s.records[i].Void || e.Op == sdk.OpTruncate {
 		return r, nil
 	}
-	r.record = s.Records[i]
-	if r.index, err = s.index(ctx, r.record.Table); r.index == nil {
+	r.record = s.records[i]
+	r.index, err = s.index(ctx, r.record.Table)
+	if r.index == nil {
 		return r, err
 	}
-	changes, err := s.Conn.Changes(e, r.index.Table, false)
+	changes, err := s.conn.Changes(e, r.index.Table, false)
 	if errors.Is(err, buffer.ErrNoKey) {
 		return r, nil
 	}
@@ -174,7 +183,7 @@ func (s *stamper) index(ctx context.Context, name string) (*rowkey.Index, error)
 	if x := s.indexes[name]; x != nil || !found {
 		return x, nil
 	}
-	t, err := s.Conn.Describe(ctx, ref)
+	t, err := s.conn.Describe(ctx, ref)
 	if err != nil || t.Key() == nil {
 		return nil, err
 	}

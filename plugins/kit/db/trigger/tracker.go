@@ -52,10 +52,10 @@ func (t *tracker) Stamp(ctx context.Context, conn tables.Conn, store *conflict.S
 		if err != nil {
 			return err
 		}
-		t.stamper = &stamper{Store: store, Conn: capturing, Records: t.records}
+		t.stamper = &stamper{store: store, conn: capturing, records: t.records}
 	}
-	t.stamper.Watch = watch
-	return t.stamper.Run(ctx)
+	t.stamper.watch = watch
+	return t.stamper.run(ctx)
 }
 
 func (t *tracker) Additions(ctx context.Context, conn tables.Conn, table *tables.Table) ([]conflict.Addition, error) {
