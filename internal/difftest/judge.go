@@ -25,12 +25,11 @@ func (r *runner) catchUp(ctx context.Context) error {
 	if err := r.stop(false); err != nil {
 		return err
 	}
-	status, err := r.runAndCompare(ctx)
-	// A run takes what the sources held at its start, so the rows that its own loads cascade to wait for the next.
-	if err == nil && slices.ContainsFunc(r.last.unexplained, func(d difference) bool { return r.c.cascadesBothWays(d.table) }) {
-		status, err = r.runAndCompare(ctx)
-	}
+	status, err := r.runOnce(ctx)
 	if err != nil {
+		return err
+	}
+	if err := r.compare(ctx, status); err != nil {
 		return err
 	}
 	var doubted map[string]string
@@ -64,13 +63,6 @@ func (r *runner) catchUp(ctx context.Context) error {
 	r.altered = false
 	r.caughtUp = true
 	return nil
-}
-
-func (r *runner) runAndCompare(ctx context.Context) (status int, err error) {
-	if status, err = r.runOnce(ctx); err != nil {
-		return 0, err
-	}
-	return status, r.compare(ctx, status)
 }
 
 // runOnce returns the status of a run that took all that there was.

@@ -98,8 +98,13 @@ func readdColumn(w writer) step {
 	length := 40
 	if w.c.Pair.Kinds[w.end] == SQLite {
 		// A last column that comes back alike leaves no trace there, as the manual says. SQLite enforces no length.
-		length += w.next()
+		// The first time the column moves to the end, which must be noticed by itself.
+		longer := length + w.next()
+		if w.t.readded {
+			length = longer
+		}
 	}
+	w.t.readded = true
 	readd := fmt.Sprintf("ALTER TABLE {t} DROP COLUMN {s}; ALTER TABLE {t} ADD COLUMN {s} varchar(%d)", length)
 	s := w.step(alter, w.sql(readd+pick(w, "", " DEFAULT 'again'"))...)
 	// A target that xflow made between the two statements would lack the column.

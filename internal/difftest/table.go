@@ -18,6 +18,8 @@ type table struct {
 	// text is the present name of s, and added lists the columns that DDL has added.
 	text  string
 	added []string
+	// readded is set once s may have been dropped and added again, and so be the last column.
+	readded bool
 
 	unique bool
 	// deferrable puts off the checks of the key, of u and of ref, where the dialect can.
