@@ -35,8 +35,7 @@ func doubtRestored(ctx context.Context, env *sdk.Env, conn tables.Conn, s *schem
 	return nil
 }
 
-// Resume returns an error marked [sdk.Lost] if the database lacks the batch that the node knows
-// to be a stream's last. It writes nothing.
+// Resume implements [sdk.Resumer].
 func (s *sink) Resume(ctx context.Context, last sdk.Mark) error {
 	known := position.Position{Epoch: last.Epoch, Seq: last.Seq}
 	next := position.Position{Epoch: last.Epoch, Seq: last.Seq + 1}

@@ -31,8 +31,9 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// New returns a sink that is also an [sdk.Scanner], an [sdk.Matcher] and an [sdk.Detacher]. It connects
-// when it is first used. A database that xflow cannot capture gives [conflict.Untracked].
+// New returns a sink that is also an [sdk.Scanner], an [sdk.Matcher], an [sdk.Resumer] and an
+// [sdk.Detacher]. It connects when it is first used.
+// A database that xflow cannot capture gives [conflict.Untracked].
 func New(env *sdk.Env, s Settings, d tables.Dialect, tracker conflict.OpenTracker) (sdk.Sink, error) {
 	shared := len(env.Origins) > 1
 	changes, err := batch.New(batch.Options{IgnoreDeletes: s.ignoresDeletes(), Shared: shared, Options: s.Options})
@@ -51,6 +52,13 @@ func New(env *sdk.Env, s Settings, d tables.Dialect, tracker conflict.OpenTracke
 	k.forget()
 	return k, nil
 }
+
+var (
+	_ sdk.Scanner  = (*sink)(nil)
+	_ sdk.Matcher  = (*sink)(nil)
+	_ sdk.Resumer  = (*sink)(nil)
+	_ sdk.Detacher = (*sink)(nil)
+)
 
 type sink struct {
 	settings    Settings

@@ -1,7 +1,6 @@
 package apply_test
 
 import (
-	"context"
 	"strings"
 	"testing"
 
@@ -31,9 +30,7 @@ func TestDatabaseThatIsOnlyLoaded(t *testing.T) {
 func TestResumeNoticesADatabaseThatHasGoneBack(t *testing.T) {
 	d := loadtest.New(t, apply.Settings{}, table)
 	resume := func(seq uint64) error {
-		return d.Sink.(interface {
-			Resume(context.Context, sdk.Mark) error
-		}).Resume(t.Context(), sdk.Mark{Stream: "s", Epoch: 1, Seq: seq})
+		return d.Sink.(sdk.Resumer).Resume(t.Context(), sdk.Mark{Stream: "s", Epoch: 1, Seq: seq})
 	}
 	if err := resume(1); err == nil || !strings.Contains(err.Error(), "lacks batches 1 to 1") || len(d.Doubts()) > 0 {
 		t.Errorf("with no position: %v, and doubts %q", err, d.Doubts())

@@ -160,7 +160,7 @@ func (w *writer) compareTaken(ctx context.Context, changes []*batch.Change, owne
 func (o *Owners) report(doubts *batch.Doubts, b *schema.Binding, origin string, collisions []collision) {
 	for _, c := range collisions {
 		known := len(doubts.List)
-		doubts.Add(b, fmt.Sprintf("rows from %q have overwritten rows from %q that have the same key in table %q; %s, and resync",
+		doubts.Add(b, fmt.Sprintf("rows from %q have overwritten rows from %q that have the same key in table %q; %s, resync, and then run xflow doubts dismiss",
 			origin, c.origin, b.Table.Name, schema.GatherAdvice))
 		if len(doubts.List) > known {
 			o.block.Env.Log.Warn("rows of two nodes collide", "table", b.Table.Name, "key", showKey(c.key), "origin", origin, "overwrites", c.origin)
