@@ -55,6 +55,9 @@ func (l *Ledger) supersede(changes *store.AsideChanges, stage Stage, b *sdk.Batc
 		s.locate(runs)
 	}
 	for i, rows := range runs {
+		if err := s.recopy(i, rows); err != nil {
+			return nil, err
+		}
 		for _, of := range l.keyed[stage.Name] {
 			if err := s.run(i, rows, of); err != nil {
 				return nil, err
@@ -182,6 +185,39 @@ func (s *sweep) truncate(table string, here position) {
 			s.stale[it.Aside] = true
 		}
 	}
+}
+
+// recopy lets a run that begins a fresh copy of a table supersede the rows that are set aside for it.
+// A table that a transform has renamed may have the rows of others too.
+func (s *sweep) recopy(number int, rows *sdk.Rows) error {
+	table := rows.Table.Name
+	if !rows.Recopy() || rows.Retried || s.stage.KeepsRows || rows.File == nil || rows.File.Name != table {
+		return nil
+	}
+	s.changes.Truncated = append(s.changes.Truncated, store.StageKey{Stage: s.stage.Name, Key: table, Revise: outlastsCopy})
+	earlier := slices.Clone(s.changes.Added)
+	for _, it := range s.items {
+		if s.passed(it, position{run: number}) {
+			earlier = append(earlier, it.Aside)
+		}
+	}
+	for _, a := range earlier {
+		if a.Stage != s.stage.Name || a.Table != table || a.Key == "" {
+			continue
+		}
+		keep, err := outlastsCopy(a)
+		if err != nil {
+			return err
+		}
+		s.stale[a] = s.stale[a] || !keep
+	}
+	return nil
+}
+
+// outlastsCopy reports whether an item does what no copy would: it ends a key, or has none.
+func outlastsCopy(a *store.Aside) (bool, error) {
+	it, _, err := read(a)
+	return it.rows == nil || it.row.Op >= sdk.OpDelete || a.OldKey() != "" || a.Key == anyRow, err
 }
 
 // meet lets a change supersede the items of its row, by its old key and its new one.

@@ -24,7 +24,7 @@ type AsideChanges struct {
 	Retrying string
 	// Superseded is in the order of the records that supersede.
 	Superseded []StageKey
-	// Truncated has, in place of keys, the names of tables whose items all go.
+	// Truncated has, in place of keys, the names of tables whose items all go, but for those that Revise keeps.
 	Truncated []StageKey
 	// Added are given their IDs by the commit. One that was kept already gets none.
 	Added []*Aside
@@ -45,11 +45,38 @@ func (c *AsideChanges) write(tx *sql.Tx, gone *[]string) error {
 		return err
 	}
 	for _, k := range c.Truncated {
-		if _, err := tx.Exec(`DELETE FROM aside WHERE task = ? AND sender = ? AND stage = ? AND tbl = ? AND key != ''`, c.Task, c.Sender, k.Stage, k.Key); err != nil {
+		if err := c.truncate(tx, k); err != nil {
 			return err
 		}
 	}
 	return c.add(tx, gone)
+}
+
+func (c *AsideChanges) truncate(tx *sql.Tx, k StageKey) error {
+	const ofTable = ` FROM aside WHERE task = ? AND sender = ? AND stage = ? AND tbl = ? AND key != ''`
+	if k.Revise == nil {
+		_, err := tx.Exec(`DELETE`+ofTable, c.Task, c.Sender, k.Stage, k.Key)
+		return err
+	}
+	// Only the IDs are held at once, as the records may be large.
+	ids, err := collect(tx, only[int64], `SELECT id`+ofTable, c.Task, c.Sender, k.Stage, k.Key)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		items, err := collect(tx, (*Aside).fields, `SELECT `+asideColumns+` FROM aside WHERE id = ?`, id)
+		if err != nil {
+			return err
+		}
+		keep, err := k.Revise(&items[0])
+		if err == nil && !keep {
+			_, err = tx.Exec(`DELETE FROM aside WHERE id = ?`, id)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *AsideChanges) supersede(tx *sql.Tx) error {
