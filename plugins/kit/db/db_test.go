@@ -47,7 +47,7 @@ func (plainConn) Release(string) string         { return "" }
 
 func checkSpelling(s *tables.SQL) error {
 	text := s.Render(func(dst []byte, _ int) []byte { return append(dst, '?') })
-	if text == "" || strings.Contains(text, "LIMIT") || strings.Contains(text, "FOR UPDATE") {
+	if text == "" || strings.Contains(text, "LIMIT") || strings.Contains(text, "SAVEPOINT") || strings.Contains(text, "FOR UPDATE") {
 		return errors.New("not in this dialect: " + text)
 	}
 	return nil
