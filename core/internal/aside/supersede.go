@@ -197,7 +197,7 @@ func (s *sweep) recopy(number int, rows *sdk.Rows) error {
 	s.changes.Truncated = append(s.changes.Truncated, store.StageKey{Stage: s.stage.Name, Key: table, Revise: outlastsCopy})
 	earlier := slices.Clone(s.changes.Added)
 	for _, it := range s.items {
-		if s.passed(it, position{run: number}) {
+		if s.passed(it, position{run: number, row: -1}) {
 			earlier = append(earlier, it.Aside)
 		}
 	}

@@ -45,7 +45,8 @@ func (x *Executor) writerOf(b *schema.Binding) *writer {
 		x.writers = map[*schema.Binding]*writer{}
 	}
 	if x.writers[b] == nil {
-		x.writers[b] = &writer{Binding: b, conn: x.Conn, index: rowkey.NewIndex(b.Table, b.Key), exact: x.Versioned, doubts: x.Doubts}
+		r := &reader{Binding: b, conn: x.Conn, index: rowkey.NewIndex(b.Table, b.Key), exact: x.Versioned}
+		x.writers[b] = &writer{Binding: b, conn: x.Conn, reader: r, doubts: x.Doubts}
 	}
 	return x.writers[b]
 }

@@ -63,7 +63,7 @@ func (w *writer) has(ctx context.Context, key, other []sdk.Value) (bool, error) 
 	if err != nil || !found || !w.Loose() {
 		return found, err
 	}
-	rows, err := w.locate(ctx, w.Key, [][]sdk.Value{key})
+	rows, err := w.reader.locate(ctx, w.Key, [][]sdk.Value{key})
 	if err != nil {
 		return false, err
 	}
@@ -84,7 +84,7 @@ func (w *writer) handOver(ctx context.Context, from, to []sdk.Value) error {
 	if len(w.dependants) == 0 {
 		return nil
 	}
-	rows, err := w.locate(ctx, w.Key, [][]sdk.Value{from, to})
+	rows, err := w.reader.locate(ctx, w.Key, [][]sdk.Value{from, to})
 	if err != nil || rows[0].own == 0 || rows[1].own == 0 {
 		return err
 	}

@@ -136,14 +136,14 @@ func (w *writer) compareTaken(ctx context.Context, changes []*batch.Change, owne
 	for i, c := range changes {
 		keys[i] = c.Key()
 	}
-	found, err := w.locate(ctx, w.Columns, keys)
+	found, err := w.reader.locate(ctx, w.Columns, keys)
 	if err != nil {
 		return nil, nil, err
 	}
 	for i, c := range changes {
 		id := w.ownerID(keys[i])
 		if found[i].own > 0 {
-			differing, err := w.differing(ctx, w.Columns, c.Values, found[i].row)
+			differing, err := w.reader.differing(ctx, w.Columns, c.Values, found[i].row)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -168,4 +168,4 @@ func (o *Owners) report(doubts *batch.Doubts, b *schema.Binding, origin string, 
 	}
 }
 
-func (w *writer) ownerID(key []sdk.Value) string { return w.index.ID(w.IndexKey(w.index, key)) }
+func (w *writer) ownerID(key []sdk.Value) string { return w.reader.index.ID(w.IndexKey(w.reader.index, key)) }

@@ -96,7 +96,7 @@ func (w *writer) foldedKey(key []sdk.Value) string {
 			key[k] = sdk.Text(tables.Fold(key[k].String(), ignores))
 		}
 	}
-	return w.index.Spelling(w.Key, key)
+	return w.reader.index.Spelling(w.Key, key)
 }
 
 // ReadBack compares the rows that triggers may have altered with what they were given, and doubts
@@ -121,7 +121,7 @@ func (x *Executor) compare(ctx context.Context, w *writer, changes []*batch.Chan
 	for i, c := range changes {
 		keys[i] = c.Key()
 	}
-	found, err := w.locate(ctx, w.Columns, keys)
+	found, err := w.reader.locate(ctx, w.Columns, keys)
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (x *Executor) compare(ctx context.Context, w *writer, changes []*batch.Chan
 			}
 			continue
 		}
-		differing, err := w.differing(ctx, w.Columns, c.Values, found[i].row)
+		differing, err := w.reader.differing(ctx, w.Columns, c.Values, found[i].row)
 		if err != nil {
 			return err
 		}

@@ -73,7 +73,7 @@ func (w *writer) removeChecked(ctx context.Context, keys [][]sdk.Value) error {
 
 // present returns those of some keys that have a row, which must be their only one.
 func (w *writer) present(ctx context.Context, keys [][]sdk.Value) (present [][]sdk.Value, err error) {
-	found, err := w.locate(ctx, w.Key, keys)
+	found, err := w.reader.locate(ctx, w.Key, keys)
 	for i, f := range found {
 		if f.own > 1 {
 			return nil, tables.ErrSeveralRows

@@ -8,7 +8,6 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/batch"
 	"github.com/xflow-etl/xflow/plugins/kit/db/load"
-	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/schema"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -20,10 +19,8 @@ import (
 // that each row gets just the statement that it needs, and what that touched is counted.
 type writer struct {
 	*schema.Binding
-	conn  load.Conn
-	index *rowkey.Index
-	// exact is set if keys are compared as spelled, even where the source ignores case.
-	exact bool
+	conn   load.Conn
+	reader *reader
 	// touch is set while rows are to be written even if they have their values already.
 	touch bool
 	// collided is set once rows that seemed new were not.
@@ -70,7 +67,7 @@ func (w *writer) distinctKeys(set *tables.Set) (keys [][]sdk.Value) {
 	seen := map[string]bool{}
 	for i := range min(len(set.Rows), tables.KeysPerStatement) {
 		key := load.ValuesOf(set, i, w.Key)
-		spelling := w.index.Spelling(w.Key, key)
+		spelling := w.reader.index.Spelling(w.Key, key)
 		if seen[spelling] {
 			break
 		}
@@ -87,13 +84,13 @@ func (w *writer) merge(ctx context.Context, set *tables.Set, keys [][]sdk.Value)
 	if upserts {
 		columns = w.Key
 	}
-	found, err := w.locate(ctx, columns, keys)
+	found, err := w.reader.locate(ctx, columns, keys)
 	if err != nil {
 		return err
 	}
 	var present, absent [][]sdk.Value
 	for i, row := range set.Rows {
-		if err := w.obstacle(found[i]); err != nil {
+		if err := w.reader.obstacle(found[i]); err != nil {
 			return err
 		}
 		switch {
@@ -140,7 +137,7 @@ func (w *writer) insert(ctx context.Context, set *tables.Set) error {
 	for i := range keys {
 		keys[i] = load.ValuesOf(set, i, w.Key)
 	}
-	found, err := w.locate(ctx, w.Key, keys)
+	found, err := w.reader.locate(ctx, w.Key, keys)
 	if err != nil || !slices.ContainsFunc(found, func(f finding) bool { return f.own == 0 }) {
 		return err
 	}
@@ -159,11 +156,11 @@ func (w *writer) update(ctx context.Context, set *tables.Set, key []sdk.Value) (
 		n, err := load.Update(ctx, w.conn, set, assigned, w.Key, key)
 		return n > 0, err
 	}
-	found, err := w.locate(ctx, set.Columns, [][]sdk.Value{key})
+	found, err := w.reader.locate(ctx, set.Columns, [][]sdk.Value{key})
 	if err != nil || found[0].own == 0 {
 		return false, err
 	}
-	if err := w.obstacle(found[0]); err != nil {
+	if err := w.reader.obstacle(found[0]); err != nil {
 		return false, err
 	}
 	return true, w.rewrite(ctx, set, key, found[0].row)
@@ -172,7 +169,7 @@ func (w *writer) update(ctx context.Context, set *tables.Set, key []sdk.Value) (
 // rewrite gives a set's one row to the row of key, which has the values before. If they
 // are the same, it writes nothing, so that no trigger fires.
 func (w *writer) rewrite(ctx context.Context, set *tables.Set, key, before []sdk.Value) error {
-	assigned, err := w.differing(ctx, set.Columns, set.Rows[0], before)
+	assigned, err := w.reader.differing(ctx, set.Columns, set.Rows[0], before)
 	if err != nil || (len(assigned) == 0 && !w.touch) {
 		return err
 	}
@@ -190,7 +187,7 @@ func (w *writer) rewrite(ctx context.Context, set *tables.Set, key, before []sdk
 	case n > 1 && w.Loose():
 		return tables.ErrSeveralRows
 	}
-	after, err := w.locate(ctx, set.Columns, [][]sdk.Value{key})
+	after, err := w.reader.locate(ctx, set.Columns, [][]sdk.Value{key})
 	switch {
 	case err != nil:
 		return err
