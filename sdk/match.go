@@ -44,7 +44,10 @@ func (s *server) Match(ctx context.Context, req *wire.MatchRequest) (*wire.Match
 	if err != nil {
 		return nil, err
 	}
-	defer in.begin()()
+	if err := in.begin(); err != nil {
+		return nil, err
+	}
+	defer in.end()
 	b, err := ReadBatch(req.Batch)
 	if err != nil || len(b.Rows) != 1 {
 		return nil, errors.New("a match must give one run")

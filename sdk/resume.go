@@ -20,6 +20,9 @@ func (s *server) Resume(ctx context.Context, req *wire.ResumeRequest) (*wire.Emp
 	if err != nil {
 		return nil, err
 	}
-	defer in.begin()()
+	if err := in.begin(); err != nil {
+		return nil, err
+	}
+	defer in.end()
 	return &wire.Empty{}, resumer.Resume(ctx, Mark{Stream: req.Stream, Epoch: req.Epoch, Seq: req.Seq})
 }

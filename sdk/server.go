@@ -32,6 +32,8 @@ type instance struct {
 	impl any
 	// serial keeps calls apart even when xflow has given up on the earlier one.
 	serial sync.Mutex
+	// closed is guarded by serial.
+	closed bool
 }
 
 func (s *server) Describe(context.Context, *wire.Empty) (*wire.Description, error) {
@@ -104,6 +106,7 @@ func (s *server) Close(_ context.Context, req *wire.InstanceRequest) (*wire.Empt
 	}
 	in.serial.Lock()
 	defer in.serial.Unlock()
+	in.closed = true
 	if c, ok := in.impl.(io.Closer); ok {
 		return &wire.Empty{}, c.Close()
 	}
@@ -169,8 +172,10 @@ func (s *server) code(req *wire.CodeRequest, run func(*instance, io.Writer, Fram
 	if err != nil {
 		return nil, err
 	}
-	in.serial.Lock()
-	defer in.serial.Unlock()
+	if err := in.begin(); err != nil {
+		return nil, err
+	}
+	defer in.end()
 	if err := run(in, out, Frame{Data: data, Key: req.Key, AAD: req.Aad}); err != nil {
 		return nil, err
 	}
@@ -186,7 +191,10 @@ func (s *server) Write(ctx context.Context, req *wire.WriteRequest) (*wire.Write
 	if err != nil {
 		return nil, err
 	}
-	defer in.begin()()
+	if err := in.begin(); err != nil {
+		return nil, err
+	}
+	defer in.end()
 	err = sink.Write(ctx, Mark{Stream: req.Stream, Epoch: req.Epoch, Seq: req.Seq, Replay: req.Replay}, b)
 	return &wire.WriteReply{Aside: in.aside.take()}, err
 }
@@ -196,6 +204,9 @@ func (s *server) Detach(ctx context.Context, req *wire.DetachRequest) (*wire.Emp
 	if err != nil {
 		return nil, err
 	}
-	defer in.begin()()
+	if err := in.begin(); err != nil {
+		return nil, err
+	}
+	defer in.end()
 	return &wire.Empty{}, detacher.Detach(ctx, req.Force)
 }

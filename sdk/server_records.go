@@ -49,12 +49,19 @@ func (s *asides) take() []*wire.Aside {
 	return list
 }
 
-// begin starts a call on the instance, and returns the function that ends it.
-func (in *instance) begin() (end func()) {
+// begin starts a call on the instance, which end ends. A call that xflow has given up may
+// get here after Close, and must not run beside the instance that has taken its place.
+func (in *instance) begin() error {
 	in.serial.Lock()
+	if in.closed {
+		in.serial.Unlock()
+		return errors.New("the instance is closed")
+	}
 	*in.aside = asides{}
-	return in.serial.Unlock
+	return nil
 }
+
+func (in *instance) end() { in.serial.Unlock() }
 
 func (s *server) batchOf(p *wire.Payload, origin string) (*Batch, error) {
 	data, err := s.memory.Bytes(p)
@@ -88,7 +95,10 @@ func (s *server) Apply(ctx context.Context, req *wire.ApplyRequest) (*wire.Apply
 	if err != nil {
 		return nil, err
 	}
-	defer in.begin()()
+	if err := in.begin(); err != nil {
+		return nil, err
+	}
+	defer in.end()
 	if b, err = transform.Apply(ctx, b); err != nil {
 		return nil, err
 	}
@@ -119,7 +129,10 @@ func (s *server) Parse(stream wire.Plugin_ParseServer) error {
 		defer f.Close()
 		content = f
 	}
-	defer in.begin()()
+	if err := in.begin(); err != nil {
+		return err
+	}
+	defer in.end()
 	in.aside.file = &file
 
 	// As in Read, the next request is awaited only when its room is needed.
@@ -157,7 +170,10 @@ func (s *server) Format(stream wire.Plugin_FormatServer) error {
 		return cmp.Or(err, errors.New("the first request must give one table"))
 	}
 	table := head.Rows[0].Table
-	defer in.begin()()
+	if err := in.begin(); err != nil {
+		return err
+	}
+	defer in.end()
 	var failed error
 	w := bufio.NewWriterSize(formatWriter{stream, in.aside}, formatChunk)
 	err = formatter.Format(stream.Context(), w, table, func(yield func(Row, error) bool) {

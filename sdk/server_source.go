@@ -18,7 +18,10 @@ func (s *server) Read(stream wire.Plugin_ReadServer) error {
 	if err != nil {
 		return err
 	}
-	defer in.begin()()
+	if err := in.begin(); err != nil {
+		return err
+	}
+	defer in.end()
 
 	// The next request is awaited only when its room is needed, so the source
 	// reads ahead while xflow takes the batch before.
