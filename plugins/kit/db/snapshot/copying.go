@@ -109,6 +109,9 @@ func (c *copying) send(run *sdk.Rows, last bool) error {
 	run.File = c.file()
 	run.First = c.at.Number == 0
 	run.Last = last
+	if run.First && c.RecopiedAt != 0 {
+		run.SetRecopy()
+	}
 	c.at.Number += int64(run.Len())
 	c.at.Done = last
 	return c.emit(&sdk.Batch{Rows: []*sdk.Rows{run}})
