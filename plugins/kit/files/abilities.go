@@ -13,7 +13,7 @@ import (
 type Putter interface {
 	// Put creates or replaces a file, with any folders that it needs. The file appears
 	// whole or not at all, and is durable when Put returns. info has the sender's size,
-	// time and permissions. After a crash the last Put may be repeated.
+	// time and permissions. After a crash the last batch's Puts may be repeated.
 	Put(ctx context.Context, name string, content *io.SectionReader, info Info) error
 }
 

@@ -77,18 +77,21 @@ func (d disposer) claimAndRemove(ctx context.Context, renamer Renamer, name stri
 	if now != sent || busy || d.after == afterKeep {
 		return false, d.putBack(ctx, renamer, claim, name)
 	}
-	// A marker beside a newer file of this name is that file's.
-	if d.ready != "" && d.isFree(ctx, name) {
-		if err := d.removeMarker(ctx, name); err != nil {
-			return true, err
-		}
+	if err := d.removeLoneMarker(ctx, name); err != nil {
+		return true, err
 	}
 	return true, d.remove(ctx, claim, name, sent.Tag)
 }
 
-func (d disposer) isFree(ctx context.Context, name string) bool {
-	_, err := d.store.Stat(ctx, name)
-	return gone(err)
+// removeLoneMarker leaves a marker that is beside a newer file of this name, as it is that file's.
+func (d disposer) removeLoneMarker(ctx context.Context, name string) error {
+	if d.ready == "" {
+		return nil
+	}
+	if _, err := d.store.Stat(ctx, name); !gone(err) {
+		return err
+	}
+	return d.removeMarker(ctx, name)
 }
 
 // putBack gives a claimed file its name again, or a numbered one if that is taken.

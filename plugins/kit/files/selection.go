@@ -47,12 +47,15 @@ func (s selection) takes(name string) bool {
 func (s selection) takesEmptyFolders() bool { return s.pattern == "" }
 
 // isReady reports whether a file has its marker, or needs none.
-func (s selection) isReady(ctx context.Context, name string) bool {
+func (s selection) isReady(ctx context.Context, name string) (bool, error) {
 	if s.ready == "" {
-		return true
+		return true, nil
 	}
 	_, err := s.store.Stat(ctx, name+s.ready)
-	return err == nil
+	if gone(err) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // enters reports whether a scan goes into a folder that it meets.
@@ -64,15 +67,19 @@ func (s selection) enters(dir string) bool {
 	return !ok || !archiver.IsArchive(dir)
 }
 
-// reaches reports whether a scan from the top would enter dir. A folder that Stat
-// does not know may yet be a prefix, so listing it must tell.
+// reaches reports whether a scan from the top may enter dir. If Stat fails, or does not
+// know a prefix, it may: another extract takes false as leave to remove the files there.
 func (s selection) reaches(ctx context.Context, dir string) bool {
 	for ; dir != "."; dir = path.Dir(dir) {
 		if !s.enters(dir) {
 			return false
 		}
 		info, err := s.store.Stat(ctx, dir)
-		if !gone(err) && (err != nil || !info.Mode.IsDir()) {
+		if err != nil || info.Mode.IsDir() {
+			continue
+		}
+		// An object hides the prefix of its own name only if it is sent itself.
+		if !info.Mode.IsRegular() || s.takes(dir) {
 			return false
 		}
 	}

@@ -66,8 +66,12 @@ func (s *sender) file(ctx context.Context, name string, listed *Info, old record
 
 // sendWhenReady sends a file if it has its marker, has settled and is not being written.
 func (s *sender) sendWhenReady(ctx context.Context, name string, st stamp, old record) error {
-	if !s.selection.isReady(ctx, name) {
-		return nil
+	ready, err := s.selection.isReady(ctx, name)
+	if err != nil {
+		s.backlog.unreadable(name, path.Dir(name), err)
+	}
+	if !ready {
+		return ctx.Err()
 	}
 	settle := s.backlog.settle
 	if left := s.backlog.untilSettled(name, st); left > 0 {
@@ -80,7 +84,7 @@ func (s *sender) sendWhenReady(ctx context.Context, name string, st stamp, old r
 		return nil
 	}
 
-	err := s.send(ctx, name, st, old)
+	err = s.send(ctx, name, st, old)
 	if old.partial() {
 		// A failure has withdrawn its parts.
 		old = record{}
