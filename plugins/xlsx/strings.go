@@ -77,32 +77,15 @@ func (s *spill) add(data []byte) error {
 		return nil
 	}
 	if s.file == nil {
-		if err := s.create(); err != nil {
+		file, err := s.in.TempFile()
+		if err != nil {
 			return s.in.Fail(fmt.Errorf("make room for a workbook's texts: %w", err))
 		}
+		s.file = file
 	}
 	n, err := s.file.Write(s.latest)
 	s.stored, s.latest = s.stored+int64(n), s.latest[:0]
 	return s.in.Fail(err)
-}
-
-func (s *spill) create() (err error) {
-	if s.in.Scratch != "" {
-		if err := os.MkdirAll(s.in.Scratch, 0o700); err != nil {
-			return err
-		}
-	}
-	if s.file, err = os.CreateTemp(s.in.Scratch, "texts-"); err != nil {
-		return err
-	}
-	// Where an open file can be removed, a crash leaves nothing behind.
-	removed := os.Remove(s.file.Name()) == nil
-	s.in.Defer(func() {
-		if _ = s.file.Close(); !removed {
-			_ = os.Remove(s.file.Name())
-		}
-	})
-	return nil
 }
 
 func (s *spill) appendRange(dst []byte, offset int64, size int) ([]byte, error) {

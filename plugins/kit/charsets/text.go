@@ -15,7 +15,14 @@ type Text struct {
 	Charset Charset
 	// content starts after the byte-order mark.
 	content *io.SectionReader
-	err     error
+	// decoded is set once content is the UTF-8 that the file's bytes gave.
+	decoded bool
+}
+
+// A Buffer keeps decoded text.
+type Buffer interface {
+	io.Writer
+	io.ReaderAt
 }
 
 var notText = []struct{ magic, what string }{
@@ -69,28 +76,38 @@ func byMark(head []byte, named Charset) (Charset, int64) {
 	return Charset{}, 0
 }
 
-// Open returns a reader of the text from an offset in it. Readers are independent,
-// but not safe for use at the same time. One fails at bytes that do not decode.
+// Open returns a reader of the text from an offset in it. Readers are independent.
+// One fails at bytes that do not decode, and names their line.
 func (t *Text) Open(offset int64) (io.Reader, error) {
 	size := t.content.Size()
-	if t.Charset.Name == UTF8 {
+	if t.decoded || t.Charset.Name == UTF8 {
 		return io.NewSectionReader(t.content, offset, max(size-offset, 0)), nil
 	}
-	r := &textReader{decoded: t.Charset.decode(io.NewSectionReader(t.content, 0, size)), charset: t.Charset.Name, err: &t.err}
+	r := &textReader{decoded: t.Charset.decode(io.NewSectionReader(t.content, 0, size)), charset: t.Charset.Name}
 	_, err := io.CopyN(io.Discard, r, offset)
 	return r, err
 }
 
-// Err names the line of the bytes that do not decode, once any reader has met them.
-func (t *Text) Err() error { return t.err }
+// DecodeInto writes all the text to an empty buffer. Later readers take it from
+// there, so none decodes it again, or fails part of the way through.
+func (t *Text) DecodeInto(buffer Buffer) error {
+	r, err := t.Open(0)
+	if err != nil {
+		return err
+	}
+	size, err := io.Copy(buffer, r)
+	if err != nil {
+		return err
+	}
+	t.content, t.decoded = io.NewSectionReader(buffer, 0, size), true
+	return nil
+}
 
 // A textReader counts lines, to say where decoding fails.
 type textReader struct {
 	decoded io.Reader
 	charset string
 	lines   int
-	// err is where that failure is kept.
-	err *error
 }
 
 func (r *textReader) Read(p []byte) (int, error) {
@@ -98,7 +115,6 @@ func (r *textReader) Read(p []byte) (int, error) {
 	r.lines += bytes.Count(p[:n], []byte("\n"))
 	if errors.Is(err, errUndecodable) {
 		err = fmt.Errorf("line %d: the bytes are not %s: set charset to the file's own", r.lines+1, r.charset)
-		*r.err = err
 	}
 	return n, err
 }

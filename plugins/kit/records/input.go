@@ -14,28 +14,29 @@ import (
 type Input struct {
 	*io.SectionReader
 	Log *slog.Logger
-	// Scratch is a folder for temporary files. It may not exist yet.
-	Scratch string
 
-	failure error
-	// text is nil unless the parser reads the file as text.
-	text     *charsets.Text
+	// ctx is that of the one call of Parse that the Input lives for.
+	ctx context.Context
+	// scratch is a folder for temporary files. It may not exist yet.
+	scratch  string
+	failure  error
 	cleanups []func()
 }
 
 // Text returns the file as UTF-8. charset is the parser's setting, and may be empty.
+//
+// A file in another charset is decoded here, once and whole. One byte that does not decode
+// casts doubt on every record, so the file is refused before any of them has left.
 func (in *Input) Text(charset string) (*charsets.Text, error) {
 	text, err := charsets.Open(in.SectionReader, charset, in.Log)
-	in.text = text
-	return text, err
-}
-
-// undecodable returns the place of bytes that are not of the file's charset, once they have been met.
-func (in *Input) undecodable() error {
-	if in.text == nil {
-		return nil
+	if err != nil || text.Charset.Name == charsets.UTF8 {
+		return text, err
 	}
-	return in.text.Err()
+	buffer, err := in.newBuffer()
+	if err != nil {
+		return nil, err
+	}
+	return text, text.DecodeInto(guardedBuffer{guarded{buffer, in}, buffer})
 }
 
 // Fail marks err as a fault of the surroundings, and returns it.
@@ -51,13 +52,12 @@ func (in *Input) Defer(f func()) { in.cleanups = append(in.cleanups, f) }
 
 // guarded ends any pass over a file when its context ends, and notes failures.
 type guarded struct {
-	ctx  context.Context
 	file io.ReaderAt
 	in   *Input
 }
 
 func (g guarded) ReadAt(p []byte, offset int64) (int, error) {
-	if err := g.ctx.Err(); err != nil {
+	if err := g.in.ctx.Err(); err != nil {
 		return 0, g.in.Fail(err)
 	}
 	n, err := g.file.ReadAt(p, offset)

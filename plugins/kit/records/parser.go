@@ -42,8 +42,8 @@ type cursor struct {
 }
 
 func (p *parser) Parse(ctx context.Context, f sdk.File, r *io.SectionReader, from []byte, emit func(*sdk.Rows, []byte) error) error {
-	in := &Input{Log: p.env.Log.With("file", f.Name), Scratch: p.env.DataDir}
-	in.SectionReader = io.NewSectionReader(guarded{ctx, r, in}, 0, r.Size())
+	in := &Input{Log: p.env.Log.With("file", f.Name), ctx: ctx, scratch: p.env.DataDir}
+	in.SectionReader = io.NewSectionReader(guarded{r, in}, 0, r.Size())
 	defer func() {
 		for _, cleanup := range in.cleanups {
 			cleanup()
@@ -55,14 +55,7 @@ func (p *parser) Parse(ctx context.Context, f sdk.File, r *io.SectionReader, fro
 			return fmt.Errorf("the stored place in the file is damaged: %w", err)
 		}
 	}
-	pass.sent = pass.at.Number
 	err := pass.file(f)
-	if undecodable := in.undecodable(); undecodable != nil {
-		err = undecodable
-		if pass.sent > 0 {
-			err = fmt.Errorf("%w; its first %d records were already read as %s", err, pass.sent, in.text.Charset.Name)
-		}
-	}
 	return cmp.Or(in.failure, sdk.Bad(err))
 }
 
@@ -72,8 +65,6 @@ type pass struct {
 	in   *Input
 	emit func(*sdk.Rows, []byte) error
 	at   cursor
-	// sent counts the file's records that have been emitted.
-	sent int64
 
 	rows *sdk.Rows
 	// count and size measure the run, with what was set aside beside it.
@@ -128,8 +119,7 @@ func (p *pass) sheet(s Sheet, name string) error {
 			err = p.record(t, r)
 		}
 	}
-	// Bytes that do not decode suggest another charset, so the records in hand may be misread.
-	if p.in.failure != nil || p.in.undecodable() != nil {
+	if p.in.failure != nil {
 		return err
 	}
 	if errors.Is(err, io.EOF) {
@@ -158,8 +148,8 @@ func (p *pass) record(t *typer, r *Record) error {
 	// A generous guess at what a row, a cell and an item set aside add to their text.
 	const perRow, perCell, perAside = 12, 4, 256
 	column, fault := t.read(r)
-	if err := cmp.Or(p.in.failure, p.in.undecodable()); err != nil {
-		return err
+	if p.in.failure != nil {
+		return p.in.failure
 	}
 	size := perRow + perCell*len(r.Cells)
 	if fault == nil {
@@ -198,6 +188,5 @@ func (p *pass) flush() error {
 	}
 	p.rows.Reset()
 	p.count, p.size = 0, 0
-	p.sent = p.at.Number
 	return p.in.Fail(err)
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -19,16 +21,43 @@ func TestParserOnTheKitConforms(t *testing.T) {
 	sdktest.Check(t, parsePairs, sdktest.Fixture{Settings: rt.Types("value", "int"), Files: map[string]string{"a.txt": "a=1\nb=2\nc=x\nd=4\ne=5\n"}})
 }
 
-func TestUndecodableByteKeepsBackItsWholeBatch(t *testing.T) {
-	const line = "\xb1\xb1\xbe\xa9=1\n"
-	gbk := sdktest.Settings{"charset": "gbk"}
-	got := rt.Once(t, parsePairs, gbk, []byte(strings.Repeat(line, 5000)+"\xff\n"))
-	if want := "refused: line 5001: the bytes are not gbk: set charset to the file's own"; got.String() != want {
-		t.Errorf("got %.200s", got)
+// The longer file passes a batch, and the size that is decoded in memory.
+var lineCounts = []int{5000, 60_000}
+
+var gbkLine = strings.Repeat("\xb1\xb1\xbe\xa9", 10) + "=1\n"
+
+func TestUndecodableByteKeepsBackTheWholeFile(t *testing.T) {
+	for _, lines := range lineCounts {
+		got := rt.Once(t, parsePairs, sdktest.Settings{"charset": "gbk"}, []byte(strings.Repeat(gbkLine, lines)+"\xff\n"))
+		if want := fmt.Sprintf("refused: line %d: the bytes are not gbk: set charset to the file's own", lines+1); got.String() != want {
+			t.Errorf("got %d rows, and %v", len(got.Rows), got.Err)
+		}
 	}
-	got = rt.Once(t, parsePairs, gbk, []byte(strings.Repeat(line, 60_000)+"\xff\n"))
-	if len(got.Rows) != 50_000 || !strings.HasSuffix(fmt.Sprint(got.Err), "its first 50000 records were already read as gbk") {
-		t.Errorf("got %d rows, and %v", len(got.Rows), got.Err)
+}
+
+func TestDecodedTextIsReadToItsEnd(t *testing.T) {
+	for _, lines := range lineCounts {
+		got := rt.Once(t, parsePairs, sdktest.Settings{"charset": "gbk"}, []byte(strings.Repeat(gbkLine, lines)+"\xb1\xb1=2\n"))
+		if len(got.Rows) != lines+1 || !strings.HasSuffix(got.String(), `text:"北" text:"2"`) {
+			t.Errorf("got %d rows of %d, and %v", len(got.Rows), lines+1, got.Err)
+		}
+	}
+}
+
+func TestLackOfRoomForDecodedTextIsNotTheFilesFault(t *testing.T) {
+	host := sdktest.NewHost(t)
+	host.Env.DataDir = filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(host.Env.DataDir, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	parser, err := sdktest.Open[sdk.Parser](host, parsePairs, sdktest.Settings{"charset": "gbk"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	file := strings.NewReader(strings.Repeat(gbkLine, slices.Max(lineCounts)))
+	err = parser.Parse(t.Context(), sdk.File{Name: "a"}, io.NewSectionReader(file, 0, file.Size()), nil, func(*sdk.Rows, []byte) error { return nil })
+	if err == nil || errors.Is(err, sdk.ErrBad) {
+		t.Errorf("got %v", err)
 	}
 }
 
