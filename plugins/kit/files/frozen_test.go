@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"os"
 	"testing"
+
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 const frozen = "../../../testdata/v2/folder/"
@@ -22,4 +24,14 @@ func TestFrozenRecordsOpen(t *testing.T) {
 		s.write("in/"+name, "same")
 	}
 	s.sends("away-for-copy missed taken")
+}
+
+// The frozen spool is that of a first batch whose Put of "b" failed.
+func TestFrozenSpoolOpens(t *testing.T) {
+	s, o := newObjectStation(t, "keep")
+	s.check(os.CopyFS(s.host.Env.DataDir, os.DirFS("../../../testdata/v2/spool")))
+	long := sdk.File{ID: "1", Name: "long", Size: 4}
+	s.check(s.put(o, "replace", 1, whole("a", "1"), whole("b", "2"), sdk.Part{File: long, Data: []byte("ab")}))
+	s.check(s.put(o, "replace", 2, sdk.Part{File: long, Offset: 2, Data: []byte("cd"), Last: true}))
+	s.has(o, "b=2 long=abcd")
 }

@@ -75,11 +75,30 @@ func TestRetryReadsARowAsItsFileWouldHave(t *testing.T) {
 	const want = `name:text value:decimal
 text:"x" decimal:1234
 aside line 3 [] text:"broken" text:"": the line has no "="`
-	for _, items := range [][]sdk.Aside{aside, released} {
+	for _, items := range [][]sdk.Aside{aside, released, frozenAside(t)} {
 		if got := rt.Retry(t, parsePairs, rt.Types("value", "decimal"), items).String(); got != want {
 			t.Errorf("got\n%s", got)
 		}
 	}
+}
+
+// frozenAside returns the same two rows as they are stored with their notes in attributes.
+func frozenAside(t *testing.T) (items []sdk.Aside) {
+	data, err := os.ReadFile("../../../testdata/v2/records/aside.batch")
+	if err != nil {
+		t.Fatal(err)
+	}
+	b, err := sdk.ReadBatch(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, rows := range b.Rows {
+		for _, row := range rows.All() {
+			row.Values = slices.Clone(row.Values)
+			items = append(items, sdk.Aside{Rows: rows, Row: row})
+		}
+	}
+	return items
 }
 
 func TestRetryNotesDoNotTravel(t *testing.T) {
