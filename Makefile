@@ -27,13 +27,14 @@ test: servers
 	go test -count=1 -timeout 20m ./...
 
 # The core's tests, and a short end-to-end run of a binary that is built the same way. The detector needs cgo.
-# SQLite is translated C that takes minutes to instrument, so it is left out.
+# SQLite's translated C is slow to instrument, so it is left out. A package that uses generic code of
+# the standard library must not be: its copy would hide that code's synchronisation, and give false races.
 RACE_E2E := EveryStageByBothPaths|FilesAreValidatedAtTheCentre|HangUpReloads|RunningNodeRetries|SignalDrains|DoubtsStandUntil|HubHasTheOriginCopy
 race: export CGO_ENABLED := 1
-race: export GOFLAGS += -gcflags=modernc.org/...=-race=false
+race: export GOFLAGS += -gcflags=modernc.org/sqlite/lib=-race=false
 race: servers
-	go test -race -count=1 ./core/internal/...
-	go test -race -count=1 -run '$(RACE_E2E)' ./core/e2e
+	go test -race -vet=off -count=1 ./core/internal/...
+	go test -race -vet=off -count=1 -run '$(RACE_E2E)' ./core/e2e
 
 # Nodes and plugins of a release, which is built from this repository's history, against this build.
 RELEASE ?= 8303a60

@@ -20,6 +20,9 @@ func TestRepeatIsGivenOnceAndThenCounted(t *testing.T) {
 		expect := func(lines ...string) {
 			t.Helper()
 			synctest.Wait()
+			// A timer writes its count under this lock.
+			h.mu.Lock()
+			defer h.mu.Unlock()
 			if got := strings.TrimSpace(out.String()); got != strings.Join(lines, "\n") {
 				t.Errorf("got\n%s\nwant %q", got, lines)
 			}
