@@ -30,7 +30,8 @@ const (
 // does. So their tables are in doubt until they have all come.
 //
 // The rows are kept only in memory. Once they are forgotten, the doubts become ones that only
-// verify ends, and a file lets the next process see to that after a crash.
+// verify ends. A file lets another instance see to that: the next after a crash, or the one that
+// verify scans with.
 type Awaited struct {
 	env    *sdk.Env
 	tables map[sdk.Doubt]*awaitedRows
@@ -161,8 +162,20 @@ func (a *Awaited) Recover(ctx context.Context) error {
 	return err
 }
 
+// forgetIfGivenUp stops waiting if another instance has given the rows up, and so removed the file.
+func (a *Awaited) forgetIfGivenUp() {
+	if len(a.reported) == 0 || a.env.DataDir == "" {
+		return
+	}
+	if _, err := os.Stat(a.path()); errors.Is(err, fs.ErrNotExist) {
+		clear(a.tables)
+		a.reported = nil
+	}
+}
+
 // GiveUp stops waiting, and leaves the tables in doubt until verify finds them equal.
 func (a *Awaited) GiveUp(ctx context.Context) error {
+	a.forgetIfGivenUp()
 	for _, doubt := range a.reported {
 		if err := a.env.Doubt(ctx, doubt); err != nil {
 			return err

@@ -1,6 +1,8 @@
 package cascade_test
 
 import (
+	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,6 +10,7 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/apply"
 	"github.com/xflow-etl/xflow/plugins/kit/db/internal/loadtest"
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 const parents, children = "t: id*", "c: id* ref"
@@ -70,4 +73,32 @@ func TestFrozenFileOfAwaitedTables(t *testing.T) {
 	d.Open()
 	d.Write()
 	wantDoubt(t, d, "with the file", true)
+}
+
+func TestVerifyTakesOverTheDoubt(t *testing.T) {
+	d := family(t, "ON DELETE CASCADE")
+	var standing int
+	d.Env.Doubt = func(context.Context, sdk.Doubt) error { standing++; return nil }
+	d.Open()
+	load := d.Sink
+	// verify scans with an instance of its own, and ends the doubt if the table is equal.
+	verify := func() {
+		d.Open()
+		loadtest.Must(t, d.Sink.(sdk.Scanner).Scan(t.Context(), loadtest.Changes(0, children).Table, func(*sdk.Rows) error { return nil }))
+		if standing != 1 {
+			t.Errorf("verify finds %d doubts that it can end", standing)
+		}
+		standing = 0
+		d.Sink = load
+	}
+	d.Write(loadtest.Changes(0, parents, "delete 1"))
+	verify()
+	wantDoubt(t, d, "after verify", false)
+	d.Write(loadtest.Changes(0, parents, "delete 2"))
+	wantDoubt(t, d, "after another cascade", true)
+	verify()
+	loadtest.Must(t, load.(io.Closer).Close())
+	if standing > 0 {
+		t.Error("a stop brings back the doubt that verify ended")
+	}
 }

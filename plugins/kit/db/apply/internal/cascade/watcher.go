@@ -124,6 +124,7 @@ func (w *Watcher) childrenCameFirst(deletes []*batch.Change) bool {
 // whose changes the batch has brought, and begins it for those that it has cascaded to.
 func (w *Watcher) Finish(ctx context.Context) error {
 	a := w.awaited
+	a.forgetIfGivenUp()
 	if len(a.tables) == 0 && len(w.early) == 0 {
 		return nil
 	}
