@@ -21,7 +21,7 @@ type Applier struct {
 
 // New returns one that writes through x.
 func New(session *write.Session, x *write.Executor) *Applier {
-	p := &passer{conn: x.Conn, batch: x.Batch, session: session, executor: x, pending: supersede.NewPending(x.Batch)}
+	p := &passer{conn: x.Conn, batch: x.Batch, session: session, executor: x, pending: supersede.NewPending(x.Batch, x.Versioned)}
 	return &Applier{passer: p, retrier: &retrier{passer: p}}
 }
 

@@ -18,32 +18,50 @@ import (
 // value of a row, so that none can be retried over a later one.
 type Pending struct {
 	batch *batch.Batch
+	// exact is set if keys are compared as spelled, even where both ends ignore case.
+	exact bool
 	// byKey has them by the key that they would leave, and byOld by one that they would give up.
 	byKey, byOld map[string]*batch.Change
 	// wider has, by key, those that have columns which a later file's record of the row lacked.
 	wider map[string][]*batch.Change
 }
 
-// NewPending returns an empty set for the changes of b.
-func NewPending(b *batch.Batch) *Pending {
-	return &Pending{batch: b, byKey: map[string]*batch.Change{}, byOld: map[string]*batch.Change{}, wider: map[string][]*batch.Change{}}
+// NewPending returns an empty set for the changes of b. With exact, keys are compared as spelled.
+func NewPending(b *batch.Batch, exact bool) *Pending {
+	return &Pending{batch: b, exact: exact, byKey: map[string]*batch.Change{}, byOld: map[string]*batch.Change{}, wider: map[string][]*batch.Change{}}
+}
+
+// id is the same for the spellings of a key that a write takes as one row. Otherwise a delete
+// that is tried late would remove the row that a later change wrote under another spelling.
+func (p *Pending) id(c *batch.Change, key []sdk.Value) string {
+	b := c.To
+	if p.exact || !b.Loose() {
+		return c.ID(key)
+	}
+	folded := slices.Clone(key)
+	for k, at := range b.KeyAt {
+		if key[k].Type() == sdk.TypeText && slices.Contains(b.Target.Loose, b.Key[k]) {
+			folded[k] = sdk.Text(tables.Fold(key[k].String(), b.Source.Columns[b.From[at]].Ignores()))
+		}
+	}
+	return c.ID(folded)
 }
 
 // Add notes a change that has failed. Changes are added and superseded in the batch's order.
 func (p *Pending) Add(c *batch.Change) {
 	if c.Keyed {
-		p.byKey[c.ID(c.Key())] = c
+		p.byKey[p.id(c, c.Key())] = c
 	}
 	if c.Old != nil {
-		p.byOld[c.ID(c.Old)] = c
+		p.byOld[p.id(c, c.Old)] = c
 	}
 }
 
 func (p *Pending) drop(c *batch.Change) {
 	c.Fault = nil
-	delete(p.byKey, c.ID(c.Key()))
+	delete(p.byKey, p.id(c, c.Key()))
 	if c.Old != nil {
-		delete(p.byOld, c.ID(c.Old))
+		delete(p.byOld, p.id(c, c.Old))
 	}
 }
 
@@ -73,7 +91,7 @@ func (p *Pending) Concerns(c *batch.Change) bool {
 	if len(p.byKey)+len(p.wider) == 0 || !c.Keyed {
 		return false
 	}
-	id, found := c.ID(c.Key()), c.ID(c.Found())
+	id, found := p.id(c, c.Key()), p.id(c, c.Found())
 	return p.byKey[id] != nil || p.byOld[id] != nil || p.byKey[found] != nil || p.wider[id] != nil || p.wider[found] != nil
 }
 
@@ -84,13 +102,13 @@ func (p *Pending) Supersede(c *batch.Change) {
 		return
 	}
 	p.keepWider(c)
-	if earlier := p.byKey[c.ID(c.Found())]; earlier != nil {
+	if earlier := p.byKey[p.id(c, c.Found())]; earlier != nil {
 		p.follow(earlier, c)
 	}
 	if !c.Keyed {
 		return
 	}
-	id := c.ID(c.Key())
+	id := p.id(c, c.Key())
 	if earlier := p.byKey[id]; earlier != nil {
 		p.replace(earlier, c)
 	}
@@ -107,10 +125,10 @@ func (p *Pending) Supersede(c *batch.Change) {
 // keepWider spares the failed changes that have columns which c's file lacks. They take c's
 // values for the rest, and are tried again after it.
 func (p *Pending) keepWider(c *batch.Change) {
-	id := c.ID(c.Found())
+	id := p.id(c, c.Found())
 	if c.Old != nil || p.batch.Record(c).Op == sdk.OpDelete {
 		p.dropWider(id)
-		p.dropWider(c.ID(c.Key()))
+		p.dropWider(p.id(c, c.Key()))
 		return
 	}
 	if earlier := p.byKey[id]; earlier != nil && earlier.To != c.To && earlier.Old == nil && !c.To.Captured && p.exceeds(earlier, c) {
@@ -172,7 +190,7 @@ func (p *Pending) endKey(earlier *batch.Change, reason string, values []sdk.Valu
 //
 // If that was a change of key, the row is still under its old key, and c finds it there. The key
 // between may have a row too, as when another node wrote it, which the move would have replaced.
-// So if c gives that key up, it is deleted by itself.
+// So if c gives that key up, it is deleted by itself, unless it only respells the old one.
 func (p *Pending) follow(earlier, c *batch.Change) {
 	reason, moved := earlier.Fault.Reason, earlier.Old != nil && earlier.Action != batch.Delete
 	later, row := p.batch.Record(c), p.combine(earlier, c)
@@ -180,7 +198,8 @@ func (p *Pending) follow(earlier, c *batch.Change) {
 	if c.Old != nil {
 		between = batch.OldValues(later)
 	}
-	givesUp := c.Old != nil || later.Op == sdk.OpDelete
+	respelled := p.id(earlier, earlier.Key()) == p.id(earlier, earlier.Found())
+	givesUp := (c.Old != nil || later.Op == sdk.OpDelete) && !respelled
 	if moved && later.Op == sdk.OpDelete {
 		// A delete that is set aside must name the row that is left.
 		row.Values, row.Old = batch.OldValues(row), nil

@@ -32,6 +32,22 @@ func TestLaterChangeEndsBothKeysOfARefusedMove(t *testing.T) {
 	}
 }
 
+func TestKeysThatBothEndsTakeAsOneAreOneRow(t *testing.T) {
+	for want, changes := range map[string][]string{
+		"B,respelled": {"update b,bad was a,first", "update B,respelled was b,bad"},
+		"a,back":      {"update A,bad was a,first", "update a,back was A,bad"},
+		"B,new":       {"update b,bad was a,first", "delete b,bad", "insert B,new"},
+		// The row waits under its old key.
+		"a,first": {"update A,bad was a,first", "update b,bad was A,bad"},
+	} {
+		d := loadtest.New(t, apply.Settings{}, "CREATE TABLE t (id text COLLATE NOCASE PRIMARY KEY, v text CHECK (v <> 'bad'))", "INSERT INTO t VALUES ('a', 'first')")
+		run := loadtest.Changes(0, "t: id* v", changes...)
+		run.Table.Columns[0].SetIgnores(sdk.FoldASCIICase)
+		d.Write(run)
+		d.Want(rows, want)
+	}
+}
+
 const (
 	wide  = "t: id v ref"
 	table = "CREATE TABLE t (id int PRIMARY KEY, v text CHECK (v <> 'bad'), ref int REFERENCES p (id))"
