@@ -204,3 +204,17 @@ func TestRenamedTableDoesNotEscapeItsMaskWhenAnotherTakesItsName(t *testing.T) {
 		})
 	}
 }
+
+func TestCopyOfAMaskedTableIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	from, to := w.database("sqlite", "from"), w.database("sqlite", "to")
+	from.people("users", "archive")
+	from.exec(`CREATE TABLE orders (id int PRIMARY KEY, total int)`)
+	w.write("main.hcl", masking(from, to, "station", `["users"]`, `mode = "copy"`))
+	log := w.once(0)
+	w.contains(log, "table=archive like=users")
+	if n := strings.Count(log, "passes a transform untouched"); n != 1 {
+		t.Errorf("%d warnings in:\n%s", n, log)
+	}
+}

@@ -31,6 +31,8 @@ type entry struct {
 type Tables struct {
 	// Listed are those that the source has now, and Passing those of a batch, which it may have lost since.
 	Listed, Passing []string
+	// Columns has, for a listed table, the names of its columns, if the source gave them.
+	Columns map[string][]string
 	// Others lists those of the pipeline's other extracts. all is false if some cannot be known.
 	Others func() (tables []string, all bool, err error)
 }
@@ -60,6 +62,7 @@ func (c *Coverage) Check(t Tables) (meant map[*config.Block][]string, err error)
 			}
 		}
 		c.warnOfKin(s, all, chosen)
+		c.warnOfTwins(s, t.Listed, t.Columns, chosen)
 		if s.Sure && slices.ContainsFunc(all, func(table string) bool { return covers(s, table) != chosen[table] }) {
 			meant[s.Block] = slices.DeleteFunc(slices.Clone(all), func(table string) bool { return !chosen[table] })
 		}
@@ -103,6 +106,27 @@ func (c *Coverage) warnOfKin(s config.Selection, tables []string, chosen map[str
 			if begins && spareSuffix.MatchString(suffix) && c.settle(entry{s.Block, table}) {
 				c.Log.Warn("a table passes a transform untouched, though its name is like one of that block's tables", "transform", s.Block.Name, "table", table, "like", name)
 			}
+		}
+	}
+}
+
+// warnOfTwins warns of the tables that pass a transform untouched, though they have just the
+// columns of one that it acts on, as a copy of that table has whatever it is called.
+func (c *Coverage) warnOfTwins(s config.Selection, tables []string, columns map[string][]string, chosen map[string]bool) {
+	if s.Block.Kind != sdk.KindTransform {
+		return
+	}
+	layout := func(table string) string { return strings.Join(columns[table], "\x00") }
+	treated := map[string]string{}
+	for _, table := range tables {
+		if chosen[table] && layout(table) != "" {
+			treated[layout(table)] = table
+		}
+	}
+	for _, table := range tables {
+		twin, alike := treated[layout(table)]
+		if alike && !chosen[table] && c.settle(entry{s.Block, table}) {
+			c.Log.Warn("a table passes a transform untouched, though it has the columns of one of that block's tables", "transform", s.Block.Name, "table", table, "like", twin)
 		}
 	}
 }

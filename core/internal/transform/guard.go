@@ -133,7 +133,7 @@ func (g *Guard) Check(ctx context.Context, passing []string) error {
 		g.blind = true
 		return nil
 	}
-	meant, err := g.coverage.Check(Tables{Listed: listed, Passing: passing, Others: g.lister.others(ctx)})
+	meant, err := g.coverage.Check(Tables{Listed: listed.tables, Columns: listed.columns, Passing: passing, Others: g.lister.others(ctx)})
 	if err != nil {
 		return err
 	}
@@ -146,7 +146,7 @@ func (g *Guard) Check(ctx context.Context, passing []string) error {
 		}
 	}
 	g.checked = map[string]bool{}
-	for _, table := range slices.Concat(listed, passing) {
+	for _, table := range slices.Concat(listed.tables, passing) {
 		g.checked[table] = true
 	}
 	return nil

@@ -23,8 +23,23 @@ type lister struct {
 	scanners map[*config.Block]*service.Instance
 }
 
+// A listing is some tables, and the names of their columns where those are known.
+type listing struct {
+	tables  []string
+	columns map[string][]string
+}
+
+func (l *listing) add(t sdk.Table) {
+	// The batch's texts do not outlast the call that gave it.
+	name := strings.Clone(t.Name)
+	l.tables = append(l.tables, name)
+	for _, c := range t.Columns {
+		l.columns[name] = append(l.columns[name], strings.Clone(c.Name))
+	}
+}
+
 // own lists the tables of the guarded extract. known is false if it cannot tell.
-func (l lister) own(ctx context.Context) (tables []string, known bool, err error) {
+func (l lister) own(ctx context.Context) (found listing, known bool, err error) {
 	return l.list(ctx, l.extract)
 }
 
@@ -55,16 +70,17 @@ func (l lister) listOthers(ctx context.Context) (tables []string, all bool, err 
 		if err != nil {
 			return nil, false, err
 		}
-		tables = append(tables, more...)
+		tables = append(tables, more.tables...)
 		all = all && known
 	}
 	return tables, all, nil
 }
 
-func (l lister) list(ctx context.Context, extract *config.Block) (tables []string, known bool, err error) {
+func (l lister) list(ctx context.Context, extract *config.Block) (found listing, known bool, err error) {
 	if tables, named := l.plan.NamedTables(l.pipeline, extract); named {
-		return tables, true, nil
+		return listing{tables: tables}, true, nil
 	}
+	found.columns = map[string][]string{}
 	if l.scanners[extract] == nil {
 		l.scanners[extract] = l.source(extract)
 	}
@@ -76,15 +92,15 @@ func (l lister) list(ctx context.Context, extract *config.Block) (tables []strin
 			return err
 		}
 		for _, rows := range batch.Rows {
-			tables = append(tables, strings.Clone(rows.Table.Name))
+			found.add(rows.Table)
 		}
 		return nil
 	})
 	if errors.Is(err, service.ErrCannotScan) {
-		return nil, false, nil
+		return listing{}, false, nil
 	}
 	if err != nil {
-		return nil, false, fmt.Errorf("extract: %w", err)
+		return listing{}, false, fmt.Errorf("extract: %w", err)
 	}
-	return tables, true, nil
+	return found, true, nil
 }
