@@ -168,4 +168,6 @@ func (o *Owners) report(doubts *batch.Doubts, b *schema.Binding, origin string, 
 	}
 }
 
-func (w *writer) ownerID(key []sdk.Value) string { return w.reader.index.ID(w.IndexKey(w.reader.index, key)) }
+func (w *writer) ownerID(key []sdk.Value) string {
+	return w.reader.index.ID(w.IndexKey(w.reader.index, key))
+}
