@@ -52,13 +52,21 @@ func NewAwaited(env *sdk.Env) *Awaited {
 	return &Awaited{env: env, tables: map[sdk.Doubt]*awaitedRows{}, childless: map[string]time.Time{}}
 }
 
-func (a *Awaited) add(doubt sdk.Doubt, index *rowkey.Index, keys [][]sdk.Value) {
+// add begins the wait for some rows, and is followed by report. A doubt that stands already is
+// withdrawn until then, since it may have been dismissed for the earlier rows.
+func (a *Awaited) add(ctx context.Context, doubt sdk.Doubt, index *rowkey.Index, keys [][]sdk.Value) error {
 	if a.tables[doubt] == nil {
 		a.tables[doubt] = &awaitedRows{index: index, ids: map[string]bool{}}
 	}
 	for _, key := range keys {
 		a.tables[doubt].ids[index.ID(key)] = true
 	}
+	at := slices.Index(a.reported, doubt)
+	if at < 0 {
+		return nil
+	}
+	a.reported = slices.Delete(slices.Clone(a.reported), at, at+1)
+	return a.env.Review(ctx, topic, a.reported)
 }
 
 // receive ends the wait for the rows of some changes, and for all of a table that is emptied or

@@ -102,3 +102,21 @@ func TestVerifyTakesOverTheDoubt(t *testing.T) {
 		t.Error("a stop brings back the doubt that verify ended")
 	}
 }
+
+func TestDismissalDoesNotCoverTheNextCascade(t *testing.T) {
+	d := family(t, "ON DELETE CASCADE")
+	// A dismissal lasts until a review leaves its doubt out.
+	review, dismissed := d.Env.Review, false
+	d.Env.Review = func(ctx context.Context, topic string, list []sdk.Doubt) error {
+		dismissed = dismissed && len(list) > 0
+		return review(ctx, topic, list)
+	}
+	d.Open()
+	d.Write(loadtest.Changes(0, parents, "delete 1"))
+	dismissed = true
+	d.Write(loadtest.Changes(0, parents, "delete 2"))
+	wantDoubt(t, d, "after another cascade", true)
+	if dismissed {
+		t.Error("the doubt is still dismissed")
+	}
+}

@@ -134,7 +134,10 @@ func (w *Watcher) Finish(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		a.add(sdk.Doubt{Table: name, Reason: reason(rows.parent, rows.Name)}, rows.index, rows.keys)
+		doubt := sdk.Doubt{Table: name, Reason: reason(rows.parent, rows.Name)}
+		if err := a.add(ctx, doubt, rows.index, rows.keys); err != nil {
+			return err
+		}
 	}
 	return a.report(ctx)
 }
