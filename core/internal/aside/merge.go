@@ -38,6 +38,9 @@ func (c *successor) merge(a *store.Aside) (keep bool, err error) {
 	if !keep {
 		return false, nil
 	}
+	if c.parsed {
+		return c.overtake(it)
+	}
 	if a.Key != c.key {
 		a.Key = c.key
 		row.Old = nil
@@ -46,5 +49,16 @@ func (c *successor) merge(a *store.Aside) (keep bool, err error) {
 	// The value that was refused may be among those that have changed.
 	a.Retry.Valid = a.Retry.Valid || !slices.EqualFunc(row.Values, it.row.Values, sdk.Value.Equal)
 	a.Batch, err = encode(it.rows, row)
+	return true, err
+}
+
+// overtake keeps a parser's item as it is, since the parser would misread values that have been
+// read already. The mark leaves it to the load to write only what is still owed.
+func (c *successor) overtake(it item) (keep bool, err error) {
+	if it.Key != c.key {
+		return false, nil
+	}
+	it.rows.SetOvertaken()
+	it.Batch, err = encode(it.rows, it.row)
 	return true, err
 }

@@ -117,40 +117,30 @@ func TestDeleteThatIsLeftOfAMoveIsNotTakenForAnEarlierOne(t *testing.T) {
 	}
 }
 
-func TestRecopySupersedesRowsButNotTheEndsOfKeys(t *testing.T) {
+func TestParsersItemOutlastsARecordWithFewerColumns(t *testing.T) {
 	s := must(store.Open(t.TempDir()))
 	defer s.Close()
-	const all, ends = "insert [1 a] at 1, delete [2 a] at 2, update [4 a] at 3", "delete [2 a] at 2, update [4 a] at 3"
-	for way, want := range map[string]string{"later": ends, "same batch": ends, "plain copy": all, "keeps rows": all, "renamed": all} {
-		var runs []*sdk.Rows
-		var refused []*wire.Aside
-		for i, text := range []string{"insert 1 a", "delete 2 a", "update 3>4 a"} {
-			runs = append(runs, partial(text, i+1, true))
-			refused = append(refused, &wire.Aside{Batch: bytesOf(runs[i])})
+	for story, want := range map[string]string{
+		"insert 1 c":               "insert [1 a b] at 1",
+		"insert 1 ? d":             "insert [1 a b] at 1",
+		"insert 1 c d":             "",
+		"insert 1 c, insert 1 e f": "",
+		"insert 1 c, delete 1":     "",
+	} {
+		for _, way := range ways {
+			runs := []*sdk.Rows{partial("insert 1 a b", 1, false)}
+			for i, text := range strings.Split(story, ", ") {
+				runs = append(runs, partial(text, i+2, false))
+			}
+			if got := tell(s, store.Place{Task: "p/" + story + way}, NewStage(sdk.KindParse, "csv", 0), way, runs); got != want {
+				t.Errorf("%s, in %s: %q is kept, want %q", story, way, got, want)
+			}
 		}
-		copied := partial("insert 9 a", 9, true)
-		copied.File, copied.First = &sdk.File{ID: "copy", Name: "t"}, true
-		if way != "plain copy" {
-			copied.SetRecopy()
-		}
-		if way == "renamed" {
-			copied.File.Name = "other"
-		}
-		stage, place := NewStage(sdk.KindLoad, "db", 0), store.Place{Task: "p/" + way}
-		stage.KeepsRows = way == "keeps rows"
-		commit := func(runs []*sdk.Rows, refused []*wire.Aside) {
-			notes := must(NewLedger(s, place, Hint{})).Notes("origin")
-			must(0, notes.Add(stage, bytesOf(runs...), refused))
-			must(0, s.Applied(nil, notes.AsideChanges))
-		}
-		if way == "same batch" {
-			commit(append(runs, copied), refused)
-		} else {
-			commit(runs, refused)
-			commit([]*sdk.Rows{copied}, nil)
-		}
-		if got := kept(s, place); got != want {
-			t.Errorf("%s: %q is kept, want %q", way, got, want)
+	}
+	for a, err := range s.Asides(store.AsideFilter{}) {
+		rows, _, err := Record(must(a, err))
+		if !must(rows, err).Overtaken() || a.Retry.Valid {
+			t.Errorf("%s: the item is not marked as overtaken, or is retried as it is", a.Task)
 		}
 	}
 }

@@ -15,11 +15,14 @@ type successor struct {
 	key, old string
 	// partial is set if it may lack values that an item of its row has.
 	partial bool
+	// parsed is set if a parser made it, whose items have values that are still to be read.
+	parsed bool
 }
 
 // revise brings up to date an earlier item that changes a row's key. Such an item owes
 // the target two things: the end of the old key, and the row under the new one. It stays a
 // change of key for as long as it owes both, since that keeps the row's children.
+// After a fresh copy it owes only the first, until a record brings the row again: see [outlastCopy].
 // Revising twice by one change is the same as once.
 func (c *successor) revise(a *store.Aside) (keep bool, err error) {
 	from := a.OldKey()
@@ -34,9 +37,14 @@ func (c *successor) revise(a *store.Aside) (keep bool, err error) {
 		return false, err
 	}
 	reused, changed := c.key == from || c.old == from, c.key == a.Key || c.old == a.Key
+	rowless := it.row.Op == sdk.OpDelete && it.row.Old == nil
+	if rowless {
+		it.row.Op = sdk.OpUpdate
+		it.row.Old, it.row.Values = it.row.Values, make([]sdk.Value, len(it.row.Values))
+	}
 	rows, row := it.rows, it.row
 	switch {
-	case reused && changed:
+	case reused && (changed || rowless):
 		return false, nil
 	case reused:
 		// With no old key, the row is written as a new one.
@@ -45,7 +53,7 @@ func (c *successor) revise(a *store.Aside) (keep bool, err error) {
 	case !changed:
 		return true, nil
 	case c.row.Op == sdk.OpDelete || c.key == "":
-		row = sdk.Row{Op: sdk.OpDelete, Values: oldValues(row), Version: row.Version, Line: row.Line, Number: row.Number}
+		row = endOfOldKey(row)
 		a.Key = from
 		a.SetOldKey("")
 	default:
@@ -56,6 +64,11 @@ func (c *successor) revise(a *store.Aside) (keep bool, err error) {
 	a.Retry.Valid = a.Retry.Valid || changed
 	a.Batch, err = encode(rows, row)
 	return true, err
+}
+
+// endOfOldKey returns the delete that is half of a change of key.
+func endOfOldKey(move sdk.Row) sdk.Row {
+	return sdk.Row{Op: sdk.OpDelete, Values: oldValues(move), Version: move.Version, Line: move.Line, Number: move.Number}
 }
 
 // asUpdate returns another item, which writes the row of a change of key under its new key.

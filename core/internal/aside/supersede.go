@@ -26,8 +26,8 @@ type sweep struct {
 	met, fresh map[string]bool
 	// rekeyed has the keys that a partial record may have taken an item to.
 	rekeyed map[string]bool
-	// merges is set if items have the columns of the stage's records, as a parser's need not.
-	merges bool
+	// parser is set if the stage is one, whose items are not yet in the form of its records.
+	parser bool
 	// added has the items of the commit's earlier batches by their keys, once it is needed.
 	added  map[string][]*store.Aside
 	buffer []byte
@@ -42,7 +42,7 @@ func (l *Ledger) supersede(changes *store.AsideChanges, stage Stage, b *sdk.Batc
 		stale: map[*store.Aside]bool{}, met: map[string]bool{}, rekeyed: map[string]bool{},
 	}
 	kind, _ := KindOf(&store.Aside{Stage: stage.Name})
-	s.merges = kind != sdk.KindParse
+	s.parser = kind == sdk.KindParse
 	for _, it := range items {
 		s.index(it)
 	}
@@ -164,7 +164,7 @@ func (s *sweep) run(number int, rows *sdk.Rows, of keyOf) error {
 		if !s.watched.has(s.buffer) && !s.watched.has(old) {
 			continue
 		}
-		c := &successor{rows: rows, row: row, key: string(s.buffer), old: string(old), partial: s.merges && mayLack(rows, row)}
+		c := &successor{rows: rows, row: row, key: string(s.buffer), old: string(old), partial: mayLack(rows, row), parsed: s.parser}
 		if err := s.meet(c, here, s.moving.has(s.buffer) || s.moving.has(old)); err != nil {
 			return err
 		}
@@ -185,39 +185,6 @@ func (s *sweep) truncate(table string, here position) {
 			s.stale[it.Aside] = true
 		}
 	}
-}
-
-// recopy lets a run that begins a fresh copy of a table supersede the rows that are set aside for it.
-// A table that a transform has renamed may have the rows of others too.
-func (s *sweep) recopy(number int, rows *sdk.Rows) error {
-	table := rows.Table.Name
-	if !rows.Recopy() || rows.Retried || s.stage.KeepsRows || rows.File == nil || rows.File.Name != table {
-		return nil
-	}
-	s.changes.Truncated = append(s.changes.Truncated, store.StageKey{Stage: s.stage.Name, Key: table, Revise: outlastsCopy})
-	earlier := slices.Clone(s.changes.Added)
-	for _, it := range s.items {
-		if s.passed(it, position{run: number, row: -1}) {
-			earlier = append(earlier, it.Aside)
-		}
-	}
-	for _, a := range earlier {
-		if a.Stage != s.stage.Name || a.Table != table || a.Key == "" {
-			continue
-		}
-		keep, err := outlastsCopy(a)
-		if err != nil {
-			return err
-		}
-		s.stale[a] = s.stale[a] || !keep
-	}
-	return nil
-}
-
-// outlastsCopy reports whether an item does what no copy would: it ends a key, or has none.
-func outlastsCopy(a *store.Aside) (bool, error) {
-	it, _, err := read(a)
-	return it.rows == nil || it.row.Op >= sdk.OpDelete || a.OldKey() != "" || a.Key == anyRow, err
 }
 
 // meet lets a change supersede the items of its row, by its old key and its new one.

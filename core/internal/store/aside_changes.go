@@ -13,6 +13,8 @@ type StageKey struct {
 	// Partial is set if the change may lack values that an item has. Revise is then
 	// given every item of the row, and only those that it does not keep go.
 	Partial bool
+	// Table is set if Key is the name of a table. Revise is then given each item of that table.
+	Table bool
 }
 
 // AsideChanges are what one commit does to the items of a place.
@@ -24,7 +26,7 @@ type AsideChanges struct {
 	Retrying string
 	// Superseded is in the order of the records that supersede.
 	Superseded []StageKey
-	// Truncated has, in place of keys, the names of tables whose items all go, but for those that Revise keeps.
+	// Truncated has, in place of keys, the names of tables whose items all go.
 	Truncated []StageKey
 	// Added are given their IDs by the commit. One that was kept already gets none.
 	Added []*Aside
@@ -45,21 +47,18 @@ func (c *AsideChanges) write(tx *sql.Tx, gone *[]string) error {
 		return err
 	}
 	for _, k := range c.Truncated {
-		if err := c.truncate(tx, k); err != nil {
+		if _, err := tx.Exec(`DELETE`+asidesOfTable, c.Task, c.Sender, k.Stage, k.Key); err != nil {
 			return err
 		}
 	}
 	return c.add(tx, gone)
 }
 
-func (c *AsideChanges) truncate(tx *sql.Tx, k StageKey) error {
-	const ofTable = ` FROM aside WHERE task = ? AND sender = ? AND stage = ? AND tbl = ? AND key != ''`
-	if k.Revise == nil {
-		_, err := tx.Exec(`DELETE`+ofTable, c.Task, c.Sender, k.Stage, k.Key)
-		return err
-	}
+const asidesOfTable = ` FROM aside WHERE task = ? AND sender = ? AND stage = ? AND tbl = ? AND key != ''`
+
+func (c *AsideChanges) reviseTable(tx *sql.Tx, k StageKey) error {
 	// Only the IDs are held at once, as the records may be large.
-	ids, err := collect(tx, only[int64], `SELECT id`+ofTable, c.Task, c.Sender, k.Stage, k.Key)
+	ids, err := collect(tx, only[int64], `SELECT id`+asidesOfTable, c.Task, c.Sender, k.Stage, k.Key)
 	if err != nil {
 		return err
 	}
@@ -68,11 +67,7 @@ func (c *AsideChanges) truncate(tx *sql.Tx, k StageKey) error {
 		if err != nil {
 			return err
 		}
-		keep, err := k.Revise(&items[0])
-		if err == nil && !keep {
-			_, err = tx.Exec(`DELETE FROM aside WHERE id = ?`, id)
-		}
-		if err != nil {
+		if err := reviseAsides(tx, items, k.Revise); err != nil {
 			return err
 		}
 	}
@@ -89,6 +84,12 @@ func (c *AsideChanges) supersede(tx *sql.Tx) error {
 	}
 	defer remove.Close()
 	for _, k := range c.Superseded {
+		if k.Table {
+			if err := c.reviseTable(tx, k); err != nil {
+				return err
+			}
+			continue
+		}
 		if !k.Partial {
 			if _, err := remove.Exec(c.Task, c.Sender, k.Stage, k.Key); err != nil {
 				return err
@@ -111,8 +112,13 @@ func (c *AsideChanges) revise(tx *sql.Tx, k StageKey) error {
 	if err != nil {
 		return err
 	}
-	for _, a := range moves {
-		keep, err := k.Revise(&a)
+	return reviseAsides(tx, moves, k.Revise)
+}
+
+// reviseAsides stores what revise makes of each item, and removes those that it does not keep.
+func reviseAsides(tx *sql.Tx, items []Aside, revise func(*Aside) (keep bool, err error)) error {
+	for _, a := range items {
+		keep, err := revise(&a)
 		if err != nil {
 			return err
 		}

@@ -67,5 +67,10 @@ func (s Step) run(ctx context.Context, notes aside.Notes, batch service.Data) (s
 		out.Release()
 		return service.Data{}, err
 	}
-	return out, nil
+	marked, err := aside.MarkSources(batch.Bytes, out.Bytes)
+	if err == nil && marked == nil {
+		return out, nil
+	}
+	out.Release()
+	return service.Data{Bytes: marked}, err
 }

@@ -50,7 +50,9 @@ func (f *Files) DropOutdated(ctx context.Context, conn tables.Conn, changes []*b
 		}
 		unsure := slices.DeleteFunc(f.changes[i], func(c *batch.Change) bool {
 			// Where a key is named, the stage that kept the record has watched it.
-			return outdated[c] || c.Fault != nil || f.keyNamed || len(f.batch.Run(c).Table.Key) > 0
+			from := f.batch.Run(c)
+			watched := f.keyNamed || len(from.Table.Key) > 0
+			return outdated[c] || c.Fault != nil || (watched && !from.Overtaken())
 		})
 		if err := f.keepPresent(ctx, conn, unsure); err != nil {
 			return nil, err

@@ -110,3 +110,22 @@ func TestFileThatWasWithdrawnIsLateOnce(t *testing.T) {
 		t.Errorf("the markers are %v (%v)", markers, err)
 	}
 }
+
+// The journal does not have file a, as if it were too old.
+func TestOvertakenRecordThatCannotBePlacedLeavesItsRow(t *testing.T) {
+	for overtaken, c := range map[bool]struct{ aside, rows string }{
+		false: {"", "1,earlier,1"},
+		true:  {"insert 1,earlier,1", "1,first,"},
+	} {
+		d := loadtest.New(t, apply.Settings{Key: []string{"id"}}, "CREATE TABLE p (id int PRIMARY KEY)", table,
+			"INSERT INTO p VALUES (1)", "INSERT INTO t VALUES (1, 'first', NULL)")
+		retry := loadtest.File("a", wide, "1,earlier,1")
+		retry.Retried = true
+		if overtaken {
+			retry.SetOvertaken()
+		}
+		d.Write(retry)
+		d.WantAside(c.aside)
+		d.Want(rows, c.rows)
+	}
+}
