@@ -95,6 +95,12 @@ func (g *generator) addTriggers(t *table) {
 			t.trigger = trigger{}
 		}
 	}
+	// In an UPDATE of several tables, MariaDB may store a g that it computed before a trigger changed n.
+	// No target that computes g can equal that, so the target is sent the value, or there is no g.
+	if g.c.Pair.Kinds[source] == MySQL && t.generated && (t.trigger.kind == stamp || t.trigger.kind == veto) {
+		t.generated = !g.c.Pair.TwoWay
+		t.storedAtTarget = t.generated
+	}
 	switch {
 	case g.c.create:
 	case g.sometimes(refusals, 50):
