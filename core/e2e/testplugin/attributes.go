@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 
@@ -24,6 +25,14 @@ func attributeServices() []sdk.Service {
 			s.env = env
 			return s, nil
 		}),
+		sdk.NewParser(sdk.Info{Code: "forgetful"}, func(_ context.Context, env *sdk.Env, s forgetful) (sdk.Parser, error) {
+			s.env = env
+			return s, nil
+		}),
+		sdk.NewFormatter(sdk.Info{Code: "forgetful"}, func(_ context.Context, env *sdk.Env, s forgetful) (sdk.Formatter, error) {
+			s.env = env
+			return s, nil
+		}),
 		sdk.NewSink(sdk.Info{Code: "tags"}, func(_ context.Context, _ *sdk.Env, s tags) (sdk.Sink, error) { return s, nil }),
 	}
 }
@@ -31,7 +40,9 @@ func attributeServices() []sdk.Service {
 // tagged emits, once, a file of the records 1 to 3 in a run each. All has an attribute.
 type tagged struct {
 	Name string `xflow:"name,required"`
-	env  *sdk.Env
+	// Unparsed has it emit only the file, with no records.
+	Unparsed bool `xflow:"unparsed"`
+	env      *sdk.Env
 }
 
 func (s tagged) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
@@ -48,6 +59,9 @@ func (s tagged) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint) 
 		}
 		run.Append(sdk.Row{Values: []sdk.Value{sdk.Int(n)}, Line: n, Number: n})
 		b.Rows = append(b.Rows, run)
+	}
+	if s.Unparsed {
+		b = sdk.Batch{Parts: []sdk.Part{{File: *b.Rows[0].File, Last: true}}}
 	}
 	return emit(&b, sdk.Checkpoint{State: map[string][]byte{"sent": {1}}})
 }
@@ -95,6 +109,30 @@ func (s forgetful) Apply(_ context.Context, in *sdk.Batch) (*sdk.Batch, error) {
 		out.Rows = append(out.Rows, kept)
 	}
 	return out, nil
+}
+
+// Parse sets aside the record 3, whatever the file holds.
+func (s forgetful) Parse(_ context.Context, f sdk.File, _ *io.SectionReader, _ []byte, emit func(*sdk.Rows, []byte) error) error {
+	run := &sdk.Rows{Table: sdk.Table{Name: "t", Columns: []sdk.Column{{Name: "n", Type: sdk.TypeInt}}}, File: &sdk.File{ID: f.ID, Name: f.Name}}
+	row := sdk.Row{Values: []sdk.Value{sdk.Int(3)}, Line: 3, Number: 3}
+	if err := s.env.SetAside(sdk.Aside{Rows: run, Row: row, Reason: errors.New("too high")}); err != nil {
+		return err
+	}
+	return emit(run, nil)
+}
+
+// Format writes nothing. It takes the records for those of tagged.
+func (s forgetful) Format(_ context.Context, _ io.Writer, t sdk.Table, rows iter.Seq2[sdk.Row, error]) error {
+	run := &sdk.Rows{Table: t, File: &sdk.File{ID: "1", Name: "t.csv"}}
+	for row, err := range rows {
+		if err == nil && row.Number > s.Most {
+			err = s.env.SetAside(sdk.Aside{Rows: run, Row: row, Reason: errors.New("too high")})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // tags writes the attributes that each record comes with to a file named by its number. It takes files too.

@@ -90,16 +90,6 @@ func ofRun(run *sdk.Rows) iter.Seq[*sdk.Attributes] {
 	}
 }
 
-// needed returns a table's attributes, less one that says what its columns imply.
-func needed(t sdk.Table) sdk.Attributes {
-	unsaid := t
-	unsaid.Attributes = t.Attributes.With(wire.HintCaptured, "")
-	if unsaid.Captured() == t.Captured() {
-		return unsaid.Attributes
-	}
-	return t.Attributes
-}
-
 // detached returns a run with the same records, whose description can be changed.
 func detached(run *sdk.Rows) *sdk.Rows {
 	own := *run

@@ -134,16 +134,27 @@ func TestFrozenLabel(t *testing.T) {
 	}
 }
 
-func TestCapturedNeedsNoTwinWhereNativeSaysIt(t *testing.T) {
-	for captured, runs := range map[bool]int{true: 1, false: 2} {
-		run := stock("t")
-		run.Table.SetCaptured(captured)
-		stowed, _ := carry.StowHints(batch(run))
+// A load trusts a sender that says "captured" further than one whose columns only imply it.
+func TestCapturedComesThroughThoughNativeImpliesIt(t *testing.T) {
+	for captured, twins := range map[bool]int{true: 2, false: 4} {
+		want := batch(stock("t"), stock("u"), stock("t"), stock("u"))
+		for _, run := range want.Rows {
+			run.Table.SetCaptured(captured)
+		}
+		want.Rows = append(want.Rows, stock("unsaid"))
+		stowed, _ := carry.StowHints(want)
+		if len(stowed.Rows) != len(want.Rows)+twins {
+			t.Errorf("want %d twins, but the batch is sent as\n%s", twins, sdktest.Dump(stowed))
+		}
 		got := forgotten(t, stowed)
 		carry.RestoreHints(got)
-		if len(stowed.Rows) != runs || got.Rows[0].Table.Captured() != captured {
-			t.Errorf("captured is %t, and the batch is sent as\n%s", captured, sdktest.Dump(stowed))
+		same(t, got, want)
+
+		got = forgotten(t, want)
+		if _, err := carry.NewInput(want).Restore(got); err != nil {
+			t.Fatal(err)
 		}
+		same(t, got, want)
 	}
 }
 
@@ -177,6 +188,8 @@ func TestRestoreAfterATransform(t *testing.T) {
 		run.File.Attributes = attribute("a.tag", "1")
 		return run
 	}
+	moved := tagged("t", "1")
+	moved.File.Name = "elsewhere"
 	second := other("t").Like()
 	second.Append(sdk.Row{Values: []sdk.Value{sdk.Int(3), sdk.Int(4)}})
 	one, two := batch(tagged("t", "1")), batch(tagged("t", "1"), other("u"))
@@ -189,6 +202,7 @@ func TestRestoreAfterATransform(t *testing.T) {
 		"set aside":        {batch(tagged("t", "1"), second, tagged("t", "1")), batch(second)},
 		"a renamed column": {one, batch(renamed)},
 		"a retyped column": {one, batch(retyped)},
+		"a renamed file":   {one, batch(moved)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := forgotten(t, c.want)

@@ -2,7 +2,6 @@ package carry
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/xflow-etl/xflow/sdk"
@@ -25,19 +24,14 @@ func originOf(run *sdk.Rows) origin {
 type Input struct {
 	runs     []*sdk.Rows
 	byOrigin map[origin][]*sdk.Rows
-	// files is by an origin with no table.
-	files map[origin]sdk.Attributes
+	files    Files
 	// byRecord is made when it is first needed.
 	byRecord map[record]*sdk.Rows
 }
 
 // NewInput borrows b.
 func NewInput(b *sdk.Batch) *Input {
-	in := &Input{runs: b.Rows, byOrigin: byOrigin(b.Rows), files: map[origin]sdk.Attributes{}}
-	for f := range filesOf(b) {
-		in.files[origin{fileID: f.ID, fileName: f.Name}] = f.Attributes
-	}
-	return in
+	return &Input{runs: b.Rows, byOrigin: byOrigin(b.Rows), files: FilesOf(b)}
 }
 
 // Restore gives out, which the transform has made of the input or set aside, the
@@ -45,9 +39,7 @@ func NewInput(b *sdk.Batch) *Input {
 // tell which runs an attribute that is no hint belongs to.
 func (in *Input) Restore(out *sdk.Batch) (changed bool, err error) {
 	before := LabelOf(out)
-	for f := range filesOf(out) {
-		f.Attributes = merged(f.Attributes, in.files[origin{fileID: f.ID, fileName: f.Name}])
-	}
+	in.files.Restore(out)
 	made, taken := byOrigin(out.Rows), map[origin]int{}
 	for i, run := range out.Rows {
 		from := originOf(run)
@@ -65,9 +57,14 @@ func (in *Input) Restore(out *sdk.Batch) (changed bool, err error) {
 			}
 		}
 		taken[from]++
-		if source != nil {
-			inheritRun(run, source)
-			inheritTable(&run.Table, source.Table)
+		if source == nil {
+			continue
+		}
+		inheritRun(run, source)
+		run.Table.Attributes = merged(run.Table.Attributes, source.Table.Attributes)
+		if run.File != nil && source.File != nil && run.File.ID == source.File.ID {
+			// Its file may have been renamed.
+			run.File.Attributes = merged(run.File.Attributes, source.File.Attributes)
 		}
 	}
 	return !slices.Equal(before, LabelOf(out)), nil
@@ -149,21 +146,6 @@ func byOrigin(runs []*sdk.Rows) map[origin][]*sdk.Rows {
 	return groups
 }
 
-func filesOf(b *sdk.Batch) iter.Seq[*sdk.File] {
-	return func(yield func(*sdk.File) bool) {
-		for i := range b.Parts {
-			if !yield(&b.Parts[i].File) {
-				return
-			}
-		}
-		for _, run := range b.Rows {
-			if run.File != nil && !yield(run.File) {
-				return
-			}
-		}
-	}
-}
-
 // inheritRun gives a run and its columns the attributes that they lack of another's.
 func inheritRun(run, from *sdk.Rows) {
 	run.Attributes = merged(run.Attributes, from.Attributes)
@@ -173,13 +155,6 @@ func inheritRun(run, from *sdk.Rows) {
 			c.Attributes = merged(c.Attributes, from.Table.Columns[j].Attributes)
 		}
 	}
-}
-
-// inheritTable adds no attribute that says only what t's columns imply.
-func inheritTable(t *sdk.Table, from sdk.Table) {
-	all := *t
-	all.Attributes = merged(t.Attributes, from.Attributes)
-	t.Attributes = merged(t.Attributes, needed(all))
 }
 
 // formerColumn returns the position in from of a column of t, or -1 for one that is

@@ -23,9 +23,13 @@ func StowHints(b *sdk.Batch) (stowed *sdk.Batch, ok bool) {
 		return nil, false
 	}
 	stowed = &sdk.Batch{Parts: b.Parts, Origin: b.Origin}
+	captured := capturedTables{}
 	for _, run := range b.Rows {
 		bare := detached(run)
-		bare.Table.Attributes = needed(run.Table)
+		if captured.cover(run.Table) {
+			bare.Table.Attributes = run.Table.Attributes.With(wire.HintCaptured, "")
+		}
+		captured.note(run.Table)
 		hinted := false
 		for attributes := range ofRun(bare) {
 			hinted = hinted || *attributes != none
@@ -40,6 +44,21 @@ func StowHints(b *sdk.Batch) (stowed *sdk.Batch, ok bool) {
 		}
 	}
 	return stowed, true
+}
+
+// capturedTables names the tables that a twin of the batch has called captured. Every run of a
+// database says so, and one twin for each table keeps a batch of many short runs small.
+type capturedTables map[string]bool
+
+func (c capturedTables) note(t sdk.Table) {
+	if t.Attributes.Get(wire.HintCaptured) == "true" {
+		c[t.Name] = true
+	}
+}
+
+// cover reports whether an earlier twin speaks for a run of t.
+func (c capturedTables) cover(t sdk.Table) bool {
+	return c[t.Name] && t.Captured() && sdk.Table{Columns: t.Columns}.Captured()
 }
 
 // hintsOf returns a batch of one empty run, with run's hints and what tells whose they are.
@@ -66,10 +85,14 @@ func MayHaveTwins(batch []byte) bool { return bytes.Contains(wire.IndexBytes(bat
 // transformed the batch since, so a column gets back only hints that are still its own.
 func RestoreHints(b *sdk.Batch) {
 	var runs []*sdk.Rows
+	captured := capturedTables{}
 	for _, run := range b.Rows {
 		hints, isTwin := hintsIn(run)
 		switch {
 		case !isTwin:
+			if captured.cover(run.Table) {
+				run.Table.SetCaptured(true)
+			}
 			runs = append(runs, run)
 			continue
 		case len(runs) > 0 && continues(run, runs[len(runs)-1]):
@@ -82,6 +105,7 @@ func RestoreHints(b *sdk.Batch) {
 		owner := detached(runs[len(runs)-1])
 		inheritRun(owner, hints)
 		owner.Table.Attributes = hints.Table.Attributes
+		captured.note(owner.Table)
 		if hints.File != nil && owner.File != nil {
 			owner.File.Attributes = hints.File.Attributes
 		}

@@ -41,9 +41,6 @@ func wrapCarrying(batch Data, wrap stageCall) (Data, error) {
 		defer out.Release()
 		return Data{Bytes: carry.LabelOf(b).Before(out.Bytes)}, nil
 	}
-	if len(stowed.Rows) == len(b.Rows) {
-		return wrap(batch)
-	}
 	data, err := stowed.Bytes()
 	if err != nil {
 		return Data{}, err
@@ -75,29 +72,54 @@ func unwrapCarried(body Data, unwrap stageCall) (Data, error) {
 	})
 }
 
-// inherit gives what a transform made of a batch, and what it set aside, the attributes
-// that it dropped. It takes over out.
-func inherit(out Data, aside []*wire.Aside, batch []byte) (Data, error) {
+// A restorer gives a batch the attributes that a plugin has dropped.
+type restorer func(*sdk.Batch) (changed bool, err error)
+
+func restorerOfFiles(files carry.Files) restorer {
+	return func(b *sdk.Batch) (bool, error) { return files.Restore(b), nil }
+}
+
+// inherit gives what Apply made of a batch, and what it set aside, the attributes that it
+// dropped. A parser makes its tables anew, so only its files get theirs. It takes over out.
+func inherit(kind sdk.Kind, out Data, aside []*wire.Aside, batch []byte) (Data, error) {
 	in, err := sdk.ReadBatch(batch)
 	if err != nil {
 		out.Release()
 		return Data{}, err
 	}
-	restore := carry.NewInput(in).Restore
-	for _, a := range aside {
-		item, err := rewrite(Data{Bytes: a.Batch}, restore)
-		if err != nil {
-			out.Release()
-			return Data{}, err
-		}
-		a.Batch = item.Bytes
+	restore := restorerOfFiles(carry.FilesOf(in))
+	if kind == sdk.KindTransform {
+		restore = carry.NewInput(in).Restore
+	}
+	if err := restoreAsides(aside, restore); err != nil {
+		out.Release()
+		return Data{}, err
 	}
 	return rewrite(out, restore)
 }
 
+// restoreFiles gives what a parser or a formatter set aside the attributes of its file.
+func restoreFiles(aside []*wire.Aside, files carry.Files) error {
+	if len(files) == 0 {
+		return nil
+	}
+	return restoreAsides(aside, restorerOfFiles(files))
+}
+
+func restoreAsides(aside []*wire.Aside, restore restorer) error {
+	for _, a := range aside {
+		item, err := rewrite(Data{Bytes: a.Batch}, restore)
+		if err != nil {
+			return err
+		}
+		a.Batch = item.Bytes
+	}
+	return nil
+}
+
 // rewrite takes over a plugin's batch, and returns it as change leaves it. What is
 // no batch is returned as it is, for its reader to refuse.
-func rewrite(batch Data, change func(*sdk.Batch) (changed bool, err error)) (Data, error) {
+func rewrite(batch Data, change restorer) (Data, error) {
 	b, damage := sdk.ReadBatch(batch.Bytes)
 	if damage != nil {
 		return batch, nil //nolint:nilerr // see above

@@ -34,8 +34,8 @@ func (in *Instance) Apply(ctx context.Context, origin string, batch Data) (outpu
 		aside = reply.GetAside()
 		return reply.GetBatch(), err
 	})
-	if err == nil && !keeps && in.spec.Kind == sdk.KindTransform && carry.Any(batch.Bytes) {
-		output, err = inherit(output, aside, batch.Bytes)
+	if err == nil && !keeps && carry.Any(batch.Bytes) {
+		output, err = inherit(in.spec.Kind, output, aside, batch.Bytes)
 	}
 	return output, aside, err
 }
@@ -57,6 +57,8 @@ func (in *Instance) Parse(ctx context.Context, part sdk.Part, path string, from 
 	if err != nil {
 		return err
 	}
+	files := carry.Files{}
+	files.Add(&part.File)
 	room, abandoned := o.arena.take(), false
 	defer func() { room.release(abandoned || ctx.Err() != nil) }()
 	return o.call(ctx, 0, func(ctx context.Context) error {
@@ -79,6 +81,9 @@ func (in *Instance) Parse(ctx context.Context, part sdk.Part, path string, from 
 			if reply.Batch != nil {
 				p.Rows, err = copyRows(reply.Batch, room)
 				_ = stream.Send(&wire.ParseRequest{Room: room.room()})
+			}
+			if err == nil {
+				err = restoreFiles(p.Aside, files)
 			}
 			if err == nil {
 				err = emit(p)
@@ -110,13 +115,14 @@ func (in *Instance) Format(ctx context.Context, w io.Writer, table sdk.Table, ru
 	if err != nil {
 		return nil, err
 	}
+	files := carry.Files{}
 	err = o.call(ctx, 0, func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
 		stream, err := o.client.Format(ctx)
 		if err != nil {
 			return errors.Join(err, group.Wait())
 		}
-		group.Go(func() error { return sendRuns(stream, o.id, table, runs) })
+		group.Go(func() error { return sendRuns(stream, o.id, table, runs, files) })
 		group.Go(func() error {
 			for {
 				reply, err := stream.Recv()
@@ -133,11 +139,16 @@ func (in *Instance) Format(ctx context.Context, w io.Writer, table sdk.Table, ru
 		})
 		return group.Wait()
 	})
+	if err == nil {
+		err = restoreFiles(aside, files)
+	}
 	return aside, err
 }
 
-func sendRuns(stream wire.Plugin_FormatClient, instance uint64, table sdk.Table, runs iter.Seq2[*sdk.Rows, error]) error {
+// sendRuns adds the runs' files to files.
+func sendRuns(stream wire.Plugin_FormatClient, instance uint64, table sdk.Table, runs iter.Seq2[*sdk.Rows, error], files carry.Files) error {
 	send := func(rows *sdk.Rows) (open bool, err error) {
+		files.Add(rows.File)
 		data, err := (&sdk.Batch{Rows: []*sdk.Rows{rows}}).Bytes()
 		// A failed Send shows as the error of Recv.
 		return err == nil && stream.Send(&wire.FormatRequest{Instance: instance, Batch: data}) == nil, err
