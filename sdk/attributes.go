@@ -87,6 +87,13 @@ func (a *Attributes) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// MarshalBinary is [Attributes.MarshalText] for encoders such as encoding/gob, which
+// would otherwise refuse every struct that has attributes.
+func (a Attributes) MarshalBinary() ([]byte, error) { return a.MarshalText() }
+
+// UnmarshalBinary undoes [Attributes.MarshalBinary].
+func (a *Attributes) UnmarshalBinary(data []byte) error { return a.UnmarshalText(data) }
+
 func packAttributes(entries map[string]string) Attributes {
 	var packed []byte
 	for _, name := range slices.Sorted(maps.Keys(entries)) {

@@ -1,9 +1,12 @@
 package sdk
 
 import (
+	"bytes"
 	"context"
+	"encoding/gob"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -41,6 +44,33 @@ func TestAttributesAreAMap(t *testing.T) {
 			t.Fatalf("with %d attributes a column is stored as %s", len(want), stored)
 		}
 	})
+}
+
+// A plugin written against the first release may give these structs to an encoder as they are.
+func TestEncodersTakeTheStructsAsBefore(t *testing.T) {
+	type message struct {
+		File    File
+		Table   Table
+		Version Version
+	}
+	plain := message{Table: Table{Columns: []Column{{Name: "a"}}}}
+	text, err := json.Marshal([]any{plain, Rows{}})
+	if err != nil || bytes.Contains(text, []byte("Attributes")) || bytes.Contains(text, []byte("Trail")) {
+		t.Errorf("JSON has fields that the first release lacks: %s, %v", text, err)
+	}
+
+	tagged := plain
+	tagged.File.Attributes = Attributes{}.With("a\xb1", "1 & 2")
+	for _, want := range []message{plain, tagged} {
+		var stream bytes.Buffer
+		if err := gob.NewEncoder(&stream).Encode(want); err != nil {
+			t.Fatal(err)
+		}
+		var got message
+		if err := gob.NewDecoder(&stream).Decode(&got); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("gob gives %v, %v, want %v", got, err, want)
+		}
+	}
 }
 
 func TestCapturedIsSaidOrElseFollowsNative(t *testing.T) {
@@ -122,6 +152,19 @@ func TestRoles(t *testing.T) {
 		}](),
 		"not one of the setting's choices": sinkOf[struct {
 			A string `xflow:"a" choices:"x,y" role:"keeps_rows=z"`
+		}](),
+		`cannot have the role "keeps_rows"`: sinkOf[struct {
+			A []string `xflow:"a" role:"keeps_rows"`
+		}](),
+		`cannot have the role "aliases"`: sinkOf[struct {
+			A map[string]string `xflow:"a" role:"aliases"`
+		}](),
+		`"a" and "b" both have the role "table"`: sinkOf[struct {
+			A string `xflow:"a" role:"table"`
+			B string `xflow:"b" role:"table"`
+		}](),
+		"inside a block": sinkOf[struct {
+			A map[string]embedded `xflow:"a"`
 		}](),
 		"belongs in the tag": sinkOf[alwaysTable](),
 	} {

@@ -16,7 +16,8 @@ import (
 //	OnClash    string     `xflow:"on_clash" role:"conflict,needs_versions=latest"`
 //
 // A role that is a condition holds if its setting has the value after "=". Written
-// alone, it holds if the setting is given, and is neither false nor empty.
+// alone, it holds if the setting is given, and is neither false nor empty. A list or
+// a map cannot be a condition. Only conditions and [RoleDestination] may be on several settings.
 //
 // A service that has no role at all, and is no [Declarer], is read as the first release
 // read it: by the names that the built-in plugins give their settings.
@@ -56,16 +57,20 @@ const (
 // The roles in an extract of files. Each setting means what it does in extract "folder".
 const (
 	// RoleFolder is the folder of this machine that an extract reads, or a load writes.
-	RoleFolder  Role = "folder"
+	RoleFolder Role = "folder"
+	// RolePattern is the pattern of the files to send.
 	RolePattern Role = "pattern"
+	// RoleExclude lists the patterns of files and folders to leave.
 	RoleExclude Role = "exclude"
-	RoleReady   Role = "ready"
+	// RoleReady is the suffix of the file that says another is whole.
+	RoleReady Role = "ready"
 	// RoleRemoves is a condition: files leave the folder once they have arrived.
 	RoleRemoves Role = "removes"
-	// RoleArchives is a condition: they go to the folder of [RoleArchive], or else to the
+	// RoleArchives is a condition: they go to the folder of [RoleArchiveFolder], or else to the
 	// extract's own with "-archive" added.
 	RoleArchives Role = "archives"
-	RoleArchive  Role = "archive"
+	// RoleArchiveFolder is the folder of this machine that archived files go to.
+	RoleArchiveFolder Role = "archive_folder"
 	// RoleWaitFor lists the extracts that must have sent a file too before it is removed.
 	// If the user gives none, xflow fills in those that read the same folder.
 	RoleWaitFor Role = "wait_for"
@@ -85,7 +90,7 @@ var roleShapes = map[Role]wire.Setting_Shape{
 	RoleTable: wire.Setting_SHAPE_ONE, RoleKey: wire.Setting_SHAPE_LIST, RoleConflict: wire.Setting_SHAPE_ONE,
 	RoleAliases: wire.Setting_SHAPE_MAP, RoleTables: wire.Setting_SHAPE_LIST,
 	RoleFolder: wire.Setting_SHAPE_ONE, RolePattern: wire.Setting_SHAPE_ONE, RoleExclude: wire.Setting_SHAPE_LIST,
-	RoleReady: wire.Setting_SHAPE_ONE, RoleArchive: wire.Setting_SHAPE_ONE, RoleWaitFor: wire.Setting_SHAPE_LIST,
+	RoleReady: wire.Setting_SHAPE_ONE, RoleArchiveFolder: wire.Setting_SHAPE_ONE, RoleWaitFor: wire.Setting_SHAPE_LIST,
 }
 
 // setRoles reads a field's role tag into its setting.
@@ -104,7 +109,7 @@ func setRoles(s *wire.Setting, tag string) error {
 			return fmt.Errorf("there is no role %q", name)
 		case s.Type == wire.Setting_TYPE_SECRET && role != RoleDestination:
 			return fmt.Errorf("a secret cannot have the role %q, which other nodes read", name)
-		case shaped && s.Shape != shape:
+		case shaped && s.Shape != shape, condition && s.Shape != wire.Setting_SHAPE_ONE, role == RoleAliases && s.Type != wire.Setting_TYPE_BLOCK:
 			return fmt.Errorf("a setting of this type cannot have the role %q", name)
 		case hasValue && !condition:
 			return fmt.Errorf("role %q is no condition, so it takes no value", name)
@@ -115,10 +120,33 @@ func setRoles(s *wire.Setting, tag string) error {
 	return nil
 }
 
+// checkPlaces refuses the roles that xflow would pass over: those inside a block, and the
+// second of one that names a single setting.
+func checkPlaces(fields []field) error {
+	holders := map[string]string{}
+	for _, f := range fields {
+		if i := slices.IndexFunc(f.inner, hasRole); i >= 0 {
+			return fmt.Errorf("setting %q is inside a block, so it can have no role", f.inner[i].setting.Name)
+		}
+		for _, role := range f.setting.Roles {
+			if _, single := roleShapes[Role(role)]; single && holders[role] != "" {
+				return fmt.Errorf("settings %q and %q both have the role %q", holders[role], f.setting.Name, role)
+			}
+			holders[role] = f.setting.Name
+		}
+	}
+	return nil
+}
+
+func hasRole(f field) bool { return len(f.setting.Roles) > 0 }
+
 // declare returns what a settings struct, given as a pointer to its zero value, says of roles.
 func declare(settings any, fields []field) (*wire.Declaration, error) {
+	if err := checkPlaces(fields); err != nil {
+		return nil, err
+	}
 	declarer, ok := settings.(Declarer)
-	if !ok && !slices.ContainsFunc(fields, func(f field) bool { return len(f.setting.Roles) > 0 }) {
+	if !ok && !slices.ContainsFunc(fields, hasRole) {
 		return nil, nil
 	}
 	declaration := &wire.Declaration{}

@@ -69,7 +69,7 @@ type Version struct {
 	// Trail lists the pipelines that have carried the change, so that none takes it
 	// round for ever. It has no part in the order. xflow's databases write it, as
 	// words of hexadecimal digits: pass it on as it is.
-	Trail string
+	Trail string `json:",omitempty"`
 }
 
 // A Row is one record.
@@ -115,7 +115,7 @@ type Rows struct {
 	// Retried marks records that had been set aside. They are a File of their own.
 	Retried bool
 	// Attributes are of this run alone. What holds for its table or its file goes in theirs.
-	Attributes Attributes
+	Attributes Attributes `json:",omitzero"`
 
 	count int
 	// heads, cells and olds are as plugin.proto describes them.

@@ -13,7 +13,7 @@ import (
 type extractSettings struct {
 	Path sdk.Path `xflow:"path,required" role:"folder" doc:"The folder to read, with all below it."`
 	files.SourceSettings
-	Archive sdk.Path `xflow:"archive" role:"archive" doc:"Where after = \"archive\" moves files. The default is path with \"-archive\" added."`
+	Archive sdk.Path `xflow:"archive" role:"archive_folder" doc:"Where after = \"archive\" moves files. The default is path with \"-archive\" added."`
 }
 
 func (s extractSettings) Validate() error {

@@ -2390,12 +2390,13 @@ type Run struct {
 	Count   uint64                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
 	Lengths []uint64               `protobuf:"varint,3,rep,packed,name=lengths,proto3" json:"lengths,omitempty"`
 	// The file, or whole copy of a table, that the records belong to.
-	File          *File        `protobuf:"bytes,4,opt,name=file,proto3" json:"file,omitempty"`
-	Sheet         []byte       `protobuf:"bytes,5,opt,name=sheet,proto3" json:"sheet,omitempty"`
-	First         bool         `protobuf:"varint,6,opt,name=first,proto3" json:"first,omitempty"`
-	Last          bool         `protobuf:"varint,7,opt,name=last,proto3" json:"last,omitempty"`
-	Abort         bool         `protobuf:"varint,8,opt,name=abort,proto3" json:"abort,omitempty"`
-	Retried       bool         `protobuf:"varint,9,opt,name=retried,proto3" json:"retried,omitempty"`
+	File    *File  `protobuf:"bytes,4,opt,name=file,proto3" json:"file,omitempty"`
+	Sheet   []byte `protobuf:"bytes,5,opt,name=sheet,proto3" json:"sheet,omitempty"`
+	First   bool   `protobuf:"varint,6,opt,name=first,proto3" json:"first,omitempty"`
+	Last    bool   `protobuf:"varint,7,opt,name=last,proto3" json:"last,omitempty"`
+	Abort   bool   `protobuf:"varint,8,opt,name=abort,proto3" json:"abort,omitempty"`
+	Retried bool   `protobuf:"varint,9,opt,name=retried,proto3" json:"retried,omitempty"`
+	// "hint.recopy" is "true" on the first run of a fresh copy of a table whose changes may have been missed.
 	Attributes    []*Attribute `protobuf:"bytes,10,rep,name=attributes,proto3" json:"attributes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2508,6 +2509,7 @@ type Table struct {
 	Key     [][]byte               `protobuf:"bytes,3,rep,name=key,proto3" json:"key,omitempty"`
 	// "hint.captured" is "true" if the records were read from a database, and "false"
 	// if not. Without it they were, if a column has a native type.
+	// "hint.former_names" has the names that it had before a rename, with a zero byte between them.
 	Attributes    []*Attribute `protobuf:"bytes,4,rep,name=attributes,proto3" json:"attributes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -58,7 +58,7 @@ func (s *scope) folderBlocks(plan *Plan, of func(*Pipeline) []*Block) (list []*f
 			settings := plan.evaluated(b)
 			f := &folderBlock{
 				pipeline: p, block: b, removes: settings.holds(sdk.RoleRemoves),
-				path: settings.text(sdk.RoleFolder), pattern: settings.text(sdk.RolePattern), archive: settings.text(sdk.RoleArchive),
+				path: settings.text(sdk.RoleFolder), pattern: settings.text(sdk.RolePattern), archive: settings.text(sdk.RoleArchiveFolder),
 				exclude: settings.texts(sdk.RoleExclude), waitFor: settings.texts(sdk.RoleWaitFor),
 			}
 			if f.path == "" || plan.Settings[b] == nil {
