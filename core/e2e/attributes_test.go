@@ -60,6 +60,30 @@ func TestFormattedFileKeepsItsAttributes(t *testing.T) {
 	}
 }
 
+func TestFileKeepsItsAttributesThroughARetry(t *testing.T) {
+	t.Parallel()
+	for kind, config := range map[string]string{
+		"parse":  strings.Replace(taggedPipeline("a.tag", `parse "forgetful" { most = 1 }`), `{ name = "a.tag" }`, "{\nname = \"a.tag\"\nunparsed = true\n}", 1),
+		"format": taggedPipeline("a.tag", `format "forgetful" { most = 1 }`),
+	} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, config)
+			w.once(3)
+			w.write("main.hcl", strings.Replace(config, "most = 1", "most = 3", 1))
+			w.command(0, "aside", "retry", "--all", "--plugin-dir", pluginDir)
+			w.once(0)
+			landed, err := filepath.Glob(filepath.Join(w.dir, "in", "*"))
+			if err != nil || len(landed) != map[string]int{"parse": 1, "format": 2}[kind] {
+				t.Fatalf("got the files %q, %v", landed, err)
+			}
+			for _, name := range landed {
+				w.contains(w.read("in/"+filepath.Base(name)), "a.tag=file")
+			}
+		})
+	}
+}
+
 func TestTransformHasADataDir(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, taggedPipeline("a.tag", `transform "forgetful" {}`))
@@ -71,12 +95,13 @@ func TestCheckFindsImpurityAndLostAttributes(t *testing.T) {
 	faulty := filepath.Join(t.TempDir(), "faulty")
 	newWorld(t, "").check(rig.Build("sdk/internal/faulty", faulty))
 	for code, want := range map[string]string{
-		"drops-repeats":   `is a pure function: .* the second time, it lacks`,
-		"numbers-rows":    `is a pure function: .* in smaller batches and another order, it lacks`,
-		"stamps-process":  `is a pure function: .* in a new process, it lacks`,
-		"rebuilds-tables": `keeps attributes: it drops the attributes of a table`,
-		"lenient":         `keeps attributes: it decodes bytes that are not of its format`,
-		"drops-tags":      `keeps attributes: a file's attributes: .*check.owner=part`,
+		"drops-repeats":    `is a pure function: .* the second time, it lacks`,
+		"drops-neighbours": `is a pure function: .* twice in one batch, it lacks`,
+		"numbers-rows":     `is a pure function: .* in smaller batches and another order, it lacks`,
+		"stamps-process":   `is a pure function: .* in a new process, it lacks`,
+		"rebuilds-tables":  `keeps attributes: it drops the attributes of a table`,
+		"lenient":          `keeps attributes: it decodes bytes that are not of its format`,
+		"drops-tags":       `keeps attributes: a file's attributes: .*check.owner=part`,
 	} {
 		t.Run(code, func(t *testing.T) {
 			if got := newWorld(t, "").failures(faulty, "--code", code); !regexp.MustCompile("^" + want).MatchString(got) {

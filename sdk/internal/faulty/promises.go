@@ -22,6 +22,9 @@ func newPromisingTransform(i sdk.Info) sdk.Service {
 }
 
 func (p promiser) Apply(_ context.Context, in *sdk.Batch) (*sdk.Batch, error) {
+	if p.fault == "drops-neighbours" {
+		clear(p.seen)
+	}
 	out := &sdk.Batch{}
 	for _, run := range in.Rows {
 		rows := run.Like()
@@ -30,7 +33,7 @@ func (p promiser) Apply(_ context.Context, in *sdk.Batch) (*sdk.Batch, error) {
 		}
 		for i, row := range run.All() {
 			switch p.fault {
-			case "drops-repeats":
+			case "drops-repeats", "drops-neighbours":
 				if p.seen[row.Values[0].String()] {
 					continue
 				}

@@ -25,24 +25,28 @@ func (s *subject) pure(ctx context.Context) error {
 		pieces = append(pieces, runOf(sample, records...))
 	}
 	slices.Reverse(pieces)
-	repeat := func(how string, in *host.Instance, batches ...*sdk.Rows) error {
+	repeat := func(how string, want []string, in *host.Instance, batches ...*sdk.Rows) error {
 		again, err := s.outcome(ctx, in, batches...)
 		if err == nil {
-			err = differUnordered(again, first)
+			err = differUnordered(again, want)
 		}
 		if err != nil {
 			return fmt.Errorf("xflow gives the same records again after a crash, in a fresh copy and in a retry, so they must always come out the same; but %s, %w", how, err)
 		}
 		return nil
 	}
-	if err := repeat("the second time", in, sample); err != nil {
+	if err := repeat("the second time", first, in, sample); err != nil {
 		return err
 	}
-	if err := repeat("in smaller batches and another order", in, pieces...); err != nil {
+	if err := repeat("in smaller batches and another order", first, in, pieces...); err != nil {
+		return err
+	}
+	twice := runOf(sample, slices.Repeat(sample.Collect(), 2)...)
+	if err := repeat("twice in one batch", slices.Repeat(first, 2), in, twice); err != nil {
 		return err
 	}
 	s.program.Kill()
-	return repeat("in a new process", s.open(), sample)
+	return repeat("in a new process", first, s.open(), sample)
 }
 
 // outcome gives a transform each run as a batch, and describes what comes out or is set aside.
