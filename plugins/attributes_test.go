@@ -46,7 +46,7 @@ func TestProtocolsKeepAttributes(t *testing.T) {
 func copyWith(name string) *sdk.Batch {
 	owned := func(owner string) sdk.Attributes { return sdk.Attributes{}.With(name, owner) }
 	id := sdk.Column{Name: "id", Type: sdk.TypeInt, Native: "mysql:int", Attributes: owned("column")}
-	id.SetHolds(sdk.TypeDecimal)
+	id.SetWiderType(sdk.TypeDecimal)
 	id.SetIgnores(sdk.FoldCase | sdk.FoldAccents)
 	id.SetLastID(41)
 	run := &sdk.Rows{

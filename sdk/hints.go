@@ -8,9 +8,9 @@ import (
 
 // The attributes of a column that xflow's own sources give. plugin.proto describes their values.
 const (
-	hintIgnores = wire.HintPrefix + "ignores"
-	hintHolds   = wire.HintPrefix + "holds"
-	hintLastID  = wire.HintPrefix + "last_id"
+	hintIgnores   = wire.HintPrefix + "ignores"
+	hintWiderType = wire.HintPrefix + "wider_type"
+	hintLastID    = wire.HintPrefix + "last_id"
 )
 
 // Captured reports whether the records were read from a database, and not from a
@@ -50,18 +50,18 @@ func (c Column) Ignores() Folding { return Folding(c.number(hintIgnores)) }
 // SetIgnores sets what [Column.Ignores] returns.
 func (c *Column) SetIgnores(f Folding) { c.setNumber(hintIgnores, int64(f)) }
 
-// Holds returns a type that takes all of the column's values, if some do not fit its
+// WiderType returns a type that takes all of the column's values, if some do not fit its
 // Type or the range that databases commonly give that; and else [TypeAbsent]. A copy
 // may say so on its first run, for a target that makes the table.
-func (c Column) Holds() Type {
-	if n := c.number(hintHolds); n > 0 && n <= int64(TypeJSON) {
+func (c Column) WiderType() Type {
+	if n := c.number(hintWiderType); n > 0 && n <= int64(TypeJSON) {
 		return Type(n)
 	}
 	return TypeAbsent
 }
 
-// SetHolds sets what [Column.Holds] returns.
-func (c *Column) SetHolds(t Type) { c.setNumber(hintHolds, int64(t)) }
+// SetWiderType sets what [Column.WiderType] returns.
+func (c *Column) SetWiderType(t Type) { c.setNumber(hintWiderType, int64(t)) }
 
 // LastID returns the last number that the column's counter has handed out, even if
 // no row has it now; or 0. A copy may give it on its first and last runs.

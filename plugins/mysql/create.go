@@ -63,7 +63,7 @@ func roomy(columns []sdk.Column) []sdk.Column {
 		switch {
 		case strings.HasPrefix(c.Native, code+":") && c.Type >= sdk.TypeDate && c.Type <= sdk.TypeTimestampTZ:
 			// Zero dates and long times are at home here.
-		case c.Holds() != sdk.TypeAbsent:
+		case c.WiderType() != sdk.TypeAbsent:
 			columns[i] = tables.Widened(c)
 		case tables.Unenforced(c) && c.Type == sdk.TypeText && len(columns) <= mostTexts:
 			columns[i].Precision = 0

@@ -63,7 +63,7 @@ func (c *conn) keyTypes(t sdk.Table, sample *sdk.Rows) map[string]string {
 			length += len("-0.") + max(from.Scale, -from.Scale)
 		}
 		part.bytes = part.unit * min(max(length, 0), keyBytes)
-		part.open = length <= 0 || from.Holds() != sdk.TypeAbsent || tables.Unenforced(t.Columns[i])
+		part.open = length <= 0 || from.WiderType() != sdk.TypeAbsent || tables.Unenforced(t.Columns[i])
 		part.needed = part.unit * longest(sample, i, part.unit)
 		parts = append(parts, part)
 	}

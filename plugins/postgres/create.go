@@ -68,7 +68,7 @@ func (c *conn) canKeep(native string, t sdk.Type) bool {
 
 // typeFor uses the source's own type if this server has it.
 func (c *conn) typeFor(ctx context.Context, from sdk.Column, inKey bool) string {
-	if from.Type == sdk.TypeTime && from.Holds() == sdk.TypeText && strings.HasPrefix(from.Native, "mysql:") {
+	if from.Type == sdk.TypeTime && from.WiderType() == sdk.TypeText && strings.HasPrefix(from.Native, "mysql:") {
 		return "interval"
 	}
 	if !strings.HasPrefix(from.Native, code+":") {

@@ -31,7 +31,7 @@ func createTable(t sdk.Table) *tables.SQL {
 		rowid = t.Columns[t.Index(t.Key[0])]
 	}
 	switch {
-	case rowid.Holds() != sdk.TypeAbsent:
+	case rowid.WiderType() != sdk.TypeAbsent:
 		// A rowid takes nothing but integers.
 		return tables.CreateTable(quote(t.Name), t, quote, typeFor).Add(" WITHOUT ROWID")
 	case rowid.LastID() > 0:
@@ -62,7 +62,7 @@ func typeFor(from sdk.Column) string {
 			return native
 		}
 	}
-	if tables.Unenforced(from) && from.Holds() != sdk.TypeAbsent {
+	if tables.Unenforced(from) && from.WiderType() != sdk.TypeAbsent {
 		return "" // A column with no type takes anything as it is.
 	}
 	switch sized := from.Precision > 0 && from.Scale >= 0 && from.Scale <= from.Precision; {

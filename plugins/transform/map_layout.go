@@ -128,7 +128,7 @@ func (l *layout) retype(types map[string]sdk.Type) error {
 // retyped returns a column whose values are converted. What was said of their old type no longer holds.
 func retyped(c sdk.Column, to sdk.Type) sdk.Column {
 	out := sdk.Column{Name: c.Name, Type: to, Attributes: c.Attributes}
-	out.SetHolds(sdk.TypeAbsent)
+	out.SetWiderType(sdk.TypeAbsent)
 	out.SetIgnores(0)
 	out.SetLastID(0)
 	return out

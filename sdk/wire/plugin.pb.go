@@ -2585,10 +2585,10 @@ type Column struct {
 	Native []byte `protobuf:"bytes,6,opt,name=native,proto3" json:"native,omitempty"`
 	// These hints are numbers in decimal:
 	//
-	//	hint.ignores  what the source's collation ignores in a column of the key, as a sum: 1 case,
-	//	              2 the case of A to Z, 4 accents, 8 spaces at the end, 16 how an accented letter is composed
-	//	hint.holds    on a copy's first run: a type that takes all the values, if some do not fit `type`
-	//	hint.last_id  on a copy's first and last runs: the last number that the column's counter has handed out
+	//	hint.ignores    what the source's collation ignores in a column of the key, as a sum: 1 case,
+	//	                2 the case of A to Z, 4 accents, 8 spaces at the end, 16 how an accented letter is composed
+	//	hint.wider_type on a copy's first run: a type that takes all the values, if some do not fit `type`
+	//	hint.last_id    on a copy's first and last runs: the last number that the column's counter has handed out
 	Attributes    []*Attribute `protobuf:"bytes,10,rep,name=attributes,proto3" json:"attributes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -32,7 +32,7 @@ func realMoment(v sdk.Value) error {
 	return nil
 }
 
-// A Widener finds the type that takes all of a column's values, for [sdk.Column.Holds].
+// A Widener finds the type that takes all of a column's values, for [sdk.Column.WiderType].
 // Show it the values that may not fit, and then, if any did not, all of them.
 type Widener struct {
 	fitter   Fitter

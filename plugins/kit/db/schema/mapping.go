@@ -93,8 +93,8 @@ func (m *mapping) withOptions(c sdk.Column) sdk.Column {
 	moment := c.Type >= sdk.TypeDate && c.Type <= sdk.TypeTimestampTZ && c.Type != sdk.TypeTime
 	number := c.Type >= sdk.TypeInt && c.Type <= sdk.TypeFloat
 	told := (moment && (m.Zone != "" || m.DateOrder != "")) || (number && m.Decimal != "")
-	if told && tables.Unenforced(c) && (c.Holds() == sdk.TypeText || c.Holds() >= sdk.TypeTimestamp) {
-		c.SetHolds(sdk.TypeAbsent)
+	if told && tables.Unenforced(c) && (c.WiderType() == sdk.TypeText || c.WiderType() >= sdk.TypeTimestamp) {
+		c.SetWiderType(sdk.TypeAbsent)
 	}
 	return c
 }

@@ -23,7 +23,7 @@ type suspect struct {
 	misfit bool
 }
 
-// survey sets [sdk.Column.Holds] in a copy's first run. The database finds the rows
+// survey sets [sdk.Column.WiderType] in a copy's first run. The database finds the rows
 // that may not fit; only if one does not are all the rows read.
 func (c *copying) survey(ctx context.Context, key []*tables.Column, first *sdk.Rows) error {
 	var suspects []*suspect
@@ -62,7 +62,7 @@ func (c *copying) survey(ctx context.Context, key []*tables.Column, first *sdk.R
 		}
 	})
 	for _, s := range misfits {
-		first.Table.Columns[s.at].SetHolds(s.Type())
+		first.Table.Columns[s.at].SetWiderType(s.Type())
 	}
 	return err
 }

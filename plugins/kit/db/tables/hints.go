@@ -33,10 +33,10 @@ type Suspecter interface {
 
 // Widened returns c with the type that takes all the values that it was found to hold.
 func Widened(c sdk.Column) sdk.Column {
-	if c.Holds() <= sdk.TypeNull {
+	if c.WiderType() <= sdk.TypeNull {
 		return c
 	}
-	return sdk.Column{Name: c.Name, Type: c.Holds(), NotNull: c.NotNull}
+	return sdk.Column{Name: c.Name, Type: c.WiderType(), NotNull: c.NotNull}
 }
 
 // Unenforced reports whether the source lets c hold values past its length or its digits.
