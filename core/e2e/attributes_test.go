@@ -97,6 +97,7 @@ func TestCheckFindsImpurityAndLostAttributes(t *testing.T) {
 	for code, want := range map[string]string{
 		"drops-repeats":    `is a pure function: .* the second time, it lacks`,
 		"drops-neighbours": `is a pure function: .* twice in one batch, it lacks`,
+		"fills-down":       `is a pure function: .* apart from repeats and nulls .* it lacks`,
 		"numbers-rows":     `is a pure function: .* in smaller batches and another order, it lacks`,
 		"stamps-process":   `is a pure function: .* in a new process, it lacks`,
 		"rebuilds-tables":  `keeps attributes: it drops the attributes of a table`,

@@ -27,7 +27,7 @@ func main() {
 	add(newProtocol, "drops-versions")
 	add(newParser, "cursor-early", "unbounded", "malformed", "deaf")
 	add(newTransform, "drops-ends")
-	add(newPromisingTransform, "drops-repeats", "drops-neighbours", "numbers-rows", "stamps-process", "rebuilds-tables")
+	add(newPromisingTransform, "drops-repeats", "drops-neighbours", "fills-down", "numbers-rows", "stamps-process", "rebuilds-tables")
 	add(newPromisingProtocol, "drops-tags")
 	add(newLenient, "lenient")
 	add(newFormatter, "unflushed")

@@ -31,8 +31,15 @@ func (p promiser) Apply(_ context.Context, in *sdk.Batch) (*sdk.Batch, error) {
 		if p.fault == "rebuilds-tables" {
 			rows.Table = sdk.Table{Name: run.Table.Name, Columns: run.Table.Columns}
 		}
+		var above string
 		for i, row := range run.All() {
 			switch p.fault {
+			case "fills-down":
+				if len(row.Values) > 1 && row.Values[1].IsNull() {
+					row.Values[1] = sdk.Text(above)
+				} else if len(row.Values) > 1 {
+					above = row.Values[1].String()
+				}
 			case "drops-repeats", "drops-neighbours":
 				if p.seen[row.Values[0].String()] {
 					continue

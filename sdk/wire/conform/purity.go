@@ -45,8 +45,36 @@ func (s *subject) pure(ctx context.Context) error {
 	if err := repeat("twice in one batch", slices.Repeat(first, 2), in, twice); err != nil {
 		return err
 	}
+	// A transform may refuse nulls, and is then not asked again.
+	mixed := withRepeatsAndNulls(sample)
+	if together, err := s.outcome(ctx, in, runOf(sample, mixed...)); err == nil {
+		var alone []*sdk.Rows
+		for _, row := range slices.Backward(mixed) {
+			alone = append(alone, runOf(sample, row))
+		}
+		if err := repeat("apart from repeats and nulls that stood beside them", together, in, alone...); err != nil {
+			return err
+		}
+	}
 	s.program.Kill()
 	return repeat("in a new process", first, s.open(), sample)
+}
+
+// withRepeatsAndNulls returns a sample's first records, each followed by itself and then by
+// one that is null but for its first column and its key.
+func withRepeatsAndNulls(sample *sdk.Rows) (mixed []sdk.Row) {
+	records := sample.Collect()
+	for _, row := range records[:min(len(records), maxCuts/3)] {
+		blank := row
+		blank.Values = slices.Clone(row.Values)
+		for i, c := range sample.Table.Columns {
+			if i > 0 && !slices.Contains(sample.Table.Key, c.Name) {
+				blank.Values[i] = sdk.Null()
+			}
+		}
+		mixed = append(mixed, row, row, blank)
+	}
+	return mixed
 }
 
 // outcome gives a transform each run as a batch, and describes what comes out or is set aside.
