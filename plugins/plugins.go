@@ -1,4 +1,4 @@
-// Package plugins lists the built-in plugins. They use only the public SDK.
+// Package plugins lists the built-in plugins. They are built on the SDK and the kit, and never import the core.
 package plugins
 
 import (

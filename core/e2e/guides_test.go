@@ -55,7 +55,7 @@ func readersEnv(t *testing.T, page string) []string {
 	for name, value := range map[string]func() (string, error){
 		"SHOP_URL":     postgres.Database,
 		"MIRROR_URL":   postgres.Database,
-		"XFLOW_BROKER": func() (string, error) { return rabbit.URL(), nil },
+		"XFLOW_BROKER": func() (string, error) { return rabbit.URL(), nil }, //nolint:unparam // The others can fail.
 		"XFLOW_SOURCE": func() (string, error) { return filepath.Abs("../..") },
 	} {
 		if !strings.Contains(page, "`"+name+"`") {

@@ -90,9 +90,8 @@ func appendRow(dst []byte, table string, row sdk.Row) []byte {
 	return dst
 }
 
-// locate gives each item the position of the last record that is not later than it.
-// A parser's items are not in its batch, and are placed by their numbers.
-func (s *sweep) locate(runs []*sdk.Rows) {
+// locateParsed places a parser's items, which are not in its batch, before the first run of their file.
+func (s *sweep) locateParsed(runs []*sdk.Rows) {
 	firstRun := map[string]int{}
 	for i, rows := range slices.Backward(runs) {
 		if rows.File != nil {
@@ -107,6 +106,12 @@ func (s *sweep) locate(runs []*sdk.Rows) {
 			s.at[it.Aside] = position{run: i, row: -1}
 		}
 	}
+}
+
+// locate gives each item the position of the last record that is not later than it.
+// A parser's items are placed by their numbers.
+func (s *sweep) locate(runs []*sdk.Rows) {
+	s.locateParsed(runs)
 	for i, rows := range runs {
 		for _, of := range s.keyed[s.stage.Name] {
 			at := of.positions(rows)

@@ -99,7 +99,8 @@ func TestANodeHasOneProcessAndAnyNumberOfRelays(t *testing.T) {
 	if _, err := f.lock("centre", false); !errors.Is(err, store.ErrInUse) {
 		t.Fatalf("a second process got %v", err)
 	}
-	if lock(t, f, "centre", true).Dir() == lock(t, f, "centre", true).Dir() {
+	first, second := lock(t, f, "centre", true), lock(t, f, "centre", true)
+	if first.Dir() == second.Dir() {
 		t.Fatal("two relays share a folder")
 	}
 	clients := visitAll(t, f, loadBasin(t))

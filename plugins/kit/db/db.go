@@ -57,10 +57,15 @@ type LoadSettings struct{ apply.Settings }
 
 func (s LoadSettings) load() apply.Settings { return s.Settings }
 
+// loadSettings is implemented only by embedding [LoadSettings].
+type loadSettings interface{ load() apply.Settings }
+
+var _ loadSettings = LoadSettings{}
+
 // A Loader is a [Server] that embeds [LoadSettings].
 type Loader interface {
 	Server
-	load() apply.Settings
+	loadSettings
 }
 
 // Load returns a kind's sink, whose settings are an S.

@@ -38,7 +38,7 @@ func (r *reader) Wait(ctx context.Context) (due bool, err error) {
 		}
 	}
 	if ctx.Err() != nil {
-		return false, nil
+		return false, nil //nolint:nilerr // A wait that is ended has not failed.
 	}
 	if err := r.site.checkShape(ctx); err != nil {
 		return false, err
