@@ -162,6 +162,19 @@ func (n Notes) Add(stage Stage, batch []byte, list []*wire.Aside) error {
 	return nil
 }
 
+// OnlyFor says that the commit's records go to just one of several recipients. The others are
+// still owed the items of the stages that all share, so those stay, unless a new item takes the place of one.
+func (n Notes) OnlyFor(recipient string) {
+	own := NewStage(KindRoute, recipient, 0).Name
+	type row struct{ stage, key string }
+	again := map[row]bool{}
+	for _, a := range n.Added {
+		again[row{a.Stage, a.Key}] = true
+	}
+	n.Superseded = slices.DeleteFunc(n.Superseded, func(k store.StageKey) bool { return k.Stage != own && !again[row{k.Stage, k.Key}] })
+	n.Truncated = slices.DeleteFunc(n.Truncated, func(k store.StageKey) bool { return k.Stage != own })
+}
+
 // key gives an item the key by which later records find it, if it has one.
 func (l *Ledger) key(it item) {
 	if it.rows == nil {

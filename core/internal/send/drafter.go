@@ -98,6 +98,10 @@ func (dr *drafter) submitTo(ctx context.Context, d *draft, batch service.Data, c
 			return err
 		}
 	}
+	// A table's copy has each row once. A file's row may be superseded within the copy itself.
+	if d.copyFor != "" && len(dr.recipients) > 1 && len(dr.env.pipeline.Parses) == 0 {
+		notes.OnlyFor(d.copyFor)
+	}
 	if d.job != nil {
 		// The aside limit does not hold a retry.
 		d.job.End(d.Aside)

@@ -1,0 +1,36 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestCopyForOneRecipientKeepsWhatTheOthersAreOwed(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	from, near, far := w.database("sqlite", "from"), w.database("sqlite", "near"), w.database("sqlite", "far")
+	from.exec("CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t VALUES (1, 1), (2, -1), (3, -9)")
+	configure := func(least int) {
+		rule := fmt.Sprintf("transform \"validate\" {\nrules = { \"too small\" = row.n >= %d }\n}\n", least)
+		w.write("main.hcl", threeNodes+"pipeline \"p\" {\n"+from.block("extract", `at = "station"`)+rule+
+			near.block("load", `at = "centre"`, "create = true")+far.block("load", `at = "bureau"`, "create = true")+"}\n")
+	}
+	const rows = "SELECT id FROM t ORDER BY id"
+	configure(0)
+	w.once(3)
+
+	// Row 2 now passes, and row 3 is refused again.
+	configure(-1)
+	w.command(0, "resync", "p", "--to", "centre")
+	w.once(3)
+	near.has(rows, "1;2")
+	far.has(rows, "1")
+	if n := w.count("station", "SELECT count(*) FROM aside"); n != 2 {
+		t.Fatalf("%d items are set aside, want one for each row that bureau lacks", n)
+	}
+
+	configure(-9)
+	w.command(0, "aside", "retry", "--all", "--broker", w.broker)
+	near.has(rows, "1;2;3")
+	far.has(rows, "1;2;3")
+}
