@@ -47,7 +47,7 @@ func newLoader(e *env, in *inbox, d *decoder, target *Target, applied delivery.P
 }
 
 func (l *loader) remaining() (w Work) {
-	if l.check.untried.Load() {
+	if l.check.busy() {
 		w |= Checking
 	}
 	if !l.retries.Idle() {

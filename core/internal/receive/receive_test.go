@@ -170,6 +170,28 @@ func TestGapIsAskedForBeforeItIsAHold(t *testing.T) {
 	}
 }
 
+func TestEmptyCopyForATargetThatWentBackIsNotAwaitedAgain(t *testing.T) {
+	r := newRecipient(t, "x")
+	r.offer(1)
+	r.awaitReceipt(signs(1))
+	r.stop()
+	r.Remove("out")
+	r.start()
+	r.awaitReceipt(func(got delivery.Receipt) bool { return got.Broken })
+	r.stream.Probe(delivery.Entry{Epoch: epoch + 1, Floor: 1})
+	r.awaitFinished()
+	r.stop()
+
+	r.start()
+	r.Await("the check", func() bool {
+		left := r.stream.State().Remaining
+		return !left.Has(receive.Checking) || left.Has(receive.Missing)
+	})
+	if s := r.stream.State(); s.Remaining.Has(receive.Missing) {
+		t.Fatalf("got %+v", s)
+	}
+}
+
 func TestTargetThatWentBackIsNoticedAtTheStart(t *testing.T) {
 	r := newRecipient(t, "x")
 	r.offer(1)
