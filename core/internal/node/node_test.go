@@ -106,6 +106,19 @@ func TestReloadMovesALoadAndDrainFinishes(t *testing.T) {
 	}
 }
 
+func TestCatchUpFindsWhatABusySourceHasNotLookedFor(t *testing.T) {
+	t.Parallel()
+	w := nodetest.New(t, strings.Replace(nodetest.Direct, `"spool"`, `"hasty"`, 1))
+	nodes := open(w, false, "a", "b")
+	ctx, _ := w.Go(func(ctx context.Context) { Run(ctx, nodes) })
+	w.Await("the source to wait", func() bool { return w.Exists("in.waiting") })
+	w.Touch("in/x")
+	w.Check(nodes[0].view().recipient(w.Route().Task, "b").CatchUp(ctx))
+	if got := w.Journal("out"); got != "x" {
+		t.Fatalf("got %q", got)
+	}
+}
+
 func TestNoiseIsRefusedAndPacketsFlow(t *testing.T) {
 	t.Parallel()
 	w := nodetest.New(t, nodetest.Direct)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 
 	"github.com/xflow-etl/xflow/plugins/binary"
@@ -23,6 +24,7 @@ func Main(m *testing.M) {
 	sdk.Serve(
 		binary.Service(),
 		sdk.NewSource(sdk.Info{Code: "spool"}, func(_ context.Context, _ *sdk.Env, s spool) (sdk.Source, error) { return &s, nil }),
+		sdk.NewSource(sdk.Info{Code: "hasty"}, func(_ context.Context, _ *sdk.Env, s spool) (sdk.Source, error) { return &hasty{spool: s}, nil }),
 		sdk.NewSink(sdk.Info{Code: "journal"}, func(_ context.Context, _ *sdk.Env, j journal) (sdk.Sink, error) {
 			return j, nil
 		}),
@@ -63,6 +65,29 @@ func (s *spool) rename(token []byte, from, to string) error {
 		return err
 	}
 	return nil
+}
+
+// A hasty is a spool whose read after a Wait looks for no new file, as a busy database's looks
+// for no new table. Its Wait makes the file PATH.waiting, and lasts until it is cancelled.
+type hasty struct {
+	spool
+	waited atomic.Bool
+}
+
+func (h *hasty) Wait(ctx context.Context) error {
+	h.waited.Store(true)
+	if err := os.WriteFile(string(h.Path)+".waiting", nil, 0o600); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return nil
+}
+
+func (h *hasty) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
+	if h.waited.Swap(false) {
+		return nil
+	}
+	return h.spool.Read(ctx, emit)
 }
 
 // Batch returns a batch of one small file.

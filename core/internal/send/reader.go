@@ -41,6 +41,8 @@ type reader struct {
 	retries  *aside.Queue
 	// reads has the requests to read the source to its end.
 	reads wake.Requests
+	// waited is set from a Wait of the source until the end of the next read.
+	waited bool
 	// chores are run between reads.
 	chores chan func(context.Context)
 
@@ -108,7 +110,12 @@ func (r *reader) catchUp(ctx context.Context) error {
 		case errors.Is(err, errInterrupted):
 		case err != nil:
 			return err
+		case done && r.waited && !r.reads.IsDone(asked):
+			// After Wait a source may read only what it has just noticed, and miss a table that
+			// was made or renamed. Whoever asked for this read needs all of it.
+			r.waited = false
 		case done:
+			r.waited = false
 			r.reads.Done(asked)
 			return nil
 		}
@@ -259,6 +266,7 @@ func parserNames(p *config.Pipeline) string {
 
 // awaitSource returns when the source may have more, or something else is due.
 func (r *reader) awaitSource(ctx context.Context) {
+	r.waited = true
 	waiting, cancel := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	wg.Go(func() {
