@@ -27,6 +27,10 @@ type Doubt struct {
 	// Reason says why, and what to do, as in "it has no key, so its changes are
 	// not followed; give it one".
 	Reason string
+	// Behind says that the block's own database has gone back, as to a backup. What to
+	// do then depends on the pipeline, so xflow adds that to Reason. In a two-way pipeline
+	// it also refuses to repair the table from this node. A review ignores it.
+	Behind bool
 }
 
 // A doubter takes one instance's doubts to xflow.
@@ -49,7 +53,7 @@ func (r doubter) report(ctx context.Context, topic string, list []Doubt) error {
 	req := &wire.ReportRequest{Instance: r.instance, Topic: topic}
 	for _, d := range list[:min(len(list), MaxDoubts)] {
 		reason := d.Reason[:min(len(d.Reason), longestReason)]
-		req.Doubts = append(req.Doubts, &wire.Doubt{Table: []byte(d.Table), File: []byte(d.File), Reason: []byte(reason)})
+		req.Doubts = append(req.Doubts, &wire.Doubt{Table: []byte(d.Table), File: []byte(d.File), Reason: []byte(reason), Behind: d.Behind})
 	}
 	_, err := r.host.Report(ctx, req)
 	if status.Code(err) == codes.Unimplemented {

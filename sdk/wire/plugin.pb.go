@@ -1005,10 +1005,12 @@ func (x *ReportRequest) GetDoubts() []*Doubt {
 
 // Doubt says that a table or a file may be wrong or missing at the target.
 type Doubt struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Table         []byte                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
-	File          []byte                 `protobuf:"bytes,2,opt,name=file,proto3" json:"file,omitempty"`
-	Reason        []byte                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Table  []byte                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	File   []byte                 `protobuf:"bytes,2,opt,name=file,proto3" json:"file,omitempty"`
+	Reason []byte                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The block's own database has gone back, as to a backup. xflow adds what to do.
+	Behind        bool `protobuf:"varint,4,opt,name=behind,proto3" json:"behind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1062,6 +1064,13 @@ func (x *Doubt) GetReason() []byte {
 		return x.Reason
 	}
 	return nil
+}
+
+func (x *Doubt) GetBehind() bool {
+	if x != nil {
+		return x.Behind
+	}
+	return false
 }
 
 type DetachRequest struct {
@@ -3006,11 +3015,12 @@ const file_plugin_proto_rawDesc = "" +
 	"\rReportRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
 	"\x05topic\x18\x02 \x01(\tR\x05topic\x12.\n" +
-	"\x06doubts\x18\x03 \x03(\v2\x16.xflow.plugin.v1.DoubtR\x06doubts\"I\n" +
+	"\x06doubts\x18\x03 \x03(\v2\x16.xflow.plugin.v1.DoubtR\x06doubts\"a\n" +
 	"\x05Doubt\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\fR\x05table\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\fR\x04file\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\fR\x06reason\"A\n" +
+	"\x06reason\x18\x03 \x01(\fR\x06reason\x12\x16\n" +
+	"\x06behind\x18\x04 \x01(\bR\x06behind\"A\n" +
 	"\rDetachRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\"-\n" +

@@ -93,7 +93,7 @@ func (s *Set) Chain(transforms []*config.Block) (chain transform.Chain) {
 
 // Doubts returns the keeper of a block's doubts.
 func (s *Set) Doubts(b *config.Block) doubt.Keeper {
-	return doubt.NewKeeper(s.Store, s.Log, s.Pipeline, b)
+	return doubt.NewKeeper(s.Store, s.Log, s.Plan.Node.Name, s.Pipeline, b)
 }
 
 // Ledger reads what the pipeline has set aside at a place.

@@ -18,13 +18,14 @@ import (
 type Keeper struct {
 	store    *store.Store
 	log      *slog.Logger
-	pipeline string
+	pipeline *config.Pipeline
+	node     string
 	by       store.Doubter
 }
 
-// NewKeeper returns a block's keeper. log may be nil.
-func NewKeeper(s *store.Store, log *slog.Logger, p *config.Pipeline, b *config.Block) Keeper {
-	return Keeper{store: s, log: cmp.Or(log, slog.New(slog.DiscardHandler)), pipeline: p.Name, by: Doubter(p, b)}
+// NewKeeper returns the keeper of a block at a node. log may be nil.
+func NewKeeper(s *store.Store, log *slog.Logger, node string, p *config.Pipeline, b *config.Block) Keeper {
+	return Keeper{store: s, log: cmp.Or(log, slog.New(slog.DiscardHandler)), pipeline: p, node: node, by: Doubter(p, b)}
 }
 
 // Doubter returns the name under which a block's doubts are stored.
@@ -39,6 +40,10 @@ func (k Keeper) Report(topic string, list []sdk.Doubt) error {
 	doubts := make([]store.Doubt, len(list))
 	for i, d := range list {
 		doubts[i] = store.Doubt{Doubter: k.by, Table: d.Table, File: d.File, Reason: d.Reason}
+		if d.Behind && topic == "" {
+			doubts[i].Behind = true
+			doubts[i].Reason += "; " + k.adviceIfBehind()
+		}
 	}
 	if topic != "" {
 		begun, ended, err := k.store.ReviewDoubts(k.by, topic, doubts)
@@ -80,7 +85,7 @@ func (k Keeper) logBegun(list ...store.Doubt) {
 		k.about(d).Warn("in doubt", "reason", d.Reason)
 	}
 	if len(list) > mostLogged {
-		k.log.Warn("more is in doubt; see xflow doubts", "pipeline", k.pipeline, "doubts", len(list)-mostLogged)
+		k.log.Warn("more is in doubt; see xflow doubts", "pipeline", k.pipeline.Name, "doubts", len(list)-mostLogged)
 	}
 }
 
@@ -91,7 +96,7 @@ func (k Keeper) logEnded(list []store.Doubt) {
 }
 
 func (k Keeper) about(d store.Doubt) *slog.Logger {
-	log := k.log.With("pipeline", k.pipeline)
+	log := k.log.With("pipeline", k.pipeline.Name)
 	if d.Table != "" {
 		log = log.With("table", d.Table)
 	}

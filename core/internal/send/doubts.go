@@ -1,6 +1,7 @@
 package send
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/xflow-etl/xflow/core/internal/delivery"
@@ -69,10 +70,30 @@ func (d doubtReporter) raiseIfRestored(s store.OutStream, r delivery.Receipt) er
 	if !r.Broken || r.Epoch != s.Epoch || r.Seq == 0 || r.Seq >= s.Signed {
 		return nil
 	}
+	reason := s.Recipient + " has gone back, as if restored from a backup. If its target has too, it lacks the deletes since then; run xflow verify --repair"
+	if d.env.pipeline.TwoWay() {
+		reason += fmt.Sprintf(" --node %s --to %s", d.env.origin, s.Recipient)
+	}
+	return d.raiseIfCaptured(reason)
+}
+
+// raiseIfForgotten is for a sender whose recipient has had packets that it does not remember. If
+// the database of a two-way pipeline was restored with the state, the two agree, and nothing
+// else shows that its peers have changes which it has lost. A state that was wiped is not doubted.
+func (d doubtReporter) raiseIfForgotten(s store.OutStream) error {
+	p, node := d.env.pipeline, d.env.origin
+	if d.env.atHub || s.Signed == 0 || !p.TwoWay() || !slices.Contains(p.Origins(node), s.Recipient) {
+		return nil
+	}
+	return d.raiseIfCaptured(fmt.Sprintf("%s has gone back, as if restored from a backup. If its database has too, do not repair from it: run %s. "+
+		"xflow verify %s --node %[1]s then ends this doubt", node, doubt.RepairFromPeers(p, node), p.Name))
+}
+
+// raiseIfCaptured raises a doubt about all of the task's tables, if it captures changes.
+func (d doubtReporter) raiseIfCaptured(reason string) error {
 	all, err := d.env.Store.Work()
 	if err != nil || !slices.ContainsFunc(all, func(w store.Work) bool { return w.Task == d.env.task && w.Captures }) {
 		return err
 	}
-	reason := s.Recipient + " has gone back, as if restored from a backup. If its target has too, it lacks the deletes since then; run xflow verify --repair"
 	return d.env.Blocks.Doubts(d.env.extract).Report("", []sdk.Doubt{{Reason: reason}})
 }

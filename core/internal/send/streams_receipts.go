@@ -50,10 +50,16 @@ func (ss *streams) receive(ctx context.Context, from string, r signedReceipt) er
 	}
 	next := s.OutStream
 	outcome := next.Receive(r.Receipt, digest)
+	if outcome.Diverged {
+		if !r.noTwin {
+			return errDiverged
+		}
+		if err := ss.doubts.raiseIfForgotten(s.OutStream); err != nil {
+			return err
+		}
+	}
 	var err error
 	switch {
-	case outcome.Diverged && !r.noTwin:
-		return errDiverged
 	case outcome.Resync != "":
 		err = outbox.Restart(&next, r.Epoch)
 	case outcome.Freed:

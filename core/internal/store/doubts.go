@@ -12,14 +12,20 @@ const doubtsSchema = `CREATE TABLE IF NOT EXISTS doubts_v1 (
 	id INTEGER PRIMARY KEY AUTOINCREMENT,
 	pipeline TEXT NOT NULL, block TEXT NOT NULL, topic TEXT NOT NULL, tbl TEXT NOT NULL, file TEXT NOT NULL, reason TEXT NOT NULL,
 	since INTEGER NOT NULL, latest INTEGER NOT NULL, dismissed INTEGER NOT NULL DEFAULT 0, equal TEXT NOT NULL DEFAULT '');
-CREATE INDEX IF NOT EXISTS doubts_v1_subject ON doubts_v1 (pipeline, block, topic, tbl, file)`
+CREATE INDEX IF NOT EXISTS doubts_v1_subject ON doubts_v1 (pipeline, block, topic, tbl, file);
+CREATE TABLE IF NOT EXISTS doubts_behind_v1 (id INTEGER PRIMARY KEY)`
 
-// reasonsKept bounds the doubts about one table or file from one block. The oldest make way.
+// reasonsKept bounds the doubts about one table or file from one block. The oldest make way,
+// and those that are marked as behind last.
 const reasonsKept = 5
 
 func (s *Store) ensureDoubts() error {
 	return s.update(durable, func(tx *sql.Tx) error {
-		_, err := tx.Exec(doubtsSchema)
+		if _, err := tx.Exec(doubtsSchema); err != nil {
+			return err
+		}
+		// The mark of a doubt that has ended does no harm meanwhile, since no ID is used twice.
+		_, err := tx.Exec(`DELETE FROM doubts_behind_v1 WHERE id NOT IN (SELECT id FROM doubts_v1)`)
 		return err
 	})
 }
@@ -38,6 +44,8 @@ type Doubt struct {
 	Table, File, Reason string
 	// Since and Latest are when it was first and last raised, in Unix microseconds.
 	Since, Latest int64
+	// Behind says that this node's database has gone back. It is read only through [Store.IsBehind].
+	Behind bool
 
 	// dismissed keeps it quiet for as long as reviews go on listing it.
 	dismissed bool
@@ -54,7 +62,18 @@ func (d *Doubt) fields() []any {
 func (d *Doubt) insert(tx *sql.Tx) error {
 	_, err := tx.Exec(`INSERT INTO doubts_v1 (pipeline, block, topic, tbl, file, reason, since, latest) VALUES (?, ?, ?, ?, ?, ?, ?7, ?7)`,
 		d.Pipeline, d.Block, d.Topic, d.Table, d.File, d.Reason, time.Now().UnixMicro())
+	if err != nil || !d.Behind {
+		return err
+	}
+	_, err = tx.Exec(`INSERT INTO doubts_behind_v1 VALUES (last_insert_rowid())`)
 	return err
+}
+
+// IsBehind reports whether any block of a pipeline has a doubt which says that a table has gone back here.
+func (s *Store) IsBehind(pipeline, table string) (behind bool, err error) {
+	err = s.reader.QueryRow(`SELECT count(*) > 0 FROM doubts_v1 JOIN doubts_behind_v1 USING (id)
+		WHERE pipeline = ? AND tbl IN (?, '') AND file = ''`, pipeline, table).Scan(&behind)
+	return behind, err
 }
 
 // Doubts returns those that stand, oldest first.
@@ -75,7 +94,8 @@ func (s *Store) AddDoubt(d Doubt) (fresh bool, err error) {
 		if err := d.insert(tx); err != nil {
 			return err
 		}
-		_, err = tx.Exec(`DELETE FROM doubts_v1 WHERE id IN (SELECT id FROM doubts_v1 WHERE `+subject+` ORDER BY id DESC LIMIT -1 OFFSET ?5)`,
+		_, err = tx.Exec(`DELETE FROM doubts_v1 WHERE id IN (SELECT id FROM doubts_v1 WHERE `+subject+`
+			ORDER BY id IN (SELECT id FROM doubts_behind_v1) DESC, id DESC LIMIT -1 OFFSET ?5)`,
 			d.Pipeline, d.Block, d.Table, d.File, reasonsKept)
 		return err
 	})

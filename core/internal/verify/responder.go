@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -149,14 +150,36 @@ func (r *Responder) match(ctx context.Context, load string, rows *sdk.Rows) (*sd
 	return matcher.Match(ctx, rows)
 }
 
-// vouch tells a load's doubts that a table is equal to this stream's source.
+// vouch tells the doubts of a load, and of the extract that sends its rows back, that
+// a table is equal to this stream's source.
 func (r *Responder) vouch(load, table string, began time.Time) error {
 	b, err := r.loadNamed(load)
 	if err != nil {
 		return err
 	}
 	s := r.opts.Route
-	return r.opts.Doubts(b).Disprove(store.Proof{Table: table, Peer: s.Origin, Began: began}, s.Pipeline.Origins(s.To))
+	proof := store.Proof{Table: table, Peer: s.Origin, Began: began}
+	if err := r.opts.Doubts(b).Disprove(proof, s.Pipeline.Origins(s.To)); err != nil {
+		return err
+	}
+	extract := returnExtract(s)
+	if extract == nil {
+		return nil
+	}
+	return r.opts.Doubts(extract).Disprove(proof, s.Pipeline.Recipients(s.To))
+}
+
+// returnExtract returns the block that sends a stream's tables back unchanged, or nil. A table
+// that is equal in one direction is then equal in the other.
+func returnExtract(s *route.Stream) *config.Block {
+	p := s.Pipeline
+	elsewhere := func(b *config.Block) bool { return !slices.Contains(b.At, s.To) }
+	extracts := slices.DeleteFunc(slices.Clone(p.Extracts), elsewhere)
+	loads := slices.DeleteFunc(slices.Clone(p.Loads), elsewhere)
+	if !p.TwoWay() || !p.Versioned || len(p.Routes)+len(p.Transforms) > 0 || len(extracts) != 1 || len(loads) != 1 || loads[0].KeepsRows {
+		return nil
+	}
+	return extracts[0]
 }
 
 func (r *Responder) sharesTable(a Ask, table string) bool {

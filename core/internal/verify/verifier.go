@@ -178,6 +178,10 @@ func (v *Verifier) compare(ctx context.Context, r *TableReport, source sdk.Table
 
 // repair sends what mends the drift that was found, and compares again.
 func (v *Verifier) repair(ctx context.Context, c *Comparison, found *Result) (*Result, error) {
+	// The comparison has read the source to its end, which is when a restore is noticed.
+	if err := v.Doubts.CheckRepair(c.Table.Name); err != nil {
+		return nil, err
+	}
 	scan := func(emit func(*sdk.Rows) error) error { return c.Rows(ctx, emit) }
 	err := v.Sender.Inject(ctx, func(emit func(*sdk.Rows) error) error {
 		return found.Repair(c.Table, v.Route.Pipeline.Batch, scan, emit)

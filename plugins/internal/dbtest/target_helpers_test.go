@@ -50,7 +50,7 @@ func (l *loader) wantDoubts(parts ...string) {
 		ok = strings.Contains(doubts[i].Table+": "+doubts[i].Reason, parts[i])
 	}
 	if !ok {
-		l.db.t.Errorf("%s doubts %q, want %q", l.db.kind, doubts, parts)
+		l.db.t.Errorf("%s doubts %v, want %q", l.db.kind, doubts, parts)
 	}
 }
 

@@ -57,6 +57,9 @@ func (o *ownTables) ensure(ctx context.Context, conn load.Conn, refs []tables.Re
 // Detach implements [sdk.Detacher].
 func (s *sink) Detach(ctx context.Context, _ bool) error {
 	s.forget()
+	if err := s.restores.fed.Forget(); err != nil {
+		return err
+	}
 	if s.link.Absent() {
 		return nil
 	}

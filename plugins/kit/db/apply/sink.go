@@ -49,6 +49,7 @@ func New(env *sdk.Env, s Settings, d tables.Dialect, tracker conflict.OpenTracke
 		settings: s, block: block, link: tables.Link{Dialect: d}, openTracker: tracker, gathers: options.Gathers,
 		schema: schema.New(block, options), batch: changes, awaited: cascade.NewAwaited(env),
 	}
+	k.restores = &restoreCheck{block: block, schema: k.schema, fed: position.NewFed(env.DataDir), ignoresDeletes: s.ignoresDeletes()}
 	k.forget()
 	return k, nil
 }
@@ -67,10 +68,11 @@ type sink struct {
 	openTracker conflict.OpenTracker
 	gathers     bool
 
-	schema  *schema.Schema
-	own     *ownTables
-	batch   *batch.Batch
-	awaited *cascade.Awaited
+	schema   *schema.Schema
+	own      *ownTables
+	batch    *batch.Batch
+	awaited  *cascade.Awaited
+	restores *restoreCheck
 }
 
 // forget drops what is known of xflow's tables, as the next session may find another database.
@@ -153,6 +155,9 @@ func (s *sink) write(ctx context.Context, conn load.Conn, m sdk.Mark, b *sdk.Bat
 	if err := t.committed(); err != nil {
 		return nil, err
 	}
+	if err := s.restores.fed.Add(m.Stream, capturedTables(b.Rows)); err != nil {
+		return nil, err
+	}
 	// Peers that all hand out ids must keep them apart by ranges or by steps.
 	return t.asides, s.schema.PassCounters(ctx, conn, b, bindings, !s.settings.newest())
 }
@@ -166,7 +171,7 @@ func (s *sink) persist(ctx context.Context, conn load.Conn, m sdk.Mark, mode tab
 		reset()
 		t := &transaction{
 			settings: s.settings, block: s.block, conn: conn, schema: s.schema, own: s.own, batch: s.batch, awaited: s.awaited,
-			openTracker: s.openTracker, rollbacks: rollbacks, lockRows: races > 0,
+			openTracker: s.openTracker, restores: s.restores, rollbacks: rollbacks, lockRows: races > 0,
 		}
 		err := t.run(ctx, m, mode)
 		switch {

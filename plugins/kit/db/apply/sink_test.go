@@ -33,7 +33,7 @@ func TestResumeNoticesADatabaseThatHasGoneBack(t *testing.T) {
 		return d.Sink.(sdk.Resumer).Resume(t.Context(), sdk.Mark{Stream: "s", Epoch: 1, Seq: seq})
 	}
 	if err := resume(1); err == nil || !strings.Contains(err.Error(), "lacks batches 1 to 1") || len(d.Doubts()) > 0 {
-		t.Errorf("with no position: %v, and doubts %q", err, d.Doubts())
+		t.Errorf("with no position: %v, and doubts %v", err, d.Doubts())
 	}
 	d.Want("SELECT name FROM sqlite_master WHERE name LIKE 'xflow%'", "")
 	d.Write(loadtest.Changes(0, "t: id* v", "1,a"))
@@ -44,6 +44,6 @@ func TestResumeNoticesADatabaseThatHasGoneBack(t *testing.T) {
 		t.Errorf("behind the node: %v", err)
 	}
 	if doubts := d.Doubts(); len(doubts) != 1 || doubts[0].Table != "t" {
-		t.Errorf("the doubts are %q", doubts)
+		t.Errorf("the doubts are %v", doubts)
 	}
 }

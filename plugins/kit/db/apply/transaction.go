@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,6 +27,7 @@ type transaction struct {
 	own         *ownTables
 	batch       *batch.Batch
 	awaited     *cascade.Awaited
+	restores    *restoreCheck
 	openTracker conflict.OpenTracker
 	rollbacks   *write.Rollbacks
 	// lockRows is set if rows are locked before their versions are read.
@@ -51,14 +51,10 @@ func (t *transaction) run(ctx context.Context, m sdk.Mark, mode tables.Mode) err
 	}
 	source := t.batch.Source
 	next := position.Of(m, source)
-	repeat, lost := last.Compare(next)
-	if lost != nil && t.settings.lacksDeletes(last, next) {
-		// The doubt is kept first, since the loss is reported only once.
-		return cmp.Or(doubtRestored(ctx, t.block.Env, t.conn, t.schema, []string{source.Origin}, source.Rows), lost)
-	}
-	if lost != nil || repeat {
+	repeat, err := t.restores.judge(ctx, t.conn, arrival{stream: m.Stream, origins: []string{source.Origin}, last: last, next: next, runs: source.Rows})
+	if err != nil || repeat {
 		t.asides = last.Asides
-		return lost
+		return err
 	}
 	histories, err := t.own.appended.Read(ctx, t.conn, t.batch)
 	if err != nil {

@@ -25,9 +25,14 @@ type destination struct {
 }
 
 func (m *mapping) destination(source sdk.Table, refs []tables.Ref) destination {
-	label, found := m.label(source.Name)
-	if found && label != source.Name && !m.mayBorrow(source, label, refs) {
-		m.block.WarnOnce("an alias is not used, as its label may be another table's name; spell it as this one if it is meant", source.Name, "alias", label)
+	return m.withColumns(m.tableFor(source.Name, source.Captured(), refs), source)
+}
+
+// tableFor is the part of a destination that needs no columns.
+func (m *mapping) tableFor(source string, captured bool, refs []tables.Ref) destination {
+	label, found := m.label(source)
+	if found && label != source && captured && !m.mayBorrow(source, label, refs) {
+		m.block.WarnOnce("an alias is not used, as its label may be another table's name; spell it as this one if it is meant", source, "alias", label)
 		found = false
 	}
 	if !found {
@@ -38,7 +43,7 @@ func (m *mapping) destination(source sdk.Table, refs []tables.Ref) destination {
 		alias = m.Aliases[label]
 	}
 	chosen := cmp.Or(alias.Table, m.Table)
-	return m.withColumns(destination{table: cmp.Or(chosen, source.Name), columns: alias.Columns, chosen: chosen != ""}, source)
+	return destination{table: cmp.Or(chosen, source), columns: alias.Columns, chosen: chosen != ""}
 }
 
 // label returns that of the alias which matches a name.
@@ -51,13 +56,13 @@ func (m *mapping) label(name string) (label string, found bool) {
 	return labels[i], true
 }
 
-// mayBorrow reports whether records may use an alias whose label is spelled otherwise.
+// mayBorrow reports whether a captured table may use an alias whose label is spelled otherwise.
 // A database may have both "Stock" and stock, and the alias be there to part them.
-func (m *mapping) mayBorrow(source sdk.Table, label string, refs []tables.Ref) bool {
-	if !source.Captured() || m.Aliases[label].Table == "" {
+func (m *mapping) mayBorrow(source, label string, refs []tables.Ref) bool {
+	if m.Aliases[label].Table == "" {
 		return true
 	}
-	own, _ := tables.Find(source.Name, refs)
+	own, _ := tables.Find(source, refs)
 	return own < 0 && !m.Create && m.Table == ""
 }
 

@@ -172,3 +172,40 @@ func (s *Schema) Fed(ctx context.Context, conn tables.Conn, origins []string, ru
 	}
 	return slices.Sorted(maps.Keys(fed)), nil
 }
+
+// Filled returns those of some captured tables, by the names that travel, whose local ones have
+// rows. With onlyInherited, it leaves out any that was empty when the block came to it.
+func (s *Schema) Filled(ctx context.Context, conn tables.Conn, sources []string, onlyInherited bool) (filled []string, err error) {
+	refs, err := conn.Tables(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list the tables: %w", err)
+	}
+	existing, err := s.existing(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	for _, source := range sources {
+		// A name that is unclear is reported when its rows come.
+		i, _ := tables.Find(s.mapping.tableFor(source, true, refs).table, refs)
+		if i < 0 {
+			continue
+		}
+		if onlyInherited && existing != nil {
+			known, err := existing.tenants(ctx, conn, refs[i].Name)
+			if err != nil {
+				return nil, err
+			}
+			if known.own != nil && known.own.Found == sdk.OwnershipOwn {
+				continue
+			}
+		}
+		found, err := firstSight(ctx, conn, refs[i])
+		if err != nil {
+			return nil, err
+		}
+		if found == sdk.OwnershipInherited {
+			filled = append(filled, source)
+		}
+	}
+	return filled, nil
+}

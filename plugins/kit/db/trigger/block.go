@@ -64,6 +64,9 @@ func (b block) report(ctx context.Context, w *watched, found buffer.Finding) err
 
 // doubt says that a table may have lost rows unseen.
 func (b block) doubt(ctx context.Context, w *watched, cause string) error {
+	if cause == wentBack {
+		return b.env.Doubt(ctx, sdk.Doubt{Table: w.Sent.Name, Reason: cause + ", so it is copied again, and a copy removes no rows", Behind: true})
+	}
 	reason := cause + ", so it is copied again; a copy removes no rows, and xflow verify --repair removes any that the source no longer has"
 	return b.env.Doubt(ctx, sdk.Doubt{Table: w.Sent.Name, Reason: reason})
 }

@@ -14,6 +14,9 @@ import (
 // The node and the database each count the batches that have passed between them. If the
 // counts differ by more than the leftover explains, one side has been restored from a backup.
 
+// wentBack is the cause of a copy when the database has counted fewer.
+const wentBack = "its database has gone back to an earlier state, as from a backup"
+
 // positionKey is the key of the [position] in the state.
 const positionKey = "capture/position"
 
@@ -132,7 +135,7 @@ func checkHandover(ctx context.Context, at *site, taken int64) error {
 		return at.register.Put(ctx, at.conn, r)
 	case h.Batches < taken:
 		err = at.orderCopies(ctx, at.ordered, func(*watched) buffer.Finding {
-			return gap("its database has gone back to an earlier state, as from a backup")
+			return gap(wentBack)
 		})
 	default:
 		const cause = "the node's state has gone back, and changes that it had taken may never have been sent"

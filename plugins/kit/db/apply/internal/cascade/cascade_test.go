@@ -26,7 +26,7 @@ func wantDoubt(t *testing.T, d *loadtest.Target, when string, want bool) {
 	t.Helper()
 	doubts := d.Doubts()
 	if (len(doubts) > 0) != want || len(doubts) > 1 || (want && doubts[0].Table != "c") {
-		t.Errorf("%s, the doubts are %q", when, doubts)
+		t.Errorf("%s, the doubts are %v", when, doubts)
 	}
 }
 

@@ -129,3 +129,13 @@ func (s *Store) Save(ctx context.Context, conn tables.Conn, stream string, p Pos
 		sdk.Int(int64(p.Epoch)), sdk.Int(int64(p.Seq)), sdk.Text(p.Outline), sdk.Raw(sdk.TypeBytes, asides),
 	})
 }
+
+// Any reports whether any stream of the block has a position.
+func (s *Store) Any(ctx context.Context, conn tables.Conn) (bool, error) {
+	table, err := tables.Existing(ctx, conn, Layout)
+	if table == nil {
+		return false, err
+	}
+	query := tables.Statement("SELECT 1 FROM ", table.SQL, " WHERE seq > 0 AND ")
+	return tables.Exists(ctx, conn, query.Equal(table.Columns[1:3], []sdk.Value{sdk.Text(s.block.Env.Pipeline), sdk.Text(s.block.Env.Block)}))
+}

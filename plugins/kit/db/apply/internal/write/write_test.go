@@ -24,6 +24,6 @@ func TestChangeThatIsCancelledOrAlteredIsReported(t *testing.T) {
 	d.Write(loadtest.Changes(0, "t: id* v", "1,skip", "2,a"))
 	d.WantAside("insert 1,skip")
 	if doubts := d.Doubts(); len(doubts) != 1 || !strings.Contains(doubts[0].Reason, `column "v"`) {
-		t.Errorf("the doubts are %q", doubts)
+		t.Errorf("the doubts are %v", doubts)
 	}
 }
