@@ -122,7 +122,7 @@ func restoreAsides(aside []*wire.Aside, restore restorer) error {
 func rewrite(batch Data, change restorer) (Data, error) {
 	b, damage := sdk.ReadBatch(batch.Bytes)
 	if damage != nil {
-		return batch, nil //nolint:nilerr // see above
+		return batch, nil
 	}
 	changed, err := change(b)
 	if err == nil && !changed {
