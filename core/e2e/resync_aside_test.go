@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -33,4 +34,30 @@ func TestCopyForOneRecipientKeepsWhatTheOthersAreOwed(t *testing.T) {
 	w.command(0, "aside", "retry", "--all", "--broker", w.broker)
 	near.has(rows, "1;2;3")
 	far.has(rows, "1;2;3")
+}
+
+func TestCopyOfFilesForOneRecipientWarnsOfWhatTheOthersLack(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	near, far := w.database("sqlite", "near"), w.database("sqlite", "far")
+	configure := func(most int) {
+		rule := block(`transform "validate"`, fmt.Sprintf(`rules = { "too high" = row.ph <= %d }`, most))
+		w.write("main.hcl", threeNodes+pipeline("p", inbox(at("station")), parseCSV, rule,
+			near.block("load", at("centre"), intoReadings), far.block("load", at("bureau"), intoReadings)))
+	}
+	const warning = "the others may lack them"
+	w.write("in/a.csv", "id,ph\n1,7\n2,15\n")
+	configure(14)
+	w.once(3)
+	w.command(0, "resync", "p", "--to", "centre")
+	if log := w.once(3); strings.Contains(log, warning) {
+		t.Errorf("the row is still set aside, but:\n%s", log)
+	}
+
+	configure(15)
+	w.command(0, "resync", "p", "--to", "centre")
+	w.contains(w.once(0), warning)
+	w.command(0, "resync", "p", "--to", "bureau")
+	w.once(0)
+	far.has("SELECT id FROM readings ORDER BY id", "1;2")
 }

@@ -165,14 +165,28 @@ func (n Notes) Add(stage Stage, batch []byte, list []*wire.Aside) error {
 // OnlyFor says that the commit's records go to just one of several recipients. The others are
 // still owed the items of the stages that all share, so those stay, unless a new item takes the place of one.
 func (n Notes) OnlyFor(recipient string) {
+	superseded, truncated := n.owedToOthers(recipient)
+	n.Superseded = slices.DeleteFunc(n.Superseded, superseded)
+	n.Truncated = slices.DeleteFunc(n.Truncated, truncated)
+}
+
+// EndsWhatOthersLack reports whether the commit removes an item that [Notes.OnlyFor] would keep.
+func (n Notes) EndsWhatOthersLack(recipient string) bool {
+	superseded, truncated := n.owedToOthers(recipient)
+	return slices.ContainsFunc(n.Superseded, superseded) || slices.ContainsFunc(n.Truncated, truncated)
+}
+
+// owedToOthers tells which entries of Superseded and of Truncated end items that other recipients lack.
+func (n Notes) owedToOthers(recipient string) (superseded, truncated func(store.StageKey) bool) {
 	own := NewStage(KindRoute, recipient, 0).Name
 	type row struct{ stage, key string }
 	again := map[row]bool{}
 	for _, a := range n.Added {
 		again[row{a.Stage, a.Key}] = true
 	}
-	n.Superseded = slices.DeleteFunc(n.Superseded, func(k store.StageKey) bool { return k.Stage != own && !again[row{k.Stage, k.Key}] })
-	n.Truncated = slices.DeleteFunc(n.Truncated, func(k store.StageKey) bool { return k.Stage != own })
+	superseded = func(k store.StageKey) bool { return k.Stage != own && !again[row{k.Stage, k.Key}] }
+	truncated = func(k store.StageKey) bool { return k.Stage != own }
+	return superseded, truncated
 }
 
 // key gives an item the key by which later records find it, if it has one.

@@ -98,9 +98,8 @@ func (dr *drafter) submitTo(ctx context.Context, d *draft, batch service.Data, c
 			return err
 		}
 	}
-	// A table's copy has each row once. A file's row may be superseded within the copy itself.
-	if d.copyFor != "" && len(dr.recipients) > 1 && len(dr.env.pipeline.Parses) == 0 {
-		notes.OnlyFor(d.copyFor)
+	if d.copyFor != "" && len(dr.recipients) > 1 {
+		dr.mindOthers(notes, d.copyFor)
 	}
 	if d.job != nil {
 		// The aside limit does not hold a retry.
@@ -120,6 +119,17 @@ func (dr *drafter) submitTo(ctx context.Context, d *draft, batch service.Data, c
 		return err
 	}
 	return dr.packer.add(ctx, d)
+}
+
+// mindOthers keeps the items that a copy for one recipient would supersede, as the others still lack
+// them. Files may have a row twice, so there an item that stayed could undo a later row; that is told instead.
+func (dr *drafter) mindOthers(notes aside.Notes, recipient string) {
+	if len(dr.env.pipeline.Parses) == 0 {
+		notes.OnlyFor(recipient)
+	} else if notes.EndsWhatOthersLack(recipient) {
+		dr.env.Log.Warn("rows that were set aside have gone to one recipient in its fresh copy; the others may lack them until each has had xflow resync",
+			"task", dr.env.task, "peer", recipient)
+	}
 }
 
 // divide makes a piece for each recipient with a route, and one for the rest.
