@@ -18,7 +18,7 @@ func TestEveryBlockButAWireStageHasAFolderOfItsOwn(t *testing.T) {
 	block := func(kind sdk.Kind) *config.Block { return &config.Block{Kind: kind, Name: "b"} }
 	stage, filter := block(sdk.KindCompress), block(sdk.KindTransform)
 	p := &config.Pipeline{ID: "p", Wire: []*config.Block{stage}, Routes: map[string]*config.Block{"b": filter}}
-	set := NewSet(Options{Plan: &config.Plan{}, Pipeline: p, Store: s})
+	set := NewSet(Options{Plan: &config.Plan{Node: &config.Node{Name: "a"}}, Pipeline: p, Store: s})
 	for b, want := range map[*config.Block]string{
 		block(sdk.KindExtract):   "data/p/extract/b",
 		block(sdk.KindParse):     "data/p/parse/b",

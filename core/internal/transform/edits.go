@@ -62,15 +62,17 @@ func readDigests(path string) (map[string]string, error) {
 }
 
 func digestOf(p *config.Pipeline, plan *config.Plan) string {
-	blocks := slices.Clone(p.Transforms)
-	for _, to := range slices.Sorted(maps.Keys(p.Routes)) {
-		blocks = append(blocks, p.Routes[to])
-	}
 	sum := sha256.New()
-	for _, b := range blocks {
+	add := func(recipient string, b *config.Block) {
 		if settings, runs := plan.Settings[b]; runs {
-			fmt.Fprintf(sum, "%q %s\n", b.Plugin, settings)
+			fmt.Fprintf(sum, "%s%q %s\n", recipient, b.Plugin, settings)
 		}
+	}
+	for _, b := range p.Transforms {
+		add("", b)
+	}
+	for _, to := range slices.Sorted(maps.Keys(p.Routes)) {
+		add(to, p.Routes[to])
 	}
 	return hex.EncodeToString(sum.Sum(nil))
 }
