@@ -168,7 +168,8 @@ func (r *Rabbit) Start() (err error) {
 		return err
 	}
 	var output []byte
-	Eventually(3*time.Minute, func() bool {
+	// It takes ten seconds on an idle machine, and has taken three minutes on a crowded one.
+	Eventually(6*time.Minute, func() bool {
 		var conn *amqp.Connection
 		if conn, err = amqp.Dial(r.url(r.vhosts - 1)); err == nil {
 			return conn.Close() == nil
