@@ -102,7 +102,7 @@ func TestTutorial(t *testing.T) {
 	}
 
 	var examples string
-	for _, name := range []string{"fixedwidth/main.go", "fixedwidth/parse.go", "fixedwidth/main_test.go", "httpsink/main.go"} {
+	for _, name := range []string{"fixedwidth/main.go", "fixedwidth/parse.go", "fixedwidth/main_test.go", "httpsink/main.go", "../example_roles_test.go"} {
 		examples += w.sourceText("sdk/examples/" + name)
 	}
 	for _, block := range code[1:] {

@@ -35,7 +35,7 @@ import (
 // [sdk.Detacher]. It connects when it is first used.
 // A database that xflow cannot capture gives [conflict.Untracked].
 func New(env *sdk.Env, s Settings, d tables.Dialect, tracker conflict.OpenTracker) (sdk.Sink, error) {
-	shared := len(env.Origins) > 1
+	shared := func() bool { return len(env.Origins) > 1 }
 	changes, err := batch.New(batch.Options{IgnoreDeletes: s.ignoresDeletes(), Shared: shared, Options: s.Options})
 	if err != nil {
 		return nil, sdk.Invalid(err)
@@ -43,7 +43,7 @@ func New(env *sdk.Env, s Settings, d tables.Dialect, tracker conflict.OpenTracke
 	block := load.NewBlock(env)
 	options := schema.Options{
 		Table: s.Table, Key: s.Key, Create: s.Create, Aliases: s.Aliases, Options: s.Options,
-		Mirror: len(env.Origins) == 1 && !s.newest() && !s.ignoresDeletes(), Gathers: shared && !s.newest(),
+		Mirror: len(env.Origins) == 1 && !s.newest() && !s.ignoresDeletes(), Gathers: shared() && !s.newest(),
 	}
 	k := &sink{
 		settings: s, block: block, link: tables.Link{Dialect: d}, openTracker: tracker, gathers: options.Gathers,

@@ -17,8 +17,8 @@ import (
 type Options struct {
 	// IgnoreDeletes leaves out deletes and truncations.
 	IgnoreDeletes bool
-	// Shared is set if several nodes feed the load, so that none may empty a table.
-	Shared bool
+	// Shared, unless nil, reports whether several nodes feed the load, so that none may empty a table.
+	Shared func() bool
 	convert.Options
 }
 

@@ -27,7 +27,7 @@ func (b *Batch) fit(f *fit.Fitter, c *Change, row sdk.Row) {
 	switch {
 	case c.To.Table == nil:
 		c.Fault = &Fault{Reason: c.To.Refusal}
-	case row.Op == sdk.OpTruncate && b.options.Shared:
+	case row.Op == sdk.OpTruncate && b.options.Shared != nil && b.options.Shared():
 		c.Fault = &Fault{Reason: errShared.Error()}
 	case row.Op == sdk.OpTruncate && b.Run(c).Retried:
 		c.Fault = &Fault{Reason: errLate.Error()}
