@@ -31,6 +31,14 @@ type Doubt struct {
 	// do then depends on the pipeline, so xflow adds that to Reason. In a two-way pipeline
 	// it also refuses to repair the table from this node. A review ignores it.
 	Behind bool
+	// Heal asks xflow to mend the table by itself, or every table if Table is "". Once the source
+	// has caught up, xflow compares it with each recipient, and sends the rows that differ. The
+	// doubt stands until the table is proved equal, and a single run waits for that. Where a stream
+	// cannot be compared, xflow makes a fresh copy, and the doubt stays.
+	//
+	// Asks are coalesced, so a source may ask each time that it has missed something. It should
+	// give the same Reason for the same kind of cause. Only a source can ask, and a review ignores it.
+	Heal bool
 }
 
 // A doubter takes one instance's doubts to xflow.
@@ -53,7 +61,9 @@ func (r doubter) report(ctx context.Context, topic string, list []Doubt) error {
 	req := &wire.ReportRequest{Instance: r.instance, Topic: topic}
 	for _, d := range list[:min(len(list), MaxDoubts)] {
 		reason := d.Reason[:min(len(d.Reason), longestReason)]
-		req.Doubts = append(req.Doubts, &wire.Doubt{Table: []byte(d.Table), File: []byte(d.File), Reason: []byte(reason), Behind: d.Behind})
+		req.Doubts = append(req.Doubts, &wire.Doubt{
+			Table: []byte(d.Table), File: []byte(d.File), Reason: []byte(reason), Behind: d.Behind, Heal: d.Heal,
+		})
 	}
 	_, err := r.host.Report(ctx, req)
 	if status.Code(err) == codes.Unimplemented {

@@ -43,6 +43,7 @@ type Env struct {
 	// such as rows that may have been deleted unseen. It stands until `xflow verify`
 	// finds the table equal, or an operator dismisses it. It is durable once the call
 	// returns, so call it before you forget the cause. To repeat one does no harm.
+	// With [Doubt.Heal], xflow mends the table by itself.
 	Doubt func(ctx context.Context, d Doubt) error
 	// Review reports the doubts that end with their cause, such as tables that have
 	// no key. The list takes the place of the block's last one on the same topic,

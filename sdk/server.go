@@ -32,7 +32,9 @@ type instance struct {
 	impl any
 	// serial keeps calls apart even when xflow has given up on the earlier one.
 	serial sync.Mutex
-	// closed is guarded by serial.
+	// beside is held for reading by the calls that need no turn, so that Close waits for them too.
+	beside sync.RWMutex
+	// closed is set under both locks, and may be read under either.
 	closed bool
 }
 
@@ -93,7 +95,11 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	_, detaches := impl.(Detacher)
 	_, matches := impl.(Matcher)
 	_, resumes := impl.(Resumer)
-	return &wire.OpenReply{Waits: waits, Copies: copies, Applies: applies, Scans: scans, Detaches: detaches, Matches: matches, Resumes: resumes}, nil
+	_, tellsBacklog := impl.(Backlogger)
+	return &wire.OpenReply{
+		Waits: waits, Copies: copies, Applies: applies, Scans: scans, Detaches: detaches, Matches: matches, Resumes: resumes,
+		TellsBacklog: tellsBacklog,
+	}, nil
 }
 
 func (s *server) Close(_ context.Context, req *wire.InstanceRequest) (*wire.Empty, error) {
@@ -106,6 +112,8 @@ func (s *server) Close(_ context.Context, req *wire.InstanceRequest) (*wire.Empt
 	}
 	in.serial.Lock()
 	defer in.serial.Unlock()
+	in.beside.Lock()
+	defer in.beside.Unlock()
 	in.closed = true
 	if c, ok := in.impl.(io.Closer); ok {
 		return &wire.Empty{}, c.Close()

@@ -681,6 +681,7 @@ type OpenReply struct {
 	Detaches      bool                   `protobuf:"varint,5,opt,name=detaches,proto3" json:"detaches,omitempty"`
 	Matches       bool                   `protobuf:"varint,6,opt,name=matches,proto3" json:"matches,omitempty"`
 	Resumes       bool                   `protobuf:"varint,7,opt,name=resumes,proto3" json:"resumes,omitempty"`
+	TellsBacklog  bool                   `protobuf:"varint,8,opt,name=tells_backlog,json=tellsBacklog,proto3" json:"tells_backlog,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -764,6 +765,85 @@ func (x *OpenReply) GetResumes() bool {
 	return false
 }
 
+func (x *OpenReply) GetTellsBacklog() bool {
+	if x != nil {
+		return x.TellsBacklog
+	}
+	return false
+}
+
+// BacklogReply has 0 for what does not apply.
+type BacklogReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Changes that have been committed, and not yet acknowledged. It may be an estimate.
+	Changes int64 `protobuf:"varint,1,opt,name=changes,proto3" json:"changes,omitempty"`
+	// The log that has been written and not yet read.
+	UnreadBytes int64 `protobuf:"varint,2,opt,name=unread_bytes,json=unreadBytes,proto3" json:"unread_bytes,omitempty"`
+	// The log that the server keeps for this source, and the most that it may.
+	KeptBytes     int64 `protobuf:"varint,3,opt,name=kept_bytes,json=keptBytes,proto3" json:"kept_bytes,omitempty"`
+	LimitBytes    int64 `protobuf:"varint,4,opt,name=limit_bytes,json=limitBytes,proto3" json:"limit_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BacklogReply) Reset() {
+	*x = BacklogReply{}
+	mi := &file_plugin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BacklogReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BacklogReply) ProtoMessage() {}
+
+func (x *BacklogReply) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BacklogReply.ProtoReflect.Descriptor instead.
+func (*BacklogReply) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *BacklogReply) GetChanges() int64 {
+	if x != nil {
+		return x.Changes
+	}
+	return 0
+}
+
+func (x *BacklogReply) GetUnreadBytes() int64 {
+	if x != nil {
+		return x.UnreadBytes
+	}
+	return 0
+}
+
+func (x *BacklogReply) GetKeptBytes() int64 {
+	if x != nil {
+		return x.KeptBytes
+	}
+	return 0
+}
+
+func (x *BacklogReply) GetLimitBytes() int64 {
+	if x != nil {
+		return x.LimitBytes
+	}
+	return 0
+}
+
 type ResumeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Instance      uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -776,7 +856,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_plugin_proto_msgTypes[7]
+	mi := &file_plugin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -788,7 +868,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[7]
+	mi := &file_plugin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -801,7 +881,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{7}
+	return file_plugin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ResumeRequest) GetInstance() uint64 {
@@ -843,7 +923,7 @@ type MatchRequest struct {
 
 func (x *MatchRequest) Reset() {
 	*x = MatchRequest{}
-	mi := &file_plugin_proto_msgTypes[8]
+	mi := &file_plugin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +935,7 @@ func (x *MatchRequest) String() string {
 func (*MatchRequest) ProtoMessage() {}
 
 func (x *MatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[8]
+	mi := &file_plugin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +948,7 @@ func (x *MatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MatchRequest.ProtoReflect.Descriptor instead.
 func (*MatchRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{8}
+	return file_plugin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *MatchRequest) GetInstance() uint64 {
@@ -899,7 +979,7 @@ type MatchReply struct {
 
 func (x *MatchReply) Reset() {
 	*x = MatchReply{}
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +991,7 @@ func (x *MatchReply) String() string {
 func (*MatchReply) ProtoMessage() {}
 
 func (x *MatchReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1004,7 @@ func (x *MatchReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MatchReply.ProtoReflect.Descriptor instead.
 func (*MatchReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{9}
+	return file_plugin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *MatchReply) GetBatch() []byte {
@@ -954,7 +1034,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -966,7 +1046,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -979,7 +1059,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{10}
+	return file_plugin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReportRequest) GetInstance() uint64 {
@@ -1010,14 +1090,17 @@ type Doubt struct {
 	File   []byte                 `protobuf:"bytes,2,opt,name=file,proto3" json:"file,omitempty"`
 	Reason []byte                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The block's own database has gone back, as to a backup. xflow adds what to do.
-	Behind        bool `protobuf:"varint,4,opt,name=behind,proto3" json:"behind,omitempty"`
+	Behind bool `protobuf:"varint,4,opt,name=behind,proto3" json:"behind,omitempty"`
+	// xflow is to compare the table with each recipient and repair it, by itself.
+	// It counts only from a source, and with no topic.
+	Heal          bool `protobuf:"varint,5,opt,name=heal,proto3" json:"heal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1029,7 +1112,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1042,7 +1125,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{11}
+	return file_plugin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Doubt) GetTable() []byte {
@@ -1073,6 +1156,13 @@ func (x *Doubt) GetBehind() bool {
 	return false
 }
 
+func (x *Doubt) GetHeal() bool {
+	if x != nil {
+		return x.Heal
+	}
+	return false
+}
+
 type DetachRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -1084,7 +1174,7 @@ type DetachRequest struct {
 
 func (x *DetachRequest) Reset() {
 	*x = DetachRequest{}
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1096,7 +1186,7 @@ func (x *DetachRequest) String() string {
 func (*DetachRequest) ProtoMessage() {}
 
 func (x *DetachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1109,7 +1199,7 @@ func (x *DetachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DetachRequest.ProtoReflect.Descriptor instead.
 func (*DetachRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{12}
+	return file_plugin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DetachRequest) GetInstance() uint64 {
@@ -1135,7 +1225,7 @@ type InstanceRequest struct {
 
 func (x *InstanceRequest) Reset() {
 	*x = InstanceRequest{}
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1237,7 @@ func (x *InstanceRequest) String() string {
 func (*InstanceRequest) ProtoMessage() {}
 
 func (x *InstanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1250,7 @@ func (x *InstanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceRequest.ProtoReflect.Descriptor instead.
 func (*InstanceRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{13}
+	return file_plugin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *InstanceRequest) GetInstance() uint64 {
@@ -1181,7 +1271,7 @@ type Region struct {
 
 func (x *Region) Reset() {
 	*x = Region{}
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1283,7 @@ func (x *Region) String() string {
 func (*Region) ProtoMessage() {}
 
 func (x *Region) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +1296,7 @@ func (x *Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region.ProtoReflect.Descriptor instead.
 func (*Region) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{14}
+	return file_plugin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Region) GetOffset() uint64 {
@@ -1235,7 +1325,7 @@ type Payload struct {
 
 func (x *Payload) Reset() {
 	*x = Payload{}
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1247,7 +1337,7 @@ func (x *Payload) String() string {
 func (*Payload) ProtoMessage() {}
 
 func (x *Payload) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1260,7 +1350,7 @@ func (x *Payload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Payload.ProtoReflect.Descriptor instead.
 func (*Payload) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{15}
+	return file_plugin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Payload) GetInline() []byte {
@@ -1292,7 +1382,7 @@ type CodeRequest struct {
 
 func (x *CodeRequest) Reset() {
 	*x = CodeRequest{}
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1304,7 +1394,7 @@ func (x *CodeRequest) String() string {
 func (*CodeRequest) ProtoMessage() {}
 
 func (x *CodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1317,7 +1407,7 @@ func (x *CodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CodeRequest.ProtoReflect.Descriptor instead.
 func (*CodeRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{16}
+	return file_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CodeRequest) GetInstance() uint64 {
@@ -1372,7 +1462,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1474,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1487,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReadRequest) GetInstance() uint64 {
@@ -1451,7 +1541,7 @@ type ReadReply struct {
 
 func (x *ReadReply) Reset() {
 	*x = ReadReply{}
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1463,7 +1553,7 @@ func (x *ReadReply) String() string {
 func (*ReadReply) ProtoMessage() {}
 
 func (x *ReadReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1476,7 +1566,7 @@ func (x *ReadReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadReply.ProtoReflect.Descriptor instead.
 func (*ReadReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{18}
+	return file_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReadReply) GetBatch() *Payload {
@@ -1535,7 +1625,7 @@ type ParseRequest struct {
 
 func (x *ParseRequest) Reset() {
 	*x = ParseRequest{}
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1637,7 @@ func (x *ParseRequest) String() string {
 func (*ParseRequest) ProtoMessage() {}
 
 func (x *ParseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1650,7 @@ func (x *ParseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseRequest.ProtoReflect.Descriptor instead.
 func (*ParseRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{19}
+	return file_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ParseRequest) GetInstance() uint64 {
@@ -1611,7 +1701,7 @@ type ParseReply struct {
 
 func (x *ParseReply) Reset() {
 	*x = ParseReply{}
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1623,7 +1713,7 @@ func (x *ParseReply) String() string {
 func (*ParseReply) ProtoMessage() {}
 
 func (x *ParseReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1636,7 +1726,7 @@ func (x *ParseReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseReply.ProtoReflect.Descriptor instead.
 func (*ParseReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{20}
+	return file_plugin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ParseReply) GetBatch() *Payload {
@@ -1672,7 +1762,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1684,7 +1774,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1697,7 +1787,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{21}
+	return file_plugin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ApplyRequest) GetInstance() uint64 {
@@ -1738,7 +1828,7 @@ type ApplyReply struct {
 
 func (x *ApplyReply) Reset() {
 	*x = ApplyReply{}
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1750,7 +1840,7 @@ func (x *ApplyReply) String() string {
 func (*ApplyReply) ProtoMessage() {}
 
 func (x *ApplyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1763,7 +1853,7 @@ func (x *ApplyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyReply.ProtoReflect.Descriptor instead.
 func (*ApplyReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{22}
+	return file_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ApplyReply) GetBatch() *Payload {
@@ -1790,7 +1880,7 @@ type FormatRequest struct {
 
 func (x *FormatRequest) Reset() {
 	*x = FormatRequest{}
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1802,7 +1892,7 @@ func (x *FormatRequest) String() string {
 func (*FormatRequest) ProtoMessage() {}
 
 func (x *FormatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1815,7 +1905,7 @@ func (x *FormatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatRequest.ProtoReflect.Descriptor instead.
 func (*FormatRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{23}
+	return file_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *FormatRequest) GetInstance() uint64 {
@@ -1842,7 +1932,7 @@ type FormatReply struct {
 
 func (x *FormatReply) Reset() {
 	*x = FormatReply{}
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1854,7 +1944,7 @@ func (x *FormatReply) String() string {
 func (*FormatReply) ProtoMessage() {}
 
 func (x *FormatReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1867,7 +1957,7 @@ func (x *FormatReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatReply.ProtoReflect.Descriptor instead.
 func (*FormatReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{24}
+	return file_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *FormatReply) GetData() []byte {
@@ -1894,7 +1984,7 @@ type TokenRequest struct {
 
 func (x *TokenRequest) Reset() {
 	*x = TokenRequest{}
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1906,7 +1996,7 @@ func (x *TokenRequest) String() string {
 func (*TokenRequest) ProtoMessage() {}
 
 func (x *TokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1919,7 +2009,7 @@ func (x *TokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRequest.ProtoReflect.Descriptor instead.
 func (*TokenRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{25}
+	return file_plugin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *TokenRequest) GetInstance() uint64 {
@@ -1953,7 +2043,7 @@ type WriteRequest struct {
 
 func (x *WriteRequest) Reset() {
 	*x = WriteRequest{}
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1965,7 +2055,7 @@ func (x *WriteRequest) String() string {
 func (*WriteRequest) ProtoMessage() {}
 
 func (x *WriteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1978,7 +2068,7 @@ func (x *WriteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteRequest.ProtoReflect.Descriptor instead.
 func (*WriteRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{26}
+	return file_plugin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *WriteRequest) GetInstance() uint64 {
@@ -2039,7 +2129,7 @@ type WriteReply struct {
 
 func (x *WriteReply) Reset() {
 	*x = WriteReply{}
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2051,7 +2141,7 @@ func (x *WriteReply) String() string {
 func (*WriteReply) ProtoMessage() {}
 
 func (x *WriteReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2064,7 +2154,7 @@ func (x *WriteReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteReply.ProtoReflect.Descriptor instead.
 func (*WriteReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{27}
+	return file_plugin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *WriteReply) GetAside() []*Aside {
@@ -2091,7 +2181,7 @@ type Aside struct {
 
 func (x *Aside) Reset() {
 	*x = Aside{}
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2103,7 +2193,7 @@ func (x *Aside) String() string {
 func (*Aside) ProtoMessage() {}
 
 func (x *Aside) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2116,7 +2206,7 @@ func (x *Aside) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aside.ProtoReflect.Descriptor instead.
 func (*Aside) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{28}
+	return file_plugin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Aside) GetBatch() []byte {
@@ -2166,7 +2256,7 @@ type StateRequest struct {
 
 func (x *StateRequest) Reset() {
 	*x = StateRequest{}
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2178,7 +2268,7 @@ func (x *StateRequest) String() string {
 func (*StateRequest) ProtoMessage() {}
 
 func (x *StateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2191,7 +2281,7 @@ func (x *StateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateRequest.ProtoReflect.Descriptor instead.
 func (*StateRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{29}
+	return file_plugin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StateRequest) GetInstance() uint64 {
@@ -2225,7 +2315,7 @@ type StatePage struct {
 
 func (x *StatePage) Reset() {
 	*x = StatePage{}
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2237,7 +2327,7 @@ func (x *StatePage) String() string {
 func (*StatePage) ProtoMessage() {}
 
 func (x *StatePage) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2250,7 +2340,7 @@ func (x *StatePage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatePage.ProtoReflect.Descriptor instead.
 func (*StatePage) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{30}
+	return file_plugin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *StatePage) GetEntries() []*StateEntry {
@@ -2278,7 +2368,7 @@ type StateEntry struct {
 
 func (x *StateEntry) Reset() {
 	*x = StateEntry{}
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2290,7 +2380,7 @@ func (x *StateEntry) String() string {
 func (*StateEntry) ProtoMessage() {}
 
 func (x *StateEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2303,7 +2393,7 @@ func (x *StateEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateEntry.ProtoReflect.Descriptor instead.
 func (*StateEntry) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{31}
+	return file_plugin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *StateEntry) GetKey() []byte {
@@ -2339,7 +2429,7 @@ type BatchIndex struct {
 
 func (x *BatchIndex) Reset() {
 	*x = BatchIndex{}
-	mi := &file_plugin_proto_msgTypes[32]
+	mi := &file_plugin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2351,7 +2441,7 @@ func (x *BatchIndex) String() string {
 func (*BatchIndex) ProtoMessage() {}
 
 func (x *BatchIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[32]
+	mi := &file_plugin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2364,7 +2454,7 @@ func (x *BatchIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchIndex.ProtoReflect.Descriptor instead.
 func (*BatchIndex) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{32}
+	return file_plugin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *BatchIndex) GetParts() []*Part {
@@ -2405,7 +2495,13 @@ type Run struct {
 	Last    bool   `protobuf:"varint,7,opt,name=last,proto3" json:"last,omitempty"`
 	Abort   bool   `protobuf:"varint,8,opt,name=abort,proto3" json:"abort,omitempty"`
 	Retried bool   `protobuf:"varint,9,opt,name=retried,proto3" json:"retried,omitempty"`
-	// "hint.recopy" is "true" on the first run of a fresh copy of a table whose changes may have been missed.
+	// These hints are given by xflow or its plugins:
+	//
+	//	hint.recopy       "true" on the first run of a fresh copy of a table whose changes may have been missed
+	//	hint.overtaken    "true" on retried records that a parser had set aside, if later records have since written
+	//	                  some columns of their rows; a load must not write the older values over those
+	//	hint.source_table the table that the records were read from, if a transform has given them another's
+	//	                  name; one zero byte if that is not known
 	Attributes    []*Attribute `protobuf:"bytes,10,rep,name=attributes,proto3" json:"attributes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2413,7 +2509,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_plugin_proto_msgTypes[33]
+	mi := &file_plugin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2425,7 +2521,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[33]
+	mi := &file_plugin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2438,7 +2534,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{33}
+	return file_plugin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Run) GetTable() *Table {
@@ -2526,7 +2622,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_plugin_proto_msgTypes[34]
+	mi := &file_plugin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2538,7 +2634,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[34]
+	mi := &file_plugin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2551,7 +2647,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{34}
+	return file_plugin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Table) GetName() []byte {
@@ -2605,7 +2701,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_plugin_proto_msgTypes[35]
+	mi := &file_plugin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2617,7 +2713,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[35]
+	mi := &file_plugin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2630,7 +2726,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{35}
+	return file_plugin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Column) GetName() []byte {
@@ -2700,7 +2796,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plugin_proto_msgTypes[36]
+	mi := &file_plugin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2712,7 +2808,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[36]
+	mi := &file_plugin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2725,7 +2821,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{36}
+	return file_plugin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *File) GetId() string {
@@ -2796,7 +2892,7 @@ type Attribute struct {
 
 func (x *Attribute) Reset() {
 	*x = Attribute{}
-	mi := &file_plugin_proto_msgTypes[37]
+	mi := &file_plugin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2808,7 +2904,7 @@ func (x *Attribute) String() string {
 func (*Attribute) ProtoMessage() {}
 
 func (x *Attribute) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[37]
+	mi := &file_plugin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2821,7 +2917,7 @@ func (x *Attribute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attribute.ProtoReflect.Descriptor instead.
 func (*Attribute) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{37}
+	return file_plugin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Attribute) GetName() []byte {
@@ -2853,7 +2949,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_plugin_proto_msgTypes[38]
+	mi := &file_plugin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2865,7 +2961,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[38]
+	mi := &file_plugin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2878,7 +2974,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{38}
+	return file_plugin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Part) GetFile() *File {
@@ -2991,7 +3087,7 @@ const file_plugin_proto_rawDesc = "" +
 	"batch_rows\x18\f \x01(\x03R\tbatchRows\x12(\n" +
 	"\x10batch_wait_nanos\x18\r \x01(\x03R\x0ebatchWaitNanos\x12\x18\n" +
 	"\aorigins\x18\x0e \x03(\tR\aorigins\x12\x1c\n" +
-	"\tversioned\x18\x0f \x01(\bR\tversioned\"\xb9\x01\n" +
+	"\tversioned\x18\x0f \x01(\bR\tversioned\"\xde\x01\n" +
 	"\tOpenReply\x12\x14\n" +
 	"\x05waits\x18\x01 \x01(\bR\x05waits\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\bR\x06copies\x12\x18\n" +
@@ -2999,7 +3095,15 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05scans\x18\x04 \x01(\bR\x05scans\x12\x1a\n" +
 	"\bdetaches\x18\x05 \x01(\bR\bdetaches\x12\x18\n" +
 	"\amatches\x18\x06 \x01(\bR\amatches\x12\x18\n" +
-	"\aresumes\x18\a \x01(\bR\aresumes\"k\n" +
+	"\aresumes\x18\a \x01(\bR\aresumes\x12#\n" +
+	"\rtells_backlog\x18\b \x01(\bR\ftellsBacklog\"\x8b\x01\n" +
+	"\fBacklogReply\x12\x18\n" +
+	"\achanges\x18\x01 \x01(\x03R\achanges\x12!\n" +
+	"\funread_bytes\x18\x02 \x01(\x03R\vunreadBytes\x12\x1d\n" +
+	"\n" +
+	"kept_bytes\x18\x03 \x01(\x03R\tkeptBytes\x12\x1f\n" +
+	"\vlimit_bytes\x18\x04 \x01(\x03R\n" +
+	"limitBytes\"k\n" +
 	"\rResumeRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x16\n" +
 	"\x06stream\x18\x02 \x01(\tR\x06stream\x12\x14\n" +
@@ -3015,12 +3119,13 @@ const file_plugin_proto_rawDesc = "" +
 	"\rReportRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
 	"\x05topic\x18\x02 \x01(\tR\x05topic\x12.\n" +
-	"\x06doubts\x18\x03 \x03(\v2\x16.xflow.plugin.v1.DoubtR\x06doubts\"a\n" +
+	"\x06doubts\x18\x03 \x03(\v2\x16.xflow.plugin.v1.DoubtR\x06doubts\"u\n" +
 	"\x05Doubt\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\fR\x05table\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\fR\x04file\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\fR\x06reason\x12\x16\n" +
-	"\x06behind\x18\x04 \x01(\bR\x06behind\"A\n" +
+	"\x06behind\x18\x04 \x01(\bR\x06behind\x12\x12\n" +
+	"\x04heal\x18\x05 \x01(\bR\x04heal\"A\n" +
 	"\rDetachRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\"-\n" +
@@ -3166,7 +3271,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06length\x18\x03 \x01(\x04R\x06length\x12\x12\n" +
 	"\x04last\x18\x04 \x01(\bR\x04last\x12\x14\n" +
 	"\x05abort\x18\x05 \x01(\bR\x05abort\x12\x1a\n" +
-	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\x84\t\n" +
+	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\xd0\t\n" +
 	"\x06Plugin\x12@\n" +
 	"\bDescribe\x12\x16.xflow.plugin.v1.Empty\x1a\x1c.xflow.plugin.v1.Description\x12@\n" +
 	"\bValidate\x12\x1c.xflow.plugin.v1.OpenRequest\x1a\x16.xflow.plugin.v1.Empty\x12@\n" +
@@ -3177,7 +3282,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\x04Read\x12\x1c.xflow.plugin.v1.ReadRequest\x1a\x1a.xflow.plugin.v1.ReadReply(\x010\x01\x12@\n" +
 	"\x04Wait\x12 .xflow.plugin.v1.InstanceRequest\x1a\x16.xflow.plugin.v1.Empty\x12<\n" +
 	"\x03Ack\x12\x1d.xflow.plugin.v1.TokenRequest\x1a\x16.xflow.plugin.v1.Empty\x12?\n" +
-	"\x06Finish\x12\x1d.xflow.plugin.v1.TokenRequest\x1a\x16.xflow.plugin.v1.Empty\x12G\n" +
+	"\x06Finish\x12\x1d.xflow.plugin.v1.TokenRequest\x1a\x16.xflow.plugin.v1.Empty\x12J\n" +
+	"\aBacklog\x12 .xflow.plugin.v1.InstanceRequest\x1a\x1d.xflow.plugin.v1.BacklogReply\x12G\n" +
 	"\x05Parse\x12\x1d.xflow.plugin.v1.ParseRequest\x1a\x1b.xflow.plugin.v1.ParseReply(\x010\x01\x12C\n" +
 	"\x05Apply\x12\x1d.xflow.plugin.v1.ApplyRequest\x1a\x1b.xflow.plugin.v1.ApplyReply\x12J\n" +
 	"\x06Format\x12\x1e.xflow.plugin.v1.FormatRequest\x1a\x1c.xflow.plugin.v1.FormatReply(\x010\x01\x12C\n" +
@@ -3203,7 +3309,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_plugin_proto_goTypes = []any{
 	(Setting_Type)(0),       // 0: xflow.plugin.v1.Setting.Type
 	(Setting_Shape)(0),      // 1: xflow.plugin.v1.Setting.Shape
@@ -3214,38 +3320,39 @@ var file_plugin_proto_goTypes = []any{
 	(*Setting)(nil),         // 6: xflow.plugin.v1.Setting
 	(*OpenRequest)(nil),     // 7: xflow.plugin.v1.OpenRequest
 	(*OpenReply)(nil),       // 8: xflow.plugin.v1.OpenReply
-	(*ResumeRequest)(nil),   // 9: xflow.plugin.v1.ResumeRequest
-	(*MatchRequest)(nil),    // 10: xflow.plugin.v1.MatchRequest
-	(*MatchReply)(nil),      // 11: xflow.plugin.v1.MatchReply
-	(*ReportRequest)(nil),   // 12: xflow.plugin.v1.ReportRequest
-	(*Doubt)(nil),           // 13: xflow.plugin.v1.Doubt
-	(*DetachRequest)(nil),   // 14: xflow.plugin.v1.DetachRequest
-	(*InstanceRequest)(nil), // 15: xflow.plugin.v1.InstanceRequest
-	(*Region)(nil),          // 16: xflow.plugin.v1.Region
-	(*Payload)(nil),         // 17: xflow.plugin.v1.Payload
-	(*CodeRequest)(nil),     // 18: xflow.plugin.v1.CodeRequest
-	(*ReadRequest)(nil),     // 19: xflow.plugin.v1.ReadRequest
-	(*ReadReply)(nil),       // 20: xflow.plugin.v1.ReadReply
-	(*ParseRequest)(nil),    // 21: xflow.plugin.v1.ParseRequest
-	(*ParseReply)(nil),      // 22: xflow.plugin.v1.ParseReply
-	(*ApplyRequest)(nil),    // 23: xflow.plugin.v1.ApplyRequest
-	(*ApplyReply)(nil),      // 24: xflow.plugin.v1.ApplyReply
-	(*FormatRequest)(nil),   // 25: xflow.plugin.v1.FormatRequest
-	(*FormatReply)(nil),     // 26: xflow.plugin.v1.FormatReply
-	(*TokenRequest)(nil),    // 27: xflow.plugin.v1.TokenRequest
-	(*WriteRequest)(nil),    // 28: xflow.plugin.v1.WriteRequest
-	(*WriteReply)(nil),      // 29: xflow.plugin.v1.WriteReply
-	(*Aside)(nil),           // 30: xflow.plugin.v1.Aside
-	(*StateRequest)(nil),    // 31: xflow.plugin.v1.StateRequest
-	(*StatePage)(nil),       // 32: xflow.plugin.v1.StatePage
-	(*StateEntry)(nil),      // 33: xflow.plugin.v1.StateEntry
-	(*BatchIndex)(nil),      // 34: xflow.plugin.v1.BatchIndex
-	(*Run)(nil),             // 35: xflow.plugin.v1.Run
-	(*Table)(nil),           // 36: xflow.plugin.v1.Table
-	(*Column)(nil),          // 37: xflow.plugin.v1.Column
-	(*File)(nil),            // 38: xflow.plugin.v1.File
-	(*Attribute)(nil),       // 39: xflow.plugin.v1.Attribute
-	(*Part)(nil),            // 40: xflow.plugin.v1.Part
+	(*BacklogReply)(nil),    // 9: xflow.plugin.v1.BacklogReply
+	(*ResumeRequest)(nil),   // 10: xflow.plugin.v1.ResumeRequest
+	(*MatchRequest)(nil),    // 11: xflow.plugin.v1.MatchRequest
+	(*MatchReply)(nil),      // 12: xflow.plugin.v1.MatchReply
+	(*ReportRequest)(nil),   // 13: xflow.plugin.v1.ReportRequest
+	(*Doubt)(nil),           // 14: xflow.plugin.v1.Doubt
+	(*DetachRequest)(nil),   // 15: xflow.plugin.v1.DetachRequest
+	(*InstanceRequest)(nil), // 16: xflow.plugin.v1.InstanceRequest
+	(*Region)(nil),          // 17: xflow.plugin.v1.Region
+	(*Payload)(nil),         // 18: xflow.plugin.v1.Payload
+	(*CodeRequest)(nil),     // 19: xflow.plugin.v1.CodeRequest
+	(*ReadRequest)(nil),     // 20: xflow.plugin.v1.ReadRequest
+	(*ReadReply)(nil),       // 21: xflow.plugin.v1.ReadReply
+	(*ParseRequest)(nil),    // 22: xflow.plugin.v1.ParseRequest
+	(*ParseReply)(nil),      // 23: xflow.plugin.v1.ParseReply
+	(*ApplyRequest)(nil),    // 24: xflow.plugin.v1.ApplyRequest
+	(*ApplyReply)(nil),      // 25: xflow.plugin.v1.ApplyReply
+	(*FormatRequest)(nil),   // 26: xflow.plugin.v1.FormatRequest
+	(*FormatReply)(nil),     // 27: xflow.plugin.v1.FormatReply
+	(*TokenRequest)(nil),    // 28: xflow.plugin.v1.TokenRequest
+	(*WriteRequest)(nil),    // 29: xflow.plugin.v1.WriteRequest
+	(*WriteReply)(nil),      // 30: xflow.plugin.v1.WriteReply
+	(*Aside)(nil),           // 31: xflow.plugin.v1.Aside
+	(*StateRequest)(nil),    // 32: xflow.plugin.v1.StateRequest
+	(*StatePage)(nil),       // 33: xflow.plugin.v1.StatePage
+	(*StateEntry)(nil),      // 34: xflow.plugin.v1.StateEntry
+	(*BatchIndex)(nil),      // 35: xflow.plugin.v1.BatchIndex
+	(*Run)(nil),             // 36: xflow.plugin.v1.Run
+	(*Table)(nil),           // 37: xflow.plugin.v1.Table
+	(*Column)(nil),          // 38: xflow.plugin.v1.Column
+	(*File)(nil),            // 39: xflow.plugin.v1.File
+	(*Attribute)(nil),       // 40: xflow.plugin.v1.Attribute
+	(*Part)(nil),            // 41: xflow.plugin.v1.Part
 }
 var file_plugin_proto_depIdxs = []int32{
 	4,  // 0: xflow.plugin.v1.Description.services:type_name -> xflow.plugin.v1.Service
@@ -3254,77 +3361,79 @@ var file_plugin_proto_depIdxs = []int32{
 	0,  // 3: xflow.plugin.v1.Setting.type:type_name -> xflow.plugin.v1.Setting.Type
 	1,  // 4: xflow.plugin.v1.Setting.shape:type_name -> xflow.plugin.v1.Setting.Shape
 	6,  // 5: xflow.plugin.v1.Setting.settings:type_name -> xflow.plugin.v1.Setting
-	13, // 6: xflow.plugin.v1.ReportRequest.doubts:type_name -> xflow.plugin.v1.Doubt
-	16, // 7: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
-	17, // 8: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
-	16, // 9: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
-	16, // 10: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
-	17, // 11: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
-	33, // 12: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
-	30, // 13: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
-	16, // 14: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
-	17, // 15: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
-	30, // 16: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
-	17, // 17: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
-	16, // 18: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
-	17, // 19: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
-	30, // 20: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
-	30, // 21: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
-	17, // 22: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
-	30, // 23: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
-	33, // 24: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
-	40, // 25: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
-	35, // 26: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
-	36, // 27: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
-	38, // 28: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
-	39, // 29: xflow.plugin.v1.Run.attributes:type_name -> xflow.plugin.v1.Attribute
-	37, // 30: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
-	39, // 31: xflow.plugin.v1.Table.attributes:type_name -> xflow.plugin.v1.Attribute
-	39, // 32: xflow.plugin.v1.Column.attributes:type_name -> xflow.plugin.v1.Attribute
-	39, // 33: xflow.plugin.v1.File.attributes:type_name -> xflow.plugin.v1.Attribute
-	38, // 34: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
+	14, // 6: xflow.plugin.v1.ReportRequest.doubts:type_name -> xflow.plugin.v1.Doubt
+	17, // 7: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
+	18, // 8: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
+	17, // 9: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
+	17, // 10: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
+	18, // 11: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
+	34, // 12: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
+	31, // 13: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
+	17, // 14: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
+	18, // 15: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
+	31, // 16: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
+	18, // 17: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
+	17, // 18: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
+	18, // 19: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
+	31, // 20: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
+	31, // 21: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
+	18, // 22: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
+	31, // 23: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
+	34, // 24: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
+	41, // 25: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
+	36, // 26: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
+	37, // 27: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
+	39, // 28: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
+	40, // 29: xflow.plugin.v1.Run.attributes:type_name -> xflow.plugin.v1.Attribute
+	38, // 30: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
+	40, // 31: xflow.plugin.v1.Table.attributes:type_name -> xflow.plugin.v1.Attribute
+	40, // 32: xflow.plugin.v1.Column.attributes:type_name -> xflow.plugin.v1.Attribute
+	40, // 33: xflow.plugin.v1.File.attributes:type_name -> xflow.plugin.v1.Attribute
+	39, // 34: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
 	2,  // 35: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
 	7,  // 36: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
 	7,  // 37: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
-	15, // 38: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
-	18, // 39: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
-	18, // 40: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
-	19, // 41: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
-	15, // 42: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
-	27, // 43: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
-	27, // 44: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
-	21, // 45: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
-	23, // 46: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
-	25, // 47: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
-	28, // 48: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
-	9,  // 49: xflow.plugin.v1.Plugin.Resume:input_type -> xflow.plugin.v1.ResumeRequest
-	10, // 50: xflow.plugin.v1.Plugin.Match:input_type -> xflow.plugin.v1.MatchRequest
-	14, // 51: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
-	31, // 52: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
-	12, // 53: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
-	2,  // 54: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
-	3,  // 55: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
-	2,  // 56: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
-	8,  // 57: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
-	2,  // 58: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
-	17, // 59: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
-	17, // 60: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
-	20, // 61: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
-	2,  // 62: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
-	2,  // 63: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
-	2,  // 64: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
-	22, // 65: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
-	24, // 66: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
-	26, // 67: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
-	29, // 68: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
-	2,  // 69: xflow.plugin.v1.Plugin.Resume:output_type -> xflow.plugin.v1.Empty
-	11, // 70: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
-	2,  // 71: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
-	32, // 72: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
-	2,  // 73: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
-	2,  // 74: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
-	55, // [55:75] is the sub-list for method output_type
-	35, // [35:55] is the sub-list for method input_type
+	16, // 38: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
+	19, // 39: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
+	19, // 40: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
+	20, // 41: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
+	16, // 42: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
+	28, // 43: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
+	28, // 44: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
+	16, // 45: xflow.plugin.v1.Plugin.Backlog:input_type -> xflow.plugin.v1.InstanceRequest
+	22, // 46: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
+	24, // 47: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
+	26, // 48: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
+	29, // 49: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
+	10, // 50: xflow.plugin.v1.Plugin.Resume:input_type -> xflow.plugin.v1.ResumeRequest
+	11, // 51: xflow.plugin.v1.Plugin.Match:input_type -> xflow.plugin.v1.MatchRequest
+	15, // 52: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
+	32, // 53: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
+	13, // 54: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
+	2,  // 55: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
+	3,  // 56: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
+	2,  // 57: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
+	8,  // 58: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
+	2,  // 59: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
+	18, // 60: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
+	18, // 61: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
+	21, // 62: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
+	2,  // 63: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
+	2,  // 64: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
+	2,  // 65: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
+	9,  // 66: xflow.plugin.v1.Plugin.Backlog:output_type -> xflow.plugin.v1.BacklogReply
+	23, // 67: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
+	25, // 68: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
+	27, // 69: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
+	30, // 70: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
+	2,  // 71: xflow.plugin.v1.Plugin.Resume:output_type -> xflow.plugin.v1.Empty
+	12, // 72: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
+	2,  // 73: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
+	33, // 74: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
+	2,  // 75: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
+	2,  // 76: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
+	56, // [56:77] is the sub-list for method output_type
+	35, // [35:56] is the sub-list for method input_type
 	35, // [35:35] is the sub-list for extension type_name
 	35, // [35:35] is the sub-list for extension extendee
 	0,  // [0:35] is the sub-list for field type_name
@@ -3341,7 +3450,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   39,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

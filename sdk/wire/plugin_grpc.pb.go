@@ -32,6 +32,7 @@ const (
 	Plugin_Wait_FullMethodName     = "/xflow.plugin.v1.Plugin/Wait"
 	Plugin_Ack_FullMethodName      = "/xflow.plugin.v1.Plugin/Ack"
 	Plugin_Finish_FullMethodName   = "/xflow.plugin.v1.Plugin/Finish"
+	Plugin_Backlog_FullMethodName  = "/xflow.plugin.v1.Plugin/Backlog"
 	Plugin_Parse_FullMethodName    = "/xflow.plugin.v1.Plugin/Parse"
 	Plugin_Apply_FullMethodName    = "/xflow.plugin.v1.Plugin/Apply"
 	Plugin_Format_FullMethodName   = "/xflow.plugin.v1.Plugin/Format"
@@ -46,8 +47,8 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Plugin is served by the plugin process. Calls on one instance are serial,
-// except that Ack, Finish and Wait may run beside Read. Calls on different
-// instances are concurrent.
+// except that Ack, Finish and Wait may run beside Read, and Backlog beside any
+// call. Calls on different instances are concurrent.
 //
 // A failed call gives its class as the gRPC status code:
 //
@@ -77,6 +78,9 @@ type PluginClient interface {
 	// Finish gives back a finish token once every recipient has signed for its
 	// batch. It may come twice or out of order.
 	Finish(ctx context.Context, in *TokenRequest, opts ...grpc.CallOption) (*Empty, error)
+	// Backlog says what waits at a source, and changes nothing. It may come while a Read
+	// waits for its next request, and on an instance that never reads.
+	Backlog(ctx context.Context, in *InstanceRequest, opts ...grpc.CallOption) (*BacklogReply, error)
 	// Parse reads one file. As in Read, xflow sends a request for each reply that
 	// has a batch; those after the first give only a room.
 	Parse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ParseRequest, ParseReply], error)
@@ -209,6 +213,16 @@ func (c *pluginClient) Finish(ctx context.Context, in *TokenRequest, opts ...grp
 	return out, nil
 }
 
+func (c *pluginClient) Backlog(ctx context.Context, in *InstanceRequest, opts ...grpc.CallOption) (*BacklogReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BacklogReply)
+	err := c.cc.Invoke(ctx, Plugin_Backlog_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *pluginClient) Parse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ParseRequest, ParseReply], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &Plugin_ServiceDesc.Streams[1], Plugin_Parse_FullMethodName, cOpts...)
@@ -290,8 +304,8 @@ func (c *pluginClient) Detach(ctx context.Context, in *DetachRequest, opts ...gr
 // for forward compatibility.
 //
 // Plugin is served by the plugin process. Calls on one instance are serial,
-// except that Ack, Finish and Wait may run beside Read. Calls on different
-// instances are concurrent.
+// except that Ack, Finish and Wait may run beside Read, and Backlog beside any
+// call. Calls on different instances are concurrent.
 //
 // A failed call gives its class as the gRPC status code:
 //
@@ -321,6 +335,9 @@ type PluginServer interface {
 	// Finish gives back a finish token once every recipient has signed for its
 	// batch. It may come twice or out of order.
 	Finish(context.Context, *TokenRequest) (*Empty, error)
+	// Backlog says what waits at a source, and changes nothing. It may come while a Read
+	// waits for its next request, and on an instance that never reads.
+	Backlog(context.Context, *InstanceRequest) (*BacklogReply, error)
 	// Parse reads one file. As in Read, xflow sends a request for each reply that
 	// has a batch; those after the first give only a room.
 	Parse(grpc.BidiStreamingServer[ParseRequest, ParseReply]) error
@@ -379,6 +396,9 @@ func (UnimplementedPluginServer) Ack(context.Context, *TokenRequest) (*Empty, er
 }
 func (UnimplementedPluginServer) Finish(context.Context, *TokenRequest) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Finish not implemented")
+}
+func (UnimplementedPluginServer) Backlog(context.Context, *InstanceRequest) (*BacklogReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Backlog not implemented")
 }
 func (UnimplementedPluginServer) Parse(grpc.BidiStreamingServer[ParseRequest, ParseReply]) error {
 	return status.Error(codes.Unimplemented, "method Parse not implemented")
@@ -591,6 +611,24 @@ func _Plugin_Finish_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Plugin_Backlog_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InstanceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PluginServer).Backlog(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Plugin_Backlog_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PluginServer).Backlog(ctx, req.(*InstanceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Plugin_Parse_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(PluginServer).Parse(&grpc.GenericServerStream[ParseRequest, ParseReply]{ServerStream: stream})
 }
@@ -737,6 +775,10 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Finish",
 			Handler:    _Plugin_Finish_Handler,
+		},
+		{
+			MethodName: "Backlog",
+			Handler:    _Plugin_Backlog_Handler,
 		},
 		{
 			MethodName: "Apply",

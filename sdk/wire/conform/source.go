@@ -51,7 +51,7 @@ func (s *subject) sourceChecks() []check {
 	src := &source{subject: s, state: state{}}
 	s.exercise = func(ctx context.Context, in *host.Instance) error { return in.Read(ctx, stopAtOnce) }
 	return []check{
-		{"reads", src.reads}, {"keeps what is not acknowledged", src.keeps}, {"cancellation", src.cancelled},
+		{"reads", src.reads}, {"keeps what is not acknowledged", src.keeps}, {"cancellation", src.cancelled}, {"backlog", src.backlog},
 		{"resumes from every checkpoint", src.resumes}, {"copies", src.copies}, {"repeated acknowledgements", src.repeats},
 	}
 }

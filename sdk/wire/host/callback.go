@@ -123,7 +123,7 @@ func (h *callback) Report(_ context.Context, req *wire.ReportRequest) (*wire.Emp
 	}
 	list := make([]sdk.Doubt, len(req.Doubts))
 	for i, d := range req.Doubts {
-		list[i] = sdk.Doubt{Table: string(d.Table), File: string(d.File), Reason: string(d.Reason), Behind: d.Behind}
+		list[i] = sdk.Doubt{Table: string(d.Table), File: string(d.File), Reason: string(d.Reason), Behind: d.Behind, Heal: d.Heal}
 	}
 	return &wire.Empty{}, spec.Report(req.Topic, list)
 }

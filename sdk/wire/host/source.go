@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
 
@@ -105,6 +106,29 @@ func (in *Instance) Wait(ctx context.Context) error {
 		_, err := o.client.Wait(ctx, &wire.InstanceRequest{Instance: o.id})
 		return err
 	})
+}
+
+// ErrNoBacklog is the error of a source that does not tell what waits at it.
+var ErrNoBacklog = errors.New("it does not tell its backlog")
+
+// Backlog asks a source what waits at it. It may be called beside any other call.
+func (in *Instance) Backlog(ctx context.Context) (sdk.Backlog, error) {
+	o, err := in.ensure(ctx)
+	if err != nil {
+		return sdk.Backlog{}, err
+	}
+	if !o.abilities.TellsBacklog {
+		return sdk.Backlog{}, ErrNoBacklog
+	}
+	var reply *wire.BacklogReply
+	err = o.call(ctx, 0, func(ctx context.Context) (err error) {
+		reply, err = o.client.Backlog(ctx, &wire.InstanceRequest{Instance: o.id})
+		return err
+	})
+	if err != nil {
+		return sdk.Backlog{}, err
+	}
+	return sdk.Backlog{Changes: reply.Changes, UnreadBytes: reply.UnreadBytes, KeptBytes: reply.KeptBytes, LimitBytes: reply.LimitBytes}, nil
 }
 
 // Ack tells the source that a batch is durable in the outbox.

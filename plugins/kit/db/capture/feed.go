@@ -16,7 +16,8 @@ import (
 )
 
 // A Feed is one way to learn of a database's changes. It may also be a [Detacher], a
-// [Versioner] or an [io.Closer]. Only Ack runs beside other calls to it or its reader.
+// [Versioner], an [sdk.Backlogger] or an [io.Closer]. Only Ack and Backlog run beside other
+// calls to it or its reader, so Backlog needs a connection of the feed's own.
 type Feed interface {
 	// Prepare makes sure that every later change to the planned tables will be recorded, and
 	// returns a reader that may use conn. It is called again whenever a reader has been

@@ -14,7 +14,8 @@ import (
 // begunKey is in the state once the first copy is whole.
 const begunKey = "capture/begun"
 
-// A Source is also an [sdk.Copier], an [sdk.Waiter], an [sdk.Acker], an [sdk.Scanner] and an [sdk.Detacher].
+// A Source is also an [sdk.Copier], an [sdk.Waiter], an [sdk.Acker], an [sdk.Scanner],
+// an [sdk.Detacher] and an [sdk.Backlogger].
 type Source struct {
 	env     *sdk.Env
 	dialect tables.Dialect
@@ -148,6 +149,15 @@ func (s *Source) Ack(ctx context.Context, token []byte) error {
 		return s.copier.Ack(ctx, token)
 	}
 	return s.feed.Ack(ctx, token)
+}
+
+// Backlog implements [sdk.Backlogger]. It is empty unless the feed is one too.
+func (s *Source) Backlog(ctx context.Context) (sdk.Backlog, error) {
+	feed, ok := s.feed.(sdk.Backlogger)
+	if !ok {
+		return sdk.Backlog{}, nil
+	}
+	return feed.Backlog(ctx)
 }
 
 // Scan implements [sdk.Scanner].
