@@ -156,8 +156,8 @@ func newServers(t *testing.T) map[string]func() (string, error) {
 		}
 	}
 	return map[string]func() (string, error){
-		"postgres": lazy(func(dir string) (server, error) { return rig.StartPostgres(dir, rig.Fast) }),
-		"mysql":    lazy(func(dir string) (server, error) { return rig.StartMariaDB(dir, rig.Fast) }),
+		"postgres": lazy(func(dir string) (server, error) { return rig.StartPostgres(dir, rig.Fast, rig.Logical) }),
+		"mysql":    lazy(func(dir string) (server, error) { return rig.StartMariaDB(dir, rig.Fast, rig.Logical) }),
 	}
 }
 

@@ -20,6 +20,8 @@ type database struct {
 	kind string
 	// setting is the line of HCL that names it.
 	setting string
+	// address is its URL, unless it is SQLite.
+	address string
 	*sql.DB
 }
 
@@ -36,6 +38,7 @@ func (w *world) database(kind, name string) *database {
 	case "postgres":
 		address, err = postgres.Database()
 		driver, dsn = "pgx", address
+		w.databases = append(w.databases, address)
 	default:
 		address, err = mariadb.Database()
 		u, _ := url.Parse(address)
@@ -44,6 +47,7 @@ func (w *world) database(kind, name string) *database {
 	if w.check(err); address != "" {
 		d.setting = fmt.Sprintf("url = %q", address)
 	}
+	d.address = address
 	d.DB, err = sql.Open(driver, dsn)
 	w.check(err)
 	d.SetMaxOpenConns(2)

@@ -51,11 +51,11 @@ func runAll(m *testing.M) error {
 		return err
 	}
 	defer rabbit.Close()
-	if postgres, err = rig.StartPostgres(filepath.Join(dir, "postgres"), rig.Fast); err != nil {
+	if postgres, err = rig.StartPostgres(filepath.Join(dir, "postgres"), rig.Fast, rig.Logical); err != nil {
 		return err
 	}
 	defer postgres.Close()
-	if mariadb, err = rig.StartMariaDB(filepath.Join(dir, "mariadb"), rig.Fast); err != nil {
+	if mariadb, err = rig.StartMariaDB(filepath.Join(dir, "mariadb"), rig.Fast, rig.Logical); err != nil {
 		return err
 	}
 	defer mariadb.Close()

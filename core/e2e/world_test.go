@@ -28,6 +28,8 @@ type world struct {
 	broker    string
 	env       []string
 	processes []*rig.Process
+	// databases are the URLs of its own on the shared PostgreSQL.
+	databases []string
 }
 
 const threeNodes = `
@@ -79,6 +81,10 @@ func newWorld(t *testing.T, config string) *world {
 			if t.Failed() {
 				t.Logf("output of a process:\n%s", p.Output())
 			}
+		}
+		// A node that still ran would make its slot again.
+		for _, address := range w.databases {
+			w.check(postgres.DropSlots(address))
 		}
 	})
 	return w

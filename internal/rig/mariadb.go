@@ -20,6 +20,8 @@ type MariaDB struct {
 	Address string
 	// Authority signs its certificate and its clients', if it is [Secure].
 	Authority *Authority
+	// IsMySQL is set if it is MySQL.
+	IsMySQL bool
 
 	dir       string
 	argv      []string
@@ -43,6 +45,11 @@ func StartMariaDB(dir string, options ...DatabaseOption) (*MariaDB, error) {
 	if m.dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
+	version, err := exec.Command(server, "--version").Output()
+	if err != nil {
+		return nil, fmt.Errorf("%s --version: %w", server, err)
+	}
+	m.IsMySQL = !strings.Contains(string(version), "MariaDB")
 	common := []string{"--no-defaults", "--datadir=" + m.path("data"), "--tmpdir=" + m.dir}
 	if os.Geteuid() == 0 {
 		common = append(common, "--user=root")
@@ -60,10 +67,13 @@ func StartMariaDB(dir string, options ...DatabaseOption) (*MariaDB, error) {
 	// The socket's path is relative, as a whole one may be too long.
 	m.argv = slices.Concat([]string{server}, common, []string{
 		"--bind-address=127.0.0.1", "--port=" + strconv.Itoa(ports[0]), "--socket=socket", "--loose-mysqlx=0",
-		// MySQL keeps a binary log, and then lets no ordinary account make a trigger.
+		// A server that keeps a binary log, as MySQL always does, lets no ordinary account make a trigger.
 		"--loose-log-bin-trust-function-creators=1",
 		"--pid-file=" + m.path("pid"), "--init-file=" + m.path("accounts.sql"),
 	})
+	if slices.Contains(options, Logical) {
+		m.argv = append(m.argv, m.binlogArguments(options)...)
+	}
 	if slices.Contains(options, Secure) {
 		if err := m.secure(); err != nil {
 			return nil, err
@@ -76,7 +86,11 @@ func StartMariaDB(dir string, options ...DatabaseOption) (*MariaDB, error) {
 		return nil, err
 	}
 	m.admin = sql.OpenDB(connector)
-	if err := m.Start(); err != nil {
+	err = m.Start()
+	if err == nil && slices.Contains(options, Logical) {
+		err = m.Grant("REPLICATION SLAVE, REPLICATION CLIENT")
+	}
+	if err != nil {
 		m.Close()
 		return nil, err
 	}
@@ -116,11 +130,7 @@ func (m *MariaDB) initialise(server string, common []string) error {
 	if err := os.WriteFile(m.path("accounts.sql"), []byte(accounts), 0o600); err != nil {
 		return err
 	}
-	version, err := exec.Command(server, "--version").Output()
-	if err != nil {
-		return fmt.Errorf("%s --version: %w", server, err)
-	}
-	if !strings.Contains(string(version), "MariaDB") {
+	if m.IsMySQL {
 		return runIn(m.dir, slices.Concat([]string{server}, common, []string{"--initialize-insecure"}))
 	}
 	prefix := filepath.Dir(filepath.Dir(server))
@@ -136,6 +146,17 @@ func (m *MariaDB) AdminURL() string { return m.url("admin", "mysql") }
 
 func (m *MariaDB) url(user, database string) string {
 	return fmt.Sprintf("mysql://%s:%s@%s/%s", user, DatabasePassword, m.Address, database)
+}
+
+// Admin runs a statement with every privilege.
+func (m *MariaDB) Admin(statement string) error {
+	_, err := m.admin.Exec(statement)
+	return err
+}
+
+// Grant gives [DatabaseUser] global privileges, as GRANT lists them. Sessions that are open do not gain them.
+func (m *MariaDB) Grant(privileges string) error {
+	return m.Admin(fmt.Sprintf("GRANT %s ON *.* TO %s@'127.0.0.1'", privileges, DatabaseUser))
 }
 
 // Database makes an empty database on which [DatabaseUser] has every privilege,

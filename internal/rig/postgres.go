@@ -3,11 +3,11 @@ package rig
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -26,10 +26,12 @@ type DatabaseOption int
 const (
 	// Fast gives up surviving a crash of the machine, for tests that do not time the disk.
 	Fast DatabaseOption = iota + 1
-	// Logical lets PostgreSQL publish changes for its own logical replication.
+	// Logical has the server keep a log of the rows that change, and lets [DatabaseUser] read it.
 	Logical
 	// Secure has MariaDB offer TLS, with a certificate from its Authority.
 	Secure
+	// WithoutGTIDs leaves MySQL's GTIDs off, which [Logical] turns on. MariaDB always has its own.
+	WithoutGTIDs
 )
 
 // A Postgres is a private PostgreSQL.
@@ -40,7 +42,7 @@ type Postgres struct {
 	dir, bin string
 	// as starts a command line that must not run as root.
 	as        []string
-	argv      []string
+	settings  []string
 	server    *daemon
 	databases atomic.Int32
 }
@@ -57,36 +59,43 @@ func StartPostgres(dir string, options ...DatabaseOption) (*Postgres, error) {
 	if err != nil {
 		return nil, err
 	}
-	ports, err := freePorts(1)
+	p, err := newPostgres(dir, filepath.Dir(initdb))
 	if err != nil {
-		return nil, err
-	}
-	p := &Postgres{Address: fmt.Sprintf("127.0.0.1:%d", ports[0]), bin: filepath.Dir(initdb)}
-	if p.dir, err = filepath.Abs(dir); err != nil {
-		return nil, err
-	}
-	if p.as, err = unprivileged(p.dir, initdb); err != nil {
 		return nil, err
 	}
 	if err := p.initialise(); err != nil {
 		return nil, err
 	}
-	p.argv = p.command("postgres", "-D", p.path("data"), "-h", "127.0.0.1", "-p", strconv.Itoa(ports[0]),
-		"-c", "unix_socket_directories=")
+	role := fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s'", DatabaseUser, DatabasePassword)
 	if slices.Contains(options, Fast) {
-		p.argv = append(p.argv, "-c", "fsync=off", "-c", "full_page_writes=off")
+		p.settings = append(p.settings, "fsync=off", "full_page_writes=off")
 	}
 	if slices.Contains(options, Logical) {
-		p.argv = append(p.argv, "-c", "wal_level=logical")
+		p.settings = append(p.settings, "wal_level=logical", "max_replication_slots=64", "max_wal_senders=64", "max_prepared_transactions=16")
+		role += " REPLICATION"
 	}
 	if err = p.Start(); err == nil {
-		err = p.admin(fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s'", DatabaseUser, DatabasePassword))
+		err = p.Admin(role)
 	}
 	if err != nil {
 		p.Close()
 		return nil, err
 	}
 	return p, nil
+}
+
+// newPostgres chooses a port and makes dir, for a server that has no data yet.
+func newPostgres(dir, bin string) (*Postgres, error) {
+	ports, err := freePorts(1)
+	if err != nil {
+		return nil, err
+	}
+	p := &Postgres{Address: loopback(ports[0]), bin: bin}
+	if p.dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	p.as, err = unprivileged(p.dir, p.Program("initdb"))
+	return p, err
 }
 
 func (p *Postgres) path(name string) string { return filepath.Join(p.dir, name) }
@@ -113,29 +122,52 @@ func (p *Postgres) url(user, database string) string {
 // AdminURL is the superuser's way into the database "postgres".
 func (p *Postgres) AdminURL() string { return p.url("postgres", "postgres") }
 
-func (p *Postgres) admin(statement string) error {
+// Admin runs statements as the superuser, in the database "postgres".
+func (p *Postgres) Admin(statements string) error {
+	_, err := p.ask(statements)
+	return err
+}
+
+// ask is Admin, and returns the first value of the last statement's result, or "" if it has none.
+func (p *Postgres) ask(statements string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	conn, err := pgconn.Connect(ctx, p.AdminURL())
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer conn.Close(ctx)
-	return conn.Exec(ctx, statement).Close()
+	results, err := conn.Exec(ctx, statements).ReadAll()
+	if err != nil || len(results) == 0 {
+		return "", err
+	}
+	rows := results[len(results)-1].Rows
+	if len(rows) == 0 || len(rows[0]) == 0 {
+		return "", nil
+	}
+	return string(rows[0][0]), nil
 }
 
 // Database makes an empty database that [DatabaseUser] owns, and returns its URL.
 func (p *Postgres) Database() (string, error) {
 	name := fmt.Sprintf("db%d", p.databases.Add(1))
-	return p.url(DatabaseUser, name), p.admin(fmt.Sprintf("CREATE DATABASE %s OWNER %s", name, DatabaseUser))
+	return p.url(DatabaseUser, name), p.Admin(fmt.Sprintf("CREATE DATABASE %s OWNER %s", name, DatabaseUser))
 }
 
 // Start starts the server again after Kill, and waits until it serves.
-func (p *Postgres) Start() (err error) {
-	if p.server, err = startDaemon(p.path("output"), os.Environ(), p.argv...); err != nil {
+func (p *Postgres) Start() error {
+	host, port, err := net.SplitHostPort(p.Address)
+	if err != nil {
 		return err
 	}
-	return awaitServer("PostgreSQL", p.path("output"), func() error { return p.admin("SELECT 1") })
+	argv := p.command("postgres", "-D", p.path("data"), "-h", host, "-p", port, "-c", "unix_socket_directories=")
+	for _, setting := range p.settings {
+		argv = append(argv, "-c", setting)
+	}
+	if p.server, err = startDaemon(p.path("output"), os.Environ(), argv...); err != nil {
+		return err
+	}
+	return awaitServer("PostgreSQL", p.path("output"), func() error { return p.Admin("SELECT 1") })
 }
 
 // Close ends the server for good.

@@ -46,8 +46,8 @@ func withServers(m *testing.M) error {
 	defer os.RemoveAll(dir)
 	errs := []error{nil, nil, os.Chmod(dir, 0o755), flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "5"), flag.Set("rapid.nofailfile", "true")}
 	var wg sync.WaitGroup
-	wg.Go(func() { postgresServer, errs[0] = rig.StartPostgres(filepath.Join(dir, pg), rig.Fast) })
-	wg.Go(func() { mariaDBServer, errs[1] = rig.StartMariaDB(filepath.Join(dir, my), rig.Fast) })
+	wg.Go(func() { postgresServer, errs[0] = rig.StartPostgres(filepath.Join(dir, pg), rig.Fast, rig.Logical) })
+	wg.Go(func() { mariaDBServer, errs[1] = rig.StartMariaDB(filepath.Join(dir, my), rig.Fast, rig.Logical) })
 	if wg.Wait(); postgresServer != nil {
 		defer postgresServer.Close()
 	}
@@ -95,6 +95,8 @@ func open(t testing.TB, kind string) *database {
 	case pg:
 		d.load, d.extract = postgres.Load(), postgres.Extract()
 		d.address, err = postgresServer.Database()
+		address := d.address
+		t.Cleanup(func() { must(t, postgresServer.DropSlots(address)) })
 	}
 	must(t, err)
 	d.dial()
