@@ -1,6 +1,10 @@
 package buffer
 
-import "context"
+import (
+	"context"
+
+	"github.com/xflow-etl/xflow/plugins/kit/db/marks"
+)
 
 // A Marker is a [Conn] whose catalogue shows traces of the changes that fire no trigger.
 // [Conn.Shape] must change whenever a table's marks do.
@@ -12,52 +16,24 @@ type Marker interface {
 	Explain(ctx context.Context, w *Watch, before, after *Marks) (Finding, error)
 }
 
-// Marks are what the catalogue says of a table. They are kept in its [Record], and compared
-// at each survey. A mark that is empty, then or now, is unknown and is not compared.
-type Marks struct {
-	// Identity survives a rename and a rewrite. Another one means that another table has
-	// taken the name, which is a [Gap].
-	Identity string `json:"identity,omitempty"`
-	// Storage changes when rows may have been rewritten, swapped or truncated with no
-	// row event. Its parts are the dialect's own, and [Marker.Explain] judges them.
-	Storage map[string]string `json:"storage,omitempty"`
-	// Triggers has a mark for each of xflow's triggers, under any name that the dialect likes.
-	// One that differs means that the trigger was off or made again, which is a [Gap].
-	Triggers map[string]string `json:"triggers,omitempty"`
-	// Columns is by the columns' names.
-	Columns map[string]ColumnMarks `json:"columns,omitempty"`
-}
-
-// ColumnMarks are the marks of one column. Any change but those allowed below makes the table
-// [Stale], or is a [Gap] if the column is in the key.
-type ColumnMarks struct {
-	// Identity survives a rename, and differs for a column that was dropped and added again.
-	Identity string `json:"identity,omitempty"`
-	// Definition has whatever decides the column's values, such as its exact type or the
-	// expression that generates it. It leaves out the column's name.
-	Definition string `json:"definition,omitempty"`
-	// Labels are those of an enumeration, each with its place or identity. More may be added.
-	Labels []string `json:"labels,omitempty"`
-}
-
-// An Effect is what a change that fired no trigger has done to the target. A greater one is worse.
-type Effect int
-
-const (
-	// Harmless means that the rows are as the entries say.
-	Harmless Effect = iota
-	// Stale means that rows may have been added or changed, and none removed. The table is copied again.
-	Stale
-	// Gap means that rows may have been removed too. The table is copied again, and a doubt is raised.
-	Gap
+// These are package marks' types, which a [Marker] gives.
+type (
+	// Marks are what the catalogue says of a table. They are kept in its [Record].
+	Marks = marks.Marks
+	// ColumnMarks are the marks of one column.
+	ColumnMarks = marks.ColumnMarks
+	// An Effect is what a change that fired no trigger has done to the target.
+	Effect = marks.Effect
+	// A Finding is an effect and its cause.
+	Finding = marks.Finding
 )
 
-// A Finding is an effect and its cause.
-type Finding struct {
-	Effect Effect
-	// Cause is a clause about the table, such as "it was truncated or rebuilt".
-	Cause string
-}
+// The effects. After a Stale or a Gap the table is copied again, and a Gap also raises a doubt.
+const (
+	Harmless = marks.Harmless
+	Stale    = marks.Stale
+	Gap      = marks.Gap
+)
 
 // A Limited is a [Marker] whose account may be unable to read some marks.
 type Limited interface {

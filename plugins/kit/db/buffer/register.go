@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/marks"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -73,6 +74,11 @@ type Handover struct {
 	Batches int64 `json:"batches"`
 	// Removals has, by tag, the last batch that removed a row or changed its key.
 	Removals map[string]int64 `json:"removals,omitempty"`
+}
+
+// Layout returns what the record keeps of the table's columns.
+func (r *Record) Layout() marks.Layout {
+	return marks.Layout{Columns: r.Columns, Key: r.Key, Dropped: r.Dropped}
 }
 
 // OrderCopy asks for a whole copy of the table, which covers the entries up to last.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/marks"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -45,7 +46,7 @@ func decode(ctx context.Context, at *site, entries []*buffer.Entry) (changes []c
 		case e.Seq <= w.record.Void:
 			continue
 		case e.Op == sdk.OpTruncate && e.Doubtful && e.Seq > w.record.Copied:
-			return nil, at.copyAgain(ctx, stale("another trigger may have written to it while it was truncated"), w)
+			return nil, at.copyAgain(ctx, marks.NewStale("another trigger may have written to it while it was truncated"), w)
 		case !shapeChecked && displaced(at.conn, w, e):
 			// A new partition gets its triggers before any of its rows are sent.
 			if err := at.checkShape(ctx); err != nil {
@@ -59,7 +60,7 @@ func decode(ctx context.Context, at *site, entries []*buffer.Entry) (changes []c
 		case !errors.Is(err, buffer.ErrNoKey):
 			return nil, fmt.Errorf("entry %d of %s: %w", e.Seq, at.block.name, err)
 		case e.Seq > w.record.Copied:
-			return nil, at.copyAgain(ctx, gap(keyless), w)
+			return nil, at.copyAgain(ctx, marks.NewGap(keyless), w)
 		case e.Op != sdk.OpInsert && w.record.Recopied && !doubted[w]:
 			// The copy that covers it may have been ordered with no doubt.
 			if err := at.block.doubt(ctx, w, keyless); err != nil {
@@ -111,7 +112,7 @@ func changesOf(at *site, w *watched, e *buffer.Entry) ([]change, error) {
 // mendEmptied copies every table again, and only then deletes the entry that asked for it.
 func mendEmptied(ctx context.Context, at *site, e *buffer.Entry) error {
 	err := at.orderCopies(ctx, at.ordered, func(*watched) buffer.Finding {
-		return gap(at.block.name + ", where its changes wait, was emptied")
+		return marks.NewGap(at.block.name + ", where its changes wait, was emptied")
 	})
 	if err != nil {
 		return err

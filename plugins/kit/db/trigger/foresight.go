@@ -67,7 +67,7 @@ func (f *foresight) pack(ctx context.Context, w *watched, p *capture.Packer) err
 		// An entry that cannot be read is dealt with in its turn.
 		changes, _ := changesOf(at, at.watched[e.Tag], e)
 		for _, c := range changes {
-			if err := packChange(p, c, lookup{}); err != nil {
+			if err := packChange(p, c, new(capture.Lookup)); err != nil {
 				return err
 			}
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
+	"github.com/xflow-etl/xflow/plugins/kit/db/marks"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -135,16 +136,16 @@ func checkHandover(ctx context.Context, at *site, taken int64) error {
 		return at.register.Put(ctx, at.conn, r)
 	case h.Batches < taken:
 		err = at.orderCopies(ctx, at.ordered, func(*watched) buffer.Finding {
-			return gap(wentBack)
+			return marks.NewGap(wentBack)
 		})
 	default:
 		const cause = "the node's state has gone back, and changes that it had taken may never have been sent"
 		at.block.env.Log.Warn(cause+"; every table is copied again", "batches", h.Batches-taken)
 		err = at.orderCopies(ctx, at.ordered, func(w *watched) buffer.Finding {
 			if h.Removals[w.record.Tag] > taken {
-				return gap(cause)
+				return marks.NewGap(cause)
 			}
-			return stale(cause)
+			return marks.NewStale(cause)
 		})
 	}
 	if err != nil {

@@ -30,8 +30,9 @@ func (x *inspection) lapsed() bool {
 // describe makes the record say what the table is now.
 func (x *inspection) describe() {
 	r, t := x.record, x.Local
-	r.Dropped = dropped(r, t)
-	r.Columns, r.Key = layoutOf(t)
+	layout := r.Layout().Next(t)
+	r.Columns, r.Key = layout.Columns, layout.Key
+	r.Dropped = layout.Dropped
 	r.Marks = x.marks
 	r.SentAs = ""
 	if x.Sent.Name != t.Name {

@@ -18,7 +18,7 @@ const rowsPerEntry = 1000
 // An installer brings triggers and records up to date, a table at a time.
 type installer struct {
 	at     *site
-	plan   *plan
+	plan   *capture.Plan
 	author string
 	// installed and records have the block's triggers and records that no table has claimed yet.
 	installed []buffer.Installed
@@ -31,7 +31,7 @@ type installer struct {
 	setUp bool
 }
 
-func newInstaller(ctx context.Context, at *site, p *plan) (*installer, error) {
+func newInstaller(ctx context.Context, at *site, p *capture.Plan) (*installer, error) {
 	records, err := furnish(ctx, at)
 	if err != nil {
 		return nil, err
@@ -69,11 +69,11 @@ func (in *installer) watch(ctx context.Context, u *snapshot.Unit) error {
 		return err
 	}
 	if design.Refusal != "" {
-		in.plan.refuse(u, design.Refusal)
+		in.plan.Refuse(u, design.Refusal)
 		return nil
 	}
 	for _, reason := range design.Doubts {
-		in.plan.doubts = append(in.plan.doubts, sdk.Doubt{Table: u.Sent.Name, Reason: reason})
+		in.plan.Doubts = append(in.plan.Doubts, sdk.Doubt{Table: u.Sent.Name, Reason: reason})
 	}
 	x := &inspection{watched: w, design: design}
 	in.claimRecord(x)
@@ -121,7 +121,7 @@ func (in *installer) update(ctx context.Context, x *inspection, found buffer.Fin
 		}
 	}
 	returned := r.Left != "" && x.renamedFrom == ""
-	if returned || (r.Key != nil && rekeyed(r, t)) {
+	if returned || (r.Key != nil && r.Layout().Rekeyed(t)) {
 		r.Void = r.Outdated
 	}
 	if !copied {

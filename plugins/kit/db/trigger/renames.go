@@ -3,9 +3,9 @@ package trigger
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
 )
 
 // A transform that names a table, as a mask does, no longer applies once that is renamed.
@@ -21,7 +21,7 @@ func (in *installer) noteRenames(ctx context.Context) error {
 		}
 	}
 	tags := map[string]string{}
-	for _, u := range in.plan.units {
+	for _, u := range in.plan.Units {
 		tags[u.Local.SQL] = tagOf(u.Sent.Name)
 	}
 	for _, t := range in.installed {
@@ -44,18 +44,8 @@ func (in *installer) noteRenames(ctx context.Context) error {
 
 // inheritNames adds to r's former names all those of another record, and reports whether any was new.
 func inheritNames(r *buffer.Record, from buffer.Record) bool {
-	names := slices.Concat(r.FormerNames, from.FormerNames, []string{cmp.Or(from.SentAs, from.Table, from.Left)})
-	slices.Sort(names)
-	names = slices.Compact(names)
+	names := capture.MergeNames(r.FormerNames, from.FormerNames, []string{cmp.Or(from.SentAs, from.Table, from.Left)})
 	grown := len(names) > len(r.FormerNames)
 	r.FormerNames = names
 	return grown
-}
-
-// declareFormerNames puts them in what describes the table's runs, unless the settings ask for it by its present name.
-func (w *watched) declareFormerNames() {
-	names := slices.DeleteFunc(slices.Clone(w.record.FormerNames), func(name string) bool { return name == w.Sent.Name })
-	if len(names) > 0 && !w.Listed {
-		w.Sent.SetFormerNames(names)
-	}
 }

@@ -5,13 +5,8 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
-	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
-	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
-
-// firstLookups is how many rows are read again before their size is known.
-const firstLookups = 8
 
 // send packs changes as one batch, or as several if the rows that are read again turn out
 // large. emit is given each batch with the entries that it completes.
@@ -19,9 +14,9 @@ func send(ctx context.Context, at *site, entries []*buffer.Entry, changes []chan
 	p := capture.NewPacker(at.block.env)
 	limit := at.block.env.Batch.Bytes
 	sent := 0
-	lookups, largest := firstLookups, 1
+	var pace capture.Pace
 	for len(changes) > 0 {
-		n := withinLookups(changes, lookups)
+		n := withinLookups(changes, pace.Lookups())
 		present, err := lookUp(ctx, at.conn, changes[:n])
 		if err != nil {
 			return err
@@ -34,10 +29,7 @@ func send(ctx context.Context, at *site, entries []*buffer.Entry, changes []chan
 				return err
 			}
 		}
-		for _, row := range present.rows {
-			largest = max(largest, snapshot.SizeOf(row))
-		}
-		lookups = max(1, min(limit/largest, 2*lookups, tables.KeysPerStatement))
+		pace.Note(present, limit)
 		changes = changes[n:]
 		if len(changes) > 0 && p.Size() > limit {
 			done := changes[0].entry
@@ -73,57 +65,26 @@ func removalsIn(changes []change) (tags []string) {
 	return tags
 }
 
-// packChange completes a change that has only keys from the rows as they are now. If
-// a row has gone, a later entry says how.
-func packChange(p *capture.Packer, c change, present lookup) error {
-	add := func(op sdk.Op, values, old []sdk.Value) error {
-		if values == nil {
-			return nil
-		}
-		return p.Add(c.table.Table, sdk.Row{Op: op, Values: values, Old: old, Version: c.version})
+// packChange completes a change that has only keys from the rows as they are now.
+func packChange(p *capture.Packer, c change, present *capture.Lookup) error {
+	row := sdk.Row{Op: c.Op, Values: c.Values, Old: c.Old, Version: c.version}
+	if !c.Whole {
+		return present.Pack(p, c.table.Table, row, c.Unsure)
 	}
-	if c.Whole {
-		return add(c.Op, c.Values, c.Old)
+	if c.Values == nil {
+		return nil
 	}
-	x := c.table.Index
-	id := x.ID(x.KeyOf(c.Values))
-	now := present.rows[id]
-	switch {
-	case present.unreadable[id] != nil:
-		return p.SetAside(c.table.Table, sdk.Row{Values: c.Values, Old: c.Old, Version: c.version}, present.unreadable[id])
-	case c.Op == sdk.OpDelete && c.Unsure && now != nil:
-		// A delete would take the row's children with it at the target.
-		return add(sdk.OpUpdate, now, c.Values)
-	case c.Op == sdk.OpDelete:
-		if err := add(sdk.OpDelete, c.Values, nil); err != nil {
-			return err
-		}
-		return add(sdk.OpInsert, now, nil)
-	case !c.table.Moves(c.Values, c.Old):
-		return add(c.Op, now, c.Old)
-	}
-	// Another row may have taken the old key, even in the same statement.
-	if other := present.rows[x.ID(x.KeyOf(c.Old))]; other != nil {
-		if err := add(sdk.OpUpdate, other, c.Old); err != nil {
-			return err
-		}
-		return add(sdk.OpUpdate, now, c.Values)
-	} else if now == nil && c.Unsure {
-		return add(sdk.OpDelete, c.Old, nil)
-	} else if now == nil {
-		now = c.Values
-	}
-	return add(sdk.OpUpdate, now, c.Old)
+	return p.Add(c.table.Table, row)
 }
 
 // packCorrections follows a change with whatever its rechecks show to be wrong.
-func packCorrections(p *capture.Packer, c change, present lookup) error {
+func packCorrections(p *capture.Packer, c change, present *capture.Lookup) error {
 	x := c.table.Index
 	for _, r := range c.rechecks {
 		id := x.ID(x.KeyOf(r.row))
-		row := sdk.Row{Values: present.rows[id], Version: c.version}
+		row := sdk.Row{Values: present.Rows[id], Version: c.version}
 		switch {
-		case present.unreadable[id] != nil:
+		case present.Unreadable[id] != nil:
 			continue // The entry that made it so sets it aside.
 		case row.Values == nil && r.written && r.mayBeGone:
 			row.Op, row.Values = sdk.OpDelete, r.row

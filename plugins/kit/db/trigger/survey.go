@@ -3,12 +3,10 @@ package trigger
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
-	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
 // survey gives each table the triggers that it should have, and orders the copies that are needed.
@@ -31,7 +29,7 @@ func survey(ctx context.Context, b block, conn buffer.Conn, planner capture.Plan
 	if err != nil {
 		return nil, err
 	}
-	for _, u := range p.units {
+	for _, u := range p.Units {
 		if err := in.watch(ctx, u); err != nil {
 			return nil, fmt.Errorf("capture table %q: %w", u.Local.Name, err)
 		}
@@ -44,17 +42,13 @@ func survey(ctx context.Context, b block, conn buffer.Conn, planner capture.Plan
 			return nil, err
 		}
 	}
-	if len(at.ordered) == 0 && p.refusal != nil {
-		return nil, p.refusal
+	if len(at.ordered) == 0 && p.Refusal != nil {
+		return nil, p.Refusal
 	}
 	for _, w := range at.ordered {
-		w.declareFormerNames()
-		w.ID = tables.ID(w.ID, strconv.FormatInt(w.record.Copy, 10))
-		if w.record.Recopied {
-			w.RecopiedAt = w.record.Copy
-		}
+		w.legacy().Describe(w.Unit)
 	}
-	return at, b.env.Review(ctx, tablesTopic, p.doubts)
+	return at, p.Report(ctx, b.env)
 }
 
 func warnOfShortfalls(ctx context.Context, at *site) error {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/marks"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
@@ -23,7 +24,7 @@ func (in *installer) findVanished(ctx context.Context) (vanished []buffer.Record
 		places[t.Name] = t.On
 	}
 	tags, planned := map[string]bool{}, map[string]bool{}
-	for _, u := range in.plan.units {
+	for _, u := range in.plan.Units {
 		tags[tagOf(u.Sent.Name)] = true
 		planned[u.Local.SQL] = true
 	}
@@ -46,11 +47,11 @@ func (in *installer) findVanished(ctx context.Context) (vanished []buffer.Record
 func (in *installer) examineNew(x *inspection) buffer.Finding {
 	earlier := ""
 	for _, r := range in.vanished {
-		same := r.Marks != nil && x.marks != nil && r.Marks.Identity != "" && r.Marks.Identity == x.marks.Identity
-		alike := resembles(&r, x.Local)
+		same := marks.SameTable(r.Marks, x.marks)
+		alike := r.Layout().Resembles(x.Local)
 		if same || (alike && r.Left == "") {
 			inheritNames(x.record, r)
-			return gap(fmt.Sprintf("it may be table %q under a new name, and has been without its triggers", cmp.Or(r.Left, r.Table)))
+			return marks.NewGap(fmt.Sprintf("it may be table %q under a new name, and has been without its triggers", cmp.Or(r.Left, r.Table)))
 		}
 		if alike {
 			earlier = r.Left
@@ -60,16 +61,4 @@ func (in *installer) examineNew(x *inspection) buffer.Finding {
 		in.at.block.env.Log.Warn("the table is like one that is no longer captured; if its target has that one's rows, run xflow verify", "table", x.Local.Name, "like", earlier)
 	}
 	return buffer.Finding{}
-}
-
-// resembles reports whether a table has most of a record's columns, by name. A rebuild
-// often adds, drops or retypes a few.
-func resembles(r *buffer.Record, t *tables.Table) bool {
-	kept := 0
-	for _, c := range r.Columns {
-		if t.Column(c.Name) != nil {
-			kept++
-		}
-	}
-	return 2*kept > len(r.Columns)
 }

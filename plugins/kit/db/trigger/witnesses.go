@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
+	"github.com/xflow-etl/xflow/plugins/kit/db/marks"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -222,5 +223,5 @@ func (ws *witnesses) reportLost(ctx context.Context, lost []*watched) error {
 	if err != nil || off {
 		return replanAfter(err)
 	}
-	return ws.site.copyAgain(ctx, gap(vanished), lost...)
+	return ws.site.copyAgain(ctx, marks.NewGap(vanished), lost...)
 }
