@@ -4,31 +4,40 @@ import (
 	"errors"
 	"time"
 
+	"github.com/xflow-etl/xflow/internal/schedule"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
 // Settings are those that every database's extract block has.
 type Settings struct {
-	Tables  []string       `xflow:"tables" doc:"The tables or views to read. The default is every table."`
-	Query   string         `xflow:"query" role:"query" doc:"A SELECT whose result is copied in place of tables."`
-	Name    string         `xflow:"name" role:"table" doc:"The name that a query's records travel under. The default is the pipeline's."`
-	Key     []string       `xflow:"key" doc:"The columns that identify a row of a query's result."`
-	Every   time.Duration  `xflow:"every" doc:"How often to copy. The default is once."`
-	Aliases tables.Aliases `xflow:"alias" doc:"A table's names in this database."`
+	Tables   []string       `xflow:"tables" doc:"The tables or views to read. The default is every table."`
+	Query    string         `xflow:"query" role:"query" doc:"A SELECT whose result is copied in place of tables."`
+	Name     string         `xflow:"name" role:"table" doc:"The name that a query's records travel under. The default is the pipeline's."`
+	Key      []string       `xflow:"key" doc:"The columns that identify a row of a query's result."`
+	Every    time.Duration  `xflow:"every" doc:"How often to copy. The default is once."`
+	Schedule string         `xflow:"schedule" doc:"When to do so, in place of every, as a cron expression such as \"30 2 * * *\"."`
+	Zone     string         `xflow:"zone" doc:"The time zone of schedule, such as \"Europe/Berlin\". The default is the machine's."`
+	Aliases  tables.Aliases `xflow:"alias" doc:"A table's names in this database."`
+}
+
+// Timing returns what every, schedule and zone say.
+func (s Settings) Timing() (schedule.Schedule, error) {
+	return schedule.New(s.Every, s.Schedule, s.Zone)
 }
 
 // Check validates the settings of a block that captures changes, or of one that does not.
 func (s Settings) Check(captures bool) error {
-	errs := []error{s.Aliases.Validate()}
+	_, err := s.Timing()
+	errs := []error{s.Aliases.Validate(), err}
 	refuse := func(wrong bool, message string) {
 		if wrong {
 			errs = append(errs, errors.New(message))
 		}
 	}
 	refuse(captures && s.Every > 0, `every: has no effect where changes are captured; set mode = "copy"`)
+	refuse(captures && s.Schedule != "", `schedule: has no effect where changes are captured; set mode = "copy"`)
 	refuse(s.Query != "" && len(s.Tables) > 0, "tables: has no effect beside query")
 	refuse(s.Query == "" && s.Name != "", "name: has no effect without query; an alias block renames a table")
 	refuse(s.Query == "" && len(s.Key) > 0, "key: has no effect without query; a table has its own, and a load block may set another")
-	refuse(s.Every < 0, "every: must not be negative")
 	return errors.Join(errs...)
 }

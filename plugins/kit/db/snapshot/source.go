@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/xflow-etl/xflow/internal/schedule"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -21,6 +22,7 @@ import (
 // A Source is also an [sdk.Copier], an [sdk.Waiter], an [sdk.Acker] and an [sdk.Scanner].
 type Source struct {
 	settings Settings
+	timing   schedule.Schedule
 	env      *sdk.Env
 	link     tables.Link
 	// followed is set if changes follow the copies, so that none falls due by itself.
@@ -31,9 +33,10 @@ type Source struct {
 	emitted map[string]progress
 }
 
-// New returns a source, which is connected only while it reads.
+// New returns a source, which is connected only while it reads. The settings have passed [Settings.Check].
 func New(env *sdk.Env, s Settings, d tables.Dialect) *Source {
-	return &Source{settings: s, env: env, link: tables.Link{Dialect: d}}
+	timing, _ := s.Timing()
+	return &Source{settings: s, timing: timing, env: env, link: tables.Link{Dialect: d}}
 }
 
 // NewFollowed returns a source for a block that captures changes, and tells it which units to copy.
@@ -58,12 +61,7 @@ type progress struct {
 	Offset int64  `json:"offset,omitempty"`
 }
 
-const (
-	statePrefix = "copy/"
-	// mostEarly is how long before its time a single run may start a copy. A job that is
-	// run with the same period as the copy would otherwise often miss it by a moment.
-	mostEarly = time.Minute
-)
+const statePrefix = "copy/"
 
 // state returns each unit's progress, and the latest round.
 func (s *Source) state(ctx context.Context) (state map[string]progress, round int64, err error) {
@@ -148,20 +146,20 @@ func (s *Source) resume(ctx context.Context, plan planner, emit func(*sdk.Batch,
 
 // due reports whether it is time for another copy. A single run that copies nothing says why.
 func (s *Source) due(last time.Time) bool {
-	every := s.settings.Every
-	next := last.Add(every)
 	switch {
 	case s.followed:
+		return false
 	case !s.env.Once:
-		return every > 0 && !time.Now().Before(next)
-	case every == 0:
+		return s.timing.Due(last, time.Now())
+	case s.timing.IsZero():
 		s.env.Log.Info("no copy is due, since one was made already; set every to copy again, or run xflow resync", "last", last.Format(time.RFC3339))
-	case time.Until(next) <= min(every/10, mostEarly):
-		return true
-	default:
+		return false
+	}
+	due, next := s.timing.DueOnce(last, time.Now())
+	if !due {
 		s.env.Log.Info("no copy is due yet; xflow resync makes one now", "next", next.Format(time.RFC3339))
 	}
-	return false
+	return due
 }
 
 // A cursor is a place in a fresh copy.
@@ -225,12 +223,7 @@ func (s *Source) copyAgain(ctx context.Context, plan planner, from []byte, emit 
 
 // Wait returns when the next copy is due.
 func (s *Source) Wait(ctx context.Context) error {
-	if s.settings.Every > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, s.round.Add(s.settings.Every))
-		defer cancel()
-	}
-	<-ctx.Done()
+	s.timing.Wait(ctx, s.round)
 	return nil
 }
 
