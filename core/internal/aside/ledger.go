@@ -3,7 +3,6 @@ package aside
 import (
 	"encoding/json"
 	"fmt"
-	"hash/maphash"
 	"slices"
 	"time"
 
@@ -11,9 +10,6 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
-
-// maxWatched bounds a ledger's memory. Past it, every key is looked up in the store.
-const maxWatched = 500_000
 
 // A Ledger follows the items of one end of a stream, so that a later change to
 // a row supersedes an earlier one that was set aside. One goroutine at a time uses it.
@@ -23,29 +19,7 @@ type Ledger struct {
 	// keyed lists, by stage, the keys that its items have had.
 	keyed map[string][]keyOf
 	// watched holds those items' keys, and moving the two keys of each that changes its row's.
-	watched, moving keySet
-}
-
-// A keySet may say that it has a key when it does not, which costs only a lookup.
-type keySet struct {
-	hashes map[uint64]struct{}
-	seed   maphash.Seed
-}
-
-func newKeySet() keySet { return keySet{hashes: map[uint64]struct{}{}, seed: maphash.MakeSeed()} }
-
-func (s keySet) add(key string) {
-	if len(s.hashes) < maxWatched {
-		s.hashes[maphash.String(s.seed, key)] = struct{}{}
-	}
-}
-
-func (s keySet) has(key []byte) bool {
-	if len(key) == 0 {
-		return false
-	}
-	_, ok := s.hashes[maphash.Bytes(s.seed, key)]
-	return ok || len(s.hashes) == maxWatched
+	watched, moving *keySet
 }
 
 // A Hint is what a pipeline's loads say of its rows, for the stages before them.

@@ -83,6 +83,11 @@ func (c *AsideChanges) supersede(tx *sql.Tx) error {
 		return err
 	}
 	defer remove.Close()
+	find, err := tx.Prepare(asidesOfRow)
+	if err != nil {
+		return err
+	}
+	defer find.Close()
 	for _, k := range c.Superseded {
 		if k.Table {
 			if err := c.reviseTable(tx, k); err != nil {
@@ -98,17 +103,23 @@ func (c *AsideChanges) supersede(tx *sql.Tx) error {
 		if k.Revise == nil {
 			continue
 		}
-		if err := c.revise(tx, k); err != nil {
+		if err := c.revise(tx, find, k); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *AsideChanges) revise(tx *sql.Tx, k StageKey) error {
-	const atStage = `SELECT ` + asideColumns + ` FROM aside WHERE task = ?1 AND sender = ?2 AND stage = ?3`
-	moves, err := collect(tx, (*Aside).fields, atStage+` AND key = ?4 AND key != '' UNION ALL `+atStage+` AND identity = ?5 AND identity != ''`,
-		c.Task, c.Sender, k.Stage, k.Key, movedFrom+k.Key)
+const (
+	asidesAtStage = `SELECT ` + asideColumns + ` FROM aside WHERE task = ?1 AND sender = ?2 AND stage = ?3`
+	asidesOfRow   = asidesAtStage + ` AND key = ?4 AND key != '' UNION ALL ` + asidesAtStage + ` AND identity = ?5 AND identity != ''`
+)
+
+// revise is given asidesOfRow, prepared.
+func (c *AsideChanges) revise(tx *sql.Tx, find *sql.Stmt, k StageKey) error {
+	moves, err := gather(scanned((*Aside).fields, func() (*sql.Rows, error) {
+		return find.Query(c.Task, c.Sender, k.Stage, k.Key, movedFrom+k.Key)
+	}))
 	if err != nil {
 		return err
 	}

@@ -191,8 +191,13 @@ type querier interface {
 
 // each runs a query, and scans each row into the fields that dest gives.
 func each[T any](db querier, dest func(*T) []any, query string, args ...any) iter.Seq2[*T, error] {
+	return scanned(dest, func() (*sql.Rows, error) { return db.Query(query, args...) })
+}
+
+// scanned is [each] for any way to run a query, such as a prepared statement.
+func scanned[T any](dest func(*T) []any, query func() (*sql.Rows, error)) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
-		rows, err := db.Query(query, args...)
+		rows, err := query()
 		if err != nil {
 			yield(nil, err)
 			return
@@ -210,8 +215,12 @@ func each[T any](db querier, dest func(*T) []any, query string, args ...any) ite
 	}
 }
 
-func collect[T any](db querier, dest func(*T) []any, query string, args ...any) (list []T, err error) {
-	for item, err := range each(db, dest, query, args...) {
+func collect[T any](db querier, dest func(*T) []any, query string, args ...any) ([]T, error) {
+	return gather(each(db, dest, query, args...))
+}
+
+func gather[T any](items iter.Seq2[*T, error]) (list []T, err error) {
+	for item, err := range items {
 		if err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/xflow-etl/xflow/internal/bloom"
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -25,7 +26,7 @@ type disorder struct {
 	// set if an earlier process sent a part, whose keys are therefore unknown.
 	split map[int64]bool
 	// sent has the keys in the parts sent so far, and removed those that lost their rows.
-	sent, removed bloom
+	sent, removed bloom.Filter
 	scratch       []byte
 }
 
@@ -81,13 +82,13 @@ func (d *disorder) addRechecks(entries []*buffer.Entry, changes []change) {
 		if lost, split := d.split[h.txn]; split {
 			id := maphash.Comparable(seed, [2]uint64{h.hash, uint64(h.clock)})
 			gone := h.removed
-			if lost || d.sent.has(id) {
+			if lost || d.sent.Has(id) {
 				h.broken = true
-				h.removed = gone || lost || d.removed.has(id)
+				h.removed = gone || lost || d.removed.Has(id)
 			}
-			d.sent.add(id)
+			d.sent.Add(id)
 			if gone {
-				d.removed.add(id)
+				d.removed.Add(id)
 			}
 		}
 		if !h.broken && (!h.repeated || !sameRow(h.first, h.last)) {
