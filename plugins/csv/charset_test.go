@@ -29,14 +29,14 @@ func wantValues(t *testing.T, charset, file, values string) {
 func TestCharsetStandsAgainstUTF8ByChance(t *testing.T) {
 	for charset, cases := range map[string][]string{
 		"gbk": {
-			"状态", "A楼|B楼", "iPhone模式", "T帽", "谢谢|小写", "kg每", "女",
+			"状态", "A楼|B楼", "iPhone模式", "T帽", "谢谢|小写", "kg每", "女", "Tom猫", "Tom猫|Jerry猫", "猫king", "iPhone茅",
 			"状态|医院|学校|小学|模式|系统|实时|图片|位|元|时|专业|硬|通知|平台|目录|水平|毛|石|钱|木|为|写|站",
 		},
 		"gb18030":      {"状态", "3楼"},
-		"big5":         {"簡", "A簡"},
-		"euc-kr":       {"치", "홍", "A철"},
+		"big5":         {"簡", "A簡", "Tom簡"},
+		"euc-kr":       {"치", "홍", "A철", "kim철"},
 		"euc-jp":       {"店"},
-		"shift_jis":    {"ﾃｽ", "ﾄｳ", "ﾅｼ"},
+		"shift_jis":    {"ﾃｽ", "ﾄｳ", "ﾅｼ", "abcﾃｽ"},
 		"windows-1251": {"Ні", "Ні|Ті|Ві"},
 		"windows-1250": {"PÓŁ"},
 		"windows-1252": {"Fuß“", "café\u00a0»", "IRMÃ”", "CAFÉ…"},
