@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/xflow-etl/xflow/internal/pause"
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
@@ -100,7 +101,8 @@ func (in *Instance) Wait(ctx context.Context) error {
 		return err
 	}
 	if !o.abilities.Waits {
-		return sleep(ctx, pollEvery)
+		pause.For(ctx, pollEvery)
+		return ctx.Err()
 	}
 	return o.call(ctx, 0, func(ctx context.Context) error {
 		_, err := o.client.Wait(ctx, &wire.InstanceRequest{Instance: o.id})

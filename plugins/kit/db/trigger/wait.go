@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/xflow-etl/xflow/internal/pause"
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 )
 
@@ -22,13 +23,13 @@ const (
 // Wait implements [capture.Reader]. It polls until there are entries, or it is time to check the shape.
 func (r *reader) Wait(ctx context.Context) (due bool, err error) {
 	r.sweeper.keepWatch()
-	for time.Since(r.site.checked) < shapeEvery && sleep(ctx, min(max(time.Since(r.busy)/20, shortestPause), longestPause)) {
+	for time.Since(r.site.checked) < shapeEvery && pause.For(ctx, min(max(time.Since(r.busy)/20, shortestPause), longestPause)) {
 		list, err := r.site.queue.waiting(ctx, "", 1)
 		if err != nil {
 			return false, err
 		}
 		if len(list) > 0 {
-			sleep(ctx, r.site.block.env.Batch.Wait)
+			pause.For(ctx, r.site.block.env.Batch.Wait)
 			r.trusted = r.site.checked.Add(shapeEvery)
 			return true, nil
 		}
@@ -72,14 +73,4 @@ func (l *lull) length(activity string) time.Duration {
 		*l = lull{activity: activity, began: time.Now()}
 	}
 	return time.Since(l.began)
-}
-
-// sleep reports whether the time has passed, and not ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
