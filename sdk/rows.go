@@ -34,7 +34,8 @@ type Column struct {
 	// digits after the point. Precision is 0 where it is unknown or has no limit.
 	Precision, Scale int
 	// Native is the source's own type after its service code, such as
-	// "postgres:uuid", or empty. A target of the same kind may use it.
+	// "postgres:uuid", or empty. A target of the same kind may use it. Text in a
+	// column that has one is taken as it is: a blank is not null, nor is it base64.
 	Native     string
 	Attributes Attributes `json:",omitzero"`
 }

@@ -115,7 +115,8 @@ func (l *loader) apply(ctx context.Context, hold *monitor.Holder, p queued) {
 }
 
 func (l *loader) try(ctx context.Context, a *attempt) (err error) {
-	e, p, w := l.env, a.packet.Value, a.write
+	e := l.env
+	p, w := a.packet.Value, a.write
 	if p.err != nil && a.tries > 1 {
 		p.batch, p.err = l.decoder.decode(ctx, p)
 	}
