@@ -154,3 +154,23 @@ func TestWipedTargetOfTwoSourcesIsNotInDoubt(t *testing.T) {
 	w.contains(w.once(0), "sending a fresh copy")
 	target.has(idsOfT, "0;1")
 }
+
+func TestSourceRestoredWithItsStateIsInDoubt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	source, target := w.database("sqlite", "source"), w.database("sqlite", "target")
+	source.exec(`CREATE TABLE t (id int PRIMARY KEY)`, `INSERT INTO t VALUES (1), (2)`)
+	w.write("main.hcl", threeNodes+pipeline("p", source.block("extract", at("station")), target.block("load", at("centre"), `create = true`)))
+	w.once(0)
+	restoreRows, restoreState := source.snapshot("t"), w.backup(".xflow/station")
+	source.exec(`INSERT INTO t VALUES (50)`)
+	w.once(0)
+	restoreRows()
+	restoreState()
+	source.exec(`INSERT INTO t VALUES (3)`)
+	w.contains(w.once(3), "station has gone back", "xflow verify p")
+	target.has(idsOfT, "1;2;3;50")
+	w.command(0, "verify", "p", "--repair")
+	target.has(idsOfT, "1;2;3")
+	w.once(0)
+}

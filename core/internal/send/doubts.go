@@ -78,12 +78,16 @@ func (d doubtReporter) raiseIfRestored(s store.OutStream, r delivery.Receipt) er
 }
 
 // raiseIfForgotten is for a sender whose recipient has had packets that it does not remember. If
-// the database of a two-way pipeline was restored with the state, the two agree, and nothing
-// else shows that its peers have changes which it has lost. A state that was wiped is not doubted.
+// its database was restored with the state, the two agree, and nothing else shows that the
+// recipient has changes which it has lost. A state that was wiped is not doubted.
 func (d doubtReporter) raiseIfForgotten(s store.OutStream) error {
 	p, node := d.env.pipeline, d.env.origin
-	if d.env.atHub || s.Signed == 0 || !p.TwoWay() || !slices.Contains(p.Origins(node), s.Recipient) {
+	if d.env.atHub || s.Signed == 0 {
 		return nil
+	}
+	if !p.TwoWay() || !slices.Contains(p.Origins(node), s.Recipient) {
+		return d.raiseIfCaptured(fmt.Sprintf("%s has gone back, as if restored from a backup. If its database has too, a target may have the only copy of some rows. "+
+			"xflow verify %s lists them, or else ends this doubt; save them before you repair", node, p.Name))
 	}
 	return d.raiseIfCaptured(fmt.Sprintf("%s has gone back, as if restored from a backup. If its database has too, do not repair from it: run %s. "+
 		"xflow verify %s --node %[1]s then ends this doubt", node, doubt.RepairFromPeers(p, node), p.Name))
