@@ -70,6 +70,8 @@ type Case struct {
 	Seed uint64
 
 	mode Mode
+	// switches is set if the case uses triggers until a step of its own moves it to its mode.
+	switches bool
 	// create is set if xflow makes the target's tables.
 	create bool
 	// batchRows limits a batch, unless it is zero.
@@ -80,6 +82,17 @@ type Case struct {
 
 // String names the case, as "mysql-sqlite:42".
 func (c *Case) String() string { return fmt.Sprintf("%s:%d", c.Pair, c.Seed) }
+
+// Mode returns the name of its mode.
+func (c *Case) Mode() string { return c.mode.Name }
+
+// firstMode is the mode that it begins in.
+func (c *Case) firstMode() Mode {
+	if c.switches {
+		return triggerMode
+	}
+	return c.mode
+}
 
 func (c *Case) clone() *Case {
 	d := *c
@@ -106,8 +119,14 @@ func (c *Case) renamesTable() bool {
 // end while the other writes them. xflow warns of that once, and cannot settle it.
 func (c *Case) cascadesBothWays(name string) bool {
 	t, _ := c.table(name)
-	r := t.reference
-	return c.Pair.TwoWay && r.parent != "" && (r.onDelete != noAction || r.onUpdate != noAction)
+	return c.Pair.TwoWay && t.reference.cascades()
+}
+
+// spoilsSharedLog reports whether it does something to MySQL's log that the reader of any other database must doubt.
+func (c *Case) spoilsSharedLog() bool {
+	return slices.ContainsFunc(c.steps, func(s step) bool {
+		return s.action == loseLog || len(s.before) > 0 && strings.Contains(s.before[0], "binlog_format")
+	})
 }
 
 type action int
@@ -115,7 +134,7 @@ type action int
 const (
 	// write runs statements. One that the database refuses is passed over.
 	write action = iota
-	// evade is a write that first takes xflow's triggers out of the way.
+	// evade is a write that xflow's triggers, or the log, may not show exactly.
 	evade
 	// alter runs statements up to the first that is refused, and the mirror if none is.
 	alter
@@ -129,8 +148,12 @@ const (
 	// resync asks for a fresh copy.
 	resync
 	// commitLate runs the first statement in a transaction of another session,
-	// then the rest, and commits only after a catchUp.
+	// then the rest, and ends that transaction only after a catchUp.
 	commitLate
+	// loseLog drops the source's replication slots, or purges its binary log.
+	loseLog
+	// switchMode stops xflow, and edits its extract's mode from triggers to the case's own.
+	switchMode
 )
 
 // A step is the unit of a workload. It stays valid whichever others are removed.
@@ -140,6 +163,10 @@ type step struct {
 	// table is the first name of the table that the step is mainly about.
 	table      string
 	statements []string
+	// before and after enclose the statements, and are never shrunk.
+	before, after []string
+	// twoPhase is how a commitLate ends, if its transaction is prepared before the catchUp.
+	twoPhase *twoPhase
 	// mirror is what an operator does at the other end, to keep its schema in step.
 	mirror []string
 	// drained is set if xflow must be stopped, with no packet on its way.

@@ -63,7 +63,12 @@ func (r row) String() string {
 	}
 	var parts []string
 	for _, column := range slices.Sorted(maps.Keys(r)) {
-		parts = append(parts, fmt.Sprintf("%s=%q", column, r[column]))
+		const shown = 64
+		part := fmt.Sprintf("%s=%.*q", column, shown, r[column])
+		if len(r[column]) > shown {
+			part += fmt.Sprintf("(%d bytes)", len(r[column]))
+		}
+		parts = append(parts, part)
 	}
 	return strings.ReplaceAll(strings.Join(parts, " "), strconv.Quote(null), "NULL")
 }

@@ -37,6 +37,14 @@ func connect(ctx context.Context, kind Kind, at location) (*database, error) {
 	return &database{location: at, kind: kind, pool: pool, conn: conn}, nil
 }
 
+// anotherSession connects again. The caller closes only its conn.
+func (d *database) anotherSession(ctx context.Context) (*database, error) {
+	other := *d
+	var err error
+	other.conn, err = d.pool.Conn(ctx)
+	return &other, err
+}
+
 // close also drops the database.
 func (d *database) close() error { return errors.Join(d.conn.Close(), d.pool.Close(), d.drop()) }
 

@@ -63,6 +63,9 @@ func columnDefinitions(t table, id, extra string) []string {
 		columns = append(columns, "k int NOT NULL")
 	}
 	columns = append(columns, "n int", t.text+" varchar(40)", "u int", "ref int", "x "+extra)
+	if t.large {
+		columns = append(columns, "doc text")
+	}
 	if t.generated {
 		columns = append(columns, "g int GENERATED ALWAYS AS (n * 2) STORED")
 	}

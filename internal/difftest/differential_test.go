@@ -15,6 +15,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/xflow-etl/xflow/internal/rig"
 )
 
 var (
@@ -22,31 +24,32 @@ var (
 	seed     = flag.Uint64("seed", 1, "the seed of the first cases; 0 picks one")
 	replay   = flag.String("case", "", "run only these cases, such as mysql-sqlite:42, with commas between")
 	pairs    = flag.String("pairs", "", "a regular expression for the pairs to run, such as ^mysql- or [+] for the two-way ones")
-	modeName = flag.String("mode", "changes", "the capture mode")
+	modeName = flag.String("mode", "changes,log", "the capture modes, with commas between; they take turns at each pair")
 	with     = flag.String("with", "", "features that every case may use, with commas between")
 	without  = flag.String("without", "", "features to leave out, with commas between")
 	program  = flag.String("xflow", "", "the absolute path of a program to test, in place of a fresh build")
 	shrink   = flag.Duration("shrink", 2*time.Minute, "how long to shrink each failure")
 	failures = flag.Int("failures", 3, "stop after this many failures")
 	strict   = flag.Bool("strict", false, "also fail on a hold, on rows that stay set aside, and on a doubt with no DDL")
+	noGTIDs  = flag.Bool("no-gtids", false, "leave MySQL's GTIDs off")
 	workers  = flag.Int("workers", 2, "how many cases run at once")
 )
 
 func TestDifferential(t *testing.T) {
-	mode, ok := Modes[*modeName]
-	if !ok {
-		t.Fatalf("there is no mode %q", *modeName)
-	}
+	modes := chooseModes(t)
 	if *seed == 0 {
 		*seed = uint64(time.Now().Unix())
 	}
 	fmt.Println("seed", *seed)
-	lab := newLab(t, *program, mode)
+	lab := newLab(t, *program, modes...)
 	lab.Strict = *strict
 
-	next, stop := iter.Pull(cases(t, mode))
+	next, stop := iter.Pull(cases(t, modes))
 	defer stop()
-	totals := Totals{}
+	totals := map[string]Totals{}
+	for _, mode := range modes {
+		totals[mode.Name] = Totals{}
+	}
 	failed := 0
 	var mu sync.Mutex // guards next, totals and failed
 	take := func() (*Case, bool) {
@@ -64,7 +67,7 @@ func TestDifferential(t *testing.T) {
 				result, err := lab.Run(t.Context(), c)
 				mu.Lock()
 				if err == nil {
-					totals.Add(result)
+					totals[c.Mode()].Add(result)
 				}
 				if err != nil || result.Failure != nil {
 					failed++
@@ -79,13 +82,38 @@ func TestDifferential(t *testing.T) {
 		})
 	}
 	working.Wait()
-	fmt.Print(totals)
+	summarise(t, totals)
+}
+
+func summarise(t *testing.T, totals map[string]Totals) {
+	maps.DeleteFunc(totals, func(_ string, sums Totals) bool { return len(sums) == 0 })
 	if len(totals) == 0 {
 		t.Error("no case was run")
 	}
+	for _, mode := range slices.Sorted(maps.Keys(totals)) {
+		fmt.Printf("mode %q:\n%s", mode, totals[mode])
+		// Features that are forced on may leave no case quiet.
+		if err := totals[mode].Check(); err != nil && *with == "" {
+			t.Errorf("mode %q: %v", mode, err)
+		}
+	}
 }
 
-func newLab(t *testing.T, program string, mode Mode) *Lab {
+func chooseModes(t *testing.T) (modes []Mode) {
+	for name := range strings.SplitSeq(*modeName, ",") {
+		mode, ok := Modes[name]
+		if !ok {
+			t.Fatalf("there is no mode %q", name)
+		}
+		if *noGTIDs {
+			mode.Servers = append(slices.Clip(mode.Servers), rig.WithoutGTIDs)
+		}
+		modes = append(modes, mode)
+	}
+	return modes
+}
+
+func newLab(t *testing.T, program string, modes ...Mode) *Lab {
 	dir := t.TempDir()
 	// PostgreSQL does not run as root, and must reach its folder.
 	for _, path := range []string{filepath.Dir(dir), dir} {
@@ -93,7 +121,7 @@ func newLab(t *testing.T, program string, mode Mode) *Lab {
 			t.Fatal(err)
 		}
 	}
-	lab, err := NewLab(dir, program, mode)
+	lab, err := NewLab(dir, program, modes...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,12 +130,16 @@ func newLab(t *testing.T, program string, mode Mode) *Lab {
 }
 
 // cases returns those that the flags choose: each pair in turn for one seed, and then for the next.
-func cases(t *testing.T, mode Mode) iter.Seq[*Case] {
+func cases(t *testing.T, modes []Mode) iter.Seq[*Case] {
 	features := chooseFeatures(t)
 	if *replay != "" {
 		var named []*Case
 		for name := range strings.SplitSeq(*replay, ",") {
 			pair, seed := parseCase(t, name)
+			mode, ok := ModeFor(modes, pair, seed)
+			if !ok {
+				t.Fatalf("%s cannot run in the mode %s", pair, *modeName)
+			}
 			named = append(named, Generate(pair, seed, mode, features))
 		}
 		return slices.Values(named)
@@ -116,14 +148,19 @@ func cases(t *testing.T, mode Mode) iter.Seq[*Case] {
 	if err != nil {
 		t.Fatal(err)
 	}
-	chosen := slices.DeleteFunc(Pairs(), func(p Pair) bool { return !pattern.MatchString(p.String()) })
+	chosen := slices.DeleteFunc(Pairs(), func(p Pair) bool {
+		_, served := ModeFor(modes, p, *seed)
+		return !served || !pattern.MatchString(p.String())
+	})
 	deadline := time.Now().Add(*duration)
 	return func(yield func(*Case) bool) {
 		for i := 0; len(chosen) > 0; i++ {
 			if *duration == 0 && i == len(chosen) || *duration > 0 && time.Now().After(deadline) {
 				return
 			}
-			if !yield(Generate(chosen[i%len(chosen)], *seed+uint64(i/len(chosen)), mode, features)) {
+			pair, seed := chosen[i%len(chosen)], *seed+uint64(i/len(chosen))
+			mode, _ := ModeFor(modes, pair, seed)
+			if !yield(Generate(pair, seed, mode, features)) {
 				return
 			}
 		}
@@ -166,9 +203,9 @@ func report(t *testing.T, lab *Lab, result *Result) {
 	ctx, cancel := context.WithTimeout(t.Context(), *shrink)
 	defer cancel()
 	small := Shrink(ctx, lab.Run, result)
-	flags := "-case " + result.Case.String()
+	flags := fmt.Sprintf("-case %s -mode %s", result.Case, result.Case.Mode())
 	flag.Visit(func(f *flag.Flag) {
-		if slices.Contains([]string{"mode", "with", "without", "strict", "xflow"}, f.Name) {
+		if slices.Contains([]string{"no-gtids", "with", "without", "strict", "xflow"}, f.Name) {
 			flags += fmt.Sprintf(" -%s=%s", f.Name, f.Value)
 		}
 	})

@@ -53,6 +53,33 @@ const (
 	kills            Feature = "kills"
 )
 
+// Features that only a mode which reads a log has.
+const (
+	largeValues      Feature = "large-values" // PostgreSQL stores them apart, and logs them only when they change
+	bigTransactions  Feature = "big-transactions"
+	twoPhaseCommits  Feature = "two-phase" // XA, and PREPARE TRANSACTION
+	compression      Feature = "compression"
+	statementFormat  Feature = "statement-format"
+	partialImages    Feature = "partial-images"
+	lostKeys         Feature = "lost-keys"
+	lostLogs         Feature = "lost-logs" // a slot is dropped, or the binary log purged
+	lostPublications Feature = "lost-publications"
+	switches         Feature = "switch" // the case begins with triggers
+	calm             Feature = "calm"   // the case has none of disturbances, and so no cause for a doubt
+)
+
+var logOnly = []Feature{
+	largeValues, bigTransactions, twoPhaseCommits, compression, statementFormat, partialImages,
+	lostKeys, lostLogs, lostPublications, switches, calm,
+}
+
+// disturbances is what a log may fail to show exactly.
+var disturbances = []Feature{
+	truncations, rewrites, typeChanges, addedColumns, readdedColumns, renamedColumns, renamedTables, swappedTables,
+	rebuiltTables, partitionSwaps, disabledTriggers, droppedTriggers,
+	statementFormat, partialImages, lostKeys, lostLogs, lostPublications, switches,
+}
+
 // shares gives the percentage of cases that use each feature.
 var shares = map[Feature]int{
 	textKeys: 70, caselessKeys: 70, compositeKeys: 70, uniqueIndexes: 70, deferrables: 70, generatedColumns: 70,
@@ -62,6 +89,8 @@ var shares = map[Feature]int{
 	truncations: 70, rewrites: 70, typeChanges: 30, addedColumns: 30, readdedColumns: 20, renamedColumns: 25,
 	renamedTables: 15, swappedTables: 15, rebuiltTables: 12, partitionSwaps: 30, disabledTriggers: 20, droppedTriggers: 10,
 	smallBatches: 40, liveWrites: 50, lateCommits: 20, resyncs: 15, kills: 70,
+	largeValues: 60, bigTransactions: 25, twoPhaseCommits: 60, compression: 50, statementFormat: 25, partialImages: 35,
+	lostKeys: 20, lostLogs: 30, lostPublications: 20, switches: 20, calm: 30,
 }
 
 // oneWayOnly is what has no right result when both ends are written to.

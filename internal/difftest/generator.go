@@ -28,15 +28,24 @@ func Generate(pair Pair, seed uint64, mode Mode, chosen map[Feature]bool) *Case 
 		chosen: map[Feature]bool{},
 	}
 	maps.Copy(g.chosen, chosen)
-	for _, spot := range mode.Blind {
+	if !mode.ReadsLog {
+		g.leaveOut(logOnly...)
+	}
+	if g.uses(calm) {
+		g.leaveOut(disturbances...)
+	}
+	blind := mode.Blind
+	if g.uses(switches) {
+		g.c.switches = true
+		blind = slices.Concat(blind, triggerMode.Blind)
+	}
+	for _, spot := range blind {
 		if slices.ContainsFunc(pair.writers(), func(e end) bool { return pair.Kinds[e] == spot.Source }) {
 			g.avoid(spot)
 		}
 	}
 	if pair.TwoWay {
-		for _, f := range oneWayOnly {
-			g.chosen[f] = false
-		}
+		g.leaveOut(oneWayOnly...)
 	}
 	g.c.create = !pair.TwoWay && g.chance(30)
 	if g.uses(smallBatches) {
@@ -44,7 +53,7 @@ func Generate(pair Pair, seed uint64, mode Mode, chosen map[Feature]bool) *Case 
 	}
 	if g.c.batchRows > 0 && g.c.batchRows < hotKeys {
 		// These would make thousands of packets.
-		g.chosen[bulkWrites] = false
+		g.leaveOut(bulkWrites, bigTransactions)
 	}
 	g.makeSchema()
 	g.makeWorkload()
@@ -57,7 +66,11 @@ func (g *generator) avoid(spot BlindSpot) {
 		g.chosen[spot.Feature] = false
 		return
 	}
-	for _, f := range spot.Beside {
+	g.leaveOut(spot.Beside...)
+}
+
+func (g *generator) leaveOut(features ...Feature) {
+	for _, f := range features {
 		g.chosen[f] = false
 	}
 }

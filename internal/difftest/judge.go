@@ -19,6 +19,9 @@ type comparison struct {
 	unexplained []difference
 }
 
+// has reports whether the source has what a doubt is about: a table, or "" for them all.
+func (c comparison) has(name string) bool { return name == "" || slices.Contains(c.tables, name) }
+
 // catchUp runs xflow once, and requires each difference that is left to be
 // announced. A table that is announced as a whole must then be repairable.
 func (r *runner) catchUp(ctx context.Context) error {
@@ -32,12 +35,18 @@ func (r *runner) catchUp(ctx context.Context) error {
 	if err := r.compare(ctx, status); err != nil {
 		return err
 	}
-	var doubted map[string]string
+	var standing []doubt
 	if status == statusAnnounced || len(r.last.unexplained) > 0 {
-		if doubted, err = r.xflow.doubts(ctx); err != nil {
+		if standing, err = r.xflow.doubts(ctx); err != nil {
 			return err
 		}
 	}
+	if r.mode.ReadsLog {
+		if err := r.judgeLog(ctx, standing); err != nil {
+			return err
+		}
+	}
+	doubted := reasons(standing)
 	if len(doubted) > 0 {
 		if r.strict && !r.altered && !r.result.Announced[Doubted] {
 			return &Failure{Symptom: NeedlessDoubt, Detail: fmt.Sprint(doubted)}
@@ -60,7 +69,9 @@ func (r *runner) catchUp(ctx context.Context) error {
 	}
 	// What was said so far does not excuse what goes wrong later, unless it was of a lasting risk.
 	maps.DeleteFunc(r.xflow.warned, func(name, _ string) bool { return !r.c.cascadesBothWays(name) })
+	clear(r.xflow.raised)
 	r.altered = false
+	r.disturbed = false
 	r.caughtUp = true
 	return nil
 }
@@ -147,9 +158,10 @@ func (r *runner) repair(ctx context.Context) error {
 			return err
 		}
 	}
-	doubted, err := r.xflow.doubts(ctx)
+	standing, err := r.xflow.doubts(ctx)
+	doubted := reasons(standing)
 	// One about a name that the source no longer has is for the operator to dismiss.
-	maps.DeleteFunc(doubted, func(name, _ string) bool { return !slices.Contains(r.last.tables, name) })
+	maps.DeleteFunc(doubted, func(name, _ string) bool { return !r.last.has(name) })
 	if len(doubted) > 0 {
 		return &Failure{Symptom: DoubtStays, Detail: fmt.Sprint(doubted)}
 	}

@@ -1,10 +1,10 @@
 package difftest
 
 import (
-	"database/sql"
 	"errors"
 	"fmt"
 	"net/url"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -25,13 +25,18 @@ type Lab struct {
 	dir, program string
 	postgres     *rig.Postgres
 	mariadb      *rig.MariaDB
+	// binlog is shared by the cases that read MySQL's log, and held alone by one that spoils it.
+	binlog sync.RWMutex
 }
 
 // NewLab starts servers in dir, which other users must be able to reach. It
 // builds xflow, unless it is given a program.
-func NewLab(dir, program string, mode Mode) (*Lab, error) {
+func NewLab(dir, program string, modes ...Mode) (*Lab, error) {
 	l := &Lab{dir: dir, program: program}
-	options := append([]rig.DatabaseOption{rig.Fast}, mode.Servers...)
+	options := []rig.DatabaseOption{rig.Fast}
+	for _, mode := range modes {
+		options = append(options, mode.Servers...)
+	}
 	var failures [3]error
 	var starting sync.WaitGroup
 	if program == "" {
@@ -42,8 +47,8 @@ func NewLab(dir, program string, mode Mode) (*Lab, error) {
 	starting.Go(func() { l.mariadb, failures[2] = rig.StartMariaDB(filepath.Join(dir, "mariadb"), options...) })
 	starting.Wait()
 	err := errors.Join(failures[:]...)
-	if err == nil && mode.MySQLPrivileges != "" {
-		err = l.grant(mode.MySQLPrivileges)
+	if err == nil {
+		err = l.prepare(modes)
 	}
 	if err != nil {
 		l.Close()
@@ -52,12 +57,33 @@ func NewLab(dir, program string, mode Mode) (*Lab, error) {
 	return l, nil
 }
 
-func (l *Lab) grant(privileges string) error {
-	config, err := mysqlConfig(l.mariadb.AdminURL())
-	if err != nil {
+func (l *Lab) prepare(modes []Mode) error {
+	for _, mode := range modes {
+		if mode.MySQLPrivileges == "" {
+			continue
+		}
+		if err := l.mariadb.Grant(mode.MySQLPrivileges); err != nil {
+			return err
+		}
+	}
+	// A transaction of a thousand rows then outgrows the memory of a session that decodes it.
+	if err := l.postgres.Admin("ALTER SYSTEM SET logical_decoding_work_mem = '64kB'"); err != nil {
 		return err
 	}
-	return executeOnce("mysql", config.FormatDSN(), fmt.Sprintf("GRANT %s ON *.* TO %s@'127.0.0.1'", privileges, rig.DatabaseUser))
+	return l.postgres.Admin("SELECT pg_reload_conf()")
+}
+
+// reserve waits until no case runs that would give this one's reader cause for doubt, or that this one would.
+func (l *Lab) reserve(c *Case) (release func()) {
+	switch {
+	case !c.mode.ReadsLog || c.Pair.Kinds[source] != MySQL:
+		return func() {}
+	case c.spoilsSharedLog():
+		l.binlog.Lock()
+		return l.binlog.Unlock
+	}
+	l.binlog.RLock()
+	return l.binlog.RUnlock
 }
 
 // Close stops the servers.
@@ -76,6 +102,8 @@ type location struct {
 	setting     string
 	driver, dsn string
 	drop        func() error
+	// loseLog takes from its readers the log that they have yet to read. SQLite has none.
+	loseLog func() error
 }
 
 // newDatabase makes a database. A SQLite one is the given file.
@@ -108,8 +136,9 @@ func (l *Lab) newPostgres() (location, error) {
 		setting: fmt.Sprintf("url = %q", address),
 		driver:  "pgx",
 		// A prepared statement would not outlast the DDL.
-		dsn:  address + "&default_query_exec_mode=simple_protocol",
-		drop: func() error { return executeOnce("pgx", l.postgres.AdminURL(), drop) },
+		dsn:     address + "&default_query_exec_mode=simple_protocol",
+		drop:    func() error { return errors.Join(l.postgres.DropSlots(address), l.postgres.Admin(drop)) },
+		loseLog: func() error { return l.postgres.DropSlots(address) },
 	}, nil
 }
 
@@ -118,15 +147,18 @@ func (l *Lab) newMySQL() (location, error) {
 	if err != nil {
 		return location{}, err
 	}
-	config, err := mysqlConfig(address)
+	// The application may choose how its session is logged, which xflow's account may not.
+	config, err := mysqlConfig(l.mariadb.AdminURL())
 	if err != nil {
 		return location{}, err
 	}
+	config.DBName = path.Base(address)
 	return location{
 		setting: fmt.Sprintf("url = %q", address),
 		driver:  "mysql",
 		dsn:     config.FormatDSN(),
-		drop:    func() error { return executeOnce("mysql", config.FormatDSN(), "DROP DATABASE "+config.DBName) },
+		drop:    func() error { return l.mariadb.Admin("DROP DATABASE " + config.DBName) },
+		loseLog: l.mariadb.PurgeLog,
 	}, nil
 }
 
@@ -140,16 +172,5 @@ func mysqlConfig(address string) (*mysqldriver.Config, error) {
 	config.Addr = parsed.Host
 	config.User = parsed.User.Username()
 	config.Passwd, _ = parsed.User.Password()
-	config.DBName = strings.TrimPrefix(parsed.Path, "/")
 	return config, nil
-}
-
-func executeOnce(driver, dsn, statement string) error {
-	db, err := sql.Open(driver, dsn)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	_, err = db.Exec(statement)
-	return err
 }

@@ -105,3 +105,41 @@ func (mysql) alterations() []alteration {
 		{partitionSwaps, ddl(where(isPartitioned, anyOf("ALTER TABLE {t} TRUNCATE PARTITION low", "ALTER TABLE {t} DROP PARTITION low")))},
 	}
 }
+
+func (mysql) largeText() string { return "repeat(concat('é', {n}), 1500)" }
+
+func (mysql) twoPhase(name string) twoPhase {
+	return twoPhase{
+		begin: []string{"XA START " + name}, prepare: []string{"XA END " + name, "XA PREPARE " + name},
+		end: "XA COMMIT " + name, undo: "XA ROLLBACK " + name,
+	}
+}
+
+func (mysql) logSteps() []alteration {
+	setting := func(name, value, usual string) func(writer) step {
+		return rarely(inSession(evade, "SET SESSION "+name+" = "+value, "SET SESSION "+name+" = "+usual))
+	}
+	return []alteration{
+		{statementFormat, setting("binlog_format", "STATEMENT", "ROW")},
+		{statementFormat, setting("binlog_format", "MIXED", "ROW")},
+		{partialImages, setting("binlog_row_image", "MINIMAL", "FULL")},
+		{partialImages, setting("binlog_row_image", "NOBLOB", "FULL")},
+		// MySQL has the first setting, and MariaDB the second.
+		{compression, inSession(write,
+			"SET SESSION binlog_transaction_compression = ON; SET GLOBAL log_bin_compress = ON, log_bin_compress_min_len = 10",
+			"SET SESSION binlog_transaction_compression = OFF; SET GLOBAL log_bin_compress = OFF",
+		)},
+		{twoPhaseCommits, func(w writer) step {
+			transaction := w.twoPhase()
+			s := w.step(write, w.write()...)
+			s.before = transaction.begin
+			s.after = []string{transaction.prepare[0], strings.Replace(transaction.undo, "ROLLBACK", "COMMIT", 1) + " ONE PHASE"}
+			return s
+		}},
+	}
+}
+
+func (mysql) listLitter() string {
+	return "SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = database() AND trigger_name LIKE 'xflow%' " +
+		"UNION SELECT table_name FROM information_schema.tables WHERE table_schema = database() AND table_name LIKE 'xflow%'"
+}

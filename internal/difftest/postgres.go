@@ -158,3 +158,37 @@ func (postgres) alterations() []alteration {
 		}},
 	}
 }
+
+// largeText does not compress, so that the server stores it apart from its row (TOAST).
+func (postgres) largeText() string {
+	return "(SELECT string_agg(md5(concat(i, ' ', {n})), '') FROM generate_series(1, 150) i)"
+}
+
+func (postgres) twoPhase(name string) twoPhase {
+	return twoPhase{
+		begin: []string{begin}, prepare: []string{"PREPARE TRANSACTION " + name},
+		end: "COMMIT PREPARED " + name, undo: "ROLLBACK PREPARED " + name,
+	}
+}
+
+func (postgres) logSteps() []alteration {
+	return []alteration{
+		{partialImages, rarely(func(w writer) step {
+			// The application would break its own updates, as a deferrable key identifies no row.
+			if w.t.deferrable {
+				return step{}
+			}
+			return w.step(evade, slices.Concat(w.sql("ALTER TABLE {t} REPLICA IDENTITY DEFAULT"), w.write())...)
+		})},
+		{lostPublications, rarely(func(w writer) step {
+			drop := pick(w, "DROP PUBLICATION %I", "ALTER PUBLICATION %I DROP TABLE {t}")
+			s := w.step(evade, w.write()...)
+			s.before = w.sql("SELECT format('" + drop + "', pubname) FROM pg_publication" + eachRow)
+			return s
+		})},
+	}
+}
+
+func (postgres) listLitter() string {
+	return "SELECT tgname FROM pg_trigger WHERE tgname LIKE 'xflow%' UNION SELECT tablename FROM pg_tables WHERE tablename LIKE 'xflow%'"
+}

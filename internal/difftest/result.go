@@ -14,6 +14,8 @@ const (
 	Doubted  Announcement = "doubt"
 	Warned   Announcement = "warning"
 	Held     Announcement = "hold"
+	// Healed is a doubt that xflow raised, and ended by itself. It excuses nothing.
+	Healed Announcement = "healed"
 )
 
 // A Symptom is a class of failure. Shrinking keeps it the same.
@@ -26,10 +28,14 @@ const (
 	FalseDifference Symptom = "verify does not find equal ends equal"
 	BadExit         Symptom = "a command of xflow's failed, and named no table"
 	DoubtStays      Symptom = "a doubt stands after verify found the ends equal"
-	// These fail only a strict lab.
+	WriteFailed     Symptom = "xflow made a statement of the application's fail"
+	Unhealed        Symptom = "a table that xflow was to heal is still in doubt"
+	Littered        Symptom = "a source whose log is read has triggers or tables of xflow's"
+	// This fails a mode that reads a log, and any in a strict lab.
 	NeedlessDoubt Symptom = "a table is in doubt though there was no DDL"
-	StaysHeld     Symptom = "the stream stays held"
-	StaysAside    Symptom = "rows stay set aside though the target's trigger refuses none"
+	// These fail only a strict lab.
+	StaysHeld  Symptom = "the stream stays held"
+	StaysAside Symptom = "rows stay set aside though the target's trigger refuses none"
 )
 
 // A Failure is a fault of xflow's.

@@ -1,6 +1,7 @@
 package difftest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,11 +24,15 @@ type runner struct {
 	strict    bool
 	databases [2]*database
 	xflow     *xflow
-	result    *Result
+	// mode is the one that xflow is configured with now.
+	mode   Mode
+	result *Result
 	// inFlight is set if xflow has been started since it last caught up.
 	inFlight bool
 	// altered is set if there has been DDL, such as the first, since the last comparison.
 	altered bool
+	// disturbed is set if the log may have missed something since the last comparison.
+	disturbed bool
 	// caughtUp is set once xflow has completed a run.
 	caughtUp bool
 	// last is what the latest comparison found.
@@ -37,13 +42,14 @@ type runner struct {
 // Run plays a case on fresh databases. A fault of xflow's is in the result,
 // and an error is one of the test's own.
 func (l *Lab) Run(ctx context.Context, c *Case) (result *Result, err error) {
+	release := l.reserve(c)
+	defer release()
 	dir, err := os.MkdirTemp(l.dir, "case")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	r := &runner{c: c, strict: l.Strict, altered: true, result: &Result{Case: c, Announced: map[Announcement]bool{}, accepted: map[string]bool{}}}
-	var settings [2]string
+	r := &runner{c: c, mode: c.firstMode(), strict: l.Strict, altered: true, result: &Result{Case: c, Announced: map[Announcement]bool{}, accepted: map[string]bool{}}}
 	for _, e := range []end{source, target} {
 		at, err := l.newDatabase(c.Pair.Kinds[e], filepath.Join(dir, e.String()+".db"))
 		if err != nil {
@@ -54,9 +60,8 @@ func (l *Lab) Run(ctx context.Context, c *Case) (result *Result, err error) {
 		}
 		// A database that cannot be dropped only takes room until the lab closes.
 		defer func() { _ = r.databases[e].close() }()
-		settings[e] = at.setting
 	}
-	if r.xflow, err = newXflow(l.program, dir, c.configuration(settings)); err != nil {
+	if r.xflow, err = newXflow(l.program, dir, r.configuration()); err != nil {
 		return nil, err
 	}
 	defer r.xflow.stop(true)
@@ -76,8 +81,12 @@ func (l *Lab) Run(ctx context.Context, c *Case) (result *Result, err error) {
 	return r.result, nil
 }
 
+func (r *runner) configuration() string {
+	return r.c.configuration([2]string{r.databases[source].setting, r.databases[target].setting}, r.mode)
+}
+
 func (r *runner) prepare(ctx context.Context) error {
-	r.note("-- %s, create = %t, batch rows = %d", r.c.Pair, r.c.create, r.c.batchRows)
+	r.note("-- %s, mode = %q, create = %t, batch rows = %d", r.c.Pair, r.mode.Name, r.c.create, r.c.batchRows)
 	for e, db := range r.databases {
 		attempts, err := db.executeAll(ctx, r.c.schema(end(e)))
 		if err != nil {
@@ -120,16 +129,21 @@ func (r *runner) take(ctx context.Context, s step) error {
 		return r.resync(ctx)
 	case commitLate:
 		return r.commitLate(ctx, s)
+	case loseLog:
+		return r.loseLog()
+	case switchMode:
+		return r.switchMode()
 	}
-	r.execute(ctx, s)
+	err := r.execute(ctx, s)
 	if r.xflow.running != nil {
 		time.Sleep(pace)
 	}
-	return nil
+	return err
 }
 
-func (r *runner) execute(ctx context.Context, s step) {
+func (r *runner) execute(ctx context.Context, s step) error {
 	r.last.current = false
+	r.record(s.end, r.databases[s.end].executeEach(ctx, s.before))
 	var attempts []attempt
 	var refusal error
 	if s.action == alter {
@@ -139,8 +153,10 @@ func (r *runner) execute(ctx context.Context, s step) {
 	}
 	if s.action != write {
 		r.altered = true
+		r.disturbed = true
 	}
 	r.record(s.end, attempts)
+	r.record(s.end, r.databases[s.end].executeEach(ctx, s.after))
 	for _, a := range attempts {
 		if a.refusal == nil && !controlsTransaction(a.statement) {
 			r.result.Statements++
@@ -150,36 +166,67 @@ func (r *runner) execute(ctx context.Context, s step) {
 		// A target that xflow has yet to make refuses these, and does not need them.
 		r.record(s.end.other(), r.databases[s.end.other()].executeEach(ctx, s.mirror))
 	}
+	return blame(r.mode, s.action, attempts)
 }
 
 func (r *runner) commitLate(ctx context.Context, s step) error {
-	// The open transaction would keep xflow from making triggers.
+	// The open transaction would keep xflow from making triggers, or a slot.
 	if r.altered {
 		if err := r.catchUp(ctx); err != nil {
 			return err
 		}
 	}
-	late, err := r.databases[s.end].pool.BeginTx(ctx, nil)
+	late, err := r.databases[s.end].anotherSession(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = late.Rollback() }()
-	_, refusal := late.ExecContext(ctx, s.statements[0])
-	if refusal == nil {
+	defer late.conn.Close()
+	transaction := cmp.Or(s.twoPhase, &twoPhase{begin: []string{begin}, end: commit, undo: rollback})
+	// A prepared transaction would outlast its session, and keep the database from being dropped.
+	defer late.executeEach(context.WithoutCancel(ctx), []string{transaction.undo})
+	r.note("-- another session runs this:")
+	r.record(s.end, late.executeEach(ctx, transaction.begin))
+	attempts := late.executeEach(ctx, s.statements[:1])
+	if attempts[0].refusal == nil {
 		r.result.Statements++
 	}
-	r.note("-- another session begins a transaction, and runs this:")
-	r.record(s.end, []attempt{{s.statements[0], refusal}})
+	r.record(s.end, attempts)
+	r.record(s.end, late.executeEach(ctx, transaction.prepare))
 	r.note("-- the first session goes on")
-	r.execute(ctx, step{end: s.end, statements: s.statements[1:]})
+	if err := cmp.Or(blame(r.mode, write, attempts), r.execute(ctx, step{end: s.end, statements: s.statements[1:]})); err != nil {
+		return err
+	}
 	if err := r.catchUp(ctx); err != nil {
 		return err
 	}
 	r.last.current = false
-	r.note("-- the other session commits")
-	// A refusal here is the database's, like any other.
-	_ = late.Commit()
+	r.note("-- the other session ends its transaction")
+	r.record(s.end, late.executeEach(ctx, []string{transaction.end}))
 	return nil
+}
+
+func (r *runner) loseLog() error {
+	r.note("-- the source's slots are dropped, or its binary log is purged")
+	r.last.current = false
+	r.altered = true
+	r.disturbed = true
+	return r.databases[source].loseLog()
+}
+
+func (r *runner) switchMode() error {
+	if r.mode.Name == r.c.mode.Name {
+		return nil
+	}
+	if err := r.stop(false); err != nil {
+		return err
+	}
+	r.note("-- the extract's mode becomes %q", r.c.mode.Name)
+	r.mode = r.c.mode
+	r.last.current = false
+	r.altered = true
+	// The triggers' doubts since the last comparison have their own causes.
+	r.disturbed = true
+	return r.xflow.configure(r.configuration())
 }
 
 func controlsTransaction(statement string) bool {

@@ -34,6 +34,7 @@ func (g *generator) newPlainTable(name string) table {
 	if g.c.Pair.TwoWay && t.extra == enumExtra {
 		t.extra = labelExtra
 	}
+	t.large = g.uses(largeValues) && g.chance(60)
 	return t
 }
 

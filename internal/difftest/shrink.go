@@ -205,6 +205,7 @@ var simplifications = []func(*table){
 	func(t *table) { t.targetTrigger = noTrigger },
 	func(t *table) { t.reference = reference{} },
 	func(t *table) { t.unique = false },
+	func(t *table) { t.large = false },
 	func(t *table) { t.deferrable = false },
 	func(t *table) { t.partitioned = false },
 	func(t *table) { t.withoutRowid = false },
@@ -213,6 +214,7 @@ var simplifications = []func(*table){
 
 func (s *shrinker) simplify(ctx context.Context) {
 	s.try(ctx, func(c *Case) { c.batchRows = 0 })
+	s.try(ctx, func(c *Case) { c.switches = false })
 	for i := range s.best.Case.tables {
 		for _, simplify := range simplifications {
 			s.try(ctx, func(c *Case) { simplify(&c.tables[i]) })

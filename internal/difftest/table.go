@@ -22,6 +22,8 @@ type table struct {
 	readded bool
 
 	unique bool
+	// large adds doc, for text of some kilobytes, which only an UPDATE sets.
+	large bool
 	// deferrable puts off the checks of the key, of u and of ref, where the dialect can.
 	deferrable bool
 	// generated adds g, which is n * 2. With storedAtTarget it is a plain column there.
@@ -65,6 +67,10 @@ type reference struct {
 	onDelete, onUpdate string
 	// sourceOnly is set if the target lacks it.
 	sourceOnly bool
+}
+
+func (r reference) cascades() bool {
+	return r.parent != "" && (r.onDelete != noAction || r.onUpdate != noAction)
 }
 
 // A trigger is one of the application's own.

@@ -29,15 +29,20 @@ func (g *generator) makeWorkload() {
 		for i := range g.tables {
 			w := g.writer(e, i)
 			g.add(w.step(write, w.fill()...))
+			if w.t.large {
+				g.add(w.step(write, w.sql("UPDATE {t} SET doc = "+w.log().largeText())...))
+			}
 		}
 	}
 	g.addStatements(15)
 	if g.chance(70) {
 		g.add(step{action: catchUp})
 	}
+	firstRound := len(g.c.steps)
 	for range 3 {
 		g.addRound()
 	}
+	g.addLogEvents(firstRound)
 }
 
 func (g *generator) addRound() {
@@ -67,7 +72,11 @@ func (g *generator) addRound() {
 		w := g.writer(source, g.IntN(len(g.tables)))
 		// These keys are out of the way of the others, so that neither session waits for a lock.
 		const far = 1000
-		g.add(w.step(commitLate, slices.Concat(w.insertFree([]int{far + g.next()}), w.insertFree([]int{far + g.next()}))...))
+		late := w.step(commitLate, slices.Concat(w.insertFree([]int{far + g.next()}), w.insertFree([]int{far + g.next()}))...)
+		if g.uses(twoPhaseCommits) && g.chance(70) {
+			late.twoPhase = w.twoPhase()
+		}
+		g.add(late)
 	}
 }
 
@@ -80,6 +89,8 @@ func (g *generator) addStatements(n int) {
 		switch {
 		case g.chance(15):
 			s = w.alteration()
+		case g.c.mode.ReadsLog && g.chance(20):
+			s = w.logStep()
 		case g.sometimes(transactions, 20):
 			s = w.step(write, w.transaction()...)
 		default:

@@ -33,10 +33,12 @@ type xflow struct {
 	running *rig.Process
 	// warned holds the last warning that named each table. The caller removes them.
 	warned map[string]string
+	// raised holds the reason of each doubt that the source's node has logged, by table, even if it has ended. The caller removes them.
+	raised map[string]string
 }
 
 // configuration returns the pipeline of a case, given the setting that names each database.
-func (c *Case) configuration(settings [2]string) string {
+func (c *Case) configuration(settings [2]string, mode Mode) string {
 	var text strings.Builder
 	text.WriteString("node \"source\" {}\nnode \"target\" { hub = \"source\" }\npipeline \"p\" {\n")
 	block := func(kind string, e end, lines ...string) {
@@ -55,19 +57,23 @@ func (c *Case) configuration(settings [2]string) string {
 			names = append(names, fmt.Sprintf("%q", t.name))
 		}
 		for _, e := range c.Pair.writers() {
-			block("extract", e, c.mode.Settings, "tables = ["+strings.Join(names, ", ")+"]")
+			block("extract", e, fmt.Sprintf("mode = %q", mode.Name), "tables = ["+strings.Join(names, ", ")+"]")
 			block("load", e, `conflict = "newest"`)
 		}
 	} else {
-		block("extract", source, c.mode.Settings)
+		block("extract", source, fmt.Sprintf("mode = %q", mode.Name))
 		block("load", target, fmt.Sprint("create = ", c.create))
 	}
 	return text.String() + "}\n"
 }
 
 func newXflow(program, dir, configuration string) (*xflow, error) {
-	x := &xflow{program: program, dir: dir, warned: map[string]string{}}
-	return x, os.WriteFile(filepath.Join(dir, "main.hcl"), []byte(configuration), 0o600)
+	x := &xflow{program: program, dir: dir, warned: map[string]string{}, raised: map[string]string{}}
+	return x, x.configure(configuration)
+}
+
+func (x *xflow) configure(configuration string) error {
+	return os.WriteFile(filepath.Join(x.dir, "main.hcl"), []byte(configuration), 0o600)
 }
 
 // An exit is how a command ended.
@@ -93,20 +99,26 @@ func (x *xflow) command(ctx context.Context, args ...string) (exit, error) {
 	return exit{status: cmd.ProcessState.ExitCode(), stdout: stdout.Bytes(), message: x.readLog(stderr.String())}, nil
 }
 
+// inDoubt is the message with which a doubt is logged.
+const inDoubt = "in doubt"
+
 // excuses reports whether a warning may excuse a difference. A doubt is looked up instead,
 // and the rows that a renamed table "had before" are all xflow's own.
 func excuses(message string) bool {
-	return message != "in doubt" && !strings.HasPrefix(message, "the table had rows before")
+	return message != inDoubt && !strings.HasPrefix(message, "the table had rows before")
 }
 
-// readLog notes the tables that warnings name, and returns the lines that are not the log's.
+// readLog notes the tables that doubts and warnings name, and returns the lines that are not the log's.
 func (x *xflow) readLog(output string) string {
 	var others strings.Builder
 	for line := range strings.Lines(output) {
-		var entry struct{ Level, Msg, Table string }
-		if json.Unmarshal([]byte(line), &entry) != nil {
+		var entry struct{ Level, Msg, Node, Table, Reason string }
+		switch {
+		case json.Unmarshal([]byte(line), &entry) != nil:
 			others.WriteString(line)
-		} else if entry.Level == "WARN" && entry.Table != "" && excuses(entry.Msg) {
+		case entry.Msg == inDoubt && entry.Node == source.String():
+			x.raised[entry.Table] = entry.Reason
+		case entry.Level == "WARN" && entry.Table != "" && excuses(entry.Msg):
 			// A doubt counts only while it stands.
 			x.warned[entry.Table] = entry.Msg
 		}
@@ -156,20 +168,30 @@ func (x *xflow) report(ctx context.Context, into any, args ...string) (exit, err
 	return e, nil
 }
 
-// doubts returns the reason for each table that is in doubt. A release without that command has none.
-func (x *xflow) doubts(ctx context.Context) (map[string]string, error) {
-	var report struct {
-		Doubts []struct{ Table, Reason string }
-	}
+// A doubt is one that stands. Its table is "" if it is about them all.
+type doubt struct {
+	Table, Reason string
+	// Heal is set if xflow has undertaken to mend the table by itself.
+	Heal bool
+}
+
+// doubts returns those that stand. A release without that command has none.
+func (x *xflow) doubts(ctx context.Context) ([]doubt, error) {
+	var report struct{ Doubts []doubt }
 	e, err := x.report(ctx, &report, "doubts")
 	if err != nil && e.status != statusUsage {
 		return nil, err
 	}
+	return report.Doubts, nil
+}
+
+// reasons returns the reason for each table that is in doubt.
+func reasons(doubts []doubt) map[string]string {
 	tables := map[string]string{}
-	for _, d := range report.Doubts {
+	for _, d := range doubts {
 		tables[d.Table] = d.Reason
 	}
-	return tables, nil
+	return tables
 }
 
 // aside returns the rows that the nodes at some ends keep set aside.
