@@ -24,8 +24,9 @@ const (
 	changesPipeline = twoNodes + `
 pipeline "bench" {
   extract "postgres" {
-    at  = "station"
-    url = %q
+    at   = "station"
+    url  = %q
+    mode = %q
   }
   %s
   load "postgres" {
@@ -129,14 +130,31 @@ func (r *replication) logical(string) (result, error) {
 	return took, errors.Join(err, dropped)
 }
 
-func (r *replication) throughRabbit(stages string) func(dir string) (result, error) {
+// The modes of an extract that follows changes.
+const (
+	byTriggers = "changes"
+	byLog      = "log"
+)
+
+// contenders are PostgreSQL's own replication, and xflow in each mode.
+func (r *replication) contenders() []contender {
+	return []contender{
+		{"logical replication", r.logical},
+		{"xflow, by triggers", r.throughRabbit(byTriggers, "")},
+		{"xflow, from the log", r.throughRabbit(byLog, "")},
+	}
+}
+
+func (r *replication) throughRabbit(mode, stages string) func(dir string) (result, error) {
 	return func(dir string) (result, error) {
 		if err := r.prepare(); err != nil {
 			return result{}, err
 		}
-		if err := writeConfig(dir, changesPipeline, r.from, stages, r.to); err != nil {
+		if err := writeConfig(dir, changesPipeline, r.from, mode, stages, r.to); err != nil {
 			return result{}, err
 		}
+		// A slot that stays only keeps the log until the server is closed.
+		defer func() { _ = r.server.DropSlots(r.from) }()
 		var nodes []*rig.Process
 		broker := r.rabbit.URL()
 		for _, name := range []string{"centre", "station"} {
@@ -161,14 +179,13 @@ func (b *bench) changes(rows int) error {
 	}
 	defer server.Close()
 	r := &replication{bench: b, server: server, rows: rows}
-	contenders := []contender{{"logical replication", r.logical}, {"xflow", r.throughRabbit("")}}
-	return b.race(fmt.Sprintf("%d changes, PostgreSQL to PostgreSQL over RabbitMQ", rows), contenders, r.check)
+	return b.race(fmt.Sprintf("%d changes, PostgreSQL to PostgreSQL over RabbitMQ", rows), r.contenders(), r.check)
 }
 
 // paperCase is the second paper's experiment, in which 1,600 rows took up to 10 s.
 func (b *bench) paperCase(rows int) error {
 	r := &replication{bench: b, server: b.postgres, rows: rows}
-	contenders := []contender{{"binary", r.throughRabbit("")}, {"xml", r.throughRabbit(`protocol "xml" {}`)}}
+	contenders := []contender{{"binary", r.throughRabbit(byTriggers, "")}, {"xml", r.throughRabbit(byTriggers, `protocol "xml" {}`)}}
 	return b.race(fmt.Sprintf("%d changes by XML, PostgreSQL to PostgreSQL over RabbitMQ", rows), contenders, r.check)
 }
 

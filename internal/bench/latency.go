@@ -27,8 +27,7 @@ func (b *bench) latency(transactions int) error {
 	}
 	defer server.Close()
 	r := &replication{bench: b, server: server, rows: transactions, trickles: true}
-	contenders := []contender{{"logical replication", r.logical}, {"xflow", r.throughRabbit("")}}
-	return b.race("Commit to visible at 200 transactions a second, 99th percentile", contenders, r.check)
+	return b.race("Commit to visible at 200 transactions a second, 99th percentile", r.contenders(), r.check)
 }
 
 // trickle commits a row at a time, and looks at the target every 2 ms.
@@ -103,7 +102,7 @@ func (r *replication) eachEnd(dir, broker string) (sender, receiver result, err 
 	if err := r.prepare(); err != nil {
 		return sender, receiver, err
 	}
-	config := fmt.Sprintf(changesPipeline, r.from, `protocol "xml" {}`, r.to)
+	config := fmt.Sprintf(changesPipeline, r.from, byTriggers, `protocol "xml" {}`, r.to)
 	if _, err = r.once(dir, config, "--broker", broker); err == nil {
 		_, err = query(r.from, fmt.Sprintf(ordersInsert, 1, r.rows))
 	}

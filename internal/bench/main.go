@@ -37,6 +37,7 @@ var cases = []struct {
 	{"copy", func(b *bench, scale float64) error { return b.firstCopy(int(1e6 * scale)) }},
 	{"changes", func(b *bench, scale float64) error { return b.changes(int(200_000 * scale)) }},
 	{"triggers", func(b *bench, scale float64) error { return b.triggerCost(int(200_000*scale), int(5000*scale)) }},
+	{"log", func(b *bench, scale float64) error { return b.logCost(int(5000 * scale)) }},
 	{"paper", func(b *bench, scale float64) error { return b.paperCase(int(1600 * scale)) }},
 	{"latency", func(b *bench, scale float64) error { return b.latency(int(1000 * scale)) }},
 	{"curves", func(b *bench, _ float64) error { return b.curves(100, 1000, 10_000, 100_000) }},
