@@ -60,8 +60,9 @@ SEED ?= 0
 soak: servers
 	go test -count=1 -timeout 0 -v -run TestSoak ./internal/soak -duration $(DURATION) -seed $(SEED)
 
+MODE ?= changes,log
 differential: servers
-	go test -count=1 -timeout 0 -v -run TestDifferential ./internal/difftest -duration $(DURATION) -seed $(SEED)
+	go test -count=1 -timeout 0 -v -run TestDifferential ./internal/difftest -duration $(DURATION) -seed $(SEED) -mode $(MODE)
 
 # The database suite on the oldest and the newest PostgreSQL, and on MySQL, all from conda-forge.
 SUITE := ./plugins/internal/dbtest ./plugins/postgres ./plugins/mysql ./plugins/sqlite $(wildcard ./internal/difftest)
