@@ -25,6 +25,7 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/apply"
 	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
+	"github.com/xflow-etl/xflow/plugins/kit/db/logfeed"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/plugins/kit/db/trigger"
 	"github.com/xflow-etl/xflow/sdk"
@@ -80,6 +81,6 @@ func Load[S Loader](k Kind) sdk.Service {
 		if err != nil {
 			return nil, err
 		}
-		return apply.New(env, s.load(), d, tracker)
+		return apply.New(env, s.load(), d, logfeed.Track(env, d, tracker))
 	})
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
+	"github.com/xflow-etl/xflow/plugins/kit/db/logfeed"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
+	"github.com/xflow-etl/xflow/plugins/kit/db/trigger"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -22,12 +24,20 @@ func (s ExtractSettings) Validate() error { return s.Check(false) }
 
 // Open returns a source that only copies. An override calls it or [ExtractSettings.Follow], as the mode says.
 func (s ExtractSettings) Open(env *sdk.Env, d Dialect) (sdk.Source, error) {
-	return snapshot.New(env, s.Settings, d), nil
+	return logfeed.Leave(env, d, snapshot.New(env, s.Settings, d)), nil
 }
 
 // Follow returns a source that makes a first copy, and then sends a feed's changes.
+// If the block captured by triggers or from the log before, the feed takes over from those.
 func (s ExtractSettings) Follow(env *sdk.Env, d Dialect, feed capture.Feed) (sdk.Source, error) {
-	source, err := capture.New(env, s.Settings, d, feed)
+	var earlier []capture.Predecessor
+	if _, same := feed.(*trigger.Feed); !same {
+		earlier = append(earlier, trigger.New(env, trigger.Options{}, d))
+	}
+	if _, same := feed.(*logfeed.Feed); !same && d.Address != "" {
+		earlier = append(earlier, logfeed.New(env, logfeed.Options{}, d))
+	}
+	source, err := capture.New(env, s.Settings, d, feed, earlier...)
 	if err != nil {
 		return nil, err
 	}

@@ -171,7 +171,7 @@ func (s *sink) persist(ctx context.Context, conn load.Conn, m sdk.Mark, mode tab
 		reset()
 		t := &transaction{
 			settings: s.settings, block: s.block, conn: conn, schema: s.schema, own: s.own, batch: s.batch, awaited: s.awaited,
-			openTracker: s.openTracker, restores: s.restores, rollbacks: rollbacks, lockRows: races > 0,
+			openTracker: s.openTracker, restores: s.restores, rollbacks: rollbacks, lockRows: races > 0, logged: s.link.Address != "",
 		}
 		err := t.run(ctx, m, mode)
 		switch {

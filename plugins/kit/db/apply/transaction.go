@@ -32,6 +32,8 @@ type transaction struct {
 	rollbacks   *write.Rollbacks
 	// lockRows is set if rows are locked before their versions are read.
 	lockRows bool
+	// logged is set if the database has a log that a pipeline may read.
+	logged bool
 
 	doubts batch.Doubts
 	// files is nil if the batch is a repeat, or has versions to order its changes.
@@ -60,7 +62,7 @@ func (t *transaction) run(ctx context.Context, m sdk.Mark, mode tables.Mode) err
 	if err != nil {
 		return err
 	}
-	if err := t.apply(ctx, histories.OfRun); err != nil {
+	if err := t.apply(ctx, m.Stream, histories.OfRun); err != nil {
 		return err
 	}
 	for _, doubt := range t.doubts.List {
@@ -85,8 +87,13 @@ func (t *transaction) committed() error {
 	return t.files.Committed()
 }
 
-func (t *transaction) apply(ctx context.Context, histories []*batch.History) (err error) {
+func (t *transaction) apply(ctx context.Context, stream string, histories []*batch.History) (err error) {
 	session := write.NewSession(t.conn, conflict.Leg(t.block.Env.Pipeline, t.batch.Source.Origin))
+	if t.logged {
+		session.Log = func(ctx context.Context, trail conflict.Trail) error {
+			return t.own.positions.LogTrail(ctx, t.conn, stream, trail)
+		}
+	}
 	executor := &write.Executor{
 		Conn: t.conn, Batch: t.batch, Doubts: &t.doubts, Owners: t.own.owners, Rollbacks: t.rollbacks, Versioned: t.settings.newest(),
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // A Feed is one way to learn of a database's changes. It may also be a [Detacher], a
-// [Versioner], an [sdk.Backlogger] or an [io.Closer]. Only Ack and Backlog run beside other
+// [Rewinder], a [Versioner], an [sdk.Backlogger] or an [io.Closer]. Only Ack and Backlog run beside other
 // calls to it or its reader, so Backlog needs a connection of the feed's own.
 type Feed interface {
 	// Prepare makes sure that every later change to the planned tables will be recorded, and
@@ -35,7 +35,7 @@ type Planner interface {
 }
 
 // A Reader follows the tables as they were when it was prepared. It may also be a
-// [Completer], and an [io.Closer] that is closed when it is dropped.
+// [Completer], a [Recorder], and an [io.Closer] that is closed when it is dropped.
 type Reader interface {
 	// Units lists the tables that it follows, parents first. Each is copied once for each
 	// [snapshot.Unit.ID], so a feed that has missed changes gives the table another ID.
@@ -62,6 +62,26 @@ var ErrReplan = errors.New("the captured tables have changed")
 type Completer interface {
 	// Complete returns the batch that is sent for one of a copy's runs, with that run last.
 	Complete(ctx context.Context, run *sdk.Rows) (*sdk.Batch, error)
+}
+
+// A Rewinder is a [Feed] that remembers what it has emitted.
+type Rewinder interface {
+	// Rewind starts each of xflow's reads and copies, when the state has every checkpoint that will
+	// ever be stored. It goes back to that, and reports whether that has put its reader out of date.
+	Rewind(ctx context.Context) (moved bool, err error)
+}
+
+// A Recorder is a [Reader] whose feed keeps its place in the state.
+type Recorder interface {
+	// Record emits whatever must be stored before its units are copied.
+	Record(ctx context.Context, emit Emit) error
+}
+
+func record(ctx context.Context, r Reader, emit Emit) error {
+	if recorder, ok := r.(Recorder); ok {
+		return recorder.Record(ctx, emit)
+	}
+	return nil
 }
 
 // A Detacher is a [Feed] that keeps something in the database. See [sdk.Detacher].

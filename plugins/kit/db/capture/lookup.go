@@ -47,6 +47,12 @@ func (l *Lookup) Read(ctx context.Context, conn tables.Conn) error {
 	return nil
 }
 
+// Gone reports whether no row has the key of one that was wanted.
+func (l *Lookup) Gone(t *Table, row []sdk.Value) bool {
+	id := t.Index.ID(t.Index.KeyOf(row))
+	return l.Rows[id] == nil && l.Unreadable[id] == nil
+}
+
 // Pack completes a change from the rows of its old and new keys. If a row has gone, a later change
 // says how. An unsure change may not have happened, and is sent as whatever has become of its rows.
 func (l *Lookup) Pack(p *Packer, t *Table, c sdk.Row, unsure bool) error {

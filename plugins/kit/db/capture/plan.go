@@ -57,6 +57,13 @@ func (p *Plan) Refuse(u *snapshot.Unit, reason string) {
 	p.leaveOut(u.Sent.Name, reason, fmt.Errorf("capture table %q: %s", u.Local.Name, reason))
 }
 
+// Doubt notes why the target may be wrong for as long as a unit's table stays as it is.
+func (p *Plan) Doubt(u *snapshot.Unit, reasons []string) {
+	for _, reason := range reasons {
+		p.Doubts = append(p.Doubts, sdk.Doubt{Table: u.Sent.Name, Reason: reason})
+	}
+}
+
 func (p *Plan) leaveOut(table, reason string, alone error) {
 	p.Doubts = append(p.Doubts, sdk.Doubt{Table: table, Reason: "it is not captured: " + reason})
 	p.Refusal = cmp.Or(p.Refusal, alone)

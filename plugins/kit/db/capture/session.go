@@ -11,7 +11,7 @@ import (
 
 // A session keeps a connection, and the reader that was prepared in it.
 type session struct {
-	feed    Feed
+	feeds   *succession
 	planner Planner
 
 	// mu is held through each use, since a Wait that was cancelled may outlast its call.
@@ -55,7 +55,7 @@ func (s *session) use(ctx context.Context, f func(tables.Conn) error) error {
 func (s *session) follow(ctx context.Context, f func(*follower) error) error {
 	for {
 		if !s.prepared {
-			reader, err := s.feed.Prepare(ctx, s.conn, s.planner)
+			reader, err := s.feeds.Prepare(ctx, s.conn, s.planner)
 			if err != nil {
 				return err
 			}
@@ -82,11 +82,25 @@ func (s *session) wait(ctx context.Context) (due bool, err error) {
 	return due, err
 }
 
-// drop forgets the reader. Nothing that it held is needed again, so a failure to close it does no harm.
-func (s *session) drop() {
-	if closer, ok := s.current.Reader.(io.Closer); ok {
+// rewind starts a call from xflow.
+func (s *session) rewind(ctx context.Context) error {
+	moved, err := s.feeds.rewind(ctx)
+	if moved {
+		s.drop()
+	}
+	return err
+}
+
+// closeReader is given one that is dropped. Nothing that it held is needed again, so a failure does no harm.
+func closeReader(r Reader) {
+	if closer, ok := r.(io.Closer); ok {
 		_ = closer.Close()
 	}
+}
+
+// drop forgets the reader.
+func (s *session) drop() {
+	closeReader(s.current.Reader)
 	s.current = follower{}
 	s.prepared = false
 }
@@ -95,9 +109,5 @@ func (s *session) close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.drop()
-	var err error
-	if closer, ok := s.feed.(io.Closer); ok {
-		err = closer.Close()
-	}
-	return errors.Join(err, s.link.Close())
+	return errors.Join(s.feeds.Close(), s.link.Close())
 }

@@ -27,15 +27,15 @@ type Source struct {
 }
 
 // New returns a source that copies what the settings choose, and then follows feed.
-// It connects when it is first used.
-func New(env *sdk.Env, s snapshot.Settings, d tables.Dialect, feed Feed) (*Source, error) {
+// It first takes over from whichever of the earlier feeds is present. It connects when it is first used.
+func New(env *sdk.Env, s snapshot.Settings, d tables.Dialect, feed Feed, earlier ...Predecessor) (*Source, error) {
 	if _, ok := feed.(Versioner); env.Versioned && !ok {
 		return nil, sdk.Invalid(errors.New(`mode: it gives changes no versions, which a load with conflict = "newest" needs`))
 	}
 	copier := snapshot.NewFollowed(env, s, d)
 	return &Source{
 		env: env, dialect: d, feed: feed, copier: copier,
-		session: session{feed: feed, planner: copier, link: tables.Link{Dialect: d}},
+		session: session{feeds: newSuccession(env, d, feed, earlier), planner: copier, link: tables.Link{Dialect: d}},
 	}, nil
 }
 
@@ -55,6 +55,9 @@ func (s *Source) Read(ctx context.Context, emit Emit) error {
 	}
 	return s.session.use(ctx, func(tables.Conn) error {
 		s.copier.Rewind()
+		if err := s.session.rewind(ctx); err != nil {
+			return err
+		}
 		err := s.session.follow(ctx, func(f *follower) error {
 			if err := f.Resume(ctx); err != nil {
 				return err
@@ -93,6 +96,9 @@ func (s *Source) copyOwed(ctx context.Context, f *follower, emit Emit) error {
 	if f.copied {
 		return nil
 	}
+	if err := record(ctx, f.Reader, emit); err != nil {
+		return err
+	}
 	err := s.copier.Continue(ctx, f.Units(), completing(ctx, f.Reader, emit))
 	f.copied = err == nil
 	return err
@@ -120,6 +126,9 @@ func (s *Source) Copy(ctx context.Context, from []byte, emit func(*sdk.Batch, []
 		// It has a reader of its own, which sees the tables as they are now.
 		s.session.drop()
 		defer s.session.drop()
+		if err := s.session.rewind(ctx); err != nil {
+			return err
+		}
 		return s.session.follow(ctx, func(f *follower) error {
 			return s.copier.CopyUnits(ctx, f.Units(), from, completing(ctx, f.Reader, emit))
 		})
@@ -148,7 +157,7 @@ func (s *Source) Ack(ctx context.Context, token []byte) error {
 	if snapshot.IsToken(token) {
 		return s.copier.Ack(ctx, token)
 	}
-	return s.feed.Ack(ctx, token)
+	return s.session.feeds.Ack(ctx, token)
 }
 
 // Backlog implements [sdk.Backlogger]. It is empty unless the feed is one too.
@@ -183,13 +192,12 @@ func (s *Source) Scan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) err
 
 // Detach implements [sdk.Detacher].
 func (s *Source) Detach(ctx context.Context, force bool) error {
-	detacher, ok := s.feed.(Detacher)
-	if !ok || s.dialect.Absent() {
+	if !s.session.feeds.detaches() || s.dialect.Absent() {
 		return nil
 	}
 	return s.session.use(ctx, func(conn tables.Conn) error {
 		s.session.drop()
-		return detacher.Detach(ctx, conn, force)
+		return s.session.feeds.detach(ctx, conn, force)
 	})
 }
 

@@ -10,6 +10,13 @@ import (
 // captures a change that has been through it, so none can go round for ever.
 type Trail string
 
+// In a database that has a log, a load also writes each trail in its own row of [tables.Positions]:
+// TrailColumn has TrailPrefix and the trail, until the transaction stores its position there.
+const (
+	TrailColumn = "stream"
+	TrailPrefix = "trail "
+)
+
 // PipelineMark returns what every leg of a pipeline starts with.
 func PipelineMark(pipeline string) string { return tables.ID(pipeline)[:10] + "." }
 

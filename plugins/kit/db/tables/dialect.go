@@ -17,6 +17,9 @@ type Dialect struct {
 	// Connect opens a session whose settings do not depend on the server's
 	// defaults: it is in UTC and UTF-8, and refuses what it cannot store.
 	Connect func(context.Context) (Conn, error)
+	// Address tells this database from the others that a node uses, and has no secret. It is set only if the
+	// database has a log that xflow can read, and loads then write their trails where that shows them.
+	Address string
 	// RowValues is set if an index serves a comparison such as (a, b) > (1, 2).
 	RowValues bool
 	// Missing, if set, reports whether there is no database yet.

@@ -9,7 +9,6 @@ import (
 	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/sdk"
 )
 
 // rowsPerEntry bounds the rows of one statement that share an entry.
@@ -72,9 +71,7 @@ func (in *installer) watch(ctx context.Context, u *snapshot.Unit) error {
 		in.plan.Refuse(u, design.Refusal)
 		return nil
 	}
-	for _, reason := range design.Doubts {
-		in.plan.Doubts = append(in.plan.Doubts, sdk.Doubt{Table: u.Sent.Name, Reason: reason})
-	}
+	in.plan.Doubt(u, design.Doubts)
 	x := &inspection{watched: w, design: design}
 	in.claimRecord(x)
 	x.marks, err = readMarks(ctx, in.at.conn, w.watch)

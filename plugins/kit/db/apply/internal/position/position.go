@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
 	"github.com/xflow-etl/xflow/plugins/kit/db/load"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -79,9 +80,24 @@ type Store struct {
 func NewStore(block *load.Block) *Store { return &Store{block: block} }
 
 // Ensure makes the table if it is missing. It is called outside a transaction, before Lock and Save.
-func (s *Store) Ensure(ctx context.Context, conn tables.Conn, refs []tables.Ref) (err error) {
-	s.table, err = load.EnsureOwn(ctx, conn, refs, Layout, s.table)
-	return err
+func (s *Store) Ensure(ctx context.Context, conn tables.Conn, refs []tables.Ref) error {
+	table, err := load.EnsureOwn(ctx, conn, refs, Layout, s.table)
+	if err != nil {
+		return err
+	}
+	if p, ok := conn.(publisher); ok && table != s.table {
+		if err := p.PublishOwn(ctx, table); err != nil {
+			return fmt.Errorf("have the log record table %s: %w", Layout.Name, err)
+		}
+	}
+	s.table = table
+	return nil
+}
+
+// A publisher is a session whose database logs only the tables that it is asked to.
+type publisher interface {
+	// PublishOwn has the log record one of xflow's tables for each block that reads it.
+	PublishOwn(ctx context.Context, t *tables.Table) error
 }
 
 // Lock returns a stream's position. It first waits for any earlier transaction of the stream,
@@ -96,6 +112,14 @@ func (s *Store) Lock(ctx context.Context, conn tables.Conn, stream string) (Posi
 		return Position{}, conn.Put(ctx, &tables.Set{Table: s.table, Columns: s.table.Primary, Rows: [][]sdk.Value{id}})
 	}
 	return read(ctx, conn, s.table, id)
+}
+
+// LogTrail writes a trail in the row that Lock has taken, so that the database's log has it
+// before the changes that it is for. Save then puts the row right.
+func (s *Store) LogTrail(ctx context.Context, conn tables.Conn, stream string, trail conflict.Trail) error {
+	update := tables.Statement("UPDATE ", s.table.SQL, " SET ").Assign(s.table.Column(conflict.TrailColumn), sdk.Text(conflict.TrailPrefix+string(trail)))
+	_, err := conn.Exec(ctx, update.Add(" WHERE ").Equal(s.table.Primary, []sdk.Value{s.block.ID(stream)}))
+	return err
 }
 
 // Peek returns a stream's position, and neither writes nor locks. It is zero if there is none.

@@ -19,6 +19,8 @@ type Session struct {
 	saved bool
 	// marked is the trail that the triggers have been told of, if any.
 	marked *string
+	// Log, if set, is also given each trail, to write where the database's log shows it.
+	Log func(context.Context, conflict.Trail) error
 }
 
 // NewSession follows a transaction that has begun, whose changes have come by leg.
@@ -33,10 +35,14 @@ func (s *Session) Mark(ctx context.Context, trail string) error {
 	s.marked = &trail
 	// Going back to an earlier savepoint would undo the mark.
 	s.saved = false
-	if trail == batch.Resend {
-		return s.conn.Mark(ctx, string(conflict.Resent()))
+	whole := conflict.Resent()
+	if trail != batch.Resend {
+		whole = conflict.Trail(trail).Extend(s.leg)
 	}
-	return s.conn.Mark(ctx, string(conflict.Trail(trail).Extend(s.leg)))
+	if err := s.conn.Mark(ctx, string(whole)); err != nil || s.Log == nil {
+		return err
+	}
+	return s.Log(ctx, whole)
 }
 
 // Resend has what f writes captured and sent to every node, and then marks trail again.

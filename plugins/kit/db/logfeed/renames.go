@@ -1,0 +1,70 @@
+package logfeed
+
+import (
+	"context"
+	"errors"
+	"maps"
+
+	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
+)
+
+// A transform that names a table, as a mask does, no longer applies once that is renamed. So a table's runs carry
+// the names that its rows had before. Where the catalog gives tables no identities, only the log shows a rename.
+
+// noteRenames reads ahead in the log for renames, so that they are known before any row is sent under a new name.
+func (s *surveyor) noteRenames(ctx context.Context, at *site) error {
+	c := s.ledger.catalog
+	if c.Shape == at.shape || !s.ledger.anyAnonymous() {
+		return nil
+	}
+	c.Renamed = maps.Clone(c.Renamed)
+	if c.Renamed == nil {
+		c.Renamed = map[string][]string{}
+	}
+	var begin uint64
+	end, err := scan(ctx, s.log, s.ledger.position.Position, nil, func(e *Event) bool {
+		if e.Kind == Begin {
+			begin = e.Position.Offset
+		}
+		if e.Kind == Schema && begin > c.Scanned {
+			for _, rename := range e.Renames {
+				s.follow(c.Renamed, rename)
+			}
+		}
+		return true
+	})
+	if lost, ok := errors.AsType[*LostError](err); ok {
+		s.ledger.lost = lost.Cause
+		return capture.ErrReplan
+	}
+	if err != nil {
+		return err
+	}
+	c.Scanned = max(c.Scanned, end)
+	s.ledger.putCatalog(c)
+	return nil
+}
+
+// anyAnonymous reports whether some table that is followed has no identity.
+func (l *ledger) anyAnonymous() bool {
+	for _, r := range l.records {
+		if !r.Left && (r.Marks == nil || r.Marks.Identity == "") {
+			return true
+		}
+	}
+	return false
+}
+
+// follow moves a table's names to its new one.
+func (s *surveyor) follow(renamed map[string][]string, rename Rename) {
+	names := renamed[rename.From]
+	for _, r := range s.ledger.records {
+		if r.Table == rename.From && !r.Left {
+			names = capture.MergeNames(names, r.names())
+		}
+	}
+	delete(renamed, rename.From)
+	if len(names) > 0 {
+		renamed[rename.To] = names
+	}
+}
