@@ -19,6 +19,9 @@ type conn struct {
 	tables.CommonSyntax
 	pg     *pgconn.PgConn
 	socket *watchdog.Conn
+	// origin and logging are for reading the log, which takes more connections.
+	origin  origin
+	logging logOptions
 	// pin is empty unless a pooler shares the server's sessions among its clients.
 	// It then has the statements that must start each transaction.
 	pin        string

@@ -37,12 +37,20 @@ var punctuation = regexp.MustCompile(`[^\w.-]`)
 const factsSQL = `SELECT current_setting('server_version_num'), pg_backend_pid(), current_setting('synchronous_commit'), scale(0::money::numeric),
 	current_setting('server_encoding')`
 
-func connect(ctx context.Context, config *pgconn.Config, dog *watchdog.Watchdog) (tables.Conn, error) {
+// An origin is where sessions come from.
+type origin struct {
+	config *pgconn.Config
+	dog    *watchdog.Watchdog
+}
+
+func (o origin) connect(ctx context.Context) (tables.Conn, error) {
+	config, dog := o.config, o.dog
 	pg, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, connectError(config, err)
 	}
 	c := newConn(pg)
+	c.origin = o
 	session, err := c.setUp(ctx, config.RuntimeParams["application_name"])
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("set up the session: %w", err), c.Close())

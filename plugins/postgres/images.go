@@ -149,14 +149,14 @@ func (c *conn) readImage(r *imageReader, row []sdk.Value, places []int, t *table
 	return true
 }
 
-// readMoney takes text such as -$1,234.50, whose digits count the smallest unit.
+// readMoney takes text such as -$1,234.50 or (1.234,50 €), whose digits count the smallest unit in any locale.
 func readMoney(text []byte, scale int) sdk.Value {
-	digits := strings.TrimLeft(strings.NewReplacer("-", "", "$", "", ",", "", ".", "").Replace(string(text)), "0")
-	digits = fmt.Sprintf("%0*s", scale+1, digits)
+	digits := strings.Join(strings.FieldsFunc(string(text), func(r rune) bool { return r < '0' || r > '9' }), "")
+	digits = fmt.Sprintf("%0*s", scale+1, strings.TrimLeft(digits, "0"))
 	if point := len(digits) - scale; scale > 0 {
 		digits = digits[:point] + "." + digits[point:]
 	}
-	if text[0] == '-' {
+	if bytes.ContainsAny(text, "-(\u2212") {
 		digits = "-" + digits
 	}
 	return sdk.Raw(sdk.TypeDecimal, []byte(digits))

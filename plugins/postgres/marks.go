@@ -35,6 +35,9 @@ const (
 			AND EXISTS (SELECT FROM unnest(polroles) r WHERE CASE r WHEN 0 THEN true ELSE pg_has_role(r, 'USAGE') END)) p))`
 )
 
+// hiddenDoubt is about a table for which [hiddenSQL] holds. It takes the account's name.
+const hiddenDoubt = "row security may hide some of its rows from copies; have an administrator run ALTER ROLE %s BYPASSRLS"
+
 // marksSQL reads everything in one snapshot, since a rewrite shows only as a new file
 // together with an altered column. A column's types are all that its values are made of.
 const marksSQL = `WITH RECURSIVE root AS (SELECT oid, relkind FROM pg_class WHERE oid = ?::regclass),

@@ -17,7 +17,7 @@ const (
 	// Behind a pooler, a session is whichever has the transaction that bears its name.
 	whereSession = ` FROM pg_stat_activity WHERE $1 <> '' AND $1 IN (` + sessionSQL + `, application_name)`
 	// With track_activities off there is no state, but there are still wait events.
-	stateSQL = `SELECT wait_event IN ('ClientRead', 'ClientWrite')` + whereSession
+	stateSQL = `SELECT lower(wait_event) IN ('clientread', 'clientwrite', 'walsenderwaitforwal', 'walsenderwritedata')` + whereSession
 	endSQL   = `SELECT pg_terminate_backend(pid)` + whereSession
 )
 

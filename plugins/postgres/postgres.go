@@ -2,13 +2,14 @@
 package postgres
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db"
+	"github.com/xflow-etl/xflow/plugins/kit/db/logfeed"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/plugins/kit/db/trigger"
 	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
@@ -39,15 +40,20 @@ type loadSettings struct {
 
 type extractSettings struct {
 	server
-	Mode string `xflow:"mode" default:"changes" choices:"changes,copy" role:"copies=copy" doc:"Whether to follow changes after a first copy, or only to copy."`
+	Mode string `xflow:"mode" default:"changes" choices:"changes,log,copy" role:"copies=copy" doc:"Whether to follow changes after a first copy, by triggers or from the server's log, or only to copy."`
 	db.ExtractSettings
+	logSettings
 }
 
-func (s extractSettings) Validate() error { return s.Check(s.Captures(s.Mode)) }
+func (s extractSettings) Validate() error { return cmp.Or(s.check(), s.Check(s.Captures(s.Mode))) }
 
 func (s extractSettings) Open(env *sdk.Env, d db.Dialect) (sdk.Source, error) {
+	d = s.configure(d, env.Log)
 	if !s.Captures(s.Mode) {
 		return s.ExtractSettings.Open(env, d)
+	}
+	if s.Mode == "log" {
+		return s.Follow(env, d, logfeed.New(env, logfeed.Options{Limit: int64(s.LogLimit)}, d))
 	}
 	return s.Follow(env, d, trigger.New(env, trigger.Options{}, d))
 }
@@ -71,6 +77,7 @@ func Dialect(url sdk.Secret) (tables.Dialect, error) {
 	// A script is decoded before any SET in it takes effect.
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	watchable(config)
-	dog := watchdog.New(monitor{config})
-	return tables.Dialect{RowValues: true, Connect: func(ctx context.Context) (tables.Conn, error) { return connect(ctx, config, dog) }}, nil
+	sessions := origin{config: config, dog: watchdog.New(monitor{config})}
+	_, address := pgconn.NetworkAddress(config.Host, config.Port)
+	return tables.Dialect{RowValues: true, Address: address + "/" + cmp.Or(config.Database, config.User), Connect: sessions.connect}, nil
 }

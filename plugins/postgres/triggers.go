@@ -88,7 +88,7 @@ func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, err
 	// The owner needs the function to add a partition.
 	d.SetUp = []string{function(w), "REVOKE ALL ON FUNCTION " + w.Buffer.SQL + "() FROM PUBLIC", "GRANT EXECUTE ON FUNCTION " + w.Buffer.SQL + "() TO " + owner}
 	if row[6] == "t" {
-		d.Doubts = []string{fmt.Sprintf("row security may hide some of its rows from copies; have an administrator run ALTER ROLE %s BYPASSRLS", row[5])}
+		d.Doubts = []string{fmt.Sprintf(hiddenDoubt, row[5])}
 	}
 	d.addWrites()
 	switch {

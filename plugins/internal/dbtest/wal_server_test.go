@@ -1,0 +1,248 @@
+package dbtest
+
+import (
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/xflow-etl/xflow/internal/rig"
+	"github.com/xflow-etl/xflow/plugins/kit/db/logfeed"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
+	"github.com/xflow-etl/xflow/plugins/postgres"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+func TestWALNamesWhatIsMissing(t *testing.T) {
+	d := open(t, pg)
+	d.sql(plainTable)
+	name := d.sql("SELECT current_database()")
+	account := name + "_reader"
+	must(t, postgresServer.Admin("CREATE ROLE "+account+" LOGIN PASSWORD '"+rig.DatabasePassword+"'"))
+	weak := *d
+	weak.address = strings.Replace(d.address, "//"+rig.DatabaseUser, "//"+account, 1)
+	wantError(t, weak.walFeed(nil).try(-1), "ALTER ROLE "+account+" REPLICATION", "GRANT CREATE ON DATABASE "+name+" TO "+account)
+
+	f := d.walFeed(settings{"log_limit": 3 << 30})
+	f.read()
+	f.wantLog("ALTER SYSTEM SET max_slot_wal_keep_size = '3072MB'")
+
+	// A slot of another kind that has its name is left alone.
+	slot := d.sql("SELECT slot_name" + walSlots)
+	f.detachWAL()
+	d.sql("SELECT pg_create_physical_replication_slot('" + slot + "')")
+	wantError(t, f.try(-1), "was not made by xflow")
+	f.detachWAL()
+	d.sql("SELECT pg_drop_replication_slot('" + slot + "')")
+}
+
+// A walNotice passes on each line of a log.
+type walNotice chan string
+
+func (n walNotice) Write(line []byte) (int, error) {
+	n <- string(line)
+	return len(line), nil
+}
+
+func TestWALSaysWhatItsSlotWaitsFor(t *testing.T) {
+	d := open(t, pg)
+	d.sql(plainTable + "; CREATE TABLE other (n int)")
+	slow := d.another()
+	slow.sql("BEGIN; INSERT INTO other VALUES (1)")
+	lines, done := make(walNotice, 100), make(chan error, 1)
+	f := d.walFeed(settings{"tables": []string{"t"}}, func(e *sdk.Env) { e.Log = slog.New(slog.NewTextHandler(lines, nil)) })
+	go func() { done <- f.try(-1) }()
+	for want, line := "process "+slow.sql("SELECT pg_backend_pid()"), ""; !strings.Contains(line, want); {
+		select {
+		case line = <-lines:
+		case err := <-done:
+			t.Fatalf("it did not wait: %v", err)
+		}
+	}
+	slow.sql("INSERT INTO t VALUES (1, 'a'); COMMIT")
+	must(t, <-done)
+	if got := show(f.runs); got != `int:1 text:"a"` {
+		t.Errorf("it read %s", got)
+	}
+}
+
+func TestWALThatHangsFailsAndGoesOn(t *testing.T) {
+	usual := watchdog.Interval
+	watchdog.Interval = 200 * time.Millisecond
+	defer func() { watchdog.Interval = usual }()
+	d := open(t, pg)
+	proxy, err := rig.StartProxy(postgresServer.Address)
+	must(t, err)
+	t.Cleanup(proxy.Close)
+	d.address = strings.Replace(d.address, postgresServer.Address, proxy.Address, 1)
+	d.sql(plainTable)
+	stream := d.walStream()
+	proxy.Freeze()
+	for err == nil {
+		_, err = stream.Next(t.Context())
+	}
+	wantError(t, err, "has stopped answering")
+	d.await("SELECT NOT active" + walSlots)
+}
+
+// walStream opens a stream of the table t, with no feed to read it.
+func (d *database) walStream() logfeed.Stream {
+	ctx := d.t.Context()
+	dialect, err := postgres.Dialect(sdk.Secret(d.address))
+	must(d.t, err)
+	conn, err := dialect.Connect(ctx)
+	must(d.t, err)
+	d.t.Cleanup(func() { _ = conn.Close() })
+	table, err := conn.Describe(ctx, tables.Ref{Name: "t", SQL: "t"})
+	must(d.t, err)
+	log, list := conn.(logfeed.Conn).Log("xflow_bare"), []*tables.Table{table}
+	must(d.t, log.Publish(ctx, list))
+	place, err := log.Start(ctx)
+	must(d.t, err)
+	stream, err := log.Stream(ctx, place.Position, list)
+	must(d.t, err)
+	d.t.Cleanup(func() { _ = stream.Close() })
+	return stream
+}
+
+// TestWALOnAServerOfItsOwn has the cases that stop the server or change its settings.
+func TestWALOnAServerOfItsOwn(t *testing.T) {
+	dir, err := os.MkdirTemp("", "xflow-wal")
+	must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	must(t, os.Chmod(dir, 0o755))
+	server, err := rig.StartPostgres(filepath.Join(dir, "primary"), rig.Fast, rig.Logical)
+	must(t, err)
+	t.Cleanup(server.Close)
+	own := ownServer{Postgres: server, dir: dir}
+	t.Run("a commit that waits for a standby", own.testInvisibleCommit)
+	t.Run("the server's own limit", own.testInvalidation)
+	t.Run("files that are put back", own.testRestoredFiles)
+	t.Run("a failover", own.testFailover)
+}
+
+type ownServer struct {
+	*rig.Postgres
+	dir string
+}
+
+func (s ownServer) open(t *testing.T) *database {
+	address, err := s.Database()
+	must(t, err)
+	d := &database{t: t, kind: pg, address: address, extract: postgres.Extract()}
+	d.dial()
+	d.sql(plainTable)
+	return d
+}
+
+// set changes a setting, and waits until a session has it.
+func (s ownServer) set(d *database, name, value string) {
+	must(d.t, s.Admin("ALTER SYSTEM SET "+name+" = '"+value+"'"))
+	must(d.t, s.Admin("SELECT pg_reload_conf()"))
+	d.await("SELECT current_setting('" + name + "') = '" + value + "'")
+}
+
+func (s ownServer) testInvisibleCommit(t *testing.T) {
+	d := s.open(t)
+	stream := d.walStream()
+	s.set(d, "synchronous_standby_names", "absent")
+	writer, err := pgconn.Connect(t.Context(), d.address)
+	must(t, err)
+	defer writer.Close(t.Context())
+	done := make(chan error, 1)
+	// The checkpointer must have heard of the setting before a commit waits.
+	for waits := false; !waits; {
+		go func() { done <- writer.Exec(t.Context(), "INSERT INTO t SELECT count(*), 'a' FROM t").Close() }()
+		for e := new(logfeed.Event); e.Kind != logfeed.Commit; {
+			e, err = stream.Next(t.Context())
+			must(t, err)
+		}
+		rig.Eventually(walPatience, func() bool {
+			waits = d.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'") != ""
+			return waits || len(done) > 0
+		})
+		if !waits {
+			must(t, <-done)
+		}
+	}
+	before := d.sql("SELECT count(*) FROM t")
+	visible := make(chan error, 1)
+	go func() { visible <- stream.Visible(t.Context()) }()
+	d.await("SELECT count(*) > 0 FROM pg_stat_activity WHERE query = 'SELECT pg_current_snapshot()' AND state = 'idle'")
+	if len(visible) > 0 {
+		t.Errorf("it took the commit for visible: %v", <-visible)
+	}
+	s.set(d, "synchronous_standby_names", "")
+	must(t, <-visible)
+	d.want("SELECT count(*) - 1 FROM t", before)
+	must(t, <-done)
+}
+
+func (s ownServer) testInvalidation(t *testing.T) {
+	d := s.open(t)
+	f := d.walFeed(nil)
+	f.read()
+	f.restartWAL(nil)
+	s.set(d, "max_slot_wal_keep_size", "1MB")
+	for d.sql("SELECT wal_status"+walSlots) != "lost" {
+		must(t, s.Admin("SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal(); CHECKPOINT"))
+	}
+	s.set(d, "max_slot_wal_keep_size", "-1")
+	f.read()
+	f.wantHealing("invalidated")
+	d.sql("INSERT INTO t VALUES (1, 'a')")
+	f.want("insert t 1,a")
+}
+
+// A copy of the server's files has its identity and its slots, and then another history that is as long.
+func (s ownServer) testRestoredFiles(t *testing.T) {
+	d := s.open(t)
+	f := d.walFeed(nil)
+	f.read()
+	f.restartWAL(nil)
+	data, backup := filepath.Join(s.dir, "primary", "data"), filepath.Join(s.dir, "backup")
+	must(t, s.Admin("CHECKPOINT"))
+	s.Kill()
+	must(t, exec.Command("cp", "-a", data, backup).Run())
+	must(t, s.Start())
+	d.dial()
+	d.sql("INSERT INTO t VALUES (1, 'lost')")
+	f.want("insert t 1,lost")
+
+	f.restartWAL(nil)
+	s.Kill()
+	must(t, os.RemoveAll(data))
+	must(t, os.Rename(backup, data))
+	must(t, s.Start())
+	d.dial()
+	d.sql("INSERT INTO t VALUES (2, 'missed')")
+	must(t, s.Admin("SELECT pg_logical_emit_message(true, '', repeat('x', 2000000))"))
+	f.read()
+	f.wantHealing("gone back")
+}
+
+func (s ownServer) testFailover(t *testing.T) {
+	d := s.open(t)
+	f := d.walFeed(nil)
+	f.read()
+	standby, err := rig.StartStandby(filepath.Join(s.dir, "standby"), s.Postgres)
+	must(t, err)
+	t.Cleanup(standby.Close)
+	must(t, standby.CatchUp())
+	replica := *d
+	replica.address = standby.URL(d.address)
+	wantError(t, replica.walFeed(nil).try(-1), "standby")
+
+	must(t, standby.FailOver())
+	d.dial()
+	f.read()
+	f.wantHealing("timeline")
+	d.sql("INSERT INTO t VALUES (1, 'a')")
+	f.want("insert t 1,a")
+}

@@ -1,0 +1,151 @@
+package wal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/publication"
+)
+
+// letGo is how long a connection that has been closed may take to free its slot.
+const letGo = 10 * time.Second
+
+// A slot is a block's replication slot, which may not exist.
+type slot struct {
+	conn  publication.Conn
+	block string
+}
+
+// A slotState is what the server says of a slot, and of its log.
+type slotState struct {
+	name     string
+	identity identity
+	// inserted and flushed are as [ends] gives them, or 0 on a standby.
+	inserted, flushed pglogrepl.LSN
+
+	exists bool
+	// foreign is set if it has the name but is of a kind that xflow never makes.
+	foreign, invalid   bool
+	restart, confirmed pglogrepl.LSN
+	// reader is the ID of the process that is using it, or "", and client is where that one's client is.
+	reader, client string
+}
+
+// slotSQL names the slot for the database's OID, since all databases share the slots' names, and one may be renamed.
+const slotSQL = `SELECT name, (SELECT system_identifier FROM pg_control_system()), left(pg_walfile_name(flushed), 8), d.oid,
+		(SELECT oid FROM pg_publication WHERE pubname = block), inserted, flushed,
+		slot_name IS NOT NULL, plugin IS DISTINCT FROM 'pgoutput' OR datoid IS DISTINCT FROM d.oid OR temporary,
+		wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL, restart_lsn, confirmed_flush_lsn,
+		active_pid, (SELECT host(client_addr) FROM pg_stat_activity WHERE pid = active_pid)
+	FROM pg_database d CROSS JOIN LATERAL (SELECT block, block || '_' || d.oid AS name,
+			CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_insert_lsn() END AS inserted,
+			CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_flush_lsn() END AS flushed FROM (SELECT ?::text AS block) b) x
+		LEFT JOIN pg_replication_slots s ON slot_name = name
+	WHERE datname = current_database()`
+
+func (s slot) read(ctx context.Context) (*slotState, error) {
+	rows, err := tables.Texts(ctx, s.conn, slotSQL, s.block)
+	if err != nil {
+		return nil, fmt.Errorf("look at the replication slot: %w", err)
+	}
+	row := rows[0]
+	return &slotState{
+		name: row[0], identity: identity{system: row[1], timeline: row[2], database: row[3], publication: row[4]},
+		inserted: parseLSN(row[5]), flushed: parseLSN(row[6]),
+		exists: row[7] == "t", foreign: row[7] == "t" && row[8] == "t", invalid: row[9] == "t",
+		restart: parseLSN(row[10]), confirmed: parseLSN(row[11]), reader: row[12], client: row[13],
+	}, nil
+}
+
+func (s *slotState) errorf(format string, args ...any) error {
+	return fmt.Errorf("replication slot %s %s", s.name, fmt.Sprintf(format, args...))
+}
+
+// lost says why the slot cannot give all that follows a position of the same log, or is "".
+func (s *slotState) lost(from pglogrepl.LSN) string {
+	switch {
+	case !s.exists || s.foreign || s.confirmed == 0:
+		return "the replication slot is gone"
+	case s.invalid || s.restart == 0:
+		return "the server has invalidated the replication slot, as it does at max_slot_wal_keep_size"
+	case from > s.inserted:
+		return wentBack
+	case s.confirmed > from:
+		return "the replication slot has been moved on or made again, or the node's state has gone back"
+	}
+	return ""
+}
+
+const wentBack = "the server's log has gone back, as after a restore"
+
+// awaitFree returns the state once no process is using the slot. One that goes on may be
+// another node's, which has been given the same names, so it is left alone.
+func (s slot) awaitFree(ctx context.Context) (state *slotState, err error) {
+	free, err := poll(ctx, letGo, func() (bool, error) {
+		state, err = s.read(ctx)
+		return err == nil && (state.reader == "" || state.foreign), err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case state.foreign:
+		return nil, state.errorf("was not made by xflow, which needs its name; if nothing uses it, run SELECT pg_drop_replication_slot('%s')", state.name)
+	case !free:
+		const busy = "is in use by process %s, for a client at %s; stop any other xflow that runs this node, or run SELECT pg_terminate_backend(%[1]s)"
+		return nil, state.errorf(busy, state.reader, cmp.Or(state.client, "an unknown address"))
+	}
+	return state, nil
+}
+
+// asAccount undoes, for a transaction, a default role, which lacks the account's REPLICATION.
+const asAccount = "SET LOCAL ROLE NONE"
+
+// drop removes the slot if it is there and is xflow's, and first ends the process that is using it.
+func (s slot) drop(ctx context.Context) error {
+	state, err := s.read(ctx)
+	if err != nil || !state.exists || state.foreign {
+		return err
+	}
+	where := " FROM pg_replication_slots WHERE slot_name = '" + state.name + "'"
+	if state.reader != "" {
+		if err := s.conn.Alter(ctx, asAccount, "SELECT pg_terminate_backend(active_pid)"+where); err != nil {
+			return fmt.Errorf("end process %s, which is using replication slot %s: %w", state.reader, state.name, err)
+		}
+		if _, err := s.awaitFree(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.conn.Alter(ctx, asAccount, "SELECT pg_drop_replication_slot(slot_name)"+where); err != nil {
+		return fmt.Errorf("drop replication slot %s: %w", state.name, err)
+	}
+	return nil
+}
+
+// An identity names a log, as one publication shows it.
+type identity struct{ system, timeline, database, publication string }
+
+func (id identity) String() string {
+	return strings.Join([]string{id.system, id.timeline, id.database, id.publication}, "/")
+}
+
+// differs says how the log is not the one that an earlier identity named, or is "".
+func (id identity) differs(earlier string) string {
+	was := strings.Split(earlier, "/")
+	switch {
+	case len(was) != 4 || was[0] != id.system:
+		return "the server is another one, or has been upgraded or restored from a dump"
+	case was[1] != id.timeline:
+		return "the server is on another timeline, as after a failover or a restore"
+	case was[2] != id.database:
+		return "the database has been made again"
+	case was[3] != id.publication:
+		return "the publication was dropped"
+	}
+	return ""
+}
