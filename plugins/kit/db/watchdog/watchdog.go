@@ -111,6 +111,8 @@ func (w *Watchdog) watch(c *Conn) {
 		}
 		state := Working
 		if silent() {
+			// It may wait for the locks of one that could not be ended before.
+			w.EndAbandoned(context.Background())
 			state = w.ask(c.session)
 		}
 		if state == Working || !silent() {
