@@ -93,9 +93,9 @@ func TestWALHealsAfterItsObjectsAreEdited(t *testing.T) {
 	const write = "; INSERT INTO t VALUES (1, 'a'); "
 	for edit, cause := range map[string]string{
 		"DROP PUBLICATION @" + write: "publication was dropped",
-		"ALTER PUBLICATION @ RENAME TO aside" + write + "ALTER PUBLICATION aside RENAME TO @":                                             "",
-		"ALTER PUBLICATION @ DROP TABLE t" + write + "ALTER PUBLICATION @ ADD TABLE t":                                                    "",
-		"ALTER PUBLICATION @ SET (publish = 'delete')" + write:                                                                            "",
+		"ALTER PUBLICATION @ RENAME TO aside" + write + "ALTER PUBLICATION aside RENAME TO @":                                             "all along",
+		"ALTER PUBLICATION @ DROP TABLE t" + write + "ALTER PUBLICATION @ ADD TABLE t":                                                    "all along",
+		"ALTER PUBLICATION @ SET (publish = 'delete')" + write:                                                                            "all along",
 		"SELECT pg_drop_replication_slot(slot_name)" + walSlots + write:                                                                   "slot is gone",
 		"SELECT 1" + write + "SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn())" + walSlots:                             "moved on",
 		"SELECT pg_drop_replication_slot(slot_name)" + walSlots + write + "SELECT pg_create_logical_replication_slot('SLOT', 'pgoutput')": "made again",

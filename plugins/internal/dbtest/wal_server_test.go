@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -72,10 +73,14 @@ func TestWALSaysWhatItsSlotWaitsFor(t *testing.T) {
 	}
 }
 
-func TestWALThatHangsFailsAndGoesOn(t *testing.T) {
+func hurryHeartbeats(t *testing.T) {
 	usual := watchdog.Interval
 	watchdog.Interval = 200 * time.Millisecond
-	defer func() { watchdog.Interval = usual }()
+	t.Cleanup(func() { watchdog.Interval = usual })
+}
+
+func TestWALStaysAliveUnreadAndNoticesAHang(t *testing.T) {
+	hurryHeartbeats(t)
 	d := open(t, pg)
 	proxy, err := rig.StartProxy(postgresServer.Address)
 	must(t, err)
@@ -83,11 +88,14 @@ func TestWALThatHangsFailsAndGoesOn(t *testing.T) {
 	d.address = strings.Replace(d.address, postgresServer.Address, proxy.Address, 1)
 	d.sql(plainTable)
 	stream := d.walStream()
+	const heard = "SELECT count(*) > 0 FROM pg_stat_replication JOIN pg_replication_slots ON active_pid = pid WHERE database = current_database() AND reply_time > "
+	d.asSuperuser().await(heard + "'" + d.sql("SELECT now()") + "'")
 	proxy.Freeze()
 	for err == nil {
 		_, err = stream.Next(t.Context())
 	}
 	wantError(t, err, "has stopped answering")
+	must(t, stream.Close())
 	d.await("SELECT NOT active" + walSlots)
 }
 
@@ -124,6 +132,7 @@ func TestWALOnAServerOfItsOwn(t *testing.T) {
 	t.Run("a commit that waits for a standby", own.testInvisibleCommit)
 	t.Run("the server's own limit", own.testInvalidation)
 	t.Run("files that are put back", own.testRestoredFiles)
+	t.Run("a shutdown", own.testShutdown)
 	t.Run("a failover", own.testFailover)
 }
 
@@ -227,6 +236,30 @@ func (s ownServer) testRestoredFiles(t *testing.T) {
 	f.wantHealing("gone back")
 }
 
+// The server waits for each stream to catch up before it shuts down.
+func (s ownServer) testShutdown(t *testing.T) {
+	hurryHeartbeats(t)
+	d := s.open(t)
+	d.walStream()
+	d.sql("INSERT INTO t VALUES (1, 'never read')")
+	lock := filepath.Join(s.dir, "primary", "data", "postmaster.pid")
+	text, err := os.ReadFile(lock)
+	must(t, err)
+	pid, err := strconv.Atoi(strings.Fields(string(text))[0])
+	must(t, err)
+	postmaster, err := os.FindProcess(pid)
+	must(t, err)
+	must(t, postmaster.Signal(os.Interrupt))
+	if !rig.Eventually(walPatience, func() bool {
+		_, err := os.Stat(lock)
+		return err != nil
+	}) {
+		t.Error("the server has not shut down")
+	}
+	s.Kill()
+	must(t, s.Start())
+}
+
 func (s ownServer) testFailover(t *testing.T) {
 	d := s.open(t)
 	f := d.walFeed(nil)
@@ -243,6 +276,22 @@ func (s ownServer) testFailover(t *testing.T) {
 	d.dial()
 	f.read()
 	f.wantHealing("timeline")
+	d.sql("INSERT INTO t VALUES (1, 'a')")
+	f.want("insert t 1,a")
+}
+
+// Only newer poolers pass a replication connection on.
+func TestWALBehindAPoolerWorksOrAltersNothing(t *testing.T) {
+	d := open(t, pg)
+	d.sql(plainTable)
+	behind := *d
+	behind.address = startPooler(t).URL(d.address)
+	f := behind.walFeed(nil)
+	if err := f.try(-1); err != nil {
+		wantError(t, err, "a pooler seems to be in the way")
+		d.wantIdentities("t,d")
+		return
+	}
 	d.sql("INSERT INTO t VALUES (1, 'a')")
 	f.want("insert t 1,a")
 }

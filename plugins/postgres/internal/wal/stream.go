@@ -76,7 +76,8 @@ func (l *Log) connect(ctx context.Context, from pglogrepl.LSN) (*walsender.Conn,
 	default:
 		return conn, s.confirmed, nil
 	}
-	return nil, 0, errors.Join(err, conn.Close())
+	conn.Close()
+	return nil, 0, err
 }
 
 func (s *stream) Next(ctx context.Context) (*logfeed.Event, error) {
@@ -150,4 +151,7 @@ func (s *stream) Confirm(at logfeed.Position) {
 	}
 }
 
-func (s *stream) Close() error { return errors.Join(s.conn.Close(), s.side.Close()) }
+func (s *stream) Close() error {
+	s.conn.Close()
+	return s.side.Close()
+}

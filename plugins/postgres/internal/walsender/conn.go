@@ -165,18 +165,19 @@ func (c *Conn) Confirm(at pglogrepl.LSN) { c.heartbeat.confirm(at) }
 // Ping asks the server how far it has read. It does not block.
 func (c *Conn) Ping() { c.heartbeat.ping() }
 
-// Close passes on the last confirmation, and waits a moment for the server to let go of the slot.
-func (c *Conn) Close() error {
+// Close passes on the last confirmation. It ends the server's session if that does not promptly let go of the slot.
+func (c *Conn) Close() {
 	c.unwatch()
 	_ = c.socket.SetDeadline(time.Now().Add(closeTimeout))
-	if c.heartbeat.stop() {
+	err := c.heartbeat.stop()
+	if err == nil {
 		// To close with messages unread would reset the connection, and the server might miss what it was last sent.
-		_, _ = io.Copy(io.Discard, c.socket)
+		_, err = io.Copy(io.Discard, c.socket)
 	}
-	if err := c.socket.Close(); !errors.Is(err, net.ErrClosed) {
-		return err
+	_ = c.socket.Close()
+	if err != nil {
+		c.heartbeat.endSession()
 	}
-	return nil
 }
 
 // A meter counts the reads of a connection, for its heartbeat.

@@ -41,26 +41,29 @@ type heartbeat struct {
 	fault atomic.Pointer[error]
 
 	cancel context.CancelFunc
-	// parted gives, once the writer has ended, whether it could say goodbye.
-	parted chan bool
+	// written gives the writer's error, and is closed, once that has ended.
+	written chan error
 }
 
 func startHeartbeat(server Server, session string, socket net.Conn, traffic *meter) *heartbeat {
 	ctx, cancel := context.WithCancel(context.Background())
 	h := &heartbeat{
 		server: server, session: session, socket: socket, traffic: traffic,
-		due: make(chan struct{}, 1), cancel: cancel, parted: make(chan bool, 1),
+		due: make(chan struct{}, 1), cancel: cancel, written: make(chan error, 1),
 	}
 	interval := watchdog.Interval
-	go func() { h.parted <- h.write(ctx, interval) == nil }()
+	go func() {
+		defer close(h.written)
+		h.written <- h.write(ctx, interval)
+	}()
 	go h.watch(ctx, interval)
 	return h
 }
 
-// stop reports whether the server has been told that the connection ends.
-func (h *heartbeat) stop() bool {
+// stop tells the server that the connection ends.
+func (h *heartbeat) stop() error {
 	h.cancel()
-	return <-h.parted
+	return <-h.written
 }
 
 func (h *heartbeat) confirm(at pglogrepl.LSN) {
@@ -155,7 +158,8 @@ func (h *heartbeat) watch(ctx context.Context, interval time.Duration) {
 			h.ping()
 		}
 		if fault != nil && ctx.Err() == nil {
-			h.fail(fault)
+			h.fault.Store(&fault)
+			_ = h.socket.Close()
 			return
 		}
 	}
@@ -190,10 +194,8 @@ func (h *heartbeat) checkHang(ctx context.Context, unanswered int) (int, error) 
 	return unanswered, fmt.Errorf(hung, h.socket.RemoteAddr(), watchdog.ErrHung)
 }
 
-// fail closes the socket, and ends the session, which would keep the slot from the next one.
-func (h *heartbeat) fail(fault error) {
-	h.fault.Store(&fault)
-	_ = h.socket.Close()
+// endSession frees the slot of a server that may not hear of the connection's end.
+func (h *heartbeat) endSession() {
 	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 	defer cancel()
 	// Failing this, wal_sender_timeout ends it.
