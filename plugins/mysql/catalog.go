@@ -9,9 +9,10 @@ import (
 	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/mysql/internal/sqltext"
 )
 
-func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+func quote(name string) string { return sqltext.Quote(name) }
 
 func (c *conn) Tables(ctx context.Context) ([]tables.Ref, error) {
 	rows, err := tables.Texts(ctx, c, "SHOW FULL TABLES")

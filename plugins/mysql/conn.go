@@ -9,6 +9,7 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
+	"github.com/xflow-etl/xflow/plugins/mysql/internal/binlog"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -33,6 +34,8 @@ type conn struct {
 	// id is the session's connection_id().
 	id      string
 	mariaDB bool
+	// server is the way to more connections, for reading the log.
+	server binlog.Server
 	// writing is set within a transaction that may write.
 	writing   bool
 	maxPacket int

@@ -68,6 +68,8 @@ func (e endpoint) connect(ctx context.Context, dog *watchdog.Watchdog) (tables.C
 	if err := c.setUp(timely); err != nil {
 		return nil, errors.Join(fmt.Errorf("set up the session: %w", err), c.Close())
 	}
+	c.server.Login = e.login
+	c.server.Connect = func(ctx context.Context) (tables.Conn, error) { return e.connect(ctx, dog) }
 	dog.Watch(c.socket, c.takeName(timely))
 	dog.EndAbandoned(ctx)
 	return c, nil
@@ -83,6 +85,7 @@ func (c *conn) setUp(ctx context.Context) error {
 		return err
 	}
 	c.mariaDB = strings.Contains(version, "MariaDB")
+	c.server.MariaDB, c.server.Version = c.mariaDB, version
 	c.id = rows[0][2]
 	if c.maxPacket, err = strconv.Atoi(rows[0][1]); err != nil {
 		return err

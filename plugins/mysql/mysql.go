@@ -14,6 +14,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db"
+	"github.com/xflow-etl/xflow/plugins/kit/db/logfeed"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/plugins/kit/db/trigger"
 	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
@@ -45,7 +46,7 @@ type loadSettings struct {
 
 type extractSettings struct {
 	server
-	Mode string `xflow:"mode" default:"changes" choices:"changes,copy" role:"copies=copy" doc:"Whether to follow changes after a first copy, or only to copy."`
+	Mode string `xflow:"mode" default:"changes" choices:"changes,log,copy" role:"copies=copy" doc:"How to follow changes after a first copy: by triggers, or by the binary log. Or only to copy."`
 	db.ExtractSettings
 	BufferPerTable bool `xflow:"buffer_per_table" doc:"Give each table's triggers a buffer of their own, so that on MySQL 8 LOCK TABLES on one table delays no write to another."`
 }
@@ -54,12 +55,18 @@ func (s extractSettings) Validate() error {
 	if s.BufferPerTable && !s.Captures(s.Mode) {
 		return errors.New("buffer_per_table: has no effect where no changes are captured")
 	}
+	if s.BufferPerTable && s.Mode == "log" {
+		return errors.New(`buffer_per_table: has no effect with mode = "log"`)
+	}
 	return s.Check(s.Captures(s.Mode))
 }
 
 func (s extractSettings) Open(env *sdk.Env, d db.Dialect) (sdk.Source, error) {
 	if !s.Captures(s.Mode) {
 		return s.ExtractSettings.Open(env, d)
+	}
+	if s.Mode == "log" {
+		return s.Follow(env, d, logfeed.New(env, logfeed.Options{}, d))
 	}
 	if s.BufferPerTable && env.Versioned {
 		return nil, sdk.Invalid(errors.New(`buffer_per_table: it does not go with a load that has conflict = "newest"; capture a table that is locked in a pipeline of its own`))
@@ -80,7 +87,10 @@ func (s server) Dialect() (tables.Dialect, error) {
 	}
 	e := endpoint{config: config, tls: s.tlsSettings}
 	dog := watchdog.New(monitor{e})
-	return tables.Dialect{Connect: func(ctx context.Context) (tables.Conn, error) { return e.connect(ctx, dog) }}, nil
+	return tables.Dialect{
+		Address: config.Addr + "/" + config.DBName,
+		Connect: func(ctx context.Context) (tables.Conn, error) { return e.connect(ctx, dog) },
+	}, nil
 }
 
 // parseURL's errors quote nothing, since any part may be a misplaced password.

@@ -1,0 +1,137 @@
+package binlog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/xflow-etl/xflow/plugins/kit/db/logfeed"
+	"github.com/xflow-etl/xflow/plugins/kit/db/marks"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/mysql/internal/sqltext"
+)
+
+// A catalog is a [logfeed.Catalog]. The log has each statement that changes a table, so marks are needed only if it is filtered.
+type catalog struct {
+	plugin  Plugin
+	session session
+}
+
+const shapeSQL = `SELECT (SELECT sum(crc32(concat_ws(' ', table_name, column_name, column_type, is_nullable, extra, collation_name, column_comment, ordinal_position)))
+		FROM information_schema.columns WHERE table_schema = database()),
+	(SELECT sum(crc32(concat_ws(' ', table_name, constraint_name, column_name, ordinal_position, referenced_table_schema, referenced_table_name)))
+		FROM information_schema.key_column_usage WHERE table_schema = database()),
+	(SELECT sum(crc32(concat_ws(' ', table_name, table_type, engine))) FROM information_schema.tables WHERE table_schema = database())`
+
+// Shape also changes with the settings that [Log.Check] and [Log.Status] judge.
+func (c catalog) Shape(ctx context.Context) (string, error) {
+	layout, err := tables.Texts(ctx, c.session, shapeSQL)
+	if err != nil {
+		return "", err
+	}
+	v, err := c.session.variables(ctx)
+	if err != nil {
+		return "", err
+	}
+	replica, err := c.session.receivesUnlogged(ctx, v)
+	if err != nil {
+		return "", err
+	}
+	shape := fmt.Sprint(layout, replica, v.unlogged())
+	for _, setting := range needed {
+		shape += v[setting[0]]
+	}
+	h, err := c.session.head(ctx)
+	if err != nil || !h.filtered() {
+		return tables.ID(shape), err
+	}
+	traces, err := c.plugin.Shape(ctx)
+	return tables.ID(shape, traces), err
+}
+
+// Marks implements [logfeed.Catalog].
+func (c catalog) Marks(ctx context.Context, t *tables.Table) (*marks.Marks, error) {
+	h, err := c.session.head(ctx)
+	if err != nil || !h.filtered() {
+		return &marks.Marks{}, err
+	}
+	return c.plugin.Marks(ctx, t)
+}
+
+// Explain implements [logfeed.Catalog].
+func (c catalog) Explain(ctx context.Context, t *tables.Table, before, after *marks.Marks) (marks.Finding, error) {
+	switch {
+	case len(before.Storage) == 0:
+		return marks.Finding{}, nil
+	case len(after.Storage) == 0:
+		// The filter that has gone may have been what kept the database out of the log.
+		return marks.Finding{Effect: marks.Gap, Cause: "the binary log's filter was removed, and may have hidden a statement"}, nil
+	}
+	return c.plugin.Explain(ctx, t, before, after)
+}
+
+// elsewhere are the engines whose rows can change with no event under the table's name, or do not follow their events.
+var elsewhere = []string{"MRG_MYISAM", "MRG_MyISAM", "FEDERATED", "BLACKHOLE", "CONNECT", "SPIDER", "SPHINX", "OQGRAPH", "ndbcluster"}
+
+// Judge implements [logfeed.Catalog].
+func (c catalog) Judge(ctx context.Context, t *tables.Table) (logfeed.Verdict, error) {
+	const otherModes = `set mode = "cursor" or "copy"`
+	if t.Derived {
+		return logfeed.Verdict{Refusal: "it is a view or a sequence; " + otherModes}, nil
+	}
+	engine, err := c.session.value(ctx, "SELECT engine FROM information_schema.tables WHERE table_schema = database() AND table_name = ?", t.Name)
+	if err != nil {
+		return logfeed.Verdict{}, err
+	}
+	if slices.Contains(elsewhere, engine) {
+		return logfeed.Verdict{Refusal: fmt.Sprintf("it is stored by %s, whose rows the binary log does not follow; %s", engine, otherModes)}, nil
+	}
+	v, err := c.session.variables(ctx)
+	if err != nil {
+		return logfeed.Verdict{}, err
+	}
+	name := sqltext.Name{Database: v["database"], Table: t.Name}
+	if _, err := tables.Texts(ctx, c.session, t.Select+" LIMIT 0"); denied(err) {
+		advice, err := c.grant(ctx, "SELECT", name)
+		return logfeed.Verdict{Refusal: "this account may not read it; " + advice}, err
+	} else if err != nil {
+		return logfeed.Verdict{}, err
+	}
+	return c.judgeFamily(ctx, v, name)
+}
+
+// judgeFamily finds the cascades to a table that cannot be followed.
+func (c catalog) judgeFamily(ctx context.Context, v variables, name sqltext.Name) (verdict logfeed.Verdict, err error) {
+	f, err := readFamily(ctx, c.session, v, []sqltext.Name{name})
+	if err != nil {
+		return verdict, err
+	}
+	h, err := c.session.head(ctx)
+	if err != nil {
+		return verdict, err
+	}
+	for _, m := range f.members {
+		if !h.records(v, m.Database) {
+			verdict.Doubts = append(verdict.Doubts, fmt.Sprintf("a foreign key cascades to it from %s, and %s", quote(m.Name), h.omission(m.Database)))
+		}
+		if m.sight == seenWhole {
+			continue
+		}
+		advice, err := c.grant(ctx, "REFERENCES", m.Name)
+		if err != nil {
+			return verdict, err
+		}
+		if m.sight == unseen {
+			verdict.Doubts = append(verdict.Doubts, fmt.Sprintf("a foreign key cascades to it from %s, whose own foreign keys this account cannot see; %s", quote(m.Name), advice))
+		} else {
+			verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("this account may use only some columns of %s, so xflow takes each foreign key on those "+
+				"to cascade, and may miss one on the others; %s", quote(m.Name), advice))
+		}
+	}
+	return verdict, nil
+}
+
+func (c catalog) grant(ctx context.Context, privilege string, table sqltext.Name) (string, error) {
+	account, err := c.plugin.Account(ctx)
+	return fmt.Sprintf("have an administrator run GRANT %s ON %s TO %s", privilege, quote(table), account), err
+}
