@@ -77,3 +77,11 @@ func selectAmong(entry string, tables []string) (chosen []string, err error) {
 	}
 	return chosen, nil
 }
+
+// Match reports whether a pattern stands for a name, in the letter case of either. Unlike
+// [Select], its answer does not depend on which other names there are, and "*" takes a slash too.
+func Match(pattern, name string) bool {
+	pattern = strings.ReplaceAll(pattern, "/", "\x00")
+	name = strings.ReplaceAll(name, "/", "\x00")
+	return matches(pattern, name) || matches(strings.Map(foldCase, pattern), strings.Map(foldCase, name))
+}

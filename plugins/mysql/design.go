@@ -71,6 +71,8 @@ const (
 type quirks struct {
 	// indexed are the columns whose change UPDATE IGNORE may pass over.
 	indexed []*tables.Column
+	// unchecked is set if an excluded column is among them, which no trigger may look at.
+	unchecked bool
 	// endsRow is set if a delete puts its time in a column of the key before AFTER triggers run.
 	endsRow bool
 	// doubtful is set if the images lack a transaction's number, or if FOR PORTION OF may
@@ -91,6 +93,7 @@ func (c *conn) quirks(ctx context.Context, t *tables.Table) (q quirks, err error
 			q.indexed = append(q.indexed, column)
 		}
 	}
+	q.unchecked = len(q.indexed) < len(indexed)
 	rowEnd, err := tables.Texts(ctx, c, rowEndSQL, t.Name)
 	if err != nil {
 		return q, err
@@ -166,7 +169,7 @@ func (c *conn) rowTrigger(w *buffer.Watch, op sdk.Op, q quirks) rowTrigger {
 	case op == sdk.OpDelete && q.endsRow:
 		trigger.event = "BEFORE " + op.String()
 		trigger.store = storeRow(w, doubtful)
-	case q.doubtful:
+	case q.doubtful, op == sdk.OpUpdate && q.unchecked:
 		trigger.store = storeRow(w, doubtful)
 	case op == sdk.OpUpdate && q.indexed != nil:
 		asOld := func(row string) string {

@@ -92,7 +92,7 @@ func (c *conn) layout(text []byte) (names []string, err error) {
 func place(names []string, fields int, t *tables.Table, trusted bool) (places []int, whole bool) {
 	if len(names) != fields {
 		// The writer's snapshot was older than the table's layout, so the names are too.
-		if fields != len(t.Columns) {
+		if fields != len(t.Columns) || t.Omitted != nil {
 			return nil, false
 		}
 		names, trusted = nil, false

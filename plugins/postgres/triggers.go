@@ -30,7 +30,7 @@ func (c *conn) CreateBuffer(ctx context.Context, name string) error {
 }
 
 func (c *conn) DropBuffer(ctx context.Context, r tables.Ref) error {
-	return c.run(ctx, "DROP FUNCTION IF EXISTS "+r.SQL+"(); DROP TABLE "+r.SQL)
+	return c.run(ctx, "DROP FUNCTION IF EXISTS "+r.SQL+"(), "+narrowFunction(r)+"(); DROP TABLE "+r.SQL)
 }
 
 func (c *conn) Mark(ctx context.Context, trail string) error {
@@ -86,7 +86,7 @@ func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, err
 	d := designer{Watch: w, related: row[1] == "t", doubtful: row[2] == "t", partitioned: kind == "p"}
 	d.Compatible, d.Atomic = true, true
 	// The owner needs the function to add a partition.
-	d.SetUp = []string{function(w), "REVOKE ALL ON FUNCTION " + w.Buffer.SQL + "() FROM PUBLIC", "GRANT EXECUTE ON FUNCTION " + w.Buffer.SQL + "() TO " + owner}
+	d.SetUp = []string{function(w), "REVOKE ALL ON FUNCTION " + functionName(w) + "() FROM PUBLIC", "GRANT EXECUTE ON FUNCTION " + functionName(w) + "() TO " + owner}
 	if row[6] == "t" {
 		d.Doubts = []string{fmt.Sprintf(hiddenDoubt, row[5])}
 	}
@@ -148,8 +148,13 @@ func (d *designer) call(op sdk.Op, placed bool) string {
 	arguments := fmt.Sprintf("'%s', '%d', 'xflow.depth_%s%[1]s'", d.Tag, op, d.Prefix)
 	if placed {
 		arguments += ", 'file'"
+	} else if isNarrow(d.Watch) {
+		arguments += ", ''"
 	}
-	return " EXECUTE FUNCTION " + d.Buffer.SQL + "(" + arguments + ")"
+	if isNarrow(d.Watch) {
+		arguments += ", " + tables.Join(d.Table.Columns, ", ", func(c *tables.Column) string { return escapedText(c.Name) })
+	}
+	return " EXECUTE FUNCTION " + functionName(d.Watch) + "(" + arguments + ")"
 }
 
 func (d *designer) add(when string, event sdk.Op, on, tail string) {

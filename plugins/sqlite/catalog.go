@@ -72,6 +72,14 @@ func (c *conn) Describe(ctx context.Context, r tables.Ref) (*tables.Table, error
 	return t, c.checkComputed(ctx, t)
 }
 
+// withOmitted returns t with its excluded columns too, which count in its definition and its indexes.
+func (c *conn) withOmitted(ctx context.Context, t *tables.Table) (*tables.Table, error) {
+	if t.Omitted == nil {
+		return t, nil
+	}
+	return c.Describe(ctx, t.Ref)
+}
+
 func selectFrom(columns []*tables.Column, from string) string {
 	// The plus keeps the driver from reading text as a time.
 	return "SELECT " + tables.Join(columns, ", ", func(c *tables.Column) string { return "+" + c.SQL }) + " FROM " + from

@@ -39,8 +39,13 @@ type evictions struct {
 
 // evictions returns nil if a row can be replaced only by one of the very same key.
 func (c *conn) evictions(ctx context.Context, w *buffer.Watch) (*evictions, error) {
-	t := w.Table
-	e := &evictions{Watch: w, defaults: map[string]string{}}
+	t, err := c.withOmitted(ctx, w.Table)
+	if err != nil {
+		return nil, err
+	}
+	whole := *w
+	whole.Table = t
+	e := &evictions{Watch: &whole, defaults: map[string]string{}}
 	defaults, err := tables.Texts(ctx, c, defaultsSQL, t.Name)
 	if err != nil {
 		return nil, err

@@ -25,7 +25,10 @@ const (
 
 // Marks implements [buffer.Marker]. A table that was rebuilt shows in its triggers instead.
 func (c *conn) Marks(ctx context.Context, w *buffer.Watch) (*buffer.Marks, error) {
-	t := w.Table
+	t, err := c.withOmitted(ctx, w.Table)
+	if err != nil {
+		return nil, err
+	}
 	definitions, err := c.definitions(ctx, t)
 	if err != nil {
 		return nil, err

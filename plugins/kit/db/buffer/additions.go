@@ -39,7 +39,11 @@ func (r *Record) NoteAdditions(ctx context.Context, s tables.Session, buffer tab
 }
 
 // Outgrown reports whether t has columns that were added since the record was stored.
-func (r *Record) Outgrown(t *tables.Table) bool { return len(r.newColumns(t)) > 0 }
+func (r *Record) Outgrown(t *tables.Table) bool {
+	captured := tables.Table{Columns: t.Columns}
+	captured.Omit(r.Omitted)
+	return len(r.newColumns(&captured)) > 0
+}
 
 // newColumns leaves out generated columns, and those that stand where one of another name stood.
 func (r *Record) newColumns(t *tables.Table) (names []string) {

@@ -43,6 +43,8 @@ type Record struct {
 	Vital map[string][]string `json:"vital,omitempty"`
 	// Dropped names the columns that the table once had, and that a target may have kept.
 	Dropped []string `json:"dropped,omitempty"`
+	// Omitted names the columns that are excluded.
+	Omitted []string `json:"omitted,omitempty"`
 	// Added has, by a column's name, the period of the entries that waited when it was added.
 	// It is kept only where changes have versions.
 	Added map[string]Period `json:"added,omitempty"`

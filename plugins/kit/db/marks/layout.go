@@ -12,7 +12,7 @@ import (
 type Layout struct {
 	Columns []sdk.Column `json:"columns"`
 	Key     []string     `json:"key"`
-	// Dropped names the columns that the table once had, and that a target may have kept.
+	// Dropped names the columns that the table once had or that are excluded, and that a target may have kept.
 	Dropped []string `json:"dropped,omitempty"`
 }
 
@@ -27,6 +27,11 @@ func (l Layout) Next(t *tables.Table) (next Layout) {
 	names := slices.Clone(l.Dropped)
 	for _, c := range l.Columns {
 		names = append(names, c.Name)
+	}
+	for _, name := range t.Omitted {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
 	}
 	next.Dropped = slices.DeleteFunc(names, func(name string) bool { return t.Column(name) != nil })
 	return next
@@ -66,7 +71,7 @@ func (l Layout) Compare(t *tables.Table) (found Finding) {
 	}
 	for _, name := range l.Dropped {
 		if t.Column(name) != nil {
-			found = NewStale(fmt.Sprintf("column %q was dropped and added again", name))
+			found = NewStale(fmt.Sprintf("column %q was dropped and added again, or is no longer excluded", name))
 		}
 	}
 	return found

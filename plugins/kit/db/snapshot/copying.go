@@ -44,6 +44,11 @@ type Pager interface {
 }
 
 func (c *copying) run(ctx context.Context) error {
+	if c.at.outdated(c.Unit) {
+		if err := c.restart(progress{Round: c.at.Round, Again: c.at.Again + 1}); err != nil {
+			return err
+		}
+	}
 	key, err := c.steppingKey(ctx)
 	c.emit = c.hinting(ctx, key, c.emit)
 	switch {
@@ -85,6 +90,9 @@ func (c *copying) steppingKey(ctx context.Context) ([]*tables.Column, error) {
 
 func (c *copying) file() *sdk.File {
 	id := tables.ID(slices.Concat([]string{c.env.Node, c.env.Pipeline, c.env.Block, c.ID, strconv.FormatInt(c.at.Round, 10), c.at.Digest}, c.at.Key)...)
+	if c.at.Again != 0 {
+		id = tables.ID(id, strconv.Itoa(c.at.Again))
+	}
 	if c.RecopiedAt != 0 {
 		id += recopyMark + strconv.FormatInt(c.RecopiedAt, 10)
 	}
@@ -120,7 +128,9 @@ func (c *copying) send(run *sdk.Rows, last bool) error {
 // restart gives up a file that cannot be continued, for another that next describes.
 func (c *copying) restart(next progress) error {
 	abort := &sdk.Rows{Table: c.Sent, File: c.file(), Abort: true}
-	begun := c.at.Number > 0
+	begun := c.at.Number > 0 && !c.at.Done
+	next.Omitted = c.Local.Omitted
+	next.Again = max(next.Again, c.at.Again)
 	c.at = next
 	if !begun {
 		return nil

@@ -17,15 +17,14 @@ func (s *Source) Scan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) err
 
 // ScanUnits is [Source.Scan], and also says which unit each run is of.
 func (s *Source) ScanUnits(ctx context.Context, name string, emit func(*Unit, *sdk.Rows) error) error {
-	if s.settings.Query != "" {
-		return errors.New("only tables can be compared, and this block has a query")
+	if s.settings.Query != "" && len(s.settings.Key) == 0 {
+		return errors.New("a query can be compared only if its block has a key")
 	}
 	// It has a session of its own and plans afresh, so it also lists the tables that capture leaves out.
 	link := tables.Link{Dialect: s.link.Dialect}
 	defer link.Close()
 	return link.Use(ctx, func(conn tables.Conn) error {
-		// Capture itself reports a table that has gone.
-		units, err := s.PlanTables(ctx, conn, func(string) bool { return s.followed })
+		units, err := s.Peek(ctx, conn)
 		if err != nil {
 			return err
 		}
@@ -40,6 +39,12 @@ func (s *Source) ScanUnits(ctx context.Context, name string, emit func(*Unit, *s
 		i := slices.IndexFunc(units, func(u *Unit) bool { return u.Sent.Name == name })
 		if i < 0 {
 			return fmt.Errorf("table %q is not among the block's", name)
+		}
+		if units[i].query {
+			// It ends with the session.
+			if err := conn.Begin(ctx, tables.ReadOnly); err != nil {
+				return err
+			}
 		}
 		return s.scan(ctx, conn, units[i], func(run *sdk.Rows) error { return emit(units[i], run) })
 	})

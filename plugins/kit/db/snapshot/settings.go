@@ -2,6 +2,8 @@ package snapshot
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/xflow-etl/xflow/internal/schedule"
@@ -10,14 +12,18 @@ import (
 
 // Settings are those that every database's extract block has.
 type Settings struct {
-	Tables   []string       `xflow:"tables" doc:"The tables or views to read. The default is every table."`
-	Query    string         `xflow:"query" role:"query" doc:"A SELECT whose result is copied in place of tables."`
-	Name     string         `xflow:"name" role:"table" doc:"The name that a query's records travel under. The default is the pipeline's."`
-	Key      []string       `xflow:"key" doc:"The columns that identify a row of a query's result."`
-	Every    time.Duration  `xflow:"every" doc:"How often to copy. The default is once."`
-	Schedule string         `xflow:"schedule" doc:"When to do so, in place of every, as a cron expression such as \"30 2 * * *\"."`
-	Zone     string         `xflow:"zone" doc:"The time zone of schedule, such as \"Europe/Berlin\". The default is the machine's."`
-	Aliases  tables.Aliases `xflow:"alias" doc:"A table's names in this database."`
+	Tables         []string       `xflow:"tables" doc:"The tables or views to read, by name or by a pattern such as \"invoice*\". The default is every table."`
+	Exclude        []string       `xflow:"exclude" doc:"The tables to leave out, by name or pattern."`
+	ExcludeColumns []string       `xflow:"exclude_columns" doc:"The columns that are never read, such as \"users.hash\" or \"*.password\"."`
+	Query          string         `xflow:"query" role:"query" doc:"A SELECT whose result is copied in place of tables."`
+	Name           string         `xflow:"name" role:"table" doc:"The name that a query's records travel under. The default is the pipeline's."`
+	Key            []string       `xflow:"key" doc:"The columns that identify a row of a query's result."`
+	Every          time.Duration  `xflow:"every" doc:"How often to copy. The default is once."`
+	Schedule       string         `xflow:"schedule" doc:"When to do so, in place of every, as a cron expression such as \"30 2 * * *\"."`
+	Zone           string         `xflow:"zone" doc:"The time zone of schedule, such as \"Europe/Berlin\". The default is the machine's."`
+	Aliases        tables.Aliases `xflow:"alias" doc:"A table's names in this database."`
+	// Polled is set where a cursor finds the changes. A query's Select then takes a WHERE, and Key is also for a table or a view that has none.
+	Polled bool
 }
 
 // Timing returns what every, schedule and zone say.
@@ -38,6 +44,11 @@ func (s Settings) Check(captures bool) error {
 	refuse(captures && s.Schedule != "", `schedule: has no effect where changes are captured; set mode = "copy"`)
 	refuse(s.Query != "" && len(s.Tables) > 0, "tables: has no effect beside query")
 	refuse(s.Query == "" && s.Name != "", "name: has no effect without query; an alias block renames a table")
-	refuse(s.Query == "" && len(s.Key) > 0, "key: has no effect without query; a table has its own, and a load block may set another")
+	refuse(s.Query == "" && len(s.Key) > 0 && !s.Polled, "key: has no effect without query; a table has its own, and a load block may set another")
+	refuse(s.Query != "" && len(s.Exclude) > 0, "exclude: has no effect beside query")
+	for _, entry := range s.ExcludeColumns {
+		refuse(!strings.Contains(strings.Trim(entry, "."), "."),
+			fmt.Sprintf(`exclude_columns: %q is not a table and a column; write them as in "users.hash" or "*.password"`, entry))
+	}
 	return errors.Join(errs...)
 }

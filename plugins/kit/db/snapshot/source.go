@@ -31,6 +31,8 @@ type Source struct {
 	round time.Time
 	// emitted has the progress of the present Read, with which the state may not have caught up.
 	emitted map[string]progress
+	// reported has the entries that matched nothing when the units were last planned.
+	reported *plan
 }
 
 // New returns a source, which is connected only while it reads. The settings have passed [Settings.Check].
@@ -59,6 +61,17 @@ type progress struct {
 	// Digest and Offset are its spool's, if it has one.
 	Digest string `json:"digest,omitempty"`
 	Offset int64  `json:"offset,omitempty"`
+	// Omitted names the columns that were excluded. Again counts the times that the round's copy began afresh for a change to them.
+	Omitted []string `json:"omitted,omitempty"`
+	Again   int      `json:"again,omitempty"`
+}
+
+// outdated reports whether a copy lacks a column that is no longer excluded, or is unfinished and has one that now is.
+func (p progress) outdated(u *Unit) bool {
+	if !p.Done {
+		return !slices.Equal(p.Omitted, u.Local.Omitted)
+	}
+	return slices.ContainsFunc(p.Omitted, func(name string) bool { return u.Local.Column(name) != nil })
 }
 
 const statePrefix = "copy/"
@@ -110,8 +123,10 @@ func (s *Source) resume(ctx context.Context, plan planner, emit func(*sdk.Batch,
 	}
 	spools{s.env.DataDir}.removeSpools(recopyPrefix)
 	return s.withUnits(ctx, plan, func(conn tables.Conn, units []*Unit) error {
-		owed := func(u *Unit) bool { return state[u.ID].Round != round || !state[u.ID].Done }
-		if round == 0 || (!slices.ContainsFunc(units, owed) && s.due(time.Unix(0, round))) {
+		owed := func(u *Unit) bool { return state[u.ID].Round != round || !state[u.ID].Done || state[u.ID].outdated(u) }
+		// A table that has just appeared puts off no copy of the others.
+		behind := func(u *Unit) bool { return owed(u) && state[u.ID].Round != 0 }
+		if round == 0 || (!slices.ContainsFunc(units, behind) && s.due(time.Unix(0, round))) {
 			round = time.Now().UnixNano()
 		}
 		s.round = time.Unix(0, round)
@@ -122,7 +137,7 @@ func (s *Source) resume(ctx context.Context, plan planner, emit func(*sdk.Batch,
 			c := newCopying(s.env, s.link.Dialect, conn, u)
 			c.at = state[u.ID]
 			if c.at.Round != round {
-				c.at = progress{Round: round}
+				c.at = progress{Round: round, Omitted: u.Local.Omitted}
 			}
 			c.emit = func(b *sdk.Batch) error {
 				value, err := json.Marshal(c.at)
@@ -194,11 +209,11 @@ func (s *Source) copyAgain(ctx context.Context, plan planner, from []byte, emit 
 		for _, u := range units[max(0, slices.IndexFunc(units, func(u *Unit) bool { return u.ID == start.Unit })):] {
 			read := state[u.ID]
 			c := newCopying(s.env, s.link.Dialect, conn, u)
-			c.at = progress{Round: read.Round, Key: read.Key, Digest: read.Digest}
+			c.at = progress{Round: read.Round, Key: read.Key, Digest: read.Digest, Omitted: u.Local.Omitted, Again: read.Again}
 			if u.ID == start.Unit {
 				c.at = start.At
 			}
-			if c.at.Done || (!read.Done && read.Number == 0) {
+			if c.at.Done || (!read.Done && (read.Number == 0 || read.outdated(u))) {
 				continue
 			}
 			if read.Done {

@@ -25,6 +25,8 @@ func (r Ref) Is(name string) bool { return name == r.Name || (name == r.Qualifie
 type Table struct {
 	Ref
 	Columns []*Column
+	// Omitted names the columns that it also has, and that must not be read. See [Table.Omit].
+	Omitted []string
 	// Primary is nil if there is no primary key. Unique lists it with the other
 	// unique indexes that cover every row.
 	Primary []*Column

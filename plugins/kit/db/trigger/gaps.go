@@ -3,6 +3,7 @@ package trigger
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/marks"
@@ -57,5 +58,5 @@ func (in *installer) examine(ctx context.Context, x *inspection) (found buffer.F
 }
 
 func describes(r *buffer.Record, t *tables.Table) bool {
-	return r.Table == t.Name && r.Layout().Describes(t)
+	return r.Table == t.Name && slices.Equal(r.Omitted, t.Omitted) && r.Layout().Describes(t)
 }

@@ -33,6 +33,7 @@ func (x *inspection) describe() {
 	layout := r.Layout().Next(t)
 	r.Columns, r.Key = layout.Columns, layout.Key
 	r.Dropped = layout.Dropped
+	r.Omitted = t.Omitted
 	r.Marks = x.marks
 	r.SentAs = ""
 	if x.Sent.Name != t.Name {

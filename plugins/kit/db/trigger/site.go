@@ -126,6 +126,7 @@ func (at *site) unchanged(ctx context.Context, entries []*buffer.Entry) (bool, e
 		if err != nil {
 			return false, fmt.Errorf("describe table %q: %w", w.Local.Name, err)
 		}
+		w.Narrow(t)
 		if !describes(w.record, t) {
 			return false, nil
 		}
