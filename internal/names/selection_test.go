@@ -43,3 +43,14 @@ func TestCovers(t *testing.T) {
 		}
 	}
 }
+
+func TestMatch(t *testing.T) {
+	for pair, want := range map[[2]string]bool{
+		{"inv*", "InvoiceLine"}: true, {"*", "a/b"}: true, {"É?", "ét"}: true, {"_*_gho", "_t_gho"}: true,
+		{"_*_gho", "sorgho"}: false, {"sales_*", "salesman"}: false, {"[", "["}: false,
+	} {
+		if Match(pair[0], pair[1]) != want {
+			t.Errorf("%q matches %q: %t", pair[0], pair[1], !want)
+		}
+	}
+}

@@ -46,8 +46,9 @@ type loadSettings struct {
 
 type extractSettings struct {
 	server
-	Mode string `xflow:"mode" default:"changes" choices:"changes,log,copy" role:"copies=copy" doc:"How to follow changes after a first copy: by triggers, or by the binary log. Or only to copy."`
+	Mode string `xflow:"mode" default:"changes" choices:"changes,log,cursor,copy" role:"copies=copy" doc:"How to follow changes after a first copy: by triggers, by the binary log or by a cursor. Or only to copy."`
 	db.ExtractSettings
+	db.CursorSettings
 	BufferPerTable bool `xflow:"buffer_per_table" doc:"Give each table's triggers a buffer of their own, so that on MySQL 8 LOCK TABLES on one table delays no write to another."`
 }
 
@@ -58,10 +59,13 @@ func (s extractSettings) Validate() error {
 	if s.BufferPerTable && s.Mode == "log" {
 		return errors.New(`buffer_per_table: has no effect with mode = "log"`)
 	}
-	return s.Check(s.Captures(s.Mode))
+	return s.CheckMode(s.Mode, s.Settings, s.Captures(s.Mode))
 }
 
 func (s extractSettings) Open(env *sdk.Env, d db.Dialect) (sdk.Source, error) {
+	if s.Mode == "cursor" {
+		return s.Poll(env, d, s.CursorSettings)
+	}
 	if !s.Captures(s.Mode) {
 		return s.ExtractSettings.Open(env, d)
 	}

@@ -119,7 +119,8 @@ func (c *conn) start(ctx context.Context, s *tables.SQL) *pgconn.ResultReader {
 		if !a.Value.IsNull() {
 			params[i] = appendText([]byte{}, a.Value)
 		}
-		if dst = strconv.AppendInt(append(dst, '$'), int64(i+1), 10); a.Column != nil {
+		dst = strconv.AppendInt(append(dst, '$'), int64(i+1), 10)
+		if a.Column != nil && a.Column.Cast != "" {
 			dst = append(append(dst, "::"...), a.Column.Cast...)
 		}
 		return dst

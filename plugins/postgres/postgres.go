@@ -40,15 +40,19 @@ type loadSettings struct {
 
 type extractSettings struct {
 	server
-	Mode string `xflow:"mode" default:"changes" choices:"changes,log,copy" role:"copies=copy" doc:"Whether to follow changes after a first copy, by triggers or from the server's log, or only to copy."`
+	Mode string `xflow:"mode" default:"changes" choices:"changes,log,cursor,copy" role:"copies=copy" doc:"Whether to follow changes after a first copy, by triggers, from the server's log or by a cursor, or only to copy."`
 	db.ExtractSettings
+	db.CursorSettings
 	logSettings
 }
 
-func (s extractSettings) Validate() error { return cmp.Or(s.check(), s.Check(s.Captures(s.Mode))) }
+func (s extractSettings) Validate() error { return cmp.Or(s.check(), s.CheckMode(s.Mode, s.Settings, s.Captures(s.Mode))) }
 
 func (s extractSettings) Open(env *sdk.Env, d db.Dialect) (sdk.Source, error) {
 	d = s.configure(d, env.Log)
+	if s.Mode == "cursor" {
+		return s.Poll(env, d, s.CursorSettings)
+	}
 	if !s.Captures(s.Mode) {
 		return s.ExtractSettings.Open(env, d)
 	}

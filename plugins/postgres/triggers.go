@@ -85,8 +85,11 @@ func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, err
 	}
 	d := designer{Watch: w, related: row[1] == "t", doubtful: row[2] == "t", partitioned: kind == "p"}
 	d.Compatible, d.Atomic = true, true
-	// The owner needs the function to add a partition.
-	d.SetUp = []string{function(w), "REVOKE ALL ON FUNCTION " + functionName(w) + "() FROM PUBLIC", "GRANT EXECUTE ON FUNCTION " + functionName(w) + "() TO " + owner}
+	d.SetUp = makeFunction(w, owner)
+	if isNarrow(w) {
+		// The buffer's own trigger calls the other.
+		d.SetUp = append(d.SetUp, makeFunction(&buffer.Watch{Buffer: w.Buffer, Pipeline: w.Pipeline, Rows: w.Rows}, owner)...)
+	}
 	if row[6] == "t" {
 		d.Doubts = []string{fmt.Sprintf(hiddenDoubt, row[5])}
 	}
@@ -106,6 +109,12 @@ func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, err
 		d.addTruncation("AFTER", sdk.OpTruncate, w.Table.SQL)
 	}
 	return &d.Design, nil
+}
+
+// makeFunction lets only a table's owner call it, who needs that to add a partition.
+func makeFunction(w *buffer.Watch, owner string) []string {
+	name := functionName(w) + "()"
+	return []string{function(w), "REVOKE ALL ON FUNCTION " + name + " FROM PUBLIC", "GRANT EXECUTE ON FUNCTION " + name + " TO " + owner}
 }
 
 func (c *conn) GuardBuffer(w *buffer.Watch) *buffer.Design {

@@ -34,14 +34,18 @@ type loadSettings struct {
 
 type extractSettings struct {
 	file
-	Mode string `xflow:"mode" default:"changes" choices:"changes,copy" role:"copies=copy" doc:"Whether to follow changes after a first copy, or only to copy."`
+	Mode string `xflow:"mode" default:"changes" choices:"changes,cursor,copy" role:"copies=copy" doc:"Whether to follow changes after a first copy, by triggers or by a cursor, or only to copy."`
 	db.ExtractSettings
+	db.CursorSettings
 	KeysOnly bool `xflow:"keys_only" doc:"Have the triggers store only keys, and read each row when it is sent. SQLite can then drop other columns."`
 }
 
-func (s extractSettings) Validate() error { return s.Check(s.Captures(s.Mode)) }
+func (s extractSettings) Validate() error { return s.CheckMode(s.Mode, s.Settings, s.Captures(s.Mode)) }
 
 func (s extractSettings) Open(env *sdk.Env, d db.Dialect) (sdk.Source, error) {
+	if s.Mode == "cursor" {
+		return s.Poll(env, d, s.CursorSettings)
+	}
 	if !s.Captures(s.Mode) {
 		return s.ExtractSettings.Open(env, d)
 	}

@@ -23,9 +23,9 @@ type Plan struct {
 	Refusal error
 }
 
-// NewPlan leaves out the tables whose changes no feed can follow. It is given those that the block has
+// NewWholePlan has every table that the settings choose. It is given those that the block has
 // ever captured: a name that has never matched a table is a mistake in the settings, and an error.
-func NewPlan(ctx context.Context, conn tables.Conn, planner Planner, known []tables.Ref) (*Plan, error) {
+func NewWholePlan(ctx context.Context, conn tables.Conn, planner Planner, known []tables.Ref) (*Plan, error) {
 	p := new(Plan)
 	units, err := planner.PlanTables(ctx, conn, func(name string) bool {
 		i, _ := tables.Find(name, known)
@@ -37,6 +37,18 @@ func NewPlan(ctx context.Context, conn tables.Conn, planner Planner, known []tab
 	if err != nil {
 		return nil, err
 	}
+	p.Units = units
+	return p, nil
+}
+
+// NewPlan is [NewWholePlan] without the tables whose changes no feed can follow.
+func NewPlan(ctx context.Context, conn tables.Conn, planner Planner, known []tables.Ref) (*Plan, error) {
+	p, err := NewWholePlan(ctx, conn, planner, known)
+	if err != nil {
+		return nil, err
+	}
+	units := p.Units
+	p.Units = nil
 	for _, u := range units {
 		fault := u.Local.Unsafe
 		if u.Local.Key() == nil {

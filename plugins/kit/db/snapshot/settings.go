@@ -15,10 +15,10 @@ type Settings struct {
 	Tables         []string       `xflow:"tables" doc:"The tables or views to read, by name or by a pattern such as \"invoice*\". The default is every table."`
 	Exclude        []string       `xflow:"exclude" doc:"The tables to leave out, by name or pattern."`
 	ExcludeColumns []string       `xflow:"exclude_columns" doc:"The columns that are never read, such as \"users.hash\" or \"*.password\"."`
-	Query          string         `xflow:"query" role:"query" doc:"A SELECT whose result is copied in place of tables."`
+	Query          string         `xflow:"query" role:"query" doc:"A SELECT whose result is read in place of tables."`
 	Name           string         `xflow:"name" role:"table" doc:"The name that a query's records travel under. The default is the pipeline's."`
-	Key            []string       `xflow:"key" doc:"The columns that identify a row of a query's result."`
-	Every          time.Duration  `xflow:"every" doc:"How often to copy. The default is once."`
+	Key            []string       `xflow:"key" doc:"The columns that identify a row of a query's result, or with a cursor, of a view or a table that has no key."`
+	Every          time.Duration  `xflow:"every" doc:"How often to copy, or to poll a cursor. The default is one copy, or a poll about every 5 seconds."`
 	Schedule       string         `xflow:"schedule" doc:"When to do so, in place of every, as a cron expression such as \"30 2 * * *\"."`
 	Zone           string         `xflow:"zone" doc:"The time zone of schedule, such as \"Europe/Berlin\". The default is the machine's."`
 	Aliases        tables.Aliases `xflow:"alias" doc:"A table's names in this database."`

@@ -1,0 +1,117 @@
+package cursor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// A track is a table in the course of one read, which the state may not have caught up with.
+type track struct {
+	table
+	// at is the position that was last emitted. Its Copy is 0 if there is none.
+	at position
+	// ledger is nil until it is loaded, and sent then has its digests.
+	ledger *ledger
+	sent   digestMap
+}
+
+func (t *track) load(ctx context.Context, env *sdk.Env) (err error) {
+	if t.ledger == nil {
+		t.ledger, err = loadLedger(ctx, env, t.ID, &t.sent)
+	}
+	return err
+}
+
+// moveTo puts a position in a checkpoint's state.
+func (t *track) moveTo(state map[string][]byte, p position) {
+	t.at = p
+	state[positionPrefix+t.ID] = p.bytes()
+}
+
+// A cause is why a table is copied whole. The zero cause is none.
+type cause struct {
+	// text is a clause about the table.
+	text string
+	// doubtful is set if the copy may leave rows at the target that the source lacks, and behind if that has gone back.
+	doubtful, behind bool
+}
+
+var (
+	neverCopied = cause{text: "it is new"}
+	wentBack    = cause{text: "its cursor has gone back, as when a database is restored", doubtful: true, behind: true}
+)
+
+// needsCopy compares the table with what its position says of it.
+func (t *track) needsCopy() cause {
+	now := t.shape()
+	switch {
+	case t.at.Copy == 0:
+		return neverCopied
+	case now.Key != t.at.Key:
+		return cause{text: "it has another key", doubtful: true}
+	case now.Cursor != t.at.Cursor:
+		return cause{text: "it has another cursor"}
+	case slices.ContainsFunc(now.Columns, func(c string) bool { return !slices.Contains(t.at.Columns, c) }):
+		return cause{text: "it has a column that is new, or of another type"}
+	}
+	return cause{}
+}
+
+// orderCopy starts the table afresh from a floor, and returns the state that says so.
+func (t *track) orderCopy(ctx context.Context, env *sdk.Env, why cause, floor rank) (map[string][]byte, error) {
+	if err := t.load(ctx, env); err != nil {
+		return nil, err
+	}
+	if why == neverCopied {
+		env.Log.Info("polling for changes; deletes are not seen", "table", t.Sent.Name, "cursor", t.sentCursor())
+	} else {
+		env.Log.Info("the table is copied again", "table", t.Sent.Name, "cause", why.text)
+	}
+	if why.doubtful {
+		reason := fmt.Sprintf("%s, so it is copied again, and a copy removes no rows", why.text)
+		if !why.behind {
+			reason += "; xflow verify --repair removes any that the source no longer has"
+		}
+		if err := env.Doubt(ctx, sdk.Doubt{Table: t.Sent.Name, Reason: reason, Behind: why.behind}); err != nil {
+			return nil, err
+		}
+	}
+	state := map[string][]byte{}
+	t.ledger.dropFirst(state, len(t.ledger.keys))
+	t.ledger.digests = 0
+	t.sent.discard()
+	t.moveTo(state, position{
+		Table: t.Local.Name, shape: t.shape(), Floor: floor, High: bottom,
+		Copy: max(time.Now().UnixMicro(), t.at.Copy+1), Recopied: t.at.Copy != 0,
+	})
+	return state, nil
+}
+
+// noteCopied adds to the state of a copy's batch the rows that a poll will read again. Since it
+// has them just as they were sent, the poll finds each change since, and sends nothing else.
+func (t *track) noteCopied(state map[string][]byte, run *sdk.Rows) error {
+	var digests []byte
+	// A spool may be older than the table's layout.
+	g, ok := t.digester(run.Table)
+	for _, row := range run.All() {
+		if !ok || g.rankOf(row.Values) < t.at.Floor {
+			continue
+		}
+		d := g.digest(row.Values)
+		digests = d.append(digests)
+		if _, err := t.sent.swap(slot{digest: d, met: bottom}); err != nil {
+			return err
+		}
+	}
+	t.ledger.add(state, digests)
+	if run.Last {
+		copied := t.at
+		copied.Copied = true
+		t.moveTo(state, copied)
+	}
+	return nil
+}
