@@ -47,6 +47,8 @@ const (
 const (
 	// RoleCopies is a condition: the extract copies its tables whole, and captures no changes.
 	RoleCopies Role = "copies"
+	// RoleUnversioned is a condition: the extract gives its changes no [Version], so no load of its pipeline may need one.
+	RoleUnversioned Role = "unversioned"
 	// RoleQuery is a condition: the extract copies one result, in place of tables.
 	RoleQuery Role = "query"
 	// RoleTables lists the tables that a transform acts on, by name or pattern. A
@@ -83,7 +85,7 @@ type Declarer interface {
 	Declare() []Role
 }
 
-var conditions = []Role{RoleNeedsVersions, RoleKeepsRows, RoleCopies, RoleQuery, RoleRemoves, RoleArchives}
+var conditions = []Role{RoleNeedsVersions, RoleKeepsRows, RoleCopies, RoleUnversioned, RoleQuery, RoleRemoves, RoleArchives}
 
 // roleShapes holds the shape of setting that each role needs, but for the conditions and [RoleDestination].
 var roleShapes = map[Role]wire.Setting_Shape{

@@ -96,6 +96,18 @@ func conflictAdvice(r roles, svc *wire.Service) string {
 	return advice + "."
 }
 
+// checkVersions refuses an extract that cannot give the versions which a load needs.
+func (s *scope) checkVersions(p *Pipeline, problems *Problems) {
+	for _, b := range p.Extracts {
+		if p.Versioned && slices.Contains(b.At, s.node) && s.holds(b, sdk.RoleUnversioned) && !s.holds(b, sdk.RoleQuery) {
+			setting := b.roles.holder(sdk.RoleUnversioned).setting
+			problems.errorf(b.where, "Changes have no versions",
+				"A load keeps the newest change of each row, as in two-way sync, and with %s = %q changes do not say which is newest. Choose another %[1]s, or let each row have one writer and keep the last to arrive.",
+				setting, s.roleText(b, sdk.RoleUnversioned))
+		}
+	}
+}
+
 // checkUnseenLoads warns an extracting node that cannot ask a load whether it needs versions.
 func (s *scope) checkUnseenLoads(p *Pipeline, plugins Plugins) {
 	givesRecords := func(b *Block) bool { return slices.Contains(b.At, s.node) && carries(b, plugins) == sdk.ContentRecords }

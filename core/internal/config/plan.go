@@ -89,6 +89,7 @@ func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *
 		plan.Selections[p] = s.selections(p)
 		problems.checkContent(p, plugins)
 		s.checkUnseenLoads(p, plugins)
+		s.checkVersions(p, problems)
 	}
 	s.shareFolders(plan)
 	return plan

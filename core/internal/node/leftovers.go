@@ -36,7 +36,7 @@ func reportLeftovers(s *store.Store, nodeLog *slog.Logger, v *view) error {
 				"packets", w.Packets)
 		}
 		if w.Captures && !extracts(v.Config, v.Plan.Node.Name, w.Task) {
-			log.Warn(fmt.Sprintf("a task that the files no longer have here has left triggers in its database, which go on filling their buffer; if its pipeline was renamed, give it id = %q; xflow detach %s removes them", id, w.Task))
+			log.Warn(fmt.Sprintf("a task that the files no longer have here has left triggers in its database, which go on filling their buffer, or a replication slot, for which the server goes on keeping its log; if its pipeline was renamed, give it id = %q; xflow detach %s removes them", id, w.Task))
 		}
 		if w.Aside > 0 && !hasTask(v.Config, w.Task) {
 			log.Warn("items are set aside for a task that the files no longer have, so they cannot be retried; see xflow aside list", "items", w.Aside)

@@ -9,7 +9,7 @@ type Work struct {
 	Packets, Aside int
 	// Sent is set if the task has had a stream from this node.
 	Sent bool
-	// Captures is set if its source has put triggers in a database. The built-in ones
+	// Captures is set if its source has put triggers in a database, or reads its log. The built-in ones
 	// that do so keep their checkpoints under "capture/", until they are detached.
 	Captures bool
 }

@@ -65,6 +65,7 @@ func (t *transaction) run(ctx context.Context, m sdk.Mark, mode tables.Mode) err
 	if err := t.apply(ctx, m.Stream, histories.OfRun); err != nil {
 		return err
 	}
+	t.batch.DoubtBlindUpdates(&t.doubts)
 	for _, doubt := range t.doubts.List {
 		if err := t.block.Env.Doubt(ctx, doubt); err != nil {
 			return err

@@ -35,7 +35,7 @@ func New(env *sdk.Env, s snapshot.Settings, d tables.Dialect, feed Feed, earlier
 	copier := snapshot.NewFollowed(env, s, d)
 	return &Source{
 		env: env, dialect: d, feed: feed, copier: copier,
-		session: session{feeds: newSuccession(env, d, feed, earlier), planner: copier, link: tables.Link{Dialect: d}},
+		session: session{feeds: newSuccession(env, s, d, feed, earlier), planner: copier, link: tables.Link{Dialect: d}},
 	}, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -51,12 +52,17 @@ type succession struct {
 	dialect tables.Dialect
 	feed    Feed
 	earlier []Predecessor
+	// query is set if the block now reads a query, in place of tables.
+	query bool
 	// absent has those that have been found not to be present, and handed those that this call from xflow has taken over from.
 	absent, handed map[Predecessor]bool
 }
 
-func newSuccession(env *sdk.Env, d tables.Dialect, feed Feed, earlier []Predecessor) *succession {
-	return &succession{env: env, dialect: d, feed: feed, earlier: earlier, absent: map[Predecessor]bool{}, handed: map[Predecessor]bool{}}
+func newSuccession(env *sdk.Env, s snapshot.Settings, d tables.Dialect, feed Feed, earlier []Predecessor) *succession {
+	return &succession{
+		env: env, dialect: d, feed: feed, earlier: earlier, query: s.Query != "",
+		absent: map[Predecessor]bool{}, handed: map[Predecessor]bool{},
+	}
 }
 
 // rewind starts a call from xflow, and reports whether the reader must be dropped.
@@ -92,12 +98,19 @@ func (s *succession) Prepare(ctx context.Context, conn tables.Conn, planner Plan
 	if err != nil || old == nil {
 		return next, err
 	}
-	last, err := old.Prepare(ctx, conn, planner)
+	last, err := s.lastReader(ctx, conn, planner, old)
 	if err != nil {
 		closeReader(next)
 		return nil, fmt.Errorf("take over from mode %q, which xflow detach would give up: %w", old.Name(), err)
 	}
-	return &handover{Reader: last, env: s.env, old: old, next: next, done: func() { s.handed[old] = true }}, nil
+	return &handover{Reader: last, old: old, next: next, done: func() { s.handed[old] = true }}, nil
+}
+
+func (s *succession) lastReader(ctx context.Context, conn tables.Conn, planner Planner, old Predecessor) (Reader, error) {
+	if _, versions := old.(Versioner); s.query || (s.env.Versioned && !versions) {
+		return abandoner{env: s.env, mode: old.Name()}, nil
+	}
+	return old.Prepare(ctx, conn, planner)
 }
 
 // predecessor returns one that is present, or nil.

@@ -62,6 +62,7 @@ func (s *surveyor) survey(ctx context.Context, planner capture.Planner) (*site, 
 	}
 	for _, t := range at.followed {
 		t.record.legacy().Describe(t.Unit)
+		tables.SetFromLog(&t.Sent)
 	}
 	return at, plan.Report(ctx, s.block.env)
 }
