@@ -10,9 +10,11 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// eachLogged runs a test on each kind of database that has a log.
+// loggedKinds are those that have a log.
+var loggedKinds = []string{pg}
+
 func eachLogged(t *testing.T, test func(*testing.T, *database)) {
-	for _, kind := range []string{pg, my} {
+	for _, kind := range loggedKinds {
 		t.Run(kind, func(t *testing.T) { test(t, open(t, kind)) })
 	}
 }

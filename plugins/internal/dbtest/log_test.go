@@ -164,11 +164,25 @@ func TestLogThatIsAheadOfARestoredStateIsHealed(t *testing.T) {
 	f.want("insert t 2,b")
 }
 
+func TestLogIsHealedAfterALostStateButNotAnUnfinishedSetUp(t *testing.T) {
+	d := open(t, pg)
+	d.sql(plainTable)
+	f := d.logged()
+	wantError(t, f.try(0), "crash")
+	f.switchTo("log", nil)
+	f.wantCopied("t")
+	f.wantHeals("")
+	must(t, f.source.(io.Closer).Close())
+	f = d.logged()
+	f.wantCopied("t")
+	f.wantHeals("*")
+}
+
 func TestLogIsGivenUpAtItsLimitWhileReadIsBlocked(t *testing.T) {
 	d := open(t, pg)
 	d.sql("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE bulk (v text)")
 	f := d.feed()
-	f.switchTo("log", settings{"tables": []string{"t"}, "log_limit": "16MiB"})
+	f.switchTo("log", settings{"tables": []string{"t"}, "log_limit": 16 << 20})
 	f.read()
 	d.sql("INSERT INTO t VALUES (1)")
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -294,7 +308,7 @@ func (p peer) linkByLog(dir, pipeline string, to peer) *mirror {
 }
 
 func TestLogFeedsACircleWithoutLooping(t *testing.T) {
-	a, b := peer{open(t, pg), "a"}, peer{open(t, my), "b"}
+	a, b := peer{open(t, pg), "a"}, peer{open(t, loggedKinds[len(loggedKinds)-1]), "b"}
 	a.sql(plainTable + "; INSERT INTO t VALUES (1, 'first')")
 	b.sql(plainTable)
 	dir := t.TempDir()

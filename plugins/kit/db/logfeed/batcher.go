@@ -27,6 +27,9 @@ type batcher struct {
 	// rows counts the changes in the batch. before is the batch's extent when the open transaction began.
 	rows   int
 	before extent
+	// tables has those that it has changes of, and reread is set if any of its rows was read again.
+	tables map[*followed]bool
+	reread bool
 }
 
 // An extent is how much of a batch is filled.
@@ -34,7 +37,10 @@ type extent struct{ rows, bytes int }
 
 func newBatcher(env *sdk.Env, from position) *batcher {
 	limits := sdk.Limits{Rows: max(env.Batch.Rows, 1), Bytes: max(env.Batch.Bytes, 1)}
-	return &batcher{limits: limits, packer: capture.NewPacker(env), at: from.Position, split: from.Split, counts: map[*followed]int64{}}
+	return &batcher{
+		limits: limits, packer: capture.NewPacker(env), at: from.Position, split: from.Split,
+		counts: map[*followed]int64{}, tables: map[*followed]bool{},
+	}
 }
 
 // add packs a step, and reports whether the batch is full. If the step is lacking, its rows are in present.
@@ -55,6 +61,9 @@ func (b *batcher) add(s *step, present *capture.Lookup) (full bool, err error) {
 
 func (b *batcher) pack(s *step, present *capture.Lookup) error {
 	b.rows++
+	if s.table != b.last {
+		b.tables[s.table] = true
+	}
 	if s.number > 0 {
 		if s.table != b.last {
 			b.keepCount()
@@ -65,6 +74,7 @@ func (b *batcher) pack(s *step, present *capture.Lookup) error {
 	if !s.lacking {
 		return b.packer.Add(t, s.row)
 	}
+	b.reread = true
 	if err := present.Pack(b.packer, t, s.row, s.unsure); err != nil {
 		return err
 	}
@@ -116,5 +126,7 @@ func (b *batcher) flush(ctx context.Context, l *ledger, emit capture.Emit) error
 	}
 	l.position.Position, l.position.Split = b.at, b.split
 	b.rows, b.before = 0, extent{}
+	b.last, b.reread = nil, false
+	clear(b.tables)
 	return l.emit(ctx, b.packer.Take(), emit)
 }

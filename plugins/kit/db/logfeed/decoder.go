@@ -42,8 +42,10 @@ type decoder struct {
 	// trail is that of the transaction's next changes, and looped is set if they have been through this pipeline.
 	trail  string
 	looped bool
-	// unseen is set while something has been passed over that a copy or a healing must see.
+	// unseen is set while something has been passed that a copy, a healing or a look at the catalog must see.
 	unseen bool
+	// outdated is set if the catalog may have changed after the survey.
+	outdated bool
 }
 
 type count struct {
@@ -147,7 +149,10 @@ func (d *decoder) unknown(e *Event) {
 func (d *decoder) schema(ctx context.Context, e *Event) error {
 	c := d.ledger.catalog
 	if len(e.Renames) == 0 || d.begin <= c.Scanned || !d.ledger.anyAnonymous() {
-		return d.site.checkSchema(ctx, d.stream, d.begin)
+		// The shape is checked once for each batch, before that is emitted.
+		d.site.altered, d.unseen = true, true
+		d.outdated = d.outdated || d.begin > d.site.surveyed
+		return nil
 	}
 	// Two tables that are alike may have swapped names, and left the shape as it was.
 	if err := d.stream.Visible(ctx); err != nil {
@@ -158,7 +163,7 @@ func (d *decoder) schema(ctx context.Context, e *Event) error {
 	return capture.ErrReplan
 }
 
-// await returns once all that was passed over is visible.
+// await returns once all that is unseen is visible.
 func (d *decoder) await(ctx context.Context) error {
 	if !d.unseen {
 		return nil

@@ -26,7 +26,7 @@ type follower struct {
 func newFollower(at *site, l *ledger, w *watcher, s Stream) *follower {
 	return &follower{
 		site: at, ledger: l, watcher: w, stream: s, decoder: newDecoder(at, l, s), batcher: newBatcher(at.block.env, l.position),
-		rereader: &rereader{site: at, stream: s, unchecked: map[*followed]bool{}},
+		rereader: &rereader{site: at, stream: s},
 	}
 }
 
@@ -45,8 +45,8 @@ func (f *follower) drain(ctx context.Context, emit capture.Emit) error {
 	if err != nil {
 		return err
 	}
-	// What came before the survey is emitted by itself. A later change to the catalog discards the batch in hand,
-	// and a database whose catalog keeps changing would otherwise never have one emitted.
+	// What came before the survey is emitted by itself. A later change to a table discards the batch in hand,
+	// and a table that keeps changing would otherwise never have one emitted.
 	for _, end := range []uint64{min(f.site.surveyed, target), target} {
 		if err := f.readTo(ctx, end, emit); err != nil {
 			return err
@@ -57,7 +57,15 @@ func (f *follower) drain(ctx context.Context, emit capture.Emit) error {
 			}
 		}
 	}
-	return f.decoder.await(ctx)
+	if err := f.decoder.await(ctx); err != nil {
+		return err
+	}
+	outdated := f.decoder.outdated && (f.site.altered || f.site.reshaped)
+	f.decoder.outdated = false
+	if outdated {
+		return f.site.checkShape(ctx)
+	}
+	return nil
 }
 
 // readTo packs the transactions up to an offset, and emits the batches that they fill.
@@ -91,11 +99,14 @@ func (f *follower) readTo(ctx context.Context, end uint64, emit capture.Emit) er
 }
 
 func (f *follower) flush(ctx context.Context, emit capture.Emit) error {
-	if err := f.rereader.vouch(ctx); err != nil {
-		return err
-	}
 	if err := f.decoder.await(ctx); err != nil {
 		return err
+	}
+	// Asked after the rows were read, this vouches for them all.
+	if f.site.altered || f.site.reshaped || f.batcher.reread {
+		if err := f.site.checkTables(ctx, f.batcher.tables); err != nil {
+			return err
+		}
 	}
 	if err := f.batcher.flush(ctx, f.ledger, emit); err != nil {
 		return err

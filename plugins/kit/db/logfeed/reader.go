@@ -1,6 +1,7 @@
 package logfeed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -54,7 +55,7 @@ func (r *reader) Units() []*snapshot.Unit {
 // Resume implements [capture.Reader]. The feed has already gone back to the stored position.
 func (r *reader) Resume(ctx context.Context) error {
 	fresh := !r.recorded
-	if (fresh || r.woken) && time.Since(r.site.checked) < shapeEvery {
+	if (fresh || r.woken) && !r.site.reshaped && time.Since(r.site.checked) < shapeEvery {
 		return nil
 	}
 	return r.site.checkShape(ctx)
@@ -90,9 +91,15 @@ func (r *reader) Read(ctx context.Context, emit capture.Emit) error {
 		return r.judge(ctx, err)
 	}
 	f := r.follower
-	if err := f.drain(ctx, emit); err != nil {
-		return r.judge(ctx, err)
+	var refusal error
+	err := f.drain(ctx, func(b *sdk.Batch, c sdk.Checkpoint) error {
+		refusal = emit(b, c)
+		return refusal
+	})
+	if err != nil {
+		return cmp.Or(refusal, r.judge(ctx, err))
 	}
+	r.site.renewed = false
 	if f.moved() && (!woken || time.Since(f.flushed) >= progressEvery) {
 		return f.flush(ctx, emit)
 	}
@@ -120,9 +127,9 @@ func (r *reader) judge(ctx context.Context, err error) error {
 	}
 	if lost, ok := errors.AsType[*LostError](err); ok {
 		r.ledger.lost = lost.Cause
-		return capture.ErrReplan
 	}
-	if r.watcher.releases.Load() != r.releases {
+	// A log that is lost as soon as it is started holds the stream.
+	if r.watcher.releases.Load() != r.releases || (r.ledger.lost != "" && !r.site.renewed) {
 		return capture.ErrReplan
 	}
 	return err

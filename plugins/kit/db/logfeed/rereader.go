@@ -2,6 +2,7 @@ package logfeed
 
 import (
 	"context"
+	"time"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
@@ -17,8 +18,6 @@ type rereader struct {
 	held []step
 	// lacking counts the steps that are, and bytes is about the size of all.
 	lacking, bytes int
-	// unchecked has the tables that have been read since their marks were last looked at.
-	unchecked map[*followed]bool
 }
 
 // wants reports whether a step must be given to hold.
@@ -53,17 +52,16 @@ func (r *rereader) release(ctx context.Context, f func(*step, *capture.Lookup) e
 		return err
 	}
 	// A query of a table that has been altered may fail.
-	if err := r.site.checkLately(ctx, some); err != nil {
-		return err
+	if at := r.site; at.altered || at.reshaped || time.Since(at.checked) > time.Second {
+		if err := at.checkTables(ctx, some); err != nil {
+			return err
+		}
 	}
 	if err := present.Read(ctx, r.site.conn); err != nil {
 		return err
 	}
 	r.pace.Note(present, r.site.block.env.Batch.Bytes)
 	for i := range r.held {
-		if r.held[i].lacking {
-			r.unchecked[r.held[i].table] = true
-		}
 		if err := f(&r.held[i], present); err != nil {
 			return err
 		}
@@ -80,13 +78,4 @@ func movedFrom(s step) []sdk.Value {
 		return s.row.Old
 	}
 	return nil
-}
-
-// vouch makes sure that the rows which have been read were those of the tables that the site describes.
-func (r *rereader) vouch(ctx context.Context) error {
-	if len(r.unchecked) == 0 {
-		return nil
-	}
-	defer clear(r.unchecked)
-	return r.site.checkTables(ctx, r.unchecked)
 }

@@ -3,6 +3,7 @@ package logfeed
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"time"
 
@@ -18,13 +19,16 @@ type site struct {
 	log   Log
 	// followed has the tables in the order of their copies.
 	followed []*followed
-	// trails is the loads' table of positions, if it is read too.
+	// loaded is set if the database has the loads' table of positions, and trails is that table if it can be read.
+	loaded bool
 	trails *tables.Table
-	// shape is [Catalog.Shape] at the survey. It was last found the same at the time checked,
-	// and that vouches for every transaction up to the offset vouched.
+	// shape is [Catalog.Shape] at the survey. It was last found the same at the time checked.
 	shape   string
 	checked time.Time
-	vouched uint64
+	// altered is set if the stream has shown a change to the catalog since then, and reshaped once the shape is known to differ.
+	altered, reshaped bool
+	// renewed is set if the survey started the log anew because a stream had found it lost.
+	renewed bool
 	// surveyed is the end of the log after the survey.
 	surveyed uint64
 }
@@ -56,54 +60,52 @@ func (at *site) checkShape(ctx context.Context) error {
 		return capture.ErrReplan
 	}
 	at.checked = time.Now()
+	at.altered = false
 	return nil
 }
 
-// checkSchema is for a [Schema] event, in the transaction that began at an offset.
-func (at *site) checkSchema(ctx context.Context, s Stream, begin uint64) error {
-	if begin <= at.vouched {
-		return nil
-	}
-	if err := s.Visible(ctx); err != nil {
-		return err
-	}
-	if err := at.checkShape(ctx); err != nil {
-		return err
-	}
-	at.vouched = begin
-	return nil
-}
-
-// checkLately is checkTables, unless the shape has just been checked.
-func (at *site) checkLately(ctx context.Context, some map[*followed]bool) error {
-	if time.Since(at.checked) < time.Second {
-		return nil
-	}
-	return at.checkTables(ctx, some)
-}
-
-// checkTables is checkShape for only some tables, so that changes to others cannot keep their rows from being sent.
+// checkTables is checkShape for only some tables, so that a catalog which keeps changing elsewhere cannot keep
+// their rows from being sent. The table of trails counts too, since without it a load's changes pass for the application's.
 func (at *site) checkTables(ctx context.Context, some map[*followed]bool) error {
-	if err := at.checkShape(ctx); !errors.Is(err, capture.ErrReplan) {
-		return err
+	if !at.reshaped {
+		if err := at.checkShape(ctx); !errors.Is(err, capture.ErrReplan) {
+			return err
+		}
+		at.reshaped = true
 	}
 	refs, err := at.conn.Tables(ctx)
 	if err != nil {
 		return err
 	}
+	if _, loaded := tables.Named(refs, tables.Positions); loaded != at.loaded {
+		return capture.ErrReplan
+	}
 	for t := range some {
-		if _, found := tables.Named(refs, t.Local.Name); !found {
+		ref, found := tables.Named(refs, t.Local.Name)
+		if !found {
 			return capture.ErrReplan
 		}
-		now, err := readMarks(ctx, at.log, t.Local)
-		if err != nil {
+		if err := at.checkTable(ctx, t, ref); err != nil {
 			return err
-		}
-		if !reflect.DeepEqual(now, t.record.Marks) {
-			return capture.ErrReplan
 		}
 	}
 	return nil
+}
+
+func (at *site) checkTable(ctx context.Context, t *followed, ref tables.Ref) error {
+	local, err := at.conn.Describe(ctx, ref)
+	if err != nil {
+		return fmt.Errorf("describe table %q: %w", ref.Name, err)
+	}
+	t.Narrow(local)
+	if !t.record.Describes(local) {
+		return capture.ErrReplan
+	}
+	now, err := readMarks(ctx, at.log, local)
+	if err == nil && !reflect.DeepEqual(now, t.record.Marks) {
+		return capture.ErrReplan
+	}
+	return err
 }
 
 // readMarks returns them as a record would give them back.

@@ -129,6 +129,8 @@ func (r *reader) Inherit(ctx context.Context, legacies map[string]capture.Legacy
 		if l, ok := legacies[t.Sent.Name]; ok {
 			t.record.Copy, t.record.Recopied = l.Copy, l.Recopied
 			t.record.FormerNames, t.record.Dropped = l.FormerNames, l.Dropped
+			// No copy will cover what came before the survey.
+			t.record.Void = 0
 			r.ledger.put(t.record)
 		}
 	}
