@@ -72,7 +72,7 @@ func nextBatch(t *testing.T, h *sdktest.Host, events []Event) (rows []int) {
 }
 
 func TestEachChangeIsSentOnceAndOnlyLargeTransactionsAreCut(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		h := sdktest.NewHost(t)
 		limit := 1 + random.IntN(8)

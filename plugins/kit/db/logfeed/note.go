@@ -1,6 +1,18 @@
 package logfeed
 
-import "github.com/xflow-etl/xflow/internal/disk"
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/xflow-etl/xflow/internal/disk"
+	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
 
 // noteName is that of the file which holds a block's [note].
 const noteName = "captures-1.json"
@@ -71,4 +83,3 @@ func removeNote(env *sdk.Env) error {
 	}
 	return os.Remove(filepath.Join(env.DataDir, noteName))
 }
-

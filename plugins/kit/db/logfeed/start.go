@@ -1,5 +1,11 @@
 package logfeed
 
+import (
+	"cmp"
+	"context"
+	"time"
+)
+
 // A restart says whether a survey has had to start the log anew.
 type restart int
 

@@ -1,7 +1,6 @@
 package logfeed
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
