@@ -46,7 +46,7 @@ type loadSettings struct {
 
 type extractSettings struct {
 	server
-	Mode string `xflow:"mode" default:"changes" choices:"changes,log,cursor,copy" role:"copies=copy" doc:"How to follow changes after a first copy: by triggers, by the binary log or by a cursor. Or only to copy."`
+	Mode string `xflow:"mode" default:"changes" choices:"changes,log,cursor,copy" role:"copies=copy,unversioned=log,unversioned=cursor" doc:"How to follow changes after a first copy: by triggers, by the binary log or by a cursor. Or only to copy."`
 	db.ExtractSettings
 	db.CursorSettings
 	BufferPerTable bool `xflow:"buffer_per_table" doc:"Give each table's triggers a buffer of their own, so that on MySQL 8 LOCK TABLES on one table delays no write to another."`

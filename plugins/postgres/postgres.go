@@ -40,13 +40,15 @@ type loadSettings struct {
 
 type extractSettings struct {
 	server
-	Mode string `xflow:"mode" default:"changes" choices:"changes,log,cursor,copy" role:"copies=copy" doc:"Whether to follow changes after a first copy, by triggers, from the server's log or by a cursor, or only to copy."`
+	Mode string `xflow:"mode" default:"changes" choices:"changes,log,cursor,copy" role:"copies=copy,unversioned=log,unversioned=cursor" doc:"Whether to follow changes after a first copy, by triggers, from the server's log or by a cursor, or only to copy."`
 	db.ExtractSettings
 	db.CursorSettings
 	logSettings
 }
 
-func (s extractSettings) Validate() error { return cmp.Or(s.check(), s.CheckMode(s.Mode, s.Settings, s.Captures(s.Mode))) }
+func (s extractSettings) Validate() error {
+	return cmp.Or(s.check(), s.CheckMode(s.Mode, s.Settings, s.Captures(s.Mode)))
+}
 
 func (s extractSettings) Open(env *sdk.Env, d db.Dialect) (sdk.Source, error) {
 	d = s.configure(d, env.Log)

@@ -34,7 +34,7 @@ type loadSettings struct {
 
 type extractSettings struct {
 	file
-	Mode string `xflow:"mode" default:"changes" choices:"changes,cursor,copy" role:"copies=copy" doc:"Whether to follow changes after a first copy, by triggers or by a cursor, or only to copy."`
+	Mode string `xflow:"mode" default:"changes" choices:"changes,cursor,copy" role:"copies=copy,unversioned=cursor" doc:"Whether to follow changes after a first copy, by triggers or by a cursor, or only to copy."`
 	db.ExtractSettings
 	db.CursorSettings
 	KeysOnly bool `xflow:"keys_only" doc:"Have the triggers store only keys, and read each row when it is sent. SQLite can then drop other columns."`

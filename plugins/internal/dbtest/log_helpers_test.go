@@ -10,12 +10,13 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// loggedKinds are those that have a log.
-var loggedKinds = []string{pg}
-
+// eachLogged runs a test on each kind of database that has a log.
 func eachLogged(t *testing.T, test func(*testing.T, *database)) {
-	for _, kind := range loggedKinds {
-		t.Run(kind, func(t *testing.T) { test(t, open(t, kind)) })
+	for _, kind := range []string{pg, my} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			test(t, open(t, kind))
+		})
 	}
 }
 

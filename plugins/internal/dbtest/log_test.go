@@ -309,7 +309,7 @@ func (p peer) linkByLog(dir, pipeline string, to peer) *mirror {
 }
 
 func TestLogFeedsACircleWithoutLooping(t *testing.T) {
-	a, b := peer{open(t, pg), "a"}, peer{open(t, loggedKinds[len(loggedKinds)-1]), "b"}
+	a, b := peer{open(t, pg), "a"}, peer{open(t, my), "b"}
 	a.sql(plainTable + "; INSERT INTO t VALUES (1, 'first')")
 	b.sql(plainTable)
 	dir := t.TempDir()

@@ -97,6 +97,7 @@ func (at *site) checkTable(ctx context.Context, t *followed, ref tables.Ref) err
 	if err != nil {
 		return fmt.Errorf("describe table %q: %w", ref.Name, err)
 	}
+	t.Narrow(local)
 	if !t.record.Describes(local) {
 		return capture.ErrReplan
 	}
