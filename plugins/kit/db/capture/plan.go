@@ -41,8 +41,17 @@ func NewWholePlan(ctx context.Context, conn tables.Conn, planner Planner, known 
 	return p, nil
 }
 
-// NewPlan is [NewWholePlan] without the tables whose changes no feed can follow.
+// NewPlan is [NewKeyedPlan] without the tables that cannot take part in a transaction.
 func NewPlan(ctx context.Context, conn tables.Conn, planner Planner, known []tables.Ref) (*Plan, error) {
+	return newPlan(ctx, conn, planner, known, func(t *tables.Table) string { return t.Unsafe })
+}
+
+// NewKeyedPlan is [NewWholePlan] without the tables that have no key, whose changes no feed can follow.
+func NewKeyedPlan(ctx context.Context, conn tables.Conn, planner Planner, known []tables.Ref) (*Plan, error) {
+	return newPlan(ctx, conn, planner, known, func(*tables.Table) string { return "" })
+}
+
+func newPlan(ctx context.Context, conn tables.Conn, planner Planner, known []tables.Ref, faultOf func(*tables.Table) string) (*Plan, error) {
 	p, err := NewWholePlan(ctx, conn, planner, known)
 	if err != nil {
 		return nil, err
@@ -50,7 +59,7 @@ func NewPlan(ctx context.Context, conn tables.Conn, planner Planner, known []tab
 	units := p.Units
 	p.Units = nil
 	for _, u := range units {
-		fault := u.Local.Unsafe
+		fault := faultOf(u.Local)
 		if u.Local.Key() == nil {
 			fault = `has no primary key, nor a unique index on NOT NULL columns, so its changes cannot be followed; ` +
 				`give it one, name the other tables in tables, or set mode = "copy"`

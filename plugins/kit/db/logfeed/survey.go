@@ -84,7 +84,7 @@ func (s *surveyor) plan(ctx context.Context, planner capture.Planner, at *site) 
 			known = append(known, tables.Ref{Name: r.Table})
 		}
 	}
-	plan, err := capture.NewPlan(ctx, s.conn, planner, known)
+	plan, err := capture.NewKeyedPlan(ctx, s.conn, planner, known)
 	if err != nil {
 		return nil, err
 	}
