@@ -47,6 +47,8 @@ func TestPrivateAuthorityAndClientCertificate(t *testing.T) {
 	defer conn.Close()
 	must(tables.Run(t.Context(), conn, "ALTER USER "+rig.DatabaseUser+"@'127.0.0.1' REQUIRE X509"))
 
+	t.Run("log", func(t *testing.T) { testLogIsSecuredAsASessionIs(t, url, db.Authority) })
+
 	cert, key, err := db.Authority.Issue("client")
 	must(err)
 	stranger, err := rig.NewAuthority(t.TempDir())

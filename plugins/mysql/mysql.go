@@ -81,18 +81,23 @@ func (s extractSettings) Open(env *sdk.Env, d db.Dialect) (sdk.Source, error) {
 // Dialect returns the way to the database at address, which is a URL.
 func Dialect(address sdk.Secret) (tables.Dialect, error) { return server{URL: address}.Dialect() }
 
-func (s server) Dialect() (tables.Dialect, error) {
+func (s server) endpoint() (endpoint, error) {
 	config, err := parseURL(string(s.URL))
+	if err != nil {
+		return endpoint{}, err
+	}
+	config.TLSConfig, err = s.mode(config.TLSConfig)
+	return endpoint{config: config, tls: s.tlsSettings}, err
+}
+
+func (s server) Dialect() (tables.Dialect, error) {
+	e, err := s.endpoint()
 	if err != nil {
 		return tables.Dialect{}, sdk.Invalid(err)
 	}
-	if config.TLSConfig, err = s.mode(config.TLSConfig); err != nil {
-		return tables.Dialect{}, sdk.Invalid(err)
-	}
-	e := endpoint{config: config, tls: s.tlsSettings}
 	dog := watchdog.New(monitor{e})
 	return tables.Dialect{
-		Address: config.Addr + "/" + config.DBName,
+		Address: e.config.Addr + "/" + e.config.DBName,
 		Connect: func(ctx context.Context) (tables.Conn, error) { return e.connect(ctx, dog) },
 	}, nil
 }

@@ -35,7 +35,7 @@ func newFollower(ctx context.Context, s *scope, at position, out *outlet) (*foll
 		return nil, err
 	}
 	f := &follower{scope: s, out: out, at: at, history: history{set: gtids}, xa: xaLedger{list: at.Prepared}}
-	f.reader, f.stamp, err = s.server.open(ctx, at.point)
+	f.reader, f.stamp, err = s.server.open(ctx, at.point, true)
 	return f, err
 }
 

@@ -85,7 +85,7 @@ func (l *Log) Start(ctx context.Context) (logfeed.Place, error) {
 
 // stampOf returns the [point.Stamp] of a point's file.
 func (s Server) stampOf(ctx context.Context, p point) (uint64, error) {
-	r, stamp, err := s.open(ctx, p)
+	r, stamp, err := s.open(ctx, p, false)
 	if err != nil {
 		return 0, err
 	}
@@ -94,8 +94,8 @@ func (s Server) stampOf(ctx context.Context, p point) (uint64, error) {
 }
 
 // open starts a dump, and reads up to the event that describes its first file.
-func (s Server) open(ctx context.Context, p point) (_ *dump.Reader, stamp uint64, err error) {
-	r, err := s.Open(ctx, p.File, p.Offset)
+func (s Server) open(ctx context.Context, p point, follow bool) (_ *dump.Reader, stamp uint64, err error) {
+	r, err := s.Open(ctx, dump.Request{File: p.File, Offset: p.Offset, Follow: follow})
 	if err != nil {
 		return nil, 0, err
 	}

@@ -82,14 +82,6 @@ func (s *scope) concerned(name sqltext.Name) []int {
 	return s.indexes(append(s.family.beyond(disturbance{table: name}), name)...)
 }
 
-func (s *scope) declaration(ctx context.Context, name sqltext.Name) (d image.Declaration, err error) {
-	err = s.use(ctx, func(conn session) error {
-		d, err = conn.declaration(ctx, name)
-		return err
-	})
-	return d, err
-}
-
 // A table is a member of the family, as some of the log lays it out.
 type table struct {
 	name        sqltext.Name
@@ -113,17 +105,17 @@ func (s *scope) bind(ctx context.Context, m image.TableMap) (*table, error) {
 	if t := s.bound[name]; t != nil && bytes.Equal(t.description, m.Columns) {
 		return t, nil
 	}
-	declared, err := s.declaration(ctx, name)
+	var declared image.Declaration
+	err := s.use(ctx, func(conn session) (err error) {
+		declared, err = conn.declaration(ctx, name)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
 	t := &table{name: name, description: m.Columns, index: -1}
 	s.bound[name] = t
-	var flaw error
-	if t.layout, flaw = image.NewLayout(m, declared, s.server.MariaDB); flaw != nil {
-		t.unreadable = flaw.Error()
-	}
-	if t.layout == nil {
+	if t.layout, t.unreadable = image.NewLayout(m, declared, s.server.MariaDB); t.layout == nil {
 		return t, nil
 	}
 	for _, key := range s.family.keys[name] {
@@ -188,4 +180,19 @@ func (s *scope) local(name sqltext.Name) string {
 		return strings.ToLower(name.Table)
 	}
 	return name.Table
+}
+
+// rewrites reports whether a statement may have left a member with other rows than its events say.
+func (s *scope) rewrites(statement *sqltext.Statement, name sqltext.Name) bool {
+	if statement.Kind != sqltext.Define {
+		return true
+	}
+	i, listed := s.listed[name]
+	if !listed {
+		return false
+	}
+	t := s.list[i]
+	// The index may be what made the key unique. The column may be added again before the catalogue is looked at, and seem never to have gone.
+	return (statement.DropsIndex && t.Primary == nil) ||
+		slices.ContainsFunc(t.Columns, func(c *tables.Column) bool { return overlap(statement.DroppedColumns, []string{c.Name}) })
 }

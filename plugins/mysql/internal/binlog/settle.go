@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/xflow-etl/xflow/internal/pause"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/mysql/internal/sqltext"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -86,4 +88,28 @@ func (s session) committing(ctx context.Context) (int, error) {
 	}
 	owned, err := s.value(ctx, "SELECT @@global.gtid_owned")
 	return anonymous + strings.Count(owned, "#"), err
+}
+
+// awaitXA waits for an XA COMMIT that is in MariaDB's log to reach the engine, which settle does not see.
+// That takes a moment, so a transaction that is still listed after a while is a later one with the same XID.
+func (s session) awaitXA(ctx context.Context, xid string) error {
+	const patience, notPreparable = 2 * time.Second, 1295
+	for wait := time.Millisecond; wait < patience; wait *= 2 {
+		rows, err := tables.Texts(ctx, s, "XA RECOVER")
+		if number(err) == notPreparable {
+			// Before 10.6.
+			return nil
+		}
+		listed := slices.ContainsFunc(rows, func(row []string) bool {
+			size, _ := strconv.Atoi(row[1])
+			return size <= len(row[3]) && xid == sqltext.XID(row[3][:size], row[3][size:], row[0])
+		})
+		if err != nil || !listed {
+			return err
+		}
+		if !pause.For(ctx, wait) {
+			return ctx.Err()
+		}
+	}
+	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/logfeed"
 	"github.com/xflow-etl/xflow/plugins/mysql/internal/dump"
@@ -90,7 +89,10 @@ func (t *translator) apply(ctx context.Context, s step, undone bool) error {
 	switch {
 	case s.unknown != "":
 		// It may also have made a table, as CREATE TABLE … SELECT does.
-		return errors.Join(t.schema(ctx, nil), t.unknown(ctx, s.unknown, logfeed.AllTables))
+		if err := t.schema(ctx, nil); err != nil {
+			return err
+		}
+		return t.unknown(ctx, s.unknown, logfeed.AllTables)
 	case s.statement != nil:
 		return t.applyStatement(ctx, s.statement)
 	case s.table.layout == nil:
@@ -202,37 +204,15 @@ func (t *translator) applyStatement(ctx context.Context, s *sqltext.Statement) e
 		return nil
 	}
 	for _, name := range members {
-		rewritten, err := t.rewrites(ctx, s, name)
-		if err == nil && rewritten {
-			err = errors.Join(
-				t.unknown(ctx, "it was altered, renamed or replaced by a statement that can change rows without logging them", t.scope.indexes(name)...),
-				t.unknown(ctx, "a table that cascades to it was altered, renamed or replaced", t.scope.concerned(name)...))
+		if !t.scope.rewrites(s, name) {
+			continue
 		}
-		if err != nil {
+		if err := t.unknown(ctx, "it was altered, renamed or replaced by a statement that can change rows without logging them", t.scope.indexes(name)...); err != nil {
+			return err
+		}
+		if err := t.unknown(ctx, "a table that cascades to it was altered, renamed or replaced", t.scope.concerned(name)...); err != nil {
 			return err
 		}
 	}
 	return t.scope.refresh(ctx)
-}
-
-// rewrites reports whether a statement may have left a member with other rows than its events say.
-func (t *translator) rewrites(ctx context.Context, s *sqltext.Statement, name sqltext.Name) (bool, error) {
-	i, listed := t.scope.listed[name]
-	switch {
-	case s.Kind != sqltext.Define:
-		return true, nil
-	case !listed:
-		return false, nil
-	case s.DropsIndex && t.scope.list[i].Primary == nil:
-		// It may have been the one that made the key unique.
-		return true, nil
-	case len(s.DroppedColumns) == 0:
-		return false, nil
-	}
-	// A column that has been added again since looks as if it had never gone.
-	declared, err := t.scope.declaration(ctx, name)
-	return slices.ContainsFunc(s.DroppedColumns, func(column string) bool {
-		_, exists := declared.Columns[strings.ToLower(column)]
-		return exists
-	}), err
 }

@@ -78,10 +78,15 @@ func (x *xaLedger) commit(ctx context.Context, t *translator, xid string) error 
 	if !known {
 		return t.unknown(ctx, cause, logfeed.AllTables)
 	}
+	if t.scope.server.MariaDB && (!held || len(rows.steps) > 0) {
+		if err := t.scope.use(ctx, func(conn session) error { return conn.awaitXA(ctx, xid) }); err != nil {
+			return err
+		}
+	}
 	if held {
 		return t.drain(ctx, &group{ended: true, undone: p.Undone}, rows.steps)
 	}
-	r, _, err := t.scope.server.open(ctx, p.point)
+	r, _, err := t.scope.server.open(ctx, p.point, false)
 	if _, lost := errors.AsType[*logfeed.LostError](err); lost {
 		return t.unknown(ctx, cause, logfeed.AllTables)
 	} else if err != nil {

@@ -34,20 +34,29 @@ type Server struct {
 	Login func(context.Context) (*client.Conn, error)
 }
 
-// Open starts a dump, which ends with ctx. The file is "" for the first. A refusal comes with the first events.
-func (s Server) Open(ctx context.Context, file string, offset uint64) (*Reader, error) {
+// A Request says what to read.
+type Request struct {
+	// File is "" for the first.
+	File   string
+	Offset uint64
+	// Follow has the server wait for more at the end of the log. It then outlasts its reader by a heartbeat or two.
+	Follow bool
+}
+
+// Open starts a dump, which ends with ctx. A refusal comes with the first events.
+func (s Server) Open(ctx context.Context, from Request) (*Reader, error) {
 	conn, err := s.Login(ctx)
 	if err != nil {
 		return nil, err
 	}
 	socket := conn.Conn.Conn
-	r := &Reader{socket: socket, skipTo: offset}
+	r := &Reader{socket: socket, skipTo: from.Offset}
 	r.release = context.AfterFunc(ctx, func() { _ = socket.Close() })
 	patience := max(6*watchdog.Interval, 3*time.Second)
 	r.packets.in = bufio.NewReaderSize(timed{socket, patience}, 64<<10)
 	err = socket.SetDeadline(time.Now().Add(patience))
 	if err == nil {
-		err = request(conn, s.command(file, offset), patience/20)
+		err = request(conn, s.command(from), patience/20)
 	}
 	if err == nil {
 		err = socket.SetDeadline(time.Time{})
@@ -71,12 +80,13 @@ func request(conn *client.Conn, command []byte, heartbeat time.Duration) error {
 }
 
 // command returns the packet that starts a dump, with room for its header.
-func (s Server) command(file string, offset uint64) []byte {
+func (s Server) command(from Request) []byte {
 	// A server ends a dump when another has the same ID. People choose small ones, or IP addresses, which lie below these.
 	const leastID = 0xe0000000
 	id := leastID + rand.Uint32N(math.MaxUint32-leastID)
 	order := binary.LittleEndian
 	packet := make([]byte, 4)
+	offset := from.Offset
 	if offset < FirstOffset || offset > math.MaxUint32 {
 		// The protocol cannot express it, so the reader passes over what comes before.
 		offset = FirstOffset
@@ -84,11 +94,14 @@ func (s Server) command(file string, offset uint64) []byte {
 	var flags uint16
 	if s.MariaDB {
 		// From 11.4 an event in a transaction has no offset, so each must be there to be counted.
-		flags = replication.BINLOG_SEND_ANNOTATE_ROWS_EVENT
+		flags |= replication.BINLOG_SEND_ANNOTATE_ROWS_EVENT
+	}
+	if !from.Follow {
+		flags |= replication.BINLOG_DUMP_NON_BLOCK
 	}
 	packet = append(packet, mysql.COM_BINLOG_DUMP)
 	packet = order.AppendUint32(packet, uint32(offset))
 	packet = order.AppendUint16(packet, flags)
 	packet = order.AppendUint32(packet, id)
-	return append(packet, file...)
+	return append(packet, from.File...)
 }

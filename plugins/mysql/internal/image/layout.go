@@ -2,7 +2,6 @@ package image
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -38,14 +37,14 @@ type Layout struct {
 	rowEnd int
 }
 
-// NewLayout returns an error, as a clause about the table, if its rows cannot be read at all.
-func NewLayout(m TableMap, table Declaration, mariaDB bool) (*Layout, error) {
+// NewLayout returns nil, and a clause about the table, if its rows cannot be read at all.
+func NewLayout(m TableMap, table Declaration, mariaDB bool) (_ *Layout, flaw string) {
 	columns, err := parseColumns(m.Columns, mariaDB)
 	if err != nil || len(columns) == 0 {
-		return nil, errors.New("the log describes it in a way that this version does not know")
+		return nil, "the log describes it in a way that this version does not know"
 	}
 	if columns[0].name == "" {
-		return nil, errors.New("rows of it were logged without the names of their columns, while binlog_row_metadata was not FULL")
+		return nil, "rows of it were logged without the names of their columns, while binlog_row_metadata was not FULL"
 	}
 	l := &Layout{columns: columns, table: table}
 	for i, col := range columns {
@@ -56,7 +55,7 @@ func NewLayout(m TableMap, table Declaration, mariaDB bool) (*Layout, error) {
 			// The log does not say how long these are.
 			declared := table.Columns[strings.ToLower(col.name)]
 			if mariaDB && !strings.Contains(declared.Type, "mariadb-5.3") {
-				return nil, errors.New("rows of it were logged with times in an old format, whose size is not known")
+				return nil, "rows of it were logged with times in an old format, whose size is not known"
 			}
 			_, numbers := tables.SplitType(declared.Type)
 			col.scale = min(tables.Number(numbers, 0, 0), maxScale)
@@ -64,9 +63,9 @@ func NewLayout(m TableMap, table Declaration, mariaDB bool) (*Layout, error) {
 	}
 	l.rowEnd = l.Index(table.RowEnd)
 	if table.RowEnd != "" && (l.rowEnd < 0 || columns[l.rowEnd].kind != mysql.MYSQL_TYPE_TIMESTAMP2) {
-		return nil, errors.New("its history cannot be told from its present rows in the log")
+		return nil, "its history cannot be told from its present rows in the log"
 	}
-	return l, nil
+	return l, ""
 }
 
 // Index returns the place of a column's cells, or -1.

@@ -1,6 +1,9 @@
 package sqltext
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // Kind says what a statement may have done.
 type Kind uint8
@@ -91,9 +94,14 @@ func parseXA(t tokens) Statement {
 	kinds := map[string]Kind{"START": XAStart, "END": XAEnd, "COMMIT": XACommit, "ROLLBACK": XARollback}
 	s := Statement{Kind: kinds[strings.ToUpper(t.word())]}
 	for len(t) > 0 && !t.starts("ONE PHASE") {
-		s.XID += t.word()
+		s.XID += strings.ToLower(t.word())
 	}
 	return s
+}
+
+// XID returns the [Statement.XID] of a transaction's three parts.
+func XID(global, branch, format string) string {
+	return fmt.Sprintf("x%x,x%x,%s", global, branch, format)
 }
 
 func names(t tokens, database string) (list []Name) {

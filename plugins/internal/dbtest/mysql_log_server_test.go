@@ -1,0 +1,194 @@
+package dbtest
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/xflow-etl/xflow/internal/rig"
+	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
+)
+
+// obey runs the statements that an error asks an administrator for.
+func obey(t *testing.T, err error) {
+	t.Helper()
+	wantError(t, err, "have an administrator run ")
+	for _, advice := range strings.Split(err.Error(), "have an administrator run ")[1:] {
+		advice, _, _ = strings.Cut(advice, ". Also")
+		advice, _, _ = strings.Cut(advice, ", and put")
+		must(t, mariaDBServer.Admin(advice))
+	}
+}
+
+func TestBinlogNamesWhatIsMissingWithItsRemedy(t *testing.T) {
+	d := open(t, my)
+	d.sql(plainTable + "; INSERT INTO t VALUES (1, 'a')")
+	reader, _ := d.account("SELECT ON " + d.name() + ".*")
+	d.setGlobal("binlog_format", "MIXED", "ROW")
+	d.setGlobal("binlog_row_image", "MINIMAL", "FULL")
+	d.setGlobal("binlog_row_metadata", "MINIMAL", "FULL")
+	d.setGlobal("binlog_expire_logs_seconds", "86400", "DEFAULT")
+	f := reader.logged()
+	err := f.try(-1)
+	wantError(t, err, "binlog_format is MIXED", "binlog_row_image is MINIMAL", "binlog_row_metadata is MINIMAL",
+		flavour("GRANT BINLOG MONITOR, REPLICATION SLAVE", "GRANT REPLICATION CLIENT, REPLICATION SLAVE"))
+	obey(t, err)
+	f.want("insert t 1,a")
+	f.wantLog("binlog_expire_logs_seconds = 604800")
+	d.sql("UPDATE t SET v = 'b'")
+	f.want("update t 1,b was 1,a")
+	d.want("SELECT table_name FROM information_schema.tables WHERE table_schema = database()", "t")
+}
+
+func TestBinlogThatIsLostIsHealed(t *testing.T) {
+	reset := flavour("RESET MASTER", "RESET BINARY LOGS AND GTIDS")
+	hasGTIDs := !mariaDBServer.IsMySQL || open(t, my).sql("SELECT @@gtid_mode") == "ON"
+	for name, c := range map[string]struct {
+		lose  func(*database)
+		cause string
+	}{
+		"purged": {func(*database) { must(t, mariaDBServer.PurgeLog()) }, "purged"},
+		"reset":  {func(d *database) { d.sql(reset) }, "was reset"},
+		"reset, and as long again": {func(d *database) {
+			// A file is known by the second in which it was made.
+			began := d.sql("SELECT now()")
+			rig.Eventually(time.Minute, func() bool { return d.sql("SELECT now()") != began })
+			d.sql(reset + "; " + series(20, "; ", "INSERT INTO t VALUES (-#, 'b')"))
+		}, "was reset"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := open(t, my)
+			admin := d.admin()
+			d.sql(plainTable)
+			admin.sql(reset + "; INSERT INTO t VALUES (0, 'a')")
+			f := d.begun(nil)
+			f.switchTo("log", nil)
+			d.sql("INSERT INTO t VALUES (1, 'a')")
+			c.lose(admin)
+			f.want("")
+			f.wantCause("*", c.cause)
+			d.sql("INSERT INTO t VALUES (2, 'c')")
+			f.want("insert t 2,c")
+		})
+	}
+	t.Run("purged once it was read", func(t *testing.T) {
+		d := open(t, my)
+		d.sql(plainTable)
+		f := d.begun(nil)
+		d.sql("INSERT INTO t VALUES (1, 'a')")
+		f.read()
+		f.switchTo("log", nil)
+		must(t, mariaDBServer.PurgeLog())
+		d.sql("INSERT INTO t VALUES (2, 'b')")
+		if !hasGTIDs {
+			f.wantCause("*", "purged")
+			return
+		}
+		f.want("insert t 2,b")
+		f.wantHeals("")
+	})
+}
+
+func TestBinlogThatFallsSilentFailsAndResumes(t *testing.T) {
+	usual := watchdog.Interval
+	watchdog.Interval = 100 * time.Millisecond
+	defer func() { watchdog.Interval = usual }()
+	d := open(t, my)
+	proxy, err := rig.StartProxy(mariaDBServer.Address)
+	must(t, err)
+	t.Cleanup(proxy.Close)
+	d.address = strings.Replace(d.address, mariaDBServer.Address, proxy.Address, 1) + "?tls=false"
+	d.sql(plainTable)
+	f := d.begun(nil)
+	d.sql("INSERT INTO t VALUES (1, 'a')")
+	f.want("insert t 1,a")
+	// Only the log's connection carries the row, and so falls silent first.
+	proxy.FreezeAt.Store(new("needle"))
+	d.sql("INSERT INTO t VALUES (2, 'needle')")
+	wantError(t, f.try(-1), "has stopped answering")
+	f.want("insert t 2,needle")
+	f.wantHeals("")
+}
+
+// A spareServer is one that a test may crash, and start with other options.
+type spareServer struct {
+	*rig.MariaDB
+	db *database
+	// admin is a session in db.
+	admin *database
+}
+
+func startSpareServer(t *testing.T) *spareServer {
+	server, err := rig.StartMariaDB(filepath.Join(t.TempDir(), my), rig.Fast, rig.Logical)
+	must(t, err)
+	t.Cleanup(server.Close)
+	s := &spareServer{MariaDB: server, db: open(t, my)}
+	s.db.address, err = server.Database()
+	must(t, err)
+	s.admin = s.db.adminAt(server)
+	return s
+}
+
+func (s *spareServer) start(options ...string) {
+	s.db.t.Helper()
+	must(s.db.t, s.StartWith(options...))
+	s.admin = s.db.adminAt(s.MariaDB)
+}
+
+func (s *spareServer) restart(options ...string) {
+	s.db.t.Helper()
+	must(s.db.t, s.Stop())
+	s.start(options...)
+}
+
+func TestBinlogFollowsAServerThroughRestarts(t *testing.T) {
+	s := startSpareServer(t)
+	must(t, s.Grant("PROCESS"))
+	s.admin.sql(plainTable + "; CREATE TABLE plain (id int PRIMARY KEY) ENGINE = MyISAM; INSERT INTO plain VALUES (1)")
+	durable := []string{"--sync-binlog=1", "--innodb-flush-log-at-trx-commit=1"}
+	f := s.db.begun(nil)
+	s.admin.sql("INSERT INTO t VALUES (1, 'a')")
+	s.restart(durable...)
+	s.admin.sql("INSERT INTO t VALUES (2, 'b')")
+	f.want("insert t 1,a; insert t 2,b")
+	f.wantHeals("")
+
+	s.Kill()
+	s.start(durable...)
+	f.wantCause("plain", "crashed")
+	s.Kill()
+	s.start()
+	f.wantCause("* plain", "sync_binlog")
+
+	f = s.db.begun(nil)
+	// MySQL knows itself by what this file holds.
+	must(t, os.RemoveAll(s.admin.sql("SELECT @@datadir")+"auto.cnf"))
+	s.restart("--server-id=2", "--binlog-ignore-db=mysql", "--log-slave-updates=0", flavour("--lower-case-table-names=1", "--replica-preserve-commit-order=0"))
+	f.wantCause("*", "failed over")
+
+	f = s.db.begun(nil)
+	f.wantLog("binlog-ignore-db")
+	s.admin.sql(flavour("TRUNCATE PLAIN", "TRUNCATE plain"))
+	if got := f.ops(); !strings.Contains(got, "truncate plain") {
+		t.Errorf("a truncation gives %q", got)
+	}
+	f = s.db.begun(settings{"tables": []string{"t"}})
+	s.admin.sql("USE mysql; TRUNCATE " + s.db.name() + ".t")
+	f.wantCause("t", "truncated")
+
+	host, port, _ := strings.Cut(mariaDBServer.Address, ":")
+	s.admin.sql(fmt.Sprintf(flavour(
+		"CHANGE MASTER TO MASTER_HOST = '%s', MASTER_PORT = %s, MASTER_USER = 'admin', MASTER_PASSWORD = '%s'; SET GLOBAL gtid_slave_pos = '0-1-1'; START SLAVE SQL_THREAD",
+		"CHANGE REPLICATION SOURCE TO SOURCE_HOST = '%s', SOURCE_PORT = %s, SOURCE_USER = 'admin', SOURCE_PASSWORD = '%s'"), host, port, rig.DatabasePassword))
+	wantError(t, f.try(-1), "the server is a replica", flavour("log_slave_updates = ON", "log_replica_updates = ON"))
+	if !s.IsMySQL {
+		s.admin.sql("STOP SLAVE")
+		f.wantCause("* t", "as a replica")
+	}
+
+	s.restart("--binlog-do-db=mysql")
+	wantError(t, f.try(-1), "add binlog-do-db = "+s.db.name())
+}
