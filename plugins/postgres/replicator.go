@@ -16,6 +16,9 @@ import (
 // replicationSettings leave a slot time to be made, and a heartbeat time to arrive, whatever the server's defaults are.
 var replicationSettings = []string{"statement_timeout = 0", "lock_timeout = 0", "wal_sender_timeout = '60s'"}
 
+// untimedSQL lets the server stay in a transaction that it is sending for as long as the outbox is full. Older ones lack the setting.
+const untimedSQL = `SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout'`
+
 // A replicator is a [walsender.Server].
 type replicator struct{ monitor }
 
@@ -36,7 +39,7 @@ func (r replicator) Dial(ctx context.Context, wrap func(io.Reader) io.Reader) (*
 	encoding := "client_encoding = " + escapedText(pg.ParameterStatus("server_encoding"))
 	settings := slices.Concat([]string{encoding}, pinnedSettings, keepAlives, replicationSettings)
 	nameSession := asAccount + "; SELECT " + sessionSQL + ", pid FROM pg_stat_get_activity(pg_backend_pid())"
-	row, err := firstRow(ctx, pg, "SET "+strings.Join(settings, "; SET ")+"; "+nameSession)
+	row, err := firstRow(ctx, pg, "SET "+strings.Join(settings, "; SET ")+"; "+untimedSQL+"; "+nameSession)
 	if err != nil {
 		return nil, errors.Join(err, pg.Close(ctx))
 	}

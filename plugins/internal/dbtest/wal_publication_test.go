@@ -117,3 +117,17 @@ func TestWALHealsAfterItsObjectsAreEdited(t *testing.T) {
 		f.detachWAL()
 	}
 }
+
+// What a transaction wrote before its table was published is in neither the copy nor the log.
+func TestWALPublishesNoTableThatIsBeingWritten(t *testing.T) {
+	d := open(t, pg)
+	d.sql(plainTable + "; CREATE TABLE u (id int PRIMARY KEY)")
+	f := d.walFeed(settings{"tables": []string{"t"}, "replica_identity": "keep"})
+	f.read()
+	slow := d.another()
+	slow.sql("BEGIN; INSERT INTO u VALUES (1)")
+	f.restartWAL(settings{"replica_identity": "keep"})
+	wantError(t, f.try(-1), "public.u", "a long transaction is using the table")
+	slow.sql("COMMIT")
+	f.want("insert u 1")
+}

@@ -54,7 +54,8 @@ type State struct {
 
 	// usual is set if its options are xflow's.
 	usual bool
-	// names has the members' quoted names, and narrowed those with a row filter or a list of columns.
+	// names has the quoted names of the members, but for xflow's own tables, which a load may add at
+	// any time. narrowed has the members with a row filter or a list of columns.
 	names    map[string]string
 	narrowed []string
 }
@@ -62,12 +63,12 @@ type State struct {
 const (
 	stateSQL = `SELECT oid, xmin, pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot
 		AND coalesce(to_jsonb(p) ->> 'pubgencols', 's') = 's' FROM pg_publication p WHERE pubname = ?`
-	membersSQL = `SELECT prrelid, r.oid, format('%I.%I', nspname, relname), coalesce(to_jsonb(r) ->> 'prattrs', to_jsonb(r) ->> 'prqual') IS NOT NULL
+	membersSQL = `SELECT prrelid, r.oid, format('%I.%I', nspname, relname), coalesce(to_jsonb(r) ->> 'prattrs', to_jsonb(r) ->> 'prqual') IS NOT NULL, relname
 		FROM pg_publication_rel r JOIN pg_class c ON c.oid = prrelid JOIN pg_namespace n ON n.oid = relnamespace WHERE prpubid = ?::oid`
 )
 
-// state reads all of the publication, or only the members that are a table or its partitions.
-func (p *Publication) state(ctx context.Context, only *tables.Table) (*State, error) {
+// State reads all of the publication if only is nil, or else just the members that are that table or its partitions.
+func (p *Publication) State(ctx context.Context, only *tables.Table) (*State, error) {
 	s := &State{Members: map[string]string{}, names: map[string]string{}}
 	rows, err := tables.Texts(ctx, p.conn, stateSQL, p.name)
 	if err != nil || len(rows) == 0 {
@@ -81,7 +82,10 @@ func (p *Publication) state(ctx context.Context, only *tables.Table) (*State, er
 		rows, err = tables.Texts(ctx, p.conn, familySQL+membersSQL+" AND prrelid IN (SELECT id FROM family)", only.SQL, s.OID)
 	}
 	for _, row := range rows {
-		s.Members[row[0]], s.names[row[0]] = row[1], row[2]
+		s.Members[row[0]] = row[1]
+		if !tables.Own(row[4]) {
+			s.names[row[0]] = row[2]
+		}
 		if row[3] == "t" {
 			s.narrowed = append(s.narrowed, row[0])
 		}
@@ -89,15 +93,10 @@ func (p *Publication) state(ctx context.Context, only *tables.Table) (*State, er
 	return s, err
 }
 
-// State returns that of the publication, with only the members that are a table or its partitions.
-func (p *Publication) State(ctx context.Context, t *tables.Table) (*State, error) {
-	return p.state(ctx, t)
-}
-
 // ensure makes the publication, or gives it xflow's options again. Changes are sent as their
 // partitions', since the truncation of one would otherwise not be sent at all.
 func (p *Publication) ensure(ctx context.Context) (*State, error) {
-	s, err := p.state(ctx, nil)
+	s, err := p.State(ctx, nil)
 	if err != nil || s.usual {
 		return s, err
 	}
@@ -112,7 +111,7 @@ func (p *Publication) ensure(ctx context.Context) (*State, error) {
 	if err := p.conn.Alter(ctx, statement); err != nil {
 		return nil, fmt.Errorf("set up publication %s: %w", p.name, err)
 	}
-	return p.state(ctx, nil)
+	return p.State(ctx, nil)
 }
 
 // A member is a relation that is to be published.
@@ -208,7 +207,7 @@ func (p *Publication) add(ctx context.Context, s *State, m member) error {
 
 // Remove drops the publication, if there is one, and gives the tables their former identities.
 func (p *Publication) Remove(ctx context.Context) error {
-	s, err := p.state(ctx, nil)
+	s, err := p.State(ctx, nil)
 	if err != nil || s.OID == "" {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/walsender"
 )
 
 const leastVersion = 13
@@ -62,6 +63,8 @@ func (l *Log) Check(ctx context.Context, limit int64) ([]string, error) {
 
 // checkConnection makes sure that a replication connection reaches this server, before any table is altered.
 func (l *Log) checkConnection(ctx context.Context, s *slotState) error {
+	ctx, cancel := context.WithTimeout(ctx, walsender.CommandTimeout)
+	defer cancel()
 	session, err := l.config.Server.Dial(ctx, nil)
 	if err != nil {
 		return adviseDial(err)

@@ -23,8 +23,11 @@ import (
 const (
 	// readAhead lets one system call take many small messages.
 	readAhead = 256 << 10
-	// closeTimeout bounds the wait for the server to take the last confirmation.
-	closeTimeout = time.Second
+	// CommandTimeout bounds a command that the server answers at once.
+	CommandTimeout = time.Minute
+	// closeTimeout bounds the wait for the server to take the last confirmation, and mostDiscarded
+	// what is read meanwhile. A server that is sending a large transaction takes none.
+	closeTimeout, mostDiscarded = 5 * time.Second, 16 << 20
 )
 
 // A Server opens replication connections, and is asked about them over others.
@@ -67,6 +70,8 @@ type Conn struct {
 
 // Open starts a slot's stream at the last position that was confirmed. The arguments are the output plugin's.
 func Open(ctx context.Context, server Server, slot string, arguments ...string) (*Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, CommandTimeout)
+	defer cancel()
 	traffic := new(meter)
 	session, err := server.Dial(ctx, func(r io.Reader) io.Reader {
 		traffic.source = r
@@ -172,10 +177,10 @@ func (c *Conn) Close() {
 	err := c.heartbeat.stop()
 	if err == nil {
 		// To close with messages unread would reset the connection, and the server might miss what it was last sent.
-		_, err = io.Copy(io.Discard, c.socket)
+		_, err = io.CopyN(io.Discard, c.socket, mostDiscarded)
 	}
 	_ = c.socket.Close()
-	if err != nil {
+	if !errors.Is(err, io.EOF) {
 		c.heartbeat.endSession()
 	}
 }
