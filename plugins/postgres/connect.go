@@ -17,6 +17,7 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 )
 
 // leastVersion is the oldest server whose catalog xflow can read.
@@ -113,7 +114,7 @@ func (c *conn) setUp(ctx context.Context, application string) (session string, e
 		return session, nil
 	}
 	settings = append(settings, keepAlives...)
-	nameSession := asAccount + "; SELECT " + sessionSQL + " FROM pg_stat_get_activity(pg_backend_pid())"
+	nameSession := pgsql.AsAccount + "; SELECT " + sessionSQL + " FROM pg_stat_get_activity(pg_backend_pid())"
 	row, err := firstRow(ctx, c.pg, "SET "+strings.Join(settings, "; SET ")+"; "+nameSession)
 	if err != nil {
 		return "", err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 )
 
 // The trigger function names no table or column, so no ALTER TABLE can break it. It stores
@@ -125,12 +126,7 @@ func function(w *buffer.Watch) string {
 	}
 	body = strings.NewReplacer(
 		"{pipeline}", w.Pipeline, "{doubtful}", strconv.Itoa(buffer.Doubtful), "{rows}", strconv.Itoa(w.Rows),
-		"{buffer}", w.Buffer.SQL, "{name}", escapedText(w.Buffer.SQL),
+		"{buffer}", w.Buffer.SQL, "{name}", pgsql.Literal(w.Buffer.SQL),
 	).Replace(parts.Replace(body))
-	return "CREATE OR REPLACE FUNCTION " + functionName(w) + functionHead + escapedText(body)
-}
-
-// escapedText returns a literal that means the same whatever standard_conforming_strings is.
-func escapedText(text string) string {
-	return "E'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(text) + "'"
+	return "CREATE OR REPLACE FUNCTION " + functionName(w) + functionHead + pgsql.Literal(body)
 }

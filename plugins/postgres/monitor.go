@@ -7,13 +7,12 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 )
 
 const (
 	// sessionSQL names a session for good, which a process ID alone does not.
 	sessionSQL = `pid || ' ' || to_char(backend_start AT TIME ZONE 'UTC', 'YYYYMMDDHH24MISSUS')`
-	// asAccount undoes, for a transaction, a default role, which may not see the account's sessions.
-	asAccount = `SET LOCAL ROLE NONE`
 	// Behind a pooler, a session is whichever has the transaction that bears its name.
 	whereSession = ` FROM pg_stat_activity WHERE $1 <> '' AND $1 IN (` + sessionSQL + `, application_name)`
 	// With track_activities off there is no state, but there are still wait events.
@@ -53,7 +52,7 @@ func (m monitor) End(ctx context.Context, session string) error {
 }
 
 func ask(ctx context.Context, pg *pgconn.PgConn, query, session string) *pgconn.Result {
-	if err := pg.Exec(ctx, "BEGIN; "+asAccount).Close(); err != nil {
+	if err := pg.Exec(ctx, "BEGIN; "+pgsql.AsAccount).Close(); err != nil {
 		return &pgconn.Result{Err: err}
 	}
 	result := pg.ExecParams(ctx, query, [][]byte{[]byte(session)}, nil, nil, nil).Read()

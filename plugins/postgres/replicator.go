@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 	"github.com/xflow-etl/xflow/plugins/postgres/internal/walsender"
 )
 
@@ -36,9 +37,9 @@ func (r replicator) Dial(ctx context.Context, wrap func(io.Reader) io.Reader) (*
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	encoding := "client_encoding = " + escapedText(pg.ParameterStatus("server_encoding"))
+	encoding := "client_encoding = " + pgsql.Literal(pg.ParameterStatus("server_encoding"))
 	settings := slices.Concat([]string{encoding}, pinnedSettings, keepAlives, replicationSettings)
-	nameSession := asAccount + "; SELECT " + sessionSQL + ", pid FROM pg_stat_get_activity(pg_backend_pid())"
+	nameSession := pgsql.AsAccount + "; SELECT " + sessionSQL + ", pid FROM pg_stat_get_activity(pg_backend_pid())"
 	row, err := firstRow(ctx, pg, "SET "+strings.Join(settings, "; SET ")+"; "+untimedSQL+"; "+nameSession)
 	if err != nil {
 		return nil, errors.Join(err, pg.Close(ctx))

@@ -11,6 +11,7 @@ import (
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -161,7 +162,7 @@ func (d *designer) call(op sdk.Op, placed bool) string {
 		arguments += ", ''"
 	}
 	if isNarrow(d.Watch) {
-		arguments += ", " + tables.Join(d.Table.Columns, ", ", func(c *tables.Column) string { return escapedText(c.Name) })
+		arguments += ", " + tables.Join(d.Table.Columns, ", ", func(c *tables.Column) string { return pgsql.Literal(c.Name) })
 	}
 	return " EXECUTE FUNCTION " + functionName(d.Watch) + "(" + arguments + ")"
 }

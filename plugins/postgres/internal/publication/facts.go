@@ -3,9 +3,9 @@ package publication
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 )
 
 // The values of pg_class.relreplident.
@@ -43,9 +43,6 @@ type index struct {
 }
 
 const (
-	// familySQL lists a table and its partitions, at any depth.
-	familySQL = `WITH RECURSIVE family AS (SELECT ?::regclass::oid AS id
-		UNION ALL SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = id JOIN pg_class c ON c.oid = inhrelid AND relispartition) `
 	// lineageSQL lists the relation c, and the tables that it is a partition of.
 	lineageSQL = `(SELECT c.oid UNION SELECT relid FROM pg_partition_ancestors(c.oid))`
 	// publishersSQL is the FROM and WHERE of the publications p that have the updates or deletes of the relation c.
@@ -61,11 +58,11 @@ const (
 			AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 's' AND NOT attisdropped)
 		THEN (SELECT format('publication %I leaves out its generated columns', pubname)` + publishersSQL + `
 			AND to_jsonb(p) ->> 'pubgencols' = 'n' AND pubname !~ '` + ownPattern + `' LIMIT 1) END)`
-	relationsSQL = familySQL + `SELECT c.oid, format('%I.%I', n.nspname, c.relname), relkind, relowner::regrole, pg_has_role(relowner, 'USAGE'),
+	relationsSQL = pgsql.Family + `SELECT c.oid, format('%I.%I', n.nspname, c.relname), relkind, relowner::regrole, pg_has_role(relowner, 'USAGE'),
 			relpersistence <> 'p', relreplident,
 			(SELECT quote_ident(i.relname) FROM pg_index JOIN pg_class i ON i.oid = indexrelid WHERE indrelid = c.oid AND indisreplident), ` + obstacleSQL + `
-		FROM family JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = c.relnamespace ORDER BY c.oid <> ?::regclass, c.oid`
-	indexesSQL = familySQL + `SELECT indrelid, quote_ident(i.relname), indisprimary, attname
+		FROM family JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = c.relnamespace ORDER BY NOT root, c.oid`
+	indexesSQL = pgsql.Family + `SELECT indrelid, quote_ident(i.relname), indisprimary, attname
 		FROM family JOIN pg_index ON indrelid = id JOIN pg_class i ON i.oid = indexrelid
 			JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
 		WHERE indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL ORDER BY 1, 2`
@@ -73,7 +70,7 @@ const (
 
 // family returns a table and then its partitions. It is given a quoted name or an OID, and returns nothing for an OID that has gone.
 func family(ctx context.Context, s tables.Session, table string) ([]*relation, error) {
-	rows, err := tables.Texts(ctx, s, relationsSQL, table, table)
+	rows, err := tables.Texts(ctx, s, relationsSQL, table)
 	if err != nil {
 		return nil, err
 	}
@@ -133,9 +130,4 @@ func (r *relation) alter(id identity) string {
 		clause = "USING INDEX " + id.Index
 	}
 	return "ALTER TABLE ONLY " + r.sql + " REPLICA IDENTITY " + clause
-}
-
-// literal returns text as a constant that means the same whatever standard_conforming_strings is.
-func literal(text string) string {
-	return "E'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(text) + "'"
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 )
 
 const notesVersion = 1
@@ -99,5 +100,5 @@ func (p *Publication) writeNotes(ctx context.Context, oid string, n notes) error
 	if err != nil {
 		return err
 	}
-	return p.conn.Alter(ctx, "COMMENT ON PUBLICATION "+p.name+" IS "+literal(string(text)))
+	return p.conn.Alter(ctx, "COMMENT ON PUBLICATION "+p.name+" IS "+pgsql.Literal(string(text)))
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 )
 
 // ownPattern matches the names of xflow's publications.
@@ -79,7 +80,7 @@ func (p *Publication) State(ctx context.Context, only *tables.Table) (*State, er
 	if only == nil {
 		rows, err = tables.Texts(ctx, p.conn, membersSQL, s.OID)
 	} else {
-		rows, err = tables.Texts(ctx, p.conn, familySQL+membersSQL+" AND prrelid IN (SELECT id FROM family)", only.SQL, s.OID)
+		rows, err = tables.Texts(ctx, p.conn, pgsql.Family+membersSQL+" AND prrelid IN (SELECT id FROM family)", only.SQL, s.OID)
 	}
 	for _, row := range rows {
 		s.Members[row[0]] = row[1]
@@ -238,7 +239,7 @@ func AddToAll(ctx context.Context, conn Conn, t *tables.Table) error {
 		// Its block may add the table first, or drop the publication.
 		body := "BEGIN ALTER PUBLICATION " + row[0] + " ADD TABLE ONLY " + t.SQL +
 			"; EXCEPTION WHEN duplicate_object OR unique_violation OR undefined_object THEN NULL; END"
-		if err := conn.Alter(ctx, "DO "+literal(body)); err != nil {
+		if err := conn.Alter(ctx, "DO "+pgsql.Literal(body)); err != nil {
 			return fmt.Errorf("add table %s to publication %s: %w", t.Name, row[0], err)
 		}
 	}

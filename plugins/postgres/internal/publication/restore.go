@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 )
 
 // keepNotes records the former identity of each member that is to be FULL, before it is made so.
@@ -71,11 +72,11 @@ func (p *Publication) restore(ctx context.Context, oid string, id identity, all 
 	if r.index(id) != nil {
 		needed = filteredSQL
 	}
-	neededSQL := "SELECT FROM pg_class c WHERE c.oid = " + literal(r.oid) + "::oid AND " + needed
+	neededSQL := "SELECT FROM pg_class c WHERE c.oid = " + pgsql.Literal(r.oid) + "::oid AND " + needed
 	if found, err := tables.Exists(ctx, p.conn, tables.Statement(neededSQL)); err != nil || found {
 		return false, err
 	}
 	// Another block may publish the table until this has the lock.
 	body := "BEGIN IF NOT EXISTS (" + neededSQL + ") THEN " + r.alter(id) + "; END IF; END"
-	return true, p.conn.Alter(ctx, "LOCK TABLE ONLY "+r.sql, "DO "+literal(body))
+	return true, p.conn.Alter(ctx, "LOCK TABLE ONLY "+r.sql, "DO "+pgsql.Literal(body))
 }

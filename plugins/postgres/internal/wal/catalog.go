@@ -12,6 +12,7 @@ import (
 	"github.com/xflow-etl/xflow/plugins/kit/db/marks"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgoutput"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 	"github.com/xflow-etl/xflow/plugins/postgres/internal/publication"
 )
 
@@ -112,9 +113,7 @@ func (c catalog) Explain(ctx context.Context, t *tables.Table, before, after *ma
 }
 
 // layoutSQL gives rows of four fields, of which the first says what the row is about.
-const layoutSQL = `WITH RECURSIVE family AS (SELECT ?::regclass::oid AS id, true AS root
-		UNION ALL SELECT inhrelid, false FROM family JOIN pg_inherits ON inhparent = id JOIN pg_class c ON c.oid = inhrelid AND relispartition)
-	SELECT CASE relkind WHEN 'p' THEN 'partitioned' ELSE 'leaf' END, '', id, 0 FROM family JOIN pg_class c ON c.oid = id
+const layoutSQL = pgsql.Family + `SELECT CASE relkind WHEN 'p' THEN 'partitioned' ELSE 'leaf' END, '', id, 0 FROM family JOIN pg_class c ON c.oid = id
 	UNION ALL SELECT 'column', attname, atttypid, atttypmod FROM family JOIN pg_attribute ON attrelid = id WHERE root AND attnum > 0 AND NOT attisdropped
 	UNION ALL SELECT 'deferred', attname, 0, 0 FROM family JOIN pg_index ON indrelid = id JOIN pg_attribute ON attrelid = id AND attnum = ANY (indkey)
 		WHERE root AND indisunique AND NOT indimmediate AND (indisprimary OR NOT EXISTS (SELECT FROM pg_index WHERE indrelid = id AND indisprimary))`

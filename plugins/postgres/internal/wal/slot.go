@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 	"github.com/xflow-etl/xflow/plugins/postgres/internal/publication"
 )
 
@@ -103,9 +104,6 @@ func (s slot) awaitFree(ctx context.Context) (state *slotState, err error) {
 	return state, nil
 }
 
-// asAccount undoes, for a transaction, a default role, which lacks the account's REPLICATION.
-const asAccount = "SET LOCAL ROLE NONE"
-
 // drop removes the slot if it is there and is xflow's, and first ends the process that is using it.
 func (s slot) drop(ctx context.Context) error {
 	state, err := s.read(ctx)
@@ -114,14 +112,14 @@ func (s slot) drop(ctx context.Context) error {
 	}
 	where := " FROM pg_replication_slots WHERE slot_name = '" + state.name + "'"
 	if state.reader != "" {
-		if err := s.conn.Alter(ctx, asAccount, "SELECT pg_terminate_backend(active_pid)"+where); err != nil {
+		if err := s.conn.Alter(ctx, pgsql.AsAccount, "SELECT pg_terminate_backend(active_pid)"+where); err != nil {
 			return fmt.Errorf("end process %s, which is using replication slot %s: %w", state.reader, state.name, err)
 		}
 		if _, err := s.awaitFree(ctx); err != nil {
 			return err
 		}
 	}
-	if err := s.conn.Alter(ctx, asAccount, "SELECT pg_drop_replication_slot(slot_name)"+where); err != nil {
+	if err := s.conn.Alter(ctx, pgsql.AsAccount, "SELECT pg_drop_replication_slot(slot_name)"+where); err != nil {
 		return fmt.Errorf("drop replication slot %s: %w", state.name, err)
 	}
 	return nil

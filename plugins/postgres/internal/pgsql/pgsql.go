@@ -1,0 +1,18 @@
+// Package pgsql has the pieces of SQL that the parts of the PostgreSQL plugin share.
+package pgsql
+
+import "strings"
+
+const (
+	// AsAccount undoes, for a transaction, a default role, which may not see the account's sessions and lacks its REPLICATION.
+	AsAccount = `SET LOCAL ROLE NONE`
+	// Family starts a query that takes a table's quoted name or OID. It lists that
+	// table and its partitions, at any depth, as family (id, root).
+	Family = `WITH RECURSIVE family AS (SELECT ?::regclass::oid AS id, true AS root
+		UNION ALL SELECT inhrelid, false FROM family JOIN pg_inherits ON inhparent = id JOIN pg_class c ON c.oid = inhrelid AND relispartition) `
+)
+
+// Literal returns text as a constant that means the same whatever standard_conforming_strings is.
+func Literal(text string) string {
+	return "E'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(text) + "'"
+}
