@@ -35,12 +35,13 @@ type Options struct {
 	Inlets bool
 }
 
-// A Feed is also a [capture.Detacher] and a [capture.Versioner]. It owns what outlasts a reader.
+// A Feed is also a [capture.Detacher], a [capture.Versioner] and an [sdk.Backlogger]. It owns what outlasts a reader.
 type Feed struct {
 	block    block
 	flight   *flight
 	sweeper  *sweeper
 	disorder *disorder
+	counter  *counter
 	// resumed is set once the stored position has been read.
 	resumed bool
 }
@@ -48,7 +49,10 @@ type Feed struct {
 // New returns the feed of an extract block. The dialect's sessions must be [buffer.Conn]s.
 func New(env *sdk.Env, o Options, d tables.Dialect) *Feed {
 	b, f := newBlock(env, o), newFlight()
-	return &Feed{block: b, flight: f, sweeper: &sweeper{name: b.name, flight: f, link: tables.Link{Dialect: d}}, disorder: new(disorder)}
+	return &Feed{
+		block: b, flight: f, sweeper: &sweeper{name: b.name, flight: f, link: tables.Link{Dialect: d}}, disorder: new(disorder),
+		counter: &counter{link: tables.Link{Dialect: d}},
+	}
 }
 
 // withTriggers returns a session as one that can have triggers.
@@ -119,11 +123,11 @@ func (f *Feed) Versions(ctx context.Context, conn tables.Conn) (capture.Attach, 
 	}, nil
 }
 
-// Close deletes the leftover, unless the application is at work, and ends the feed's own session.
+// Close deletes the leftover, unless the application is at work, and ends the feed's own sessions.
 func (f *Feed) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), lastSweepTimeout)
 	defer cancel()
 	// What stays is deleted by a later run.
 	_ = f.sweeper.tidy(ctx, true)
-	return f.sweeper.close()
+	return errors.Join(f.sweeper.close(), f.counter.close())
 }
