@@ -15,6 +15,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/transform"
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 // Options say which pipeline's blocks run where.
@@ -27,6 +28,8 @@ type Options struct {
 	Log *slog.Logger
 	// Once is set in a single run.
 	Once bool
+	// AskHealing, if set, is called once a doubt is stored by which an extract block asks for healing.
+	AskHealing func(extract *config.Block)
 }
 
 // A Set makes the instances of one pipeline at one node, and closes them together. An
@@ -48,6 +51,21 @@ func NewSet(opts Options) *Set {
 func (s *Set) Source(b *config.Block) *service.Instance {
 	spec := s.spec(b)
 	spec.State = s.Store.Outbox(s.Pipeline.Task(b)).State
+	spec.Report = func(topic string, list []sdk.Doubt) error {
+		err := s.Doubts(b).Report(topic, list)
+		if s.AskHealing != nil && slices.ContainsFunc(list, func(d sdk.Doubt) bool { return d.Heal }) {
+			s.AskHealing(b)
+		}
+		return err
+	}
+	return s.add(spec)
+}
+
+// Onlooker makes an instance of an extract block that is only to be asked, beside its node. Its doubts are not kept.
+func (s *Set) Onlooker(b *config.Block) *service.Instance {
+	spec := s.spec(b)
+	spec.State = s.Store.Outbox(s.Pipeline.Task(b)).State
+	spec.Report = nil
 	return s.add(spec)
 }
 

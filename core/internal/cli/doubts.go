@@ -54,7 +54,8 @@ func doubtsCommand() *cobra.Command {
 		Long: `List the tables and files that may be wrong at a target, and why.
 
 While a doubt stands, run --once and status --check exit with 3. It ends when its
-cause does, when xflow verify finds the table equal, or when you dismiss it.`,
+cause does, when xflow verify, an audit or a healing finds the table equal, or when
+you dismiss it.`,
 	}
 	f.register(cmd)
 	cmd.AddCommand(doubtsDismissCommand())
@@ -79,7 +80,7 @@ func printDoubts(w io.Writer, list []doubt.Standing) {
 	}
 	for _, d := range list {
 		fmt.Fprintf(w, "%d  %s  %s at %s, since %s\n", d.ID, d.Subject(), d.Pipeline, d.Node, d.Since.Local().Format(time.DateTime))
-		fmt.Fprintf(w, "   %s\n", printable(d.Reason))
+		fmt.Fprintf(w, "   %s\n", printable(d.Explain()))
 	}
 }
 

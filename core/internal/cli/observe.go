@@ -190,6 +190,9 @@ func (o *observer) verdict(aside uint64) error {
 	if o.last != nil && len(o.last.Doubts) > 0 {
 		parts = append(parts, doubt.Summary(o.last.Doubts))
 	}
+	if o.last != nil && len(o.last.AuditProblems()) > 0 {
+		parts = append(parts, "a problem that an audit has left: "+o.last.AuditProblems()[0])
+	}
 	if parts == nil {
 		return nil
 	}
@@ -212,7 +215,7 @@ func (o *observer) summarise(aside uint64, failure error) {
 	took, word, tone := terminal.Took(time.Since(o.started)), "Done in", terminal.Good
 	if failure != nil {
 		word, tone = "Stopped after", terminal.Bad
-	} else if aside > 0 || len(o.last.Doubts) > 0 {
+	} else if aside > 0 || len(o.last.Doubts)+len(o.last.AuditProblems()) > 0 {
 		tone = terminal.Caution
 	}
 	earlier := o.last.Aside - int64(aside)

@@ -17,6 +17,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
+	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/site"
 	"github.com/xflow-etl/xflow/core/internal/status"
 	"github.com/xflow-etl/xflow/core/internal/terminal"
@@ -41,22 +42,25 @@ func (f *paceFlags) check() error {
 type statusFlags struct {
 	stateFlags
 	pace         paceFlags
+	plugins      pluginFlags
 	watch, check bool
 	json         *bool
 }
 
-func statusCommand() *cobra.Command {
+func (a *app) statusCommand() *cobra.Command {
 	var f statusFlags
 	cmd := &cobra.Command{
 		Use: "status [FILES]", Short: "Show whether each stream flows, and how far behind it is",
 		Long: `Show whether each stream flows, and how far behind it is.
 
 It reads the state folder, so it works whether the nodes there run or not.
+It also asks each database source what still waits there.
 With --check it exits with 0 if all is well, 1 if there is a problem, and 3 if
 the only one is that something is set aside or in doubt.`,
 	}
 	f.register(cmd)
 	f.pace.register(cmd)
+	f.plugins.register(cmd)
 	f.json = jsonFlag(cmd)
 	cmd.Flags().BoolVar(&f.watch, "watch", false, "show it afresh every second; with --json, a report to a line")
 	cmd.Flags().BoolVar(&f.check, "check", false, "print only the problems, and tell of them by the exit status")
@@ -71,10 +75,12 @@ the only one is that something is set aside or in doubt.`,
 		if err != nil {
 			return err
 		}
+		prober := &site.Prober{Config: c, StartPlugins: func(ctx context.Context) (*service.Manager, error) { return f.plugins.start(ctx, a.log) }}
+		defer prober.Close()
 		if f.watch {
-			return f.keepShowing(cmd.Context(), c, cmd.OutOrStdout())
+			return f.keepShowing(cmd.Context(), prober, cmd.OutOrStdout())
 		}
-		report, err := f.report(cmd.Context(), c)
+		report, err := f.report(cmd.Context(), prober)
 		if err != nil {
 			return err
 		}
@@ -84,7 +90,8 @@ the only one is that something is set aside or in doubt.`,
 }
 
 // look opens the state of the chosen nodes, with that of their relaying processes, and reports on it.
-func (f *stateFlags) look(ctx context.Context, c *config.Config, opts status.Options) (scene trace.Scene, leave func(), err error) {
+// prober, which may be nil, asks the sources of those that are stopped.
+func (f *stateFlags) look(ctx context.Context, c *config.Config, opts status.Options, prober *site.Prober) (scene trace.Scene, leave func(), err error) {
 	nodes, err := site.SelectNodes(c, f.nodes)
 	if err != nil {
 		return scene, func() {}, err
@@ -98,6 +105,9 @@ func (f *stateFlags) look(ctx context.Context, c *config.Config, opts status.Opt
 		scene.Folders = append(scene.Folders, status.Folder{Node: client.Node, Store: client.Store})
 	}
 	sights, err := status.Visit(ctx, scene.Folders)
+	if err == nil && prober != nil {
+		prober.Probe(ctx, scene.Folders, sights)
+	}
 	// A node that was asked for by name is expected here, even if it has never run.
 	for _, name := range f.nodes {
 		if !slices.ContainsFunc(sights, func(s status.Sight) bool { return s.Node == name }) {
@@ -109,8 +119,8 @@ func (f *stateFlags) look(ctx context.Context, c *config.Config, opts status.Opt
 	return scene, leave, err
 }
 
-func (f *statusFlags) report(ctx context.Context, c *config.Config) (*status.Report, error) {
-	scene, leave, err := f.look(ctx, c, status.Options(f.pace))
+func (f *statusFlags) report(ctx context.Context, prober *site.Prober) (*status.Report, error) {
+	scene, leave, err := f.look(ctx, prober.Config, status.Options(f.pace), prober)
 	leave()
 	return scene.Report, err
 }
@@ -155,13 +165,13 @@ func verdictLines(r *status.Report) (lines []terminal.Line) {
 	return lines
 }
 
-func (f *statusFlags) keepShowing(ctx context.Context, c *config.Config, out io.Writer) error {
+func (f *statusFlags) keepShowing(ctx context.Context, prober *site.Prober, out io.Writer) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	screen := terminal.Open(out)
 	for next := time.Now(); retry.Sleep(ctx, time.Until(next)); {
 		next = time.Now().Add(time.Second)
-		r, err := f.report(ctx, c)
+		r, err := f.report(ctx, prober)
 		switch {
 		case ctx.Err() != nil:
 			return nil

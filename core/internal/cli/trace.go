@@ -44,7 +44,7 @@ comes first. It reads the task logs of the nodes that have run here.`,
 		if err != nil {
 			return err
 		}
-		scene, leave, err := f.look(cmd.Context(), c, status.Options{})
+		scene, leave, err := f.look(cmd.Context(), c, status.Options{}, nil)
 		defer leave()
 		if err != nil {
 			return err

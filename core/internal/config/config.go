@@ -64,6 +64,8 @@ type Pipeline struct {
 	Flows map[string]*Flow
 	// Routes holds, by loading node, the filter that its route stands for.
 	Routes map[string]*Block
+	// Audit is nil if the pipeline has none.
+	Audit *Audit
 
 	// The next three, and [Block.KeepsRows], come from what the loads' plugins
 	// declare. They are set by the first [Config.Plan].

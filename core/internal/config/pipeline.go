@@ -20,7 +20,7 @@ const (
 	defaultBatchRows  = 50_000
 )
 
-var pipelineBlocks = []string{"batch", "extract", "parse", "transform", "protocol", "encode", "compress", "encrypt", "format", "load"}
+var pipelineBlocks = []string{"batch", "extract", "parse", "transform", "protocol", "encode", "compress", "encrypt", "format", "load", "audit"}
 
 func (l *loader) pipeline(b *hclsyntax.Block) {
 	for _, other := range l.Pipelines {
@@ -49,6 +49,10 @@ func (l *loader) pipeline(b *hclsyntax.Block) {
 
 	batches := 0
 	for _, inner := range b.Body.Blocks {
+		if inner.Type == "audit" {
+			l.audit(p, inner)
+			continue
+		}
 		if inner.Type != "batch" {
 			l.stage(p, inner)
 			continue
@@ -74,6 +78,7 @@ func (l *loader) pipeline(b *hclsyntax.Block) {
 	l.routes(p)
 	l.checkWire(p)
 	l.checkReach(p)
+	l.checkAudit(p)
 }
 
 func (l *loader) stage(p *Pipeline, b *hclsyntax.Block) {

@@ -88,6 +88,7 @@ func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *
 		}
 		plan.Selections[p] = s.selections(p)
 		problems.checkContent(p, plugins)
+		s.checkAuditedContent(p, plugins)
 		s.checkUnseenLoads(p, plugins)
 		s.checkVersions(p, problems)
 	}
@@ -96,6 +97,7 @@ func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *
 }
 
 // Digest stands for the blocks of a pipeline as the node runs them. It may hold secrets.
+// It leaves out the audit, which a running pipeline can take up.
 func (plan *Plan) Digest(p *Pipeline) string {
 	text := fmt.Sprintln(p.Name, p.ID, p.Priority, p.Batch, p.Key, p.OneTable, p.Versioned, p.Stages(), p.Origins(plan.Node.Name), p.TwoWay())
 	routes := slices.SortedFunc(maps.Values(p.Routes), func(a, b *Block) int { return cmp.Compare(a.Name, b.Name) })

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
-	"github.com/xflow-etl/xflow/sdk"
 )
 
 // A node is behind when its database has gone back, as to a backup. In a two-way pipeline its
@@ -17,7 +16,7 @@ func (k Keeper) adviceIfBehind() string {
 	switch {
 	case k.hasPeers():
 		return "its peers may have changes that it has lost, so repair it from their side: run " + RepairFromPeers(k.pipeline, k.node)
-	case strings.HasPrefix(k.by.Block, string(sdk.KindExtract)+"/"):
+	case k.isSource():
 		return "the target may have the only copy of rows that the source has lost. " +
 			"xflow verify lists them; save those that you need, and xflow verify --repair removes the rest"
 	}
@@ -39,12 +38,15 @@ func RepairFromPeers(p *config.Pipeline, node string) string {
 	return strings.Join(commands, ", then ")
 }
 
+// IsBehind reports whether a table has gone back at this node, so that others may have the only copy of some of its rows.
+func (k Keeper) IsBehind(table string) (bool, error) { return k.store.IsBehind(k.by.Pipeline, table) }
+
 // CheckRepair fails if a repair of a table from this node would spread what it has lost to its peers.
 func (k Keeper) CheckRepair(table string) error {
 	if !k.hasPeers() {
 		return nil
 	}
-	behind, err := k.store.IsBehind(k.by.Pipeline, table)
+	behind, err := k.IsBehind(table)
 	if err != nil || !behind {
 		return err
 	}

@@ -2,12 +2,14 @@
 // files that may be wrong at a target, although no stream is held and nothing is set aside.
 //
 // A doubt about the past stands until a comparison disproves it or an operator
-// dismisses it. One about the present is part of a review, and ends with its cause.
+// dismisses it; its source may ask package audit to bring that about. One about the
+// present is part of a review, and ends with its cause.
 package doubt
 
 import (
 	"cmp"
 	"log/slog"
+	"strings"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/store"
@@ -40,6 +42,7 @@ func (k Keeper) Report(topic string, list []sdk.Doubt) error {
 	doubts := make([]store.Doubt, len(list))
 	for i, d := range list {
 		doubts[i] = store.Doubt{Doubter: k.by, Table: d.Table, File: d.File, Reason: d.Reason}
+		doubts[i].Heal = d.Heal && topic == "" && k.isSource()
 		if d.Behind && topic == "" {
 			doubts[i].Behind = true
 			doubts[i].Reason += "; " + k.adviceIfBehind()
@@ -74,6 +77,21 @@ func (k Keeper) Disprove(p store.Proof, peers []string) error {
 	return err
 }
 
+// Healing returns the block's doubts as healing and audits read them.
+func (k Keeper) Healing() store.Healing { return k.store.Healing(k.by) }
+
+// Prove is [Keeper.Disprove] for doubts that were read before the comparison began. It
+// does nothing to those that have been raised again since.
+func (k Keeper) Prove(list []store.Doubt, peer string, peers []string) error {
+	ended, err := k.Healing().Prove(list, peer, peers)
+	if err == nil {
+		k.logEnded(ended)
+	}
+	return err
+}
+
+func (k Keeper) isSource() bool { return strings.HasPrefix(k.by.Block, string(sdk.KindExtract)+"/") }
+
 // Forget ends the doubts of a block that has been detached.
 func (k Keeper) Forget() error { return k.store.ForgetDoubts(k.by) }
 
@@ -102,6 +120,9 @@ func (k Keeper) about(d store.Doubt) *slog.Logger {
 	}
 	if d.File != "" {
 		log = log.With("file", d.File)
+	}
+	if d.Heal {
+		log = log.With("heal", true)
 	}
 	return log
 }

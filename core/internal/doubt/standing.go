@@ -23,6 +23,10 @@ type Standing struct {
 	Since    time.Time `json:"since"`
 	// Ongoing is set if it ends by itself, with its cause.
 	Ongoing bool `json:"ongoing"`
+	// Heal is set if xflow is asked to mend the table by itself. Unhealed says why it has
+	// not, for each recipient at which it has tried, as "RECIPIENT: REASON".
+	Heal     bool     `json:"heal,omitempty"`
+	Unhealed []string `json:"unhealed,omitempty"`
 }
 
 // List describes a node's doubts. It leaves out those of pipelines that the files lack, and
@@ -36,6 +40,7 @@ func List(c *config.Config, node string, stored []store.Doubt) (list []Standing)
 		list = append(list, Standing{
 			ID: d.ID, Node: node, Pipeline: c.Pipelines[i].Name, Block: d.Block, Table: d.Table, File: d.File,
 			Reason: d.Reason, Since: time.UnixMicro(d.Since).UTC(), Ongoing: d.Topic != "",
+			Heal: d.Heal, Unhealed: strings.FieldsFunc(d.Unhealed, func(c rune) bool { return c == '\n' }),
 		})
 	}
 	return list
@@ -73,11 +78,22 @@ func (d Standing) Subject() string {
 	return fmt.Sprintf("pipeline %q", d.Pipeline)
 }
 
+// Explain gives the reason, and how the healing stands if one is asked for.
+func (d Standing) Explain() string {
+	switch {
+	case len(d.Unhealed) > 0:
+		return d.Reason + " (not healed at " + strings.Join(d.Unhealed, "; at ") + ")"
+	case d.Heal:
+		return d.Reason + " (xflow heals it by itself)"
+	}
+	return d.Reason
+}
+
 func (d Standing) String() string {
 	if d.File == "" && d.Table == "" {
-		return fmt.Sprintf("%s is in doubt at %s: %s", d.Subject(), d.Node, d.Reason)
+		return fmt.Sprintf("%s is in doubt at %s: %s", d.Subject(), d.Node, d.Explain())
 	}
-	return fmt.Sprintf("%s of %s is in doubt at %s: %s", d.Subject(), d.Pipeline, d.Node, d.Reason)
+	return fmt.Sprintf("%s of %s is in doubt at %s: %s", d.Subject(), d.Pipeline, d.Node, d.Explain())
 }
 
 // Summary names the first few subjects of some doubts, for the last line of a run.

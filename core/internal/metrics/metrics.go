@@ -84,8 +84,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	pipelines := map[status.Key]string{}
+	sources := map[status.Key]bool{}
 	for _, s := range r.Streams {
 		pipelines[s.Key] = s.Pipeline
+		at := status.Key{Task: s.Task, From: s.From}
+		if s.Source != nil && !sources[at] {
+			sources[at] = true
+			source(all.with("pipeline", s.Pipeline, "task", s.Task, "node", s.From), s.Source)
+		}
 		stream(all.with("pipeline", s.Pipeline, "task", s.Task, "from", s.From, "to", s.To), &s)
 	}
 	for _, live := range r.Lives {
@@ -111,6 +117,41 @@ func stream(out series, s *status.Stream) {
 	}
 	out.gauge("stream_lag_seconds", "The age of the oldest packet that waits.", s.Lag)
 	out.gauge("stream_aside_items", "Items that the stream's ends in this process keep set aside.", float64(s.Aside))
+	if s.Backlog != nil {
+		out.counter("healed_rows", "Rows that healings have mended.", s.Healed)
+	}
+	if s.Audit != nil {
+		audit(out, s.Audit)
+	}
+}
+
+func source(out series, b *status.SourceBacklog) {
+	out.flag("source_up", "1 if the source has said what waits at it.", b.Error == "")
+	if b.Error != "" {
+		return
+	}
+	out.gauge("source_changes", "Changes that wait at the source.", float64(b.Changes))
+	out.gauge("source_unread_log_bytes", "Bytes of the database's log that have yet to be read.", float64(b.UnreadBytes))
+	out.gauge("source_kept_log_bytes", "Bytes of log that the database keeps for xflow.", float64(b.KeptBytes))
+	if b.LimitBytes > 0 {
+		out.gauge("source_log_limit_bytes", "The most log that the database may keep for xflow.", float64(b.LimitBytes))
+	}
+}
+
+func audit(out series, a *status.Audit) {
+	out.flag("audit_failed", "1 while the audit cannot finish.", a.Failure.Reason != "")
+	out.gauge("audit_drifted_tables", "Tables that differed when they were last compared.", float64(len(a.Drift)))
+	out.counter("audit_repaired_rows", "Rows that audits have mended.", a.Repaired)
+	if !a.Last.IsZero() {
+		out.gauge("audit_last_timestamp_seconds", "When an audit last finished.", float64(a.Last.UnixMilli())/1000)
+	}
+	for _, d := range a.Drift {
+		table := out.with("table", terminal.Safe(d.Table))
+		table.gauge("audit_drift_timestamp_seconds", "When a table that has drifted was last compared.", float64(d.Audited.UnixMilli())/1000)
+		for kind, rows := range map[string]int64{"missing": d.Missing, "extra": d.Extra, "different": d.Different} {
+			table.with("kind", kind).gauge("audit_drift_rows", "Rows in which a table differed when it was last compared.", float64(rows))
+		}
+	}
 }
 
 func node(out series, live *status.Live, pipelines map[status.Key]string) {

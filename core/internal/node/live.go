@@ -18,6 +18,7 @@ func (n *Node) Live() status.Live {
 	e, v := n.env, n.view()
 	live := e.meters.Totals()
 	live.Node = e.name
+	live.Sources = v.sourceBacklogs()
 	live.Stopping = e.draining.Load()
 	live.Fault = n.intake.trouble(e.link.Brokers.Own, v.subscriptions)
 	live.Linked = slices.Sorted(maps.Keys(e.link.Brokers.Hubs))

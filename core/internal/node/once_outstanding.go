@@ -10,8 +10,14 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/send"
 )
 
-// doubtTimeout is how long a single run waits to hear that a recipient's doubts have ended.
-const doubtTimeout = 3 * time.Second
+const (
+	// doubtTimeout is how long a single run waits to hear that a recipient's doubts have ended.
+	doubtTimeout = 3 * time.Second
+	// However little patience a run has with holds, a recipient has leastAnswerPatience to answer
+	// a healing or an audit. One in the same process is sure to be running, and has neighbourPatience.
+	leastAnswerPatience = 4 * time.Second
+	neighbourPatience   = time.Minute
+)
 
 // outstanding is what a single run has yet to do, and the holds that it has given up on.
 type outstanding struct {
@@ -55,13 +61,32 @@ func (r *onceRun) senders(left *outstanding) {
 			}
 			left.add(name, n.Name(), state.Hold, work)
 			for _, s := range state.Streams {
-				left.add(name, n.Name(), s.Hold, describeWork(s, s.Remaining&r.awaited(s.Recipient)))
+				work := describeWork(s, s.Remaining&r.awaited(s.Recipient))
+				// A read asks for healing before it ends, so this comes after the look at the task.
+				if work == "" && !state.Hold.Active() && r.awaitsComparison(t.source, s.Recipient) {
+					work = "the tables of " + s.Recipient + " are still being healed or audited"
+				}
+				left.add(name, n.Name(), s.Hold, work)
 			}
 		}
 		if n.requests.busy() {
 			left.busy = append(left.busy, errors.New(n.Name()+" is still answering a command"))
 		}
 	}
+}
+
+// awaitsComparison reports whether the run waits for a healing or an audit of a source, which may be nil.
+// It gives up on a recipient in another process that does not answer, as it does on a hold.
+func (r *onceRun) awaitsComparison(s *source, recipient string) bool {
+	if s == nil || s.idle {
+		return false
+	}
+	state := s.auditor.State(recipient)
+	patience := max(r.HoldPatience, leastAnswerPatience)
+	if r.runs(recipient) {
+		patience = max(patience, neighbourPatience)
+	}
+	return state.Busy && (state.Unanswered.IsZero() || time.Since(state.Unanswered) < patience)
 }
 
 // awaited returns the work of a stream to a recipient that the run waits for.

@@ -39,7 +39,9 @@ type pipeline struct {
 func newPipeline(e *env, files *link.Files, c *config.Pipeline, digest string) (*pipeline, error) {
 	p := &pipeline{config: c, digest: digest}
 	p.life, p.cancel = context.WithCancel(context.Background())
-	p.blocks = blocks.NewSet(blocks.Options{Plan: files.Plan, Pipeline: c, Store: e.store, Services: e.services, Log: e.log, Once: e.once})
+	p.blocks = blocks.NewSet(blocks.Options{
+		Plan: files.Plan, Pipeline: c, Store: e.store, Services: e.services, Log: e.log, Once: e.once, AskHealing: p.askHealing,
+	})
 	p.holds = &monitor.Holds{Node: e.name, Log: e.log, Store: e.store, Stopped: p.life.Done(), Draining: e.draining.Load}
 	sent := map[string][]*route.Stream{}
 	for _, s := range files.Routes.Streams {
@@ -105,7 +107,11 @@ func (p *pipeline) addTask(e *env, routes []*route.Stream) error {
 			in.ForwardTo(t.Follow(in.Stream))
 		}
 	}
-	p.tasks = append(p.tasks, outbound{Task: t, life: p.life, blocks: p.blocks})
+	out := outbound{Task: t, life: p.life, blocks: p.blocks}
+	if t.To(routes[0].To).HasSource() {
+		out.source = newSource(e, p, t, routes)
+	}
+	p.tasks = append(p.tasks, out)
 	return nil
 }
 
@@ -127,6 +133,9 @@ func (p *pipeline) start(ctx context.Context) {
 	context.AfterFunc(p.life, func() { unlink() })
 	for _, t := range p.tasks {
 		p.running.Go(func() { t.Run(p.life) })
+	}
+	for _, s := range p.sources() {
+		s.start(p.life, &p.running)
 	}
 	for _, in := range p.streams {
 		p.running.Go(func() { in.Run(p.life) })

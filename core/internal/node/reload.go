@@ -90,7 +90,7 @@ func (n *Node) adopt(files *link.Files, kept []*pipeline) error {
 			continue
 		}
 		if i := slices.IndexFunc(kept, func(p *pipeline) bool { return p.digest == digest }); i >= 0 {
-			v.add(kept[i])
+			v.add(kept[i], c.Audit)
 			continue
 		}
 		p, err := newPipeline(e, files, c, digest)
@@ -98,7 +98,7 @@ func (n *Node) adopt(files *link.Files, kept []*pipeline) error {
 			failures = errors.Join(failures, fmt.Errorf("pipeline %q: %w", c.Name, err))
 			continue
 		}
-		v.add(p)
+		v.add(p, c.Audit)
 	}
 	if old := n.view(); old != nil {
 		v.subscriptions = slices.Clone(old.subscriptions)

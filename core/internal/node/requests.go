@@ -164,7 +164,7 @@ func (rs *requests) compare(ctx context.Context, t outbound, to *send.Recipient,
 		Route: to.Route, Sender: to, Via: rs.env.link, Answers: &rs.env.answers, Scratch: rs.env.scratch(),
 		Doubts: t.blocks.Doubts(to.Route.Extract), Repair: action != Verify, Reclaim: action == Reclaim,
 	}
-	reply.Tables, err = verifier.Run(ctx)
+	reply.Tables, err = t.source.auditor.Verify(ctx, verifier)
 	return reply, err
 }
 
@@ -179,5 +179,10 @@ func (rs *requests) alter(r Request) (reply Reply, err error) {
 		return err
 	}
 	err = send.Alter(tasks, send.Alteration{Recipient: r.Recipient, Concerns: r.concerns, Change: change})
+	for _, p := range rs.env.view.Load().pipelines {
+		for _, s := range p.sources() {
+			s.auditor.Wake()
+		}
+	}
 	return reply, err
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/blocks"
+	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/link"
 	"github.com/xflow-etl/xflow/core/internal/receive"
 	"github.com/xflow-etl/xflow/core/internal/send"
@@ -28,6 +29,8 @@ type outbound struct {
 	*send.Task
 	life   context.Context //nolint:containedctx // It is the pipeline's.
 	blocks *blocks.Set
+	// source is nil at a transforming hub.
+	source *source
 }
 
 // An inbound is a receiving end, with what others need of its pipeline.
@@ -37,7 +40,11 @@ type inbound struct {
 	responder *verify.Responder
 }
 
-func (v *view) add(p *pipeline) {
+// add takes a pipeline, which may run under earlier files, with the audit that the present ones give it.
+func (v *view) add(p *pipeline, audit *config.Audit) {
+	for _, s := range p.sources() {
+		s.auditor.Configure(audit)
+	}
 	v.pipelines = append(v.pipelines, p)
 	for _, t := range p.tasks {
 		v.tasks[t.Name()] = t

@@ -16,19 +16,20 @@ import (
 // serveArgument makes a test binary act as the built-in plugins.
 const serveArgument = "serve-test-plugins"
 
-// Main is the TestMain of a package whose tests use a [World]. The test binary is its own plugin.
-func Main(m *testing.M) {
+// Main is the TestMain of a package whose tests use a [World]. The test binary is its own
+// plugin, and serves more beside the usual services.
+func Main(m *testing.M, more ...sdk.Service) {
 	if len(os.Args) < 2 || os.Args[1] != serveArgument {
 		os.Exit(m.Run())
 	}
-	sdk.Serve(
+	sdk.Serve(append(more,
 		binary.Service(),
 		sdk.NewSource(sdk.Info{Code: "spool"}, func(_ context.Context, _ *sdk.Env, s spool) (sdk.Source, error) { return &s, nil }),
 		sdk.NewSource(sdk.Info{Code: "hasty"}, func(_ context.Context, _ *sdk.Env, s spool) (sdk.Source, error) { return &hasty{spool: s}, nil }),
 		sdk.NewSink(sdk.Info{Code: "journal"}, func(_ context.Context, _ *sdk.Env, j journal) (sdk.Sink, error) {
 			return j, nil
 		}),
-	)
+	)...)
 }
 
 // A spool emits each file of a folder as a batch. It renames the file to NAME.acked at Ack,

@@ -45,7 +45,8 @@ type drafter struct {
 	// routes holds the filters of the recipients that have one.
 	routes map[string]transform.Chain
 	// watch times a batch from the source to its draft.
-	watch monitor.Stopwatch
+	watch    monitor.Stopwatch
+	watchers watchers
 }
 
 func newDrafter(e *env, ss *streams, p *packer, ledger *aside.Ledger) *drafter {
@@ -97,6 +98,7 @@ func (dr *drafter) submitTo(ctx context.Context, d *draft, batch service.Data, c
 		if err := dr.divide(ctx, d, notes, batch, chain, to); err != nil {
 			return err
 		}
+		dr.watchers.show(d)
 	}
 	if d.copyFor != "" && len(dr.recipients) > 1 {
 		dr.mindOthers(notes, d.copyFor)

@@ -43,8 +43,8 @@ type reader struct {
 	reads wake.Requests
 	// waited is set from a Wait of the source until the end of the next read.
 	waited bool
-	// chores are run between reads.
-	chores chan func(context.Context)
+	// chores and errands are run between reads. A chore interrupts a read, and an errand waits for its end.
+	chores, errands chan func(context.Context)
 
 	// turn is held while batches are put through the parser and the drafter, and drafting is set meanwhile.
 	turn     sync.Mutex
@@ -57,6 +57,7 @@ func newReader(e *env, source *service.Instance, dr *drafter, owed *tokens) *rea
 		parser:  &parse.Reader{Task: e.task, Origin: e.origin, Outbox: e.outbox, Ledger: dr.ledger, Limits: e.pipeline.Batch},
 		retries: aside.NewQueue(e.Store, store.Place{Task: e.task}, e.wakeReader),
 		chores:  make(chan func(context.Context), 1),
+		errands: make(chan func(context.Context), 1),
 	}
 	if !e.Idle {
 		r.reads.Ask()
@@ -151,6 +152,9 @@ func (r *reader) step(ctx context.Context) (done bool, err error) {
 	if len(r.chores) > 0 {
 		(<-r.chores)(ctx)
 		return false, nil
+	}
+	if len(r.errands) > 0 {
+		(<-r.errands)(ctx)
 	}
 	if r.env.atHub {
 		return true, r.askUpstream(ctx)

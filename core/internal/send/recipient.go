@@ -1,6 +1,7 @@
 package send
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ type Recipient struct {
 	Route  *route.Stream
 	reader *reader
 	state  func() State
+	// chores is where it leaves work for the reader.
+	chores chan<- func(context.Context)
 }
 
 // To returns the task's side of the stream to a node, or nil if there is none.
@@ -36,7 +39,31 @@ func (t *Task) To(node string) *Recipient {
 	if s == nil {
 		return nil
 	}
-	return &Recipient{Route: s.route, reader: t.reader, state: t.State}
+	return &Recipient{Route: s.route, reader: t.reader, state: t.State, chores: t.reader.chores}
+}
+
+// InBackground returns the same stream for work that must not interrupt a read of the source.
+func (rc *Recipient) InBackground() *Recipient {
+	patient := *rc
+	patient.chores = rc.reader.errands
+	return &patient
+}
+
+// Hold returns what holds the stream or its source, if anything does.
+func (rc *Recipient) Hold() monitor.Hold {
+	task := rc.state()
+	return cmp.Or(task.To(rc.Route.To).Hold, task.Hold)
+}
+
+// Watch lends see each batch of the source that enters the stream, as the recipient will get it,
+// until stop is called. A stream has one watcher at a time.
+func (rc *Recipient) Watch(see func(batch []byte)) (stop func()) {
+	return rc.reader.drafter.watchers.add(rc.Route.To, see)
+}
+
+// Resync starts a fresh copy for the recipient, unless it is retired.
+func (rc *Recipient) Resync(reason string) error {
+	return rc.reader.streams.resync(rc.Route.To, reason)
 }
 
 // HasSource reports whether the data is extracted here, which it is not at a transforming hub.
@@ -143,7 +170,7 @@ func (rc *Recipient) betweenReads(ctx context.Context, chore func(taskCtx contex
 		}
 	}
 	select {
-	case rc.reader.chores <- run:
+	case rc.chores <- run:
 		rc.reader.env.wakeReader.Raise()
 	case <-ctx.Done():
 		return ctx.Err()

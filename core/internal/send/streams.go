@@ -193,6 +193,19 @@ func Alter(tasks []*Task, a Alteration) error {
 	return err
 }
 
+// resync starts a fresh copy for a recipient that is not retired.
+func (ss *streams) resync(recipient, reason string) error {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	s := ss.find(recipient)
+	if s.Retired {
+		return nil
+	}
+	ss.env.Store.Log(store.Event{Action: store.Resync, Task: ss.env.task, Peer: recipient, Detail: reason})
+	_, err := ss.env.outbox.Resync(recipient)
+	return errors.Join(err, ss.reload(s))
+}
+
 // reload takes a stream from the store again. It needs the lock.
 func (ss *streams) reload(s *stream) error {
 	stored, err := ss.env.outbox.Streams()

@@ -30,6 +30,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/transport"
 	"github.com/xflow-etl/xflow/core/internal/wake"
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 // Options are what a task is made of. All but Routes may be shared with other tasks.
@@ -126,6 +127,14 @@ func (t *Task) Name() string { return t.env.task }
 
 // Retries returns the queue of the items that the task has set aside.
 func (t *Task) Retries() *aside.Queue { return t.reader.retries }
+
+// Backlog asks the source what waits at it, whatever the task is doing. A transforming hub has none to ask.
+func (t *Task) Backlog(ctx context.Context) (sdk.Backlog, error) {
+	if t.env.atHub {
+		return sdk.Backlog{}, service.ErrNoBacklog
+	}
+	return t.reader.source.Backlog(ctx)
+}
 
 // Run works until ctx ends.
 func (t *Task) Run(ctx context.Context) {

@@ -38,6 +38,9 @@ type (
 // ErrCannotScan is the error of a source or a sink that has no tables to compare.
 var ErrCannotScan = host.ErrCannotScan
 
+// ErrNoBacklog is the error of a source that does not tell what waits at it.
+var ErrNoBacklog = host.ErrNoBacklog
+
 // Options configure a Manager.
 type Options struct {
 	// Builtin is the command that serves the built-in plugins. A service code

@@ -141,6 +141,7 @@ func (j *judge) stream(r *route.Stream) Stream {
 			s.Reason = end.node + " is running, but not this stream; if the files have changed, send it SIGHUP and see its log"
 		}
 	}
+	j.addComparisons(&s, r)
 	return s
 }
 
@@ -161,7 +162,7 @@ func (j *judge) unlisted(key Key) (Stream, bool) {
 }
 
 func (j *judge) measure(pipeline string, key Key, path []string) Stream {
-	s := Stream{Pipeline: pipeline, Key: key, Path: path, SeenBy: Relay}
+	s := Stream{Pipeline: pipeline, Key: key, Path: path, SeenBy: Relay, Source: j.source(key)}
 	var from, via, to End
 	best := &via
 	if e := j.ends[endKey{key, Relay}]; e != nil {
@@ -264,6 +265,8 @@ func (j *judge) pace(s *Stream, e *End) verdict {
 		return verdict{state: Flowing}
 	case s.Transfer.Name != "":
 		return verdict{Waiting, "the rest of " + s.Transfer.Name + " has yet to come", e.Active, s.From}
+	case s.Source.waits():
+		return verdict{state: Waiting, reason: "the source has changes that are yet to be read", at: s.From}
 	}
 	return verdict{state: Idle}
 }

@@ -31,6 +31,8 @@ type Live struct {
 	Loaded    Amount  `json:"loaded,omitzero"`
 	Ends      []End   `json:"ends"`
 	Stages    []Stage `json:"stages,omitempty"`
+	// Sources has, by task, what waits at those that have lately been asked.
+	Sources map[string]SourceBacklog `json:"sources,omitempty"`
 }
 
 // A Trouble is a fault that lasts. Its zero value is none.

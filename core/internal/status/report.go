@@ -114,6 +114,12 @@ type Stream struct {
 	Transfer Transfer `json:"transfer,omitzero"`
 	// Moved is the content that has passed since the node started.
 	Moved Amount `json:"moved"`
+	// Source is what waits at the source, which a task's streams share. It is nil unless the source has been asked.
+	Source *SourceBacklog `json:"source,omitempty"`
+	// Audit is nil unless the stream has one, and its sender can be seen.
+	Audit *Audit `json:"audit,omitempty"`
+	// Healed counts the rows that healings have ever mended.
+	Healed int64 `json:"healed_rows,omitempty"`
 
 	// ahead is set if Transfer and contentRate are the sender's, which reads ahead of the link.
 	ahead       bool
@@ -203,4 +209,5 @@ func (r *Report) findProblems(opts Options) {
 			add("%s is %s behind", s.Name(), terminal.Age(s.Lagging()))
 		}
 	}
+	r.Problems = append(r.Problems, slices.Concat(r.logProblems(), r.AuditProblems())...)
 }

@@ -134,6 +134,14 @@ func (r *Report) Lines(columns int) []terminal.Line {
 		if s.Reason != "" && (i+1 == len(streams) || streams[i+1].Reason != s.Reason) {
 			lines = append(lines, r.explain(&s, columns)...)
 		}
+		// Likewise those of one source give what waits there once.
+		lastOfSource := i+1 == len(streams) || streams[i+1].Task != s.Task || streams[i+1].From != s.From
+		if text := s.Source.describe(); text != "" && lastOfSource {
+			lines = append(lines, detail(terminal.Plain, text, columns)...)
+		}
+		if s.Audit != nil {
+			lines = append(lines, detail(terminal.Faint, s.Audit.describe(r.Time), columns)...)
+		}
 	}
 	return append(lines, r.notes(columns)...)
 }
@@ -159,6 +167,11 @@ func (r *Report) explain(s *Stream, columns int) []terminal.Line {
 		text = "at " + s.At + " " + text
 	}
 	tone, _ := s.State.Look()
+	return detail(tone, text, columns)
+}
+
+// detail draws text under a stream's row.
+func detail(tone terminal.Tone, text string, columns int) []terminal.Line {
 	lines := terminal.Wrap(tone, "    ", text, max(columns-1, 0))
 	lines[0][0] = terminal.Faint.Say("  └ ")
 	return lines
@@ -190,7 +203,12 @@ func (r *Report) notes(columns int) (lines []terminal.Line) {
 			lines = append(lines, terminal.Wrap(tone, "", text, max(columns-1, 0))...)
 		}
 	}
-	const mostDoubts = 5
+	const mostProblems, mostDoubts = 10, 5
+	problems := slices.Concat(r.logProblems(), r.AuditProblems())
+	for _, problem := range problems[:min(len(problems), mostProblems)] {
+		note(true, terminal.Bad, problem)
+	}
+	note(len(problems) > mostProblems, terminal.Bad, fmt.Sprintf("and %d more; see xflow status --check", len(problems)-mostProblems))
 	for _, d := range r.Doubts[:min(len(r.Doubts), mostDoubts)] {
 		note(true, terminal.Caution, d.String())
 	}

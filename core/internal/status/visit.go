@@ -36,6 +36,7 @@ type Sight struct {
 	Stored []store.TaskStream
 	Aside  map[store.Place]int64
 	Doubts []store.Doubt
+	Audits []store.AuditSummary
 }
 
 // A Folder is the state of one process of a node.
@@ -71,6 +72,10 @@ func Visit(ctx context.Context, folders []Folder) ([]Sight, error) {
 			s.Live, s.Mute = Live{}, true
 		}
 		s.Node = f.Node
+		if !s.Running {
+			// What it last knew of its sources is out of date.
+			s.Sources = nil
+		}
 		if err := s.read(f.Store); err != nil {
 			return nil, err
 		}
@@ -88,6 +93,9 @@ func (s *Sight) read(from *store.Store) (err error) {
 		return err
 	}
 	if s.Aside, err = from.AsideCounts(); err != nil {
+		return err
+	}
+	if s.Audits, err = from.AuditSummaries(); err != nil {
 		return err
 	}
 	s.Doubts, err = from.Doubts()

@@ -36,6 +36,22 @@ type Source interface {
 	Files() (*config.Config, *route.Table)
 }
 
+// A Refresher is a [Source] that knows what waits at its own sources only when it has asked them.
+type Refresher interface {
+	// RefreshSources returns within [backlog.Patience].
+	RefreshSources()
+}
+
+func refresh(nodes []Source) {
+	var wg sync.WaitGroup
+	for _, n := range nodes {
+		if r, ok := n.(Refresher); ok {
+			wg.Go(r.RefreshSources)
+		}
+	}
+	wg.Wait()
+}
+
 // A Point is the traffic of a process at one moment. A stream with several ends here counts once.
 type Point struct {
 	Time    int64 `json:"time"`
@@ -85,6 +101,7 @@ func (w *Watcher) Run(ctx context.Context) {
 		case <-ctx.Done():
 		}
 		visited := slices.DeleteFunc(slices.Clone(w.nodes), func(n Source) bool { return !asked(n.Store().Dir()) })
+		refresh(visited)
 		if looks%looksASecond == 0 || len(visited) > 0 || ctx.Err() != nil {
 			w.publish(w.Sample())
 		}
@@ -214,8 +231,17 @@ func (w *Watcher) Files() (*config.Config, *route.Table) { return w.nodes[0].Fil
 // the counts of what is set aside, the doubts, and streams that the files no longer have.
 func (w *Watcher) Glance() *Report { return w.build(make([]Sight, len(w.nodes))) }
 
-// Report reports on the latest sample.
+// Report asks the nodes' sources what waits at them, and reports on the latest sample.
 func (w *Watcher) Report() (*Report, error) {
+	// A process that is frozen must go on showing so.
+	if w.Responsive() {
+		refresh(w.nodes)
+		w.Sample()
+	}
+	return w.report()
+}
+
+func (w *Watcher) report() (*Report, error) {
 	w.reading.Lock()
 	defer w.reading.Unlock()
 	if start := time.Now(); start.After(w.readAgain) {
@@ -236,7 +262,7 @@ func (w *Watcher) Final() (*Report, error) {
 	w.reading.Lock()
 	w.readAgain = time.Time{}
 	w.reading.Unlock()
-	return w.Report()
+	return w.report()
 }
 
 func (w *Watcher) build(sights []Sight) *Report {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"database/sql"
-	"slices"
 	"strings"
 	"time"
 )
@@ -16,12 +15,12 @@ CREATE INDEX IF NOT EXISTS doubts_v1_subject ON doubts_v1 (pipeline, block, topi
 CREATE TABLE IF NOT EXISTS doubts_behind_v1 (id INTEGER PRIMARY KEY)`
 
 // reasonsKept bounds the doubts about one table or file from one block. The oldest make way,
-// and those that are marked as behind last.
+// then those that ask for healing, and those that are marked as behind last.
 const reasonsKept = 5
 
 func (s *Store) ensureDoubts() error {
 	return s.update(durable, func(tx *sql.Tx) error {
-		if _, err := tx.Exec(doubtsSchema); err != nil {
+		if _, err := tx.Exec(doubtsSchema + ";" + healsSchema + ";" + auditsSchema); err != nil {
 			return err
 		}
 		// The mark of a doubt that has ended does no harm meanwhile, since no ID is used twice.
@@ -46,6 +45,9 @@ type Doubt struct {
 	Since, Latest int64
 	// Behind says that this node's database has gone back. It is read only through [Store.IsBehind].
 	Behind bool
+	// Heal asks for the table to be mended. Unhealed says why that has failed, with a line for each recipient.
+	Heal     bool
+	Unhealed string
 
 	// dismissed keeps it quiet for as long as reviews go on listing it.
 	dismissed bool
@@ -53,10 +55,15 @@ type Doubt struct {
 	equal string
 }
 
-const doubtsQuery = `SELECT id, pipeline, block, topic, tbl, file, reason, since, latest, dismissed, equal FROM doubts_v1 `
+const doubtsQuery = `SELECT id, pipeline, block, topic, tbl, file, reason, since, latest, dismissed, equal, id IN (SELECT id FROM doubts_heal_v1),
+	(SELECT coalesce(group_concat(u.recipient || ': ' || u.reason, char(10)), '') FROM doubts_unhealed_v1 u WHERE u.id = doubts_v1.id)
+	FROM doubts_v1 `
+
+// sameSubject chooses a block's doubts about the past of one table or file.
+const sameSubject = `pipeline = ?1 AND block = ?2 AND topic = '' AND tbl = ?3 AND file = ?4`
 
 func (d *Doubt) fields() []any {
-	return []any{&d.ID, &d.Pipeline, &d.Block, &d.Topic, &d.Table, &d.File, &d.Reason, &d.Since, &d.Latest, &d.dismissed, &d.equal}
+	return []any{&d.ID, &d.Pipeline, &d.Block, &d.Topic, &d.Table, &d.File, &d.Reason, &d.Since, &d.Latest, &d.dismissed, &d.equal, &d.Heal, &d.Unhealed}
 }
 
 func (d *Doubt) insert(tx *sql.Tx) error {
@@ -83,19 +90,33 @@ func (s *Store) Doubts() ([]Doubt, error) {
 
 // AddDoubt keeps a doubt until it is disproved or dismissed, and reports whether it is new.
 func (s *Store) AddDoubt(d Doubt) (fresh bool, err error) {
-	const subject = `pipeline = ?1 AND block = ?2 AND topic = '' AND tbl = ?3 AND file = ?4`
+	if d.Heal {
+		if repeated, err := s.repeatAsk(d); repeated || err != nil {
+			return false, err
+		}
+	}
 	err = s.update(durable, func(tx *sql.Tx) error {
-		repeated, err := collect(tx, only[int64], `UPDATE doubts_v1 SET latest = ?6, equal = '' WHERE `+subject+` AND reason = ?5 RETURNING id`,
+		// Latest rises even if the clock does not, so that it tells one raising from the next.
+		repeated, err := collect(tx, only[int64], `UPDATE doubts_v1 SET latest = max(latest + 1, ?6), equal = '' WHERE `+sameSubject+` AND reason = ?5 RETURNING id`,
 			d.Pipeline, d.Block, d.Table, d.File, d.Reason, time.Now().UnixMicro())
-		if err != nil || len(repeated) > 0 {
+		if err != nil {
 			return err
 		}
-		fresh = true
-		if err := d.insert(tx); err != nil {
-			return err
+		fresh = len(repeated) == 0
+		if fresh {
+			if err := d.insert(tx); err != nil {
+				return err
+			}
 		}
-		_, err = tx.Exec(`DELETE FROM doubts_v1 WHERE id IN (SELECT id FROM doubts_v1 WHERE `+subject+`
-			ORDER BY id IN (SELECT id FROM doubts_behind_v1) DESC, id DESC LIMIT -1 OFFSET ?5)`,
+		if d.Heal {
+			_, err := tx.Exec(`INSERT OR IGNORE INTO doubts_heal_v1 SELECT id FROM doubts_v1 WHERE `+sameSubject+` AND reason = ?5`,
+				d.Pipeline, d.Block, d.Table, d.File, d.Reason)
+			if err != nil {
+				return err
+			}
+		}
+		_, err = tx.Exec(`DELETE FROM doubts_v1 WHERE id IN (SELECT id FROM doubts_v1 WHERE `+sameSubject+`
+			ORDER BY id IN (SELECT id FROM doubts_behind_v1) DESC, id IN (SELECT id FROM doubts_heal_v1) DESC, id DESC LIMIT -1 OFFSET ?5)`,
 			d.Pipeline, d.Block, d.Table, d.File, reasonsKept)
 		return err
 	})
@@ -167,20 +188,28 @@ func (s *Store) DisproveDoubts(by Doubter, p Proof, peers []string) (ended []Dou
 		if err != nil {
 			return err
 		}
-		for _, d := range doubts {
-			equal := strings.Fields(d.equal)
-			if !slices.Contains(equal, p.Peer) {
-				equal = append(equal, p.Peer)
-			}
-			if !slices.ContainsFunc(peers, func(peer string) bool { return !slices.Contains(equal, peer) }) {
-				ended = append(ended, d)
-			} else if _, err := tx.Exec(`UPDATE doubts_v1 SET equal = ? WHERE id = ?`, strings.Join(equal, " "), d.ID); err != nil {
-				return err
-			}
-		}
-		return deleteDoubts(tx, ended)
+		ended, err = noteProof(tx, doubts, p.Peer, peers)
+		return err
 	})
 	return ended, err
+}
+
+// noteProof adds a peer to those that some doubts have been disproved at, and ends the doubts that then have all of peers.
+func noteProof(tx *sql.Tx, doubts []Doubt, peer string, peers []string) (ended []Doubt, err error) {
+	for _, d := range doubts {
+		if !d.ProvedAt(peer) {
+			d.equal = strings.TrimSpace(d.equal + " " + peer)
+		}
+		if d.ProvedAt(peers...) {
+			ended = append(ended, d)
+			continue
+		}
+		_, err := tx.Exec(`UPDATE doubts_v1 SET equal = ?3 WHERE id = ?1; DELETE FROM doubts_unhealed_v1 WHERE id = ?1 AND recipient = ?2`, d.ID, peer, d.equal)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return ended, deleteDoubts(tx, ended)
 }
 
 // ForgetDoubts ends all of a block's doubts.

@@ -82,6 +82,8 @@ type remote struct {
 	via     Messenger
 	answers *Answers
 	route   *route.Stream
+	// patient waits for an answer however long it takes, and asks as seldom as a sender probes.
+	patient bool
 	// bytes counts the messages, both ways.
 	bytes int64
 }
@@ -92,13 +94,16 @@ func (r *remote) Do(ctx context.Context, a Ask) (Answer, error) {
 	r.answers.waiting.Store(key, replies)
 	defer r.answers.waiting.Delete(key)
 	backoff := retry.Backoff{Min: 3 * time.Second, Max: 15 * time.Second}
+	if r.patient {
+		backoff.Max = 2 * time.Minute
+	}
 	again, lastHeard := time.After(0), time.Now()
 	for {
 		select {
 		case <-ctx.Done():
 			return Answer{}, ctx.Err()
 		case <-again:
-			if time.Since(lastHeard) > answerTimeout {
+			if !r.patient && time.Since(lastHeard) > answerTimeout {
 				return Answer{}, fmt.Errorf("%s does not answer; it and its hub must be running", r.route.To)
 			}
 			sending, cancel := context.WithTimeout(ctx, answerTimeout)

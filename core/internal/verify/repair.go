@@ -26,13 +26,16 @@ func (r *Result) Repair(t sdk.Table, limits sdk.Limits, scan func(emit func(*sdk
 	}
 	// Deletes go first, since an extra row may hold a unique value that a right one needs.
 	for _, theirs := range r.drift {
-		if theirs.kind != Extra || r.inherited {
+		if theirs.kind != Extra || !r.deletes() {
 			continue
 		}
 		out.Append(sdk.Row{Op: sdk.OpDelete, Values: withKey(t, theirs.key), Version: theirs.version})
 		if err := flush(limits); err != nil {
 			return err
 		}
+	}
+	if !r.writes() {
+		return flush(sdk.Limits{})
 	}
 	var h hasher
 	var key, values []sdk.Value
@@ -43,7 +46,7 @@ func (r *Result) Repair(t sdk.Table, limits sdk.Limits, scan func(emit func(*sdk
 				return err
 			}
 			key = pick(key, row.Values, l.key)
-			if theirs, differs := r.drift[h.id(key)]; differs && row.Op != sdk.OpDelete {
+			if theirs, differs := r.drift[h.id(key)]; (differs || r.everyRow) && row.Op != sdk.OpDelete {
 				values = pick(values, row.Values, l.columns)
 				out.Append(sdk.Row{Values: values, Version: later(row.Version, theirs.version)})
 				err = flush(limits)
@@ -57,10 +60,35 @@ func (r *Result) Repair(t sdk.Table, limits sdk.Limits, scan func(emit func(*sdk
 	return flush(sdk.Limits{})
 }
 
+// deletes reports whether a repair removes the extra rows.
+func (r *Result) deletes() bool { return !r.inherited && !r.keepExtra }
+
+// writes reports whether a repair has any of the source's rows to send.
+func (r *Result) writes() bool {
+	for _, d := range r.drift {
+		if d.kind != Extra {
+			return true
+		}
+	}
+	return r.everyRow
+}
+
+// sends reports whether a repair has sent a row that differs or is unsure, or its delete.
+func (r *Result) sends(id ID) bool {
+	d, differs := r.drift[id]
+	switch {
+	case !differs:
+		return r.everyRow && r.unsure[id].kind != Extra
+	case d.kind == Extra:
+		return r.deletes()
+	}
+	return true
+}
+
 // spare keeps from deletion the extra rows that the source has gained since the
 // comparison. To delete one and put it back would cascade, and lose it in a crash between.
 func (r *Result) spare(t sdk.Table, scan func(emit func(*sdk.Rows) error) error) error {
-	if r.extra == 0 {
+	if r.extra == 0 || r.keepExtra {
 		return nil
 	}
 	var h hasher

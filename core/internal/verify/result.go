@@ -47,13 +47,22 @@ type Result struct {
 	// Kept counts the extra rows that a repair leaves, since they may never have been the pipeline's.
 	Kept int64 `json:"kept"`
 
-	// drift holds the rows that differ, as far as maxDrift allows, and overflow is set if it did not.
+	// drift holds the rows that differ, as far as limit allows, and overflow is set if it did not.
 	drift    map[ID]drifted
+	limit    int
 	overflow bool
 	// changing holds the source's rows that could not be judged.
 	changing map[ID]bool
-	// extra counts the rows that the source lacks, among those that differ.
-	extra int64
+	// unsure holds, as far as limit allows, those of them that may be wrong even once their
+	// change has arrived, since it need not give the whole row. unsureCount counts them all.
+	// Unless unproved is nil, they are among its rows.
+	unsure      map[ID]drifted
+	unsureCount int64
+	unproved    map[ID]bool
+	// extra counts the rows that the source lacks, and missing those that the target does, among those that differ.
+	extra, missing int64
+	// keepExtra has a repair delete nothing, and everyRow has it send all the source's rows.
+	keepExtra, everyRow bool
 	// shared and inherited are the comparison's findings about the target's other rows.
 	shared, inherited bool
 }
@@ -80,22 +89,39 @@ func (r *Result) judge(id ID, ours, theirs entry) {
 		r.Others++
 	case ours.moving || theirs.moving:
 		r.Changing++
-		if len(r.changing) < maxDrift {
+		if len(r.changing) < r.limit {
 			r.changing[id] = true
 		}
+		r.noteUnsure(id, ours, theirs)
 	case ours.hash == 0:
 		r.extra++
 		r.add(id, drifted{kind: Extra, key: theirs.key, version: theirs.version})
 	case theirs.hash == 0:
+		r.missing++
 		r.add(id, drifted{kind: Missing, key: ours.key, version: theirs.version})
 	default:
 		r.add(id, drifted{kind: Different, key: ours.key, version: theirs.version})
 	}
 }
 
+// noteUnsure is for a row that is changing. One that the source has just deleted is sure to go.
+func (r *Result) noteUnsure(id ID, ours, theirs entry) {
+	if (ours.hash == 0 && ours.moving) || (r.unproved != nil && !r.unproved[id]) {
+		return
+	}
+	r.unsureCount++
+	d := drifted{kind: Different, version: theirs.version}
+	if ours.hash == 0 {
+		d.kind = Extra
+	}
+	if len(r.unsure) < min(r.limit, mendRows) {
+		r.unsure[id] = d
+	}
+}
+
 func (r *Result) add(id ID, d drifted) {
 	r.Differing++
-	if len(r.drift) == maxDrift {
+	if len(r.drift) == r.limit {
 		r.overflow = true
 		return
 	}
@@ -133,6 +159,9 @@ func (r *Result) pair(ours, theirs ID, equal, alike bool) {
 			delete(r.drift, theirs)
 			r.Differing--
 			r.extra--
+		}
+		if own.kind == Missing || (r.overflow && !differs && !r.changing[ours]) {
+			r.missing--
 		}
 		own.kind, own.version = Different, later(own.version, other.version)
 		own.repeated = own.repeated || other.repeated

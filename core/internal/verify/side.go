@@ -22,6 +22,8 @@ const (
 	Scan Op = "scan"
 	// Sums gives the checksum of each range in a round's snapshot.
 	Sums Op = "sums"
+	// Parts gives the checksums of the narrower ranges within some. See [Answer.GivesParts].
+	Parts Op = "parts"
 	// Settle returns once the other side has all that this one had to send.
 	Settle Op = "settle"
 	// List gives the rows of some ranges in the second snapshot, marking those that differ from the first.
@@ -43,6 +45,8 @@ type Ask struct {
 	Round  int    `json:"round,omitempty"`
 	Bits   int    `json:"bits,omitempty"`
 	Ranges []int  `json:"ranges,omitempty"`
+	// PartBits is the width of the [Parts] that are wanted.
+	PartBits int `json:"part_bits,omitempty"`
 	// Several is set if the source has other tables too.
 	Several bool `json:"several,omitempty"`
 }
@@ -58,6 +62,8 @@ type Answer struct {
 	Shared bool `json:"shared,omitempty"`
 	// Filtered, after a source's scan, says that transforms or a route held some rows back.
 	Filtered bool `json:"filtered,omitempty"`
+	// GivesParts, after a scan, says that the side knows the step [Parts], which the first release does not.
+	GivesParts bool `json:"gives_parts,omitempty"`
 	// Key and Ownership follow the scan of a target that answers [Match].
 	Key       []string      `json:"key,omitempty"`
 	Ownership sdk.Ownership `json:"ownership,omitempty"`
@@ -103,7 +109,8 @@ func (l *Local) Do(ctx context.Context, a Ask) (Answer, error) {
 	inRange := func(r int) bool { return r >= 0 && r < 1<<a.Bits }
 	switch {
 	case a.Round < 0 || a.Round > 1 || a.Bits < 0 || a.Bits > maxBits || !slices.IsSorted(a.Ranges),
-		len(a.Ranges) > 0 && (!inRange(a.Ranges[0]) || !inRange(a.Ranges[len(a.Ranges)-1])):
+		len(a.Ranges) > 0 && (!inRange(a.Ranges[0]) || !inRange(a.Ranges[len(a.Ranges)-1])),
+		a.Op == Parts && (a.PartBits < a.Bits || a.PartBits > maxBits || len(a.Ranges) > 1<<a.Bits):
 		return Answer{}, errors.New("the request is out of range")
 	case a.Op == Settle:
 		return Answer{}, l.Settle(ctx)
@@ -113,6 +120,8 @@ func (l *Local) Do(ctx context.Context, a Ask) (Answer, error) {
 		return Answer{}, errors.New("the node was restarted, or began another comparison; run verify again")
 	case a.Op == Sums:
 		return Answer{Data: l.rounds[a.Round].checksums(a.Bits)}, nil
+	case a.Op == Parts:
+		return Answer{Data: l.rounds[a.Round].parts(a)}, nil
 	case a.Op == List:
 		return l.list(a)
 	case a.Op == Match:
@@ -149,7 +158,7 @@ func (l *Local) scan(ctx context.Context, a Ask) (Answer, error) {
 		return Answer{}, err
 	}
 	l.session, l.rounds[a.Round] = a.Session, s
-	answer := Answer{Rows: s.rows, Shared: l.Shared != nil && l.Shared(a, t.Name), Filtered: l.Filtered != nil && l.Filtered()}
+	answer := Answer{Rows: s.rows, GivesParts: true, Shared: l.Shared != nil && l.Shared(a, t.Name), Filtered: l.Filtered != nil && l.Filtered()}
 	if l.Match == nil {
 		return answer, nil
 	}

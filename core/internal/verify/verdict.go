@@ -9,16 +9,7 @@ import (
 )
 
 // Comparable says why the two ends of a stream cannot be compared, or returns nil.
-func Comparable(s *route.Stream) error {
-	flow := s.Pipeline.Flows[s.Origin]
-	switch {
-	case len(s.Pipeline.Parses) > 0:
-		return errors.New("verify compares tables, and this pipeline reads files")
-	case flow.Hub != "" || len(flow.AtLoader[s.To]) > 0:
-		return fmt.Errorf("the rows for %s pass a transform after they leave %s, so it cannot tell what they should be", s.To, s.Origin)
-	}
-	return nil
-}
+func Comparable(s *route.Stream) error { return s.Pipeline.Comparable(s.Origin, s.To) }
 
 // Verdict returns nil if some tables were compared, and all are equal or have been repaired.
 func Verdict(tables []TableReport) error {

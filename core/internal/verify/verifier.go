@@ -37,6 +37,8 @@ type TableReport struct {
 
 	// proven is set if the table is now known to be equal.
 	proven bool
+	// left is the drift that was last seen.
+	left Counts
 }
 
 // A Sender is the running sending end of one stream, at the node that extracts.
@@ -53,6 +55,8 @@ type Sender interface {
 	CheckTables(ctx context.Context, tables []string) error
 	// Inject calls produce while nothing else is being sent, and sends what it emits as it is.
 	Inject(ctx context.Context, produce func(emit func(*sdk.Rows) error) error) error
+	// Watch lends see each of the source's batches that enters the stream, until stop is called.
+	Watch(see func(batch []byte)) (stop func())
 }
 
 // A Verifier compares a source's tables with those of one recipient, whose [Responder] answers it.
@@ -85,15 +89,12 @@ func (v *Verifier) Run(ctx context.Context) (reports []TableReport, err error) {
 	if err := v.listTables(ctx); err != nil {
 		return nil, err
 	}
-	for _, load := range v.Route.Pipeline.Loads {
-		if !slices.Contains(load.At, v.Route.To) {
-			continue
-		}
+	for _, load := range v.loads() {
 		for _, table := range v.tables {
 			r := TableReport{From: v.Route.Origin, To: v.Route.To, Load: load.Name, Table: table.Name, Shared: v.shared(load)}
 			r.Rows = []Difference{}
-			if err := v.compare(ctx, &r, table); errors.Is(err, service.ErrCannotScan) {
-				r.Skipped = "this load has no tables"
+			if err := v.compare(ctx, &r, load, table); errors.Is(err, service.ErrCannotScan) {
+				r.Skipped = NoTables
 			} else if err != nil {
 				return reports, fmt.Errorf("table %q: %w", r.Table, err)
 			}
@@ -101,6 +102,11 @@ func (v *Verifier) Run(ctx context.Context) (reports []TableReport, err error) {
 		}
 	}
 	return reports, v.disprove(reports, began)
+}
+
+// loads returns those of the recipient.
+func (v *Verifier) loads() []*config.Block {
+	return slices.DeleteFunc(slices.Clone(v.Route.Pipeline.Loads), func(load *config.Block) bool { return !slices.Contains(load.At, v.Route.To) })
 }
 
 func (v *Verifier) listTables(ctx context.Context) error {
@@ -129,14 +135,19 @@ func (v *Verifier) shared(load *config.Block) bool {
 	return load.KeepsRows || len(p.Extracts) > 1 || len(p.Origins(s.To)) > 1 || (p.OneTable && len(v.tables) > 1)
 }
 
-// compare fills in the report of one table, and repairs it if that is asked for.
-func (v *Verifier) compare(ctx context.Context, r *TableReport, source sdk.Table) error {
+// A pairing is the comparison of one table with one load, and its two sides. The caller closes ours.
+type pairing struct {
+	comparison *Comparison
+	ours       *Local
+	theirs     *remote
+}
+
+// open returns nil if the table has no key.
+func (v *Verifier) open(ctx context.Context, load *config.Block, source sdk.Table) (*pairing, error) {
 	sent := &shaper{scanner: v.scanner, chain: v.Sender.Transforms(), origin: v.Route.Origin, table: source.Name}
 	t, err := sent.layout(ctx, source, v.Route.Pipeline.Key)
-	r.Key = t.Key
 	if err != nil || len(t.Key) == 0 {
-		r.Skipped = "it has no key"
-		return err
+		return nil, err
 	}
 	ours := &Local{
 		Dir: filepath.Join(v.Scratch, rand.Text()), Distinct: true,
@@ -148,13 +159,25 @@ func (v *Verifier) compare(ctx context.Context, r *TableReport, source sdk.Table
 		Shared:   func(Ask, string) bool { return sent.refused > 0 },
 		Filtered: func() bool { return sent.withheld > 0 },
 	}
-	defer ours.Close()
 	theirs := &remote{via: v.Via, answers: v.Answers, route: v.Route}
 	c := &Comparison{
-		Source: ours, Target: theirs, Rows: sent.scan, Load: r.Load, Table: t, Shared: r.Shared, Several: len(v.tables) > 1,
+		Source: ours, Target: theirs, Rows: sent.scan, Load: load.Name, Table: t, Shared: v.shared(load), Several: len(v.tables) > 1,
 		// A two-way pipeline captures every row that either side has.
 		Claimed: v.Reclaim || v.Route.Pipeline.TwoWay(),
 	}
+	return &pairing{comparison: c, ours: ours, theirs: theirs}, nil
+}
+
+// compare fills in the report of one table, and repairs it if that is asked for.
+func (v *Verifier) compare(ctx context.Context, r *TableReport, load *config.Block, source sdk.Table) error {
+	p, err := v.open(ctx, load, source)
+	if p == nil {
+		r.Skipped = NoKey
+		return err
+	}
+	defer p.ours.Close()
+	c := p.comparison
+	r.Key = c.Table.Key
 	found, err := c.Run(ctx)
 	if err != nil {
 		return err
@@ -167,12 +190,12 @@ func (v *Verifier) compare(ctx context.Context, r *TableReport, source sdk.Table
 		}
 		r.Left = &found.Differing
 	}
-	r.proven = found.Proven()
+	r.proven, r.left = found.Proven(), found.counts()
 	if r.proven {
 		// An older node does not know this step, and has no doubts to end.
 		_ = c.Vouch(ctx)
 	}
-	r.Bytes = theirs.bytes
+	r.Bytes = p.theirs.bytes
 	return nil
 }
 

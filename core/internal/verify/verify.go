@@ -7,11 +7,12 @@
 // it between the scans; any other difference may be a change in flight. Last, the
 // target is shown those rows, and clears the ones that it only spells differently.
 //
-// A [Verifier] runs at the stream's sender, and a [Responder] at its recipient.
+// A [Verifier] runs at the stream's sender, and a [Responder] at its recipient. [Verifier.Run]
+// is `xflow verify`, and [Verifier.Check] is one table's part of an audit or a healing.
 package verify
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -20,6 +21,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/xflow-etl/xflow/core/internal/packet"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -28,6 +30,8 @@ const (
 	rangeRows = 512
 	// listRows is about how many rows one answer lists.
 	listRows = 5000
+	// messageBytes is about what an ask and its answer take, apart from their content.
+	messageBytes = 2 * packet.HeaderSize
 )
 
 // A Comparison is of one table.
@@ -48,6 +52,10 @@ type Comparison struct {
 	Claimed bool
 
 	session string
+	// limit bounds the rows that a result remembers, unless it is 0.
+	limit int
+	// unproved, unless nil, has the only rows that a result may count as unsure.
+	unproved map[ID]bool
 }
 
 // both asks each side, at once.
@@ -69,10 +77,12 @@ func (c *Comparison) both(ctx context.Context, a Ask) (source, target Answer, er
 // Run compares the two sides.
 func (c *Comparison) Run(ctx context.Context) (*Result, error) {
 	c.session = rand.Text()
-	r := &Result{Rows: []Difference{}, drift: map[ID]drifted{}, changing: map[ID]bool{}}
-	var ranges []int
-	var width int
-	var matches bool
+	r := &Result{
+		Rows: []Difference{}, drift: map[ID]drifted{}, changing: map[ID]bool{}, unsure: map[ID]drifted{},
+		limit: cmp.Or(c.limit, maxDrift), unproved: c.unproved,
+	}
+	var differing partition
+	var matches, givesParts bool
 	for round := range 2 {
 		source, target, err := c.scan(ctx, round)
 		if err != nil {
@@ -80,9 +90,9 @@ func (c *Comparison) Run(ctx context.Context) (*Result, error) {
 		}
 		r.SourceRows, r.TargetRows = source.Rows, target.Rows
 		c.weighOwnership(r, source, target)
-		matches = target.Ownership != ""
-		width = min(bits.Len64(uint64(max(source.Rows, target.Rows, 0)/rangeRows)), maxBits)
-		if ranges, err = c.differing(ctx, round, width); err != nil || len(ranges) == 0 {
+		matches, givesParts = target.Ownership != "", target.GivesParts
+		width := min(bits.Len64(uint64(max(source.Rows, target.Rows, 0)/rangeRows)), maxBits)
+		if differing, err = c.differing(ctx, round, width, partition{}); err != nil || len(differing.ranges) == 0 {
 			return r, err
 		}
 		if round == 0 {
@@ -91,8 +101,13 @@ func (c *Comparison) Run(ctx context.Context) (*Result, error) {
 			}
 		}
 	}
-	for page := range slices.Chunk(ranges, max(listRows/int(max(r.SourceRows, r.TargetRows)>>width+1), 1)) {
-		if err := c.list(ctx, r, Ask{Op: List, Bits: width, Ranges: page}); err != nil {
+	rows := max(r.SourceRows, r.TargetRows)
+	differing, err := c.refine(ctx, differing, rows, givesParts)
+	if err != nil {
+		return nil, err
+	}
+	for page := range slices.Chunk(differing.ranges, max(listRows/int(rows>>differing.width+1), 1)) {
+		if err := c.list(ctx, r, Ask{Op: List, Bits: differing.width, Ranges: page}); err != nil {
 			return nil, err
 		}
 	}
@@ -151,22 +166,6 @@ func (c *Comparison) weighOwnership(r *Result, source, target Answer) {
 func (c *Comparison) Vouch(ctx context.Context) error {
 	_, err := c.Target.Do(ctx, Ask{Op: Vouch, Session: c.session, Load: c.Load})
 	return err
-}
-
-func (c *Comparison) differing(ctx context.Context, round, width int) (ranges []int, err error) {
-	source, target, err := c.both(ctx, Ask{Op: Sums, Round: round, Bits: width})
-	if err != nil {
-		return nil, err
-	}
-	if len(source.Data) != 8<<width || len(target.Data) != 8<<width {
-		return nil, errors.New("the checksums are damaged")
-	}
-	for i := range 1 << width {
-		if !bytes.Equal(source.Data[8*i:][:8], target.Data[8*i:][:8]) {
-			ranges = append(ranges, i)
-		}
-	}
-	return ranges, nil
 }
 
 func (c *Comparison) list(ctx context.Context, r *Result, a Ask) error {

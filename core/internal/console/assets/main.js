@@ -38,8 +38,9 @@ function verdict(tone, headline, detail, list = []) {
     el("strong", {}, headline), detail, list.length > 0 && el("ul", {}, list.map((text) => el("li", {}, text)))));
 }
 
-function doubted({ pipeline, table, file, reason }) {
-  return `${[pipeline, table || file].filter(Boolean).join(", ")}: ${reason}`;
+function doubted({ pipeline, table, file, reason, heal, unhealed }) {
+  const healing = unhealed ? ` (not healed at ${unhealed.join("; at ")})` : heal ? " (xflow heals it by itself)" : "";
+  return `${[pipeline, table || file].filter(Boolean).join(", ")}: ${reason}${healing}`;
 }
 
 function judge({ problems, streams, aside, doubts }) {

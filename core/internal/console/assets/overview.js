@@ -1,4 +1,5 @@
 // The first page: four figures, the map, two plots and the table of streams.
+import { auditText, driftText, nearsLimit, sourceText } from "./details.js";
 import { $, el, onButton, show } from "./dom.js";
 import { drawMap } from "./map.js";
 import { drawPlot } from "./plot.js";
@@ -58,6 +59,10 @@ function streamRows(s, heads) {
       el("td", {}, pill(toneOf(s.state), s.state)),
       figures.map((value, i) => el("td", { class: value ? "number" : "number none faint", "data-label": heads[i + 3] }, value || "–"))),
     s.reason && under(toneOf(s.state), since + s.reason),
+    s.source && sourceText(s.source) && under(nearsLimit(s.source) ? "bad" : "calm", sourceText(s.source)),
+    s.audit?.drift.map((drift) => under("bad", driftText(drift))),
+    s.audit?.failure && under("bad", `Since ${moment(s.audit.failure.since)}, the audit cannot finish: ${s.audit.failure.reason}`),
+    s.audit && under("calm", auditText(s.audit, latest.time)),
     s.transfer && under("calm", transfer(s.transfer)));
 }
 

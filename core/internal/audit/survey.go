@@ -1,0 +1,58 @@
+package audit
+
+import (
+	"context"
+	"time"
+
+	"github.com/xflow-etl/xflow/core/internal/verify"
+)
+
+// A survey takes the steps of one pass over a stream, and adds up their time.
+type survey struct {
+	stream   *stream
+	verifier verify.Verifier
+	// prove says whether rows that are being written must be proved right in a table.
+	prove func(table string) bool
+	took  time.Duration
+}
+
+func (s *stream) survey(prove func(table string) bool) *survey {
+	return &survey{stream: s, verifier: s.template, prove: prove}
+}
+
+// catchUp returns once the recipient has all that the source has now. That may be a first
+// copy, so it is no part of the survey's time, and keeps no other comparison waiting.
+func (sv *survey) catchUp(ctx context.Context) error {
+	s := sv.stream
+	if err := s.session.borrow(ctx, s.reach); err != nil {
+		return err
+	}
+	return s.to.CatchUp(ctx)
+}
+
+// list returns the names of the source's tables, parents first, once it has caught up.
+func (sv *survey) list(ctx context.Context) (names []string, err error) {
+	if err := sv.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	took, err := sv.stream.step(ctx, func(ctx context.Context) (err error) {
+		names, err = sv.verifier.List(ctx)
+		return err
+	})
+	sv.took += took
+	return names, err
+}
+
+// check is a [checker].
+func (sv *survey) check(ctx context.Context, t *table, may verify.Remit) (verify.Outcome, error) {
+	// An attempt that an operator cuts short may have mended rows.
+	attempts := table{}
+	took, err := sv.stream.step(ctx, func(ctx context.Context) error {
+		may.Prove = sv.prove(t.name)
+		outcome, err := sv.verifier.Check(ctx, t.name, may)
+		attempts.absorb(outcome)
+		return err
+	})
+	sv.took += took
+	return attempts.Outcome, err
+}
