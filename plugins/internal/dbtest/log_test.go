@@ -207,6 +207,17 @@ func TestLogIsGivenUpAtItsLimitWhileReadIsBlocked(t *testing.T) {
 	f.want("insert t 2")
 }
 
+func TestLogIsGivenUpWhileOnlyItsTablesAreListed(t *testing.T) {
+	d := open(t, pg)
+	d.sql("CREATE TABLE t (v text, id serial PRIMARY KEY)")
+	f := d.logged()
+	f.read()
+	f.switchTo("log", settings{"log_limit": 16 << 20})
+	d.sql("INSERT INTO t SELECT repeat('x', 1000) FROM generate_series(1, 16000)")
+	must(t, f.source.(sdk.Scanner).Scan(t.Context(), sdk.Table{}, func(*sdk.Rows) error { return nil }))
+	d.want("SELECT count(*) FROM pg_replication_slots WHERE database = current_database()", "0")
+}
+
 func TestLogAdvancesWhileItsTablesAreIdle(t *testing.T) {
 	d := open(t, pg)
 	d.sql("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE other (v int)")

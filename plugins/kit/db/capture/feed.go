@@ -71,6 +71,13 @@ type Rewinder interface {
 	Rewind(ctx context.Context) (moved bool, err error)
 }
 
+// A Limiter is a [Feed] that bounds what the database keeps for it.
+type Limiter interface {
+	// Limit enforces the bound once. It is called whenever xflow lists the tables,
+	// which is all that it does while a transform's settings hold the stream.
+	Limit(ctx context.Context)
+}
+
 // A Recorder is a [Reader] whose feed keeps its place in the state.
 type Recorder interface {
 	// Record emits whatever must be stored before its units are copied.

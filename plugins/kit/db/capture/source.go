@@ -171,6 +171,9 @@ func (s *Source) Backlog(ctx context.Context) (sdk.Backlog, error) {
 
 // Scan implements [sdk.Scanner].
 func (s *Source) Scan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) error) error {
+	if limiter, ok := s.feed.(Limiter); ok && t.Name == "" {
+		limiter.Limit(ctx)
+	}
 	versioner, ok := s.feed.(Versioner)
 	if !ok || !s.env.Versioned || t.Name == "" {
 		return s.copier.Scan(ctx, t, emit)

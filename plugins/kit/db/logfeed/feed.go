@@ -42,7 +42,8 @@ func (b block) logOf(session tables.Conn) (Log, error) {
 	return conn.Log(b.name), nil
 }
 
-// A Feed is also a [capture.Rewinder], a [capture.Predecessor] and an [sdk.Backlogger]. It owns what outlasts a reader.
+// A Feed is also a [capture.Rewinder], a [capture.Limiter], a [capture.Predecessor] and an [sdk.Backlogger].
+// It owns what outlasts a reader.
 type Feed struct {
 	block     block
 	ledger    *ledger
@@ -99,6 +100,14 @@ func (f *Feed) Ack(_ context.Context, data []byte) error {
 		f.confirmer.confirm(t)
 	}
 	return err
+}
+
+// Limit implements [capture.Limiter].
+func (f *Feed) Limit(ctx context.Context) {
+	if limit := f.block.options.Limit; limit > 0 && noted(f.block.env) {
+		// A server that is out of reach also fails the listing.
+		_ = f.watcher.look(ctx, &gauge{limit: limit})
+	}
 }
 
 // Backlog implements [sdk.Backlogger].
