@@ -267,14 +267,16 @@ func TestLogTakesOverFromTriggersAndHandsBack(t *testing.T) {
 func TestLogIsRemovedWhenTheBlockOnlyCopies(t *testing.T) {
 	eachLogged(t, func(t *testing.T, d *database) {
 		d.sql(plainTable + "; INSERT INTO t VALUES (1, 'a')")
-		f := d.logged()
-		f.read()
-		d.sql("DELETE FROM t")
-		f.switchTo("copy", nil)
-		f.wantCopied("t")
-		f.wantHeals("*")
-		if left := d.slots(); left != "" {
-			t.Errorf("the log has left %s", left)
+		for _, c := range []struct{ unsent, heals string }{{"SELECT 1", ""}, {"DELETE FROM t", "*"}} {
+			f := d.logged()
+			f.read()
+			d.sql(c.unsent)
+			f.switchTo("copy", nil)
+			f.wantCopied("t")
+			f.wantHeals(c.heals)
+			if left := d.slots(); left != "" {
+				t.Errorf("the log has left %s", left)
+			}
 		}
 	})
 }

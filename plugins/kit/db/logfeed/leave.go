@@ -37,13 +37,22 @@ func (l *leaver) Read(ctx context.Context, emit capture.Emit) error {
 	return l.Source.Read(ctx, emit)
 }
 
-// leave asks for healing, since a copy would not remove the rows whose deletes are still in the log.
+// leave asks for healing if the log has changes, since a copy would not remove the rows that they delete.
 func (l *leaver) leave(ctx context.Context, emit capture.Emit) error {
 	f := l.feed
 	if _, err := f.Rewind(ctx); err != nil {
 		return err
 	}
-	if f.ledger.started() {
+	sent := false
+	err := l.use(ctx, func(ctx context.Context, conn tables.Conn) error {
+		// A log that cannot be read must still go.
+		sent = f.refuseUnsent(ctx, conn) == nil
+		return ctx.Err()
+	})
+	if err != nil {
+		return err
+	}
+	if !sent {
 		if err := f.block.env.Doubt(ctx, capture.Abandoned(f.Name())); err != nil {
 			return err
 		}
@@ -66,7 +75,12 @@ func (l *leaver) Ack(ctx context.Context, token []byte) error {
 }
 
 func (l *leaver) Detach(ctx context.Context, force bool) error {
+	return l.use(ctx, func(ctx context.Context, conn tables.Conn) error { return l.feed.Detach(ctx, conn, force) })
+}
+
+// use calls f with a session that it then ends.
+func (l *leaver) use(ctx context.Context, f func(context.Context, tables.Conn) error) error {
 	link := tables.Link{Dialect: l.feed.block.dialect}
-	err := link.Use(ctx, func(conn tables.Conn) error { return l.feed.Detach(ctx, conn, force) })
+	err := link.Use(ctx, func(conn tables.Conn) error { return f(ctx, conn) })
 	return errors.Join(err, link.Close())
 }
