@@ -26,7 +26,9 @@ func reading(t *testing.T, text string) time.Time {
 func TestDigestMapOutgrowsMemory(t *testing.T) {
 	const memory = 8 << 10
 	space := &room{dir: t.TempDir(), free: memory}
-	m, model := digestMap{slots: scratch{room: space}}, map[uint64]slot{}
+	m, err := newDigestMap(space, 0)
+	must(t, err)
+	model := map[uint64]slot{}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
 		s := slot{digest: digest{id: 1 + 7919*random.Uint64N(1500), sum: random.Uint64()}, met: rank(random.Int64())}
@@ -46,7 +48,7 @@ func TestDigestMapOutgrowsMemory(t *testing.T) {
 	if len(model) > 0 || m.slots.file == nil {
 		t.Errorf("%d slots were not visited, or it has no file", len(model))
 	}
-	m.discard()
+	m.slots.discard()
 	if files, _ := os.ReadDir(space.dir); len(files) > 0 || space.free != memory {
 		t.Errorf("it left %v, and %d bytes free", files, space.free)
 	}

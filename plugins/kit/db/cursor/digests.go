@@ -2,7 +2,6 @@ package cursor
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -63,101 +62,4 @@ func hash(values []sdk.Value) uint64 {
 		_, _ = h.Write(text)
 	}
 	return h.Sum64()
-}
-
-// A slot has the latest digest that was sent of a row. It is empty if its id is 0.
-type slot struct {
-	digest
-	// met is the row's rank in the present poll, or bottom if that has not met it.
-	met rank
-}
-
-const (
-	slotSize   = digestSize + 8
-	firstSlots = 64
-	// slotsPerRead is how many are read at once in going through them all.
-	slotsPerRead = 2048
-)
-
-func readSlot(data []byte) slot {
-	return slot{digest: readDigest(data), met: rank(binary.BigEndian.Uint64(data[digestSize:]))}
-}
-
-// A digestMap is a hash table of slots by their ids, which is on disk once it is large.
-type digestMap struct {
-	slots scratch
-	used  int64
-}
-
-// find returns the slot that has an id, or else the empty one that would, and its offset.
-func (m *digestMap) find(id uint64) (s slot, offset int64, err error) {
-	if m.slots.size == 0 {
-		return slot{}, 0, nil
-	}
-	var data [slotSize]byte
-	for offset = int64(id%uint64(m.slots.size/slotSize)) * slotSize; ; offset = (offset + slotSize) % m.slots.size {
-		if err := m.slots.readAt(data[:], offset); err != nil {
-			return slot{}, 0, err
-		}
-		s = readSlot(data[:])
-		if s.id == id || s.id == 0 {
-			return s, offset, nil
-		}
-	}
-}
-
-// swap stores a slot, and returns the one that had its id, which may be empty.
-func (m *digestMap) swap(s slot) (old slot, err error) {
-	if 2*(m.used+1)*slotSize > m.slots.size {
-		if err := m.enlarge(); err != nil {
-			return slot{}, err
-		}
-	}
-	old, offset, err := m.find(s.id)
-	if err != nil {
-		return slot{}, err
-	}
-	if old.id == 0 {
-		m.used++
-	}
-	var data [slotSize]byte
-	return old, m.slots.writeAt(binary.BigEndian.AppendUint64(s.append(data[:0]), uint64(s.met)), offset)
-}
-
-func (m *digestMap) enlarge() error {
-	old := *m
-	defer old.slots.discard()
-	*m = digestMap{slots: scratch{room: old.slots.room}}
-	if err := m.slots.grow(max(4*old.slots.size, firstSlots*slotSize)); err != nil {
-		return err
-	}
-	return old.each(func(s slot) error {
-		_, err := m.swap(s)
-		return err
-	})
-}
-
-// each visits the slots that are not empty.
-func (m *digestMap) each(visit func(slot) error) error {
-	for offset := int64(0); offset < m.slots.size; offset += slotsPerRead * slotSize {
-		data, err := m.slots.get(extent{offset: offset, size: min(slotsPerRead*slotSize, m.slots.size-offset)})
-		if err != nil {
-			return err
-		}
-		for one := range slices.Chunk(data, slotSize) {
-			s := readSlot(one)
-			if s.id == 0 {
-				continue
-			}
-			if err := visit(s); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (m *digestMap) discard() {
-	m.slots.discard()
-	m.used = 0
 }

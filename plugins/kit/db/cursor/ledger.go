@@ -30,8 +30,8 @@ type ledger struct {
 	digests int64
 }
 
-// loadLedger also puts the digests in m.
-func loadLedger(ctx context.Context, env *sdk.Env, table string, m *digestMap) (*ledger, error) {
+// loadLedger also appends the digests to list.
+func loadLedger(ctx context.Context, env *sdk.Env, table string, list *scratch) (*ledger, error) {
 	l := &ledger{prefix: pagePrefix + table + "/"}
 	for entry, err := range env.State(ctx, l.prefix) {
 		if err != nil {
@@ -43,11 +43,9 @@ func loadLedger(ctx context.Context, env *sdk.Env, table string, m *digestMap) (
 		}
 		l.keys = append(l.keys, entry.Key)
 		l.next = number + 1
-		for data := range slices.Chunk(entry.Value, digestSize) {
-			l.digests++
-			if _, err := m.swap(slot{digest: readDigest(data), met: bottom}); err != nil {
-				return nil, err
-			}
+		l.digests += int64(len(entry.Value) / digestSize)
+		if _, err := list.put(entry.Value); err != nil {
+			return nil, err
 		}
 	}
 	return l, nil

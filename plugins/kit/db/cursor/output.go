@@ -76,7 +76,7 @@ func (o *output) flush() (err error) {
 }
 
 // finish is given the position after the poll. If most of the ledger is no longer needed, it adds parts with the rest.
-func (o *output) finish(t *track, next position) error {
+func (o *output) finish(l *ledger, sent *digestMap, next position) error {
 	const digestsPerPart = 16 * pageDigests
 	o.next = next
 	if err := o.flush(); err != nil {
@@ -84,17 +84,17 @@ func (o *output) finish(t *track, next position) error {
 	}
 	needed := func(s slot) bool { return s.met != bottom && s.met >= next.Floor }
 	var live int64
-	err := t.sent.each(func(s slot) error {
+	err := sent.each(func(s slot) error {
 		if needed(s) {
 			live++
 		}
 		return nil
 	})
-	if err != nil || !t.ledger.wasteful(o.changed, live) {
+	if err != nil || !l.wasteful(o.changed, live) {
 		return err
 	}
 	o.rewrite = len(o.parts)
-	err = t.sent.each(func(s slot) error {
+	err = sent.each(func(s slot) error {
 		if needed(s) {
 			o.digests = s.append(o.digests)
 		}

@@ -17,6 +17,8 @@ type poll struct {
 	overlap time.Duration
 	out     *output
 	rows    digester
+	// sent has the latest digest of each row.
+	sent *digestMap
 
 	ceiling rank
 	// top has the highest rows that it has met, and high is the next [position.High].
@@ -30,6 +32,23 @@ type poll struct {
 
 // run returns false, and leaves the output unfinished, if the table has gone back.
 func (p *poll) run(ctx context.Context, conn Conn) (sound bool, err error) {
+	list := &p.track.sent
+	p.sent, err = newDigestMap(&room{dir: list.room.dir, free: mapMemory}, list.size/digestSize)
+	defer p.sent.slots.discard()
+	if err != nil {
+		return false, err
+	}
+	err = list.records(digestSize, func(data []byte) error {
+		_, err := p.sent.swap(slot{digest: readDigest(data), met: bottom})
+		return err
+	})
+	if err != nil {
+		return false, err
+	}
+	return p.read(ctx, conn)
+}
+
+func (p *poll) read(ctx context.Context, conn Conn) (sound bool, err error) {
 	t := p.track
 	began := time.Now()
 	p.rows, _ = t.digester(t.Sent)
@@ -62,7 +81,7 @@ func (p *poll) run(ctx context.Context, conn Conn) (sound bool, err error) {
 	case len(p.top) > 0:
 		next.Floor = max(next.Floor, t.cursor.floorBelow(p.top[0].Rank, p.overlap))
 	}
-	return true, p.out.finish(t, next)
+	return true, p.out.finish(t.ledger, p.sent, next)
 }
 
 // meet takes one row of the statement's result.
@@ -73,18 +92,18 @@ func (p *poll) meet(row []sdk.Value) error {
 	}
 	// A slot takes the very lowest rank for none.
 	s := slot{digest: p.rows.digest(row), met: max(r, bottom+1)}
-	old, err := p.track.sent.swap(s)
+	old, err := p.sent.swap(s)
 	if err != nil {
 		return err
 	}
 	if old.id != 0 && old.met != bottom {
 		// The key's first row keeps the slot, and each other has one of its own.
 		p.doubled = true
-		if _, err := p.track.sent.swap(old); err != nil {
+		if _, err := p.sent.swap(old); err != nil {
 			return err
 		}
 		s.id = max(s.id^s.sum, 1)
-		old, err = p.track.sent.swap(s)
+		old, err = p.sent.swap(s)
 	} else {
 		p.count(row, witness{ID: s.id, Rank: r})
 	}
@@ -122,7 +141,7 @@ func (p *poll) checkWitnesses(ctx context.Context, conn Conn) (sound bool, err e
 	t := p.track
 	var unmet witnesses
 	for _, w := range t.at.Witnesses {
-		s, _, err := t.sent.find(w.ID)
+		s, _, err := p.sent.find(w.ID)
 		if err != nil {
 			return false, err
 		}

@@ -1,11 +1,15 @@
 package cursor
 
-import "os"
+import (
+	"os"
+	"slices"
+)
 
-// mostInMemory is what all the scratches of a read may have there.
-const mostInMemory = 16 << 20
+// listMemory is what all the lists and the spool of a read may have in memory. The map of
+// the table that is being polled has more, since it is not read in order.
+const listMemory, mapMemory = 4 << 20, 32 << 20
 
-// A room is where the scratches of one read are kept: in memory while some is free, and else in files of a folder.
+// A room is where some scratches are kept: in memory while some is free, and else in files of a folder.
 type room struct {
 	dir  string
 	free int64
@@ -82,6 +86,23 @@ func (s *scratch) put(data []byte) (extent, error) {
 func (s *scratch) get(e extent) ([]byte, error) {
 	data := make([]byte, e.size)
 	return data, s.readAt(data, e.offset)
+}
+
+// records visits it in order, in pieces of one size.
+func (s *scratch) records(size int64, visit func([]byte) error) error {
+	const perRead = 2048
+	for offset := int64(0); offset < s.size; offset += perRead * size {
+		data, err := s.get(extent{offset: offset, size: min(perRead*size, s.size-offset)})
+		if err != nil {
+			return err
+		}
+		for record := range slices.Chunk(data, int(size)) {
+			if err := visit(record); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // discard frees it. A file that stays is removed when the source next starts.

@@ -78,9 +78,9 @@ func (s *Source) Read(ctx context.Context, emit capture.Emit) error {
 	if err != nil {
 		return err
 	}
-	space := &room{dir: s.scratchDir(), free: mostInMemory}
+	space := &room{dir: s.scratchDir(), free: listMemory}
 	for _, t := range tracks {
-		t.sent.slots.room = space
+		t.sent.room = space
 	}
 	r := &round{
 		env: s.env, link: &s.link, copier: s.copier, advisor: &s.advisor, overlap: s.settings.Overlap, emit: emit,

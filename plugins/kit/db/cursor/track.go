@@ -14,9 +14,9 @@ type track struct {
 	table
 	// at is the position that was last emitted. Its Copy is 0 if there is none.
 	at position
-	// ledger is nil until it is loaded, and sent then has its digests.
+	// ledger is nil until it is loaded, and sent then has its digests, in order.
 	ledger *ledger
-	sent   digestMap
+	sent   scratch
 }
 
 func (t *track) load(ctx context.Context, env *sdk.Env) (err error) {
@@ -98,14 +98,12 @@ func (t *track) noteCopied(state map[string][]byte, run *sdk.Rows) error {
 	// A spool may be older than the table's layout.
 	g, ok := t.digester(run.Table)
 	for _, row := range run.All() {
-		if !ok || g.rankOf(row.Values) < t.at.Floor {
-			continue
+		if ok && g.rankOf(row.Values) >= t.at.Floor {
+			digests = g.digest(row.Values).append(digests)
 		}
-		d := g.digest(row.Values)
-		digests = d.append(digests)
-		if _, err := t.sent.swap(slot{digest: d, met: bottom}); err != nil {
-			return err
-		}
+	}
+	if _, err := t.sent.put(digests); err != nil {
+		return err
 	}
 	t.ledger.add(state, digests)
 	if run.Last {
