@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // patternSigns are those that [path.Match] gives a meaning.
@@ -78,10 +79,38 @@ func selectAmong(entry string, tables []string) (chosen []string, err error) {
 	return chosen, nil
 }
 
-// Match reports whether a pattern stands for a name, in the letter case of either. Unlike
-// [Select], its answer does not depend on which other names there are, and "*" takes a slash too.
+// Match reports whether a pattern stands for a name. As in the rule for names, letter case does not
+// count, nor how the name's words are joined: "order_*" and "OrderL*" both take OrderLine and order_line.
+// But an underscore in the pattern must fall between words, or "sales_*" would take salesman.
+// Unlike [Select], its answer does not depend on which other names there are, and "*" takes a slash too.
 func Match(pattern, name string) bool {
 	pattern = strings.ReplaceAll(pattern, "/", "\x00")
 	name = strings.ReplaceAll(name, "/", "\x00")
-	return matches(pattern, name) || matches(strings.Map(foldCase, pattern), strings.Map(foldCase, name))
+	lower := strings.Map(foldCase, pattern)
+	if matches(pattern, name) || matches(lower, strings.Map(foldCase, name)) {
+		return true
+	}
+	// "?" and "[…]" count characters, so they take a name only as it is spelled.
+	if strings.ContainsAny(pattern, "?[") {
+		return false
+	}
+	joined := !strings.HasPrefix(name, "_") && matches(lower, Fold(name))
+	return joined || matches(underscored(pattern), underscored(name))
+}
+
+// underscored spells "OrderLine" and "Order Line" as "order_line".
+func underscored(name string) string {
+	var out strings.Builder
+	var last rune
+	for _, r := range name {
+		if IsSpace(r) {
+			r = '_'
+		}
+		if unicode.IsUpper(r) && unicode.IsLower(last) {
+			out.WriteByte('_')
+		}
+		out.WriteRune(foldCase(r))
+		last = r
+	}
+	return out.String()
 }

@@ -47,6 +47,7 @@ func TestCovers(t *testing.T) {
 func TestMatch(t *testing.T) {
 	for pair, want := range map[[2]string]bool{
 		{"inv*", "InvoiceLine"}: true, {"*", "a/b"}: true, {"É?", "ét"}: true, {"_*_gho", "_t_gho"}: true,
+		{"order_*", "OrderLine"}: true, {"OrderL*", "order_line"}: true, {"orderl*", "Order Line"}: true, {"a?", "a_b"}: false, {"inv*", "_inv"}: false,
 		{"_*_gho", "sorgho"}: false, {"sales_*", "salesman"}: false, {"[", "["}: false,
 	} {
 		if Match(pair[0], pair[1]) != want {

@@ -71,7 +71,8 @@ func TestCursorWritesNothingToASQLiteFile(t *testing.T) {
 	f.edit(byTime)
 	d.sql("ROLLBACK")
 	after, err := os.ReadFile(d.address)
-	if must(t, err); !bytes.Equal(before, after) {
+	must(t, err)
+	if !bytes.Equal(before, after) {
 		t.Error("the file has changed")
 	}
 }

@@ -84,7 +84,8 @@ func TestCursorSendsEachChangeOnce(t *testing.T) {
 		d.sql(fmt.Sprintf("UPDATE t SET at = %s WHERE id IN (4, 5)", noon(3)))
 		for _, want := range []int64{2, 0} {
 			backlog, err := f.source.(sdk.Backlogger).Backlog(t.Context())
-			if must(t, err); backlog.Changes != want {
+			must(t, err)
+			if backlog.Changes != want {
 				t.Errorf("the backlog is %d, want %d", backlog.Changes, want)
 			}
 			f.read()
@@ -262,7 +263,7 @@ func TestTablesWithCursorsOfTheirOwn(t *testing.T) {
 		f := d.feedWith(merged(byTime, settings{"cursors": settings{"a": "ID", "small": ""}}))
 		f.after("INSERT INTO small VALUES (5, 0); INSERT INTO bare VALUES (1)", "5,0")
 		d.sql("INSERT INTO t VALUES (1, 0, NULL); INSERT INTO a VALUES (2, 1); UPDATE small SET v = 1")
-		f.want("update t 1,0,; update a 2,1; update small 5,1")
+		f.want("update t 1,0,; insert a 2,1; update small 5,1")
 		if got := f.tablesInDoubt(); got != "bare" {
 			t.Errorf("the doubts are about %q", got)
 		}
@@ -279,7 +280,8 @@ func TestCursorKeepsToItsSchedule(t *testing.T) {
 		d.sql("INSERT INTO t VALUES (1, 0, NULL)")
 		f.edit(merged(byTime, timing))
 		f.want("")
-		if f.wantLog("no poll is due"); f.wakes(20 * time.Millisecond) {
+		f.wantLog("no poll is due")
+		if f.wakes(20 * time.Millisecond) {
 			t.Error("it woke early")
 		}
 		f.want("")

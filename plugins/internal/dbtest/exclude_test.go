@@ -50,7 +50,10 @@ func eachMode(t *testing.T, test func(*testing.T, *database, settings)) {
 	for _, mode := range []settings{{"mode": "copy"}, {"mode": "changes"}, {"mode": "cursor", "cursor": "v"}, {"mode": "log"}} {
 		for _, kind := range kinds {
 			if kind != lite || mode["mode"] != "log" {
-				t.Run(fmt.Sprint(mode["mode"], "/", kind), func(t *testing.T) { test(t, open(t, kind), mode) })
+				t.Run(fmt.Sprint(mode["mode"], "/", kind), func(t *testing.T) {
+					t.Parallel()
+					test(t, open(t, kind), mode)
+				})
 			}
 		}
 	}
@@ -169,7 +172,8 @@ func TestExclusionsFailClosed(t *testing.T) {
 	excluding := func(entries ...string) settings { return settings{"mode": "copy", "exclude_columns": entries} }
 	for entry, want := range map[string]string{"users.pasword": "matches no column", "user.password": "matches no column", "*.id": "is in the key"} {
 		r := d.reader(excluding(entry))
-		if wantError(t, r.try(-1), want); len(r.runs) > 0 {
+		wantError(t, r.try(-1), want)
+		if len(r.runs) > 0 {
 			t.Errorf("with %s, rows were sent", entry)
 		}
 	}

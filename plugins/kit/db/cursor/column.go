@@ -113,14 +113,15 @@ func (c column) ranks(ctx context.Context, conn Conn, most int, tail func(*table
 	})
 }
 
-// firstFloor returns the floor for a copy that is about to begin.
-func (c column) firstFloor(ctx context.Context, conn Conn, overlap time.Duration) (rank, error) {
+// start returns the floor and the high of a position, for a copy that is about to begin.
+func (c column) start(ctx context.Context, conn Conn, overlap time.Duration) (position, error) {
+	p := position{Floor: bottom, High: bottom}
 	if c.kind == nothing {
-		return bottom, nil
+		return p, nil
 	}
 	ceiling, err := c.ceiling(ctx, conn)
 	if err != nil {
-		return bottom, err
+		return p, err
 	}
 	count := 0
 	lowest, highest := ceiling, bottom
@@ -131,15 +132,18 @@ func (c column) firstFloor(ctx context.Context, conn Conn, overlap time.Duration
 		if r <= ceiling {
 			highest = max(highest, r)
 		}
+		if r <= c.reach(ceiling) {
+			p.High = max(p.High, r)
+		}
 	})
 	switch {
 	case c.kind == numbers && count == firstLookBack && lowest != noCeiling:
 		// Nothing tells which numbers were given out within the overlap.
-		return lowest, err
-	case c.kind == numbers || highest == bottom:
-		return bottom, err
+		p.Floor = lowest
+	case c.kind != numbers && highest != bottom:
+		p.Floor = c.floorBelow(highest, overlap)
 	}
-	return c.floorBelow(highest, overlap), err
+	return p, err
 }
 
 // read runs a query in a transaction that cannot write, since part of it may be a user's.

@@ -37,12 +37,12 @@ func newOutput(u *snapshot.Unit, limits sdk.Limits, spool *scratch) *output {
 	return &output{unit: u, limits: limits, spool: spool, run: &sdk.Rows{Table: u.Sent}, tooLarge: &sdk.Rows{Table: u.Sent}, rewrite: -1}
 }
 
-// add copies a row that has changed. It goes as an update, so that a filter or a route deletes one that has stopped matching.
-func (o *output) add(row []sdk.Value, d digest) error {
-	if snapshot.SizeOf(row) > sdk.MaxRecord {
-		o.tooLarge.Append(sdk.Row{Values: o.unit.KeyOnly(row)})
+// add copies a row that has changed.
+func (o *output) add(row sdk.Row, d digest) error {
+	if snapshot.SizeOf(row.Values) > sdk.MaxRecord {
+		o.tooLarge.Append(sdk.Row{Values: o.unit.KeyOnly(row.Values)})
 	} else {
-		o.run.Append(sdk.Row{Op: sdk.OpUpdate, Values: row})
+		o.run.Append(row)
 	}
 	o.changed++
 	o.digests = d.append(o.digests)

@@ -2,14 +2,12 @@ package cursor
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
-
-// farthestAhead is how far east of UTC a clock may be.
-const farthestAhead = rank(14 * time.Hour / time.Microsecond)
 
 // A poll reads one table's rows from its floor on, by one statement, and spools those that have changed.
 type poll struct {
@@ -110,7 +108,12 @@ func (p *poll) meet(row []sdk.Value) error {
 	if err != nil || old.digest == s.digest {
 		return err
 	}
-	return p.out.add(row, s.digest)
+	// An update has a filter or a route delete a row that has stopped matching. But a row whose key is its cursor is new.
+	op := sdk.OpUpdate
+	if old.id == 0 && slices.Equal(p.rows.key, []int{p.rows.cursor}) {
+		op = sdk.OpInsert
+	}
+	return p.out.add(sdk.Row{Op: op, Values: row}, s.digest)
 }
 
 func (p *poll) count(row []sdk.Value, w witness) {
@@ -126,14 +129,6 @@ func (p *poll) count(row []sdk.Value, w witness) {
 		w.Key = cellsOf(p.rows.keyOf(row))
 		p.top = p.top.with(w)
 	}
-}
-
-// reach returns the highest rank that a row may have just been given, in any zone.
-func (s scale) reach(ceiling rank) rank {
-	if s.kind == readings && s.zone == nil {
-		return ceiling + farthestAhead
-	}
-	return ceiling
 }
 
 // checkWitnesses looks for the earlier ones that the poll has not met, and keeps those that are as they were.

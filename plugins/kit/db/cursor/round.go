@@ -90,15 +90,15 @@ func (r *round) order(ctx context.Context, t *track, why cause) (ok bool, err er
 	if why == (cause{}) {
 		return true, nil
 	}
-	var floor rank
+	var start position
 	ok = r.try(ctx, t, func(conn Conn) (err error) {
-		floor, err = t.cursor.firstFloor(ctx, conn, r.overlap)
+		start, err = t.cursor.start(ctx, conn, r.overlap)
 		return err
 	})
 	if !ok {
 		return false, nil
 	}
-	state, err := t.orderCopy(ctx, r.env, why, floor)
+	state, err := t.orderCopy(ctx, r.env, why, start)
 	if err != nil {
 		return false, err
 	}

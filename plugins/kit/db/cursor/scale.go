@@ -97,6 +97,17 @@ func (s scale) now(c clock) rank {
 	return s.rankInstant(c.utc)
 }
 
+// farthestAhead is how far east of UTC a clock may be.
+const farthestAhead = rank(14 * time.Hour / time.Microsecond)
+
+// reach returns the highest rank that a row may have just been given, in any zone.
+func (s scale) reach(ceiling rank) rank {
+	if s.kind == readings && s.zone == nil {
+		return ceiling + farthestAhead
+	}
+	return ceiling
+}
+
 // floorBelow returns the lowest time that a row may still get, once one has had high.
 func (s scale) floorBelow(high rank, overlap time.Duration) rank {
 	const day = 24 * time.Hour

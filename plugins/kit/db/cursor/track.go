@@ -61,8 +61,8 @@ func (t *track) needsCopy() cause {
 	return cause{}
 }
 
-// orderCopy starts the table afresh from a floor, and returns the state that says so.
-func (t *track) orderCopy(ctx context.Context, env *sdk.Env, why cause, floor rank) (map[string][]byte, error) {
+// orderCopy starts the table afresh from what [column.start] found, and returns the state that says so.
+func (t *track) orderCopy(ctx context.Context, env *sdk.Env, why cause, start position) (map[string][]byte, error) {
 	if err := t.load(ctx, env); err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (t *track) orderCopy(ctx context.Context, env *sdk.Env, why cause, floor ra
 	t.ledger.digests = 0
 	t.sent.discard()
 	t.moveTo(state, position{
-		Table: t.Local.Name, shape: t.shape(), Floor: floor, High: bottom,
+		Table: t.Local.Name, shape: t.shape(), Floor: start.Floor, High: start.High,
 		Copy: max(time.Now().UnixMicro(), t.at.Copy+1), Recopied: t.at.Copy != 0,
 	})
 	return state, nil

@@ -90,9 +90,12 @@ func (x exclusions) used(ctx context.Context, conn tables.Conn) (bool, error) {
 		}
 	}
 	withholder, ok := conn.(tables.Withholder)
+	if !ok {
+		return false, nil
+	}
 	for u, entries := range x {
-		if !ok || u.query {
-			break
+		if u.query {
+			continue
 		}
 		for _, entry := range entries {
 			if names.IsPattern(entry) {

@@ -39,7 +39,7 @@ func (s *Source) PlanTables(ctx context.Context, conn tables.Conn, excuse func(n
 	if err := p.report(ctx, s.env, s.reported); err != nil {
 		return nil, err
 	}
-	s.reported = &plan{unmatched: p.unmatched, idle: p.idle}
+	s.reported = &plan{unmatched: p.unmatched}
 	return p.units, nil
 }
 
@@ -53,14 +53,14 @@ func (s *Source) Peek(ctx context.Context, conn tables.Conn) ([]*Unit, error) {
 	return p.units, nil
 }
 
-// report tells of the entries that match nothing, unless they are those of the last plan, which may be nil.
+// report tells of the entries that match nothing. It is given the last plan, or nil. Those of exclude are
+// told of only at the start, since a table that comes and goes is what they are often for.
 func (p *plan) report(ctx context.Context, env *sdk.Env, last *plan) error {
-	for _, entry := range p.idle {
-		if last == nil {
+	if last == nil {
+		for _, entry := range p.idle {
 			env.Log.Warn("an entry of exclude matches no table", "entry", entry)
 		}
-	}
-	if last != nil && slices.Equal(last.unmatched, p.unmatched) {
+	} else if slices.Equal(last.unmatched, p.unmatched) {
 		return nil
 	}
 	var doubts []sdk.Doubt
