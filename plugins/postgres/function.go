@@ -5,11 +5,10 @@ import (
 	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
-	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 )
 
-// The trigger function names no table or column, so no ALTER TABLE can break it. It stores
+// The usual trigger function names no table or column, so no ALTER TABLE can break it. It stores
 // rows as their text, many to an entry, with the names of their columns. Its arguments
 // are the table's tag, the op, and a setting that notes how deep in triggers the
 // transaction has written the table: an entry from less deep may be older than one before it.
@@ -68,65 +67,29 @@ END`
 	entryColumns = `(tbl, op, clock, trail, txn, items, size, layout, images)`
 	entryValues  = `TG_ARGV[0], op, date_part('epoch', statement_timestamp()) * 1000000, trail, txid_current(), cardinality(images), size,
 			to_json({names}
-				|| CASE WHEN {placed} THEN ARRAY['', pg_relation_filenode(TG_RELID)::text]::name[] END),
+				|| CASE WHEN TG_NARGS > 3 THEN ARRAY['', pg_relation_filenode(TG_RELID)::text]::name[] END),
 			array_to_string(images, '')`
 )
 
 // wholeRows are the parts of the function that stores every column.
 var wholeRows = strings.NewReplacer(
-	"{declare}", "", "{choose}", "", "{table}", "proname", "{placed}", "TG_NARGS > 3",
+	"{declare}", "", "{choose}", "", "{table}", "proname",
 	"{row}", "images := ARRAY[concat(OLD::text, NEW::text)];",
 	"{changed}", "SELECT (xflow_row.*)::text FROM xflow_rows xflow_row",
 	"{all}", "EXECUTE format('SELECT (xflow_row.*)::text FROM ONLY %s xflow_row', TG_RELID::regclass)",
 	"{names}", "ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = TG_RELID AND attnum > 0 AND NOT attisdropped ORDER BY attnum)",
 )
 
-// narrowSuffix ends the name of the function for tables that have excluded columns.
-const narrowSuffix = "_some"
-
-// narrowRows are its parts. It stores the primary key and the columns that its later arguments
-// name, so an excluded column stays out under any name. The writer's snapshot of pg_attribute
-// may be old, and a name that has gone would fail its write, so it asks for each present name.
-var narrowRows = strings.NewReplacer(
-	"{declare}", "\n\tnames name[];\n\tfields text;",
-	"{choose}", `SELECT coalesce(array_agg(present::name ORDER BY attnum), '{}'),
-			concat('ROW(', string_agg('xflow_row.' || quote_ident(present), ', ' ORDER BY attnum), ')::text') INTO names, fields
-		FROM (SELECT attnum, (pg_identify_object_as_address('pg_class'::regclass, attrelid, attnum)).object_names[3] AS present
-			FROM pg_attribute WHERE attrelid = TG_RELID AND attnum > 0 AND NOT attisdropped) a
-		WHERE present = ANY (TG_ARGV[4:]) OR (present NOT LIKE '........pg.dropped.%'
-			AND attnum IN (SELECT unnest(conkey) FROM pg_constraint WHERE conrelid = TG_RELID AND contype = 'p'));
-	`,
-	"{table}", "left(proname, -"+strconv.Itoa(len(narrowSuffix))+")", "{placed}", "TG_ARGV[3] <> ''",
-	"{row}", `EXECUTE format('SELECT ARRAY[concat((SELECT %1$s FROM (SELECT ($1).*) xflow_row WHERE $3 <> ''INSERT''),
-			(SELECT %1$s FROM (SELECT ($2).*) xflow_row WHERE $3 <> ''DELETE''))]', fields) INTO images USING OLD, NEW, TG_OP;`,
-	"{changed}", "EXECUTE format('SELECT %s FROM xflow_rows xflow_row', fields)",
-	"{all}", "EXECUTE format('SELECT %s FROM ONLY %s xflow_row', fields, TG_RELID::regclass)",
-	"{names}", "names",
-)
-
-func isNarrow(w *buffer.Watch) bool { return w.Table != nil && w.Table.Omitted != nil }
-
-// narrowFunction returns the quoted name of a buffer's second function. The first has the buffer's own.
-func narrowFunction(r tables.Ref) string { return strings.TrimSuffix(r.SQL, `"`) + narrowSuffix + `"` }
-
-// functionName returns the quoted name of the function that a table's triggers call.
-func functionName(w *buffer.Watch) string {
-	if isNarrow(w) {
-		return narrowFunction(w.Buffer)
-	}
-	return w.Buffer.SQL
-}
-
 func function(w *buffer.Watch) string {
 	body := strings.ReplaceAll(functionBody, "{loop}", functionLoop)
 	body = strings.ReplaceAll(body, "{store}", functionStore)
-	parts := wholeRows
-	if isNarrow(w) {
-		parts = narrowRows
-	}
 	body = strings.NewReplacer(
 		"{pipeline}", w.Pipeline, "{doubtful}", strconv.Itoa(buffer.Doubtful), "{rows}", strconv.Itoa(w.Rows),
 		"{buffer}", w.Buffer.SQL, "{name}", pgsql.Literal(w.Buffer.SQL),
-	).Replace(parts.Replace(body))
-	return "CREATE OR REPLACE FUNCTION " + functionName(w) + functionHead + pgsql.Literal(body)
+	).Replace(body)
+	parts := wholeRows
+	if isNarrow(w) {
+		parts = narrowRows(w)
+	}
+	return "CREATE OR REPLACE FUNCTION " + functionName(w) + functionHead + pgsql.Literal(parts.Replace(body))
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
-	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -31,7 +30,11 @@ func (c *conn) CreateBuffer(ctx context.Context, name string) error {
 }
 
 func (c *conn) DropBuffer(ctx context.Context, r tables.Ref) error {
-	return c.run(ctx, "DROP FUNCTION IF EXISTS "+r.SQL+"(), "+narrowFunction(r)+"(); DROP TABLE "+r.SQL)
+	functions, err := c.functionsOf(ctx, r)
+	if err != nil {
+		return err
+	}
+	return c.run(ctx, "DROP FUNCTION IF EXISTS "+functions+"; DROP TABLE "+r.SQL)
 }
 
 func (c *conn) Mark(ctx context.Context, trail string) error {
@@ -158,11 +161,6 @@ func (d *designer) call(op sdk.Op, placed bool) string {
 	arguments := fmt.Sprintf("'%s', '%d', 'xflow.depth_%s%[1]s'", d.Tag, op, d.Prefix)
 	if placed {
 		arguments += ", 'file'"
-	} else if isNarrow(d.Watch) {
-		arguments += ", ''"
-	}
-	if isNarrow(d.Watch) {
-		arguments += ", " + tables.Join(d.Table.Columns, ", ", func(c *tables.Column) string { return pgsql.Literal(c.Name) })
 	}
 	return " EXECUTE FUNCTION " + functionName(d.Watch) + "(" + arguments + ")"
 }

@@ -234,12 +234,14 @@ func TestPostgresTriggersLeaveOutARenamedColumn(t *testing.T) {
 	d.sql("TRUNCATE low")
 	f.want("delete t 1,a,1")
 
+	d.sql("ALTER TABLE t ALTER w TYPE bigint; INSERT INTO t VALUES (3, 'hush', 'c', 5000000000)")
+
 	// This writer's catalogue is older than the changes.
 	old := d.another()
 	old.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
 	d.sql("ALTER TABLE t RENAME secret TO plain; ALTER TABLE t DROP w; ALTER TABLE t RENAME id TO n")
 	old.sql("INSERT INTO t VALUES (2, 'hush', 'b'); COMMIT")
-	if held := d.buffered(); strings.Contains(held, "hush") || !strings.Contains(held, "(b,2)") {
+	if held := d.buffered(); strings.Contains(held, "hush") || !strings.Contains(held, "(5000000000,c,3)") || !strings.Contains(held, "(b,2)") {
 		t.Errorf("the buffer holds %s", held)
 	}
 	wantError(t, f.try(-1), "matches no column")
