@@ -31,6 +31,8 @@ type inspection struct {
 	// unfamiliar is set if the log's earlier changes under its name may be another table's, or have another key.
 	unfamiliar  bool
 	formerNames []string
+	// behind is set if a target may have rows of it from before its database went back.
+	behind bool
 }
 
 func (x *examiner) examineAll(ctx context.Context) error {
@@ -86,6 +88,7 @@ func (x *examiner) trace(in *inspection, vanished []*record) {
 	in.formerNames = x.ledger.catalog.Renamed[in.Local.Name]
 	if own != nil {
 		in.formerNames = capture.MergeNames(in.formerNames, own.FormerNames)
+		in.behind = own.Behind
 	}
 	if own != nil && !own.Left && !marks.Replaced(own.Marks, in.marks) {
 		return
@@ -109,6 +112,7 @@ func (x *examiner) trace(in *inspection, vanished []*record) {
 			continue
 		}
 		in.formerNames = capture.MergeNames(in.formerNames, r.names())
+		in.behind = in.behind || r.Behind
 	}
 }
 
@@ -187,7 +191,7 @@ func (x *examiner) update(in *inspection, end uint64) {
 	r.Sent, r.Table = in.Sent.Name, in.Local.Name
 	r.Layout = r.Next(in.Local)
 	r.Marks, r.FormerNames = in.marks, in.formerNames
-	r.Left = false
+	r.Left, r.Behind = false, false
 	in.record = in.before
 	if sameRecord(in.before, &r) {
 		return
@@ -216,6 +220,10 @@ func sameRecord(a, b *record) bool {
 func (x *examiner) mend(in *inspection) (copies bool) {
 	log := x.site.block.env.Log.With("table", in.Local.Name)
 	r := in.before
+	if in.behind {
+		// Every table is in doubt already.
+		return true
+	}
 	if in.found.Effect == marks.Harmless {
 		if r == nil {
 			log.Info("capturing changes")

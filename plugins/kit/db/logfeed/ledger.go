@@ -76,6 +76,8 @@ type record struct {
 	Void     uint64 `json:"void,omitempty"`
 	// Left is set while it is not followed. The record stays, in case it returns.
 	Left bool `json:"left,omitempty"`
+	// Behind is set from when the database is found to have gone back until a copy of the table has been ordered.
+	Behind bool `json:"behind,omitempty"`
 }
 
 func recordKey(sent string) string { return recordPrefix + tables.ID(sent) }
@@ -98,11 +100,11 @@ type ledger struct {
 	catalog  catalog
 	// records is by their keys in the state.
 	records map[string]*record
-	// owed has the keys that the next checkpoint must store, and heals the doubts that must come before it.
-	owed  map[string]bool
-	heals []sdk.Doubt
-	// lost, if set, is why a stream has found that the log cannot be read from the position.
-	lost string
+	// owed has the keys that the next checkpoint must store, and doubts those that must be raised before it.
+	owed   map[string]bool
+	doubts []sdk.Doubt
+	// lost, unless it is nil, is why a stream has found that the log cannot be read from the position.
+	lost *LostError
 }
 
 // readPosition returns the stored one, which is zero if there is none.
@@ -189,23 +191,27 @@ func (l *ledger) putCatalog(c catalog) {
 
 // heal asks, before the next checkpoint, for a table to be compared and mended. The table "" is all of them.
 func (l *ledger) heal(table, cause string) {
-	d := sdk.Doubt{Table: table, Reason: cause, Heal: true}
-	if !slices.Contains(l.heals, d) {
-		l.heals = append(l.heals, d)
+	l.doubt(sdk.Doubt{Table: table, Reason: cause, Heal: true})
+}
+
+// doubt raises one before the next checkpoint.
+func (l *ledger) doubt(d sdk.Doubt) {
+	if !slices.Contains(l.doubts, d) {
+		l.doubts = append(l.doubts, d)
 	}
 }
 
 // owes reports whether there is anything to store but the position.
-func (l *ledger) owes() bool { return len(l.owed)+len(l.heals) > 0 }
+func (l *ledger) owes() bool { return len(l.owed)+len(l.doubts) > 0 }
 
 // checkpoint returns what stores the ledger. It first raises the doubts whose causes that forgets.
 func (l *ledger) checkpoint(ctx context.Context) (c sdk.Checkpoint, err error) {
-	for _, d := range l.heals {
+	for _, d := range l.doubts {
 		if err := l.env.Doubt(ctx, d); err != nil {
 			return c, err
 		}
 	}
-	l.heals = nil
+	l.doubts = nil
 	l.position.Version = stateVersion
 	l.position.Serial++
 	values := map[string]any{positionKey: l.position}

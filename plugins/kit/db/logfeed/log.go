@@ -93,13 +93,20 @@ type Status struct {
 	// That is so if the identity differs, if the log ends before the place, and if the server has been told
 	// of a later position. A server that is merely out of reach is an error instead.
 	Lost string
+	// Behind is set beside Lost unless the database is known to descend from the one that was read, as after a dropped
+	// slot, a purge or a failover. It may have gone back, or be another, so it is copied again and no row is deleted for it.
+	Behind bool
 	// Unread is about how many bytes follow the place. Kept is how many the server keeps only for this block,
 	// and that Release would free. It is given even if the log is lost.
 	Unread, Kept int64
 }
 
 // A LostError is returned by [Log.Stream] or [Stream.Next] if they find what [Status.Lost] describes.
-type LostError struct{ Cause string }
+type LostError struct {
+	Cause string
+	// Behind is as in a [Status].
+	Behind bool
+}
 
 func (e *LostError) Error() string { return e.Cause }
 

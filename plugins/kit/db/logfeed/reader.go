@@ -126,10 +126,10 @@ func (r *reader) judge(ctx context.Context, err error) error {
 		return err
 	}
 	if lost, ok := errors.AsType[*LostError](err); ok {
-		r.ledger.lost = lost.Cause
+		r.ledger.lost = lost
 	}
 	// A log that is lost as soon as it is started holds the stream.
-	if r.watcher.releases.Load() != r.releases || (r.ledger.lost != "" && !r.site.renewed) {
+	if r.watcher.releases.Load() != r.releases || (r.ledger.lost != nil && !r.site.renewed) {
 		return capture.ErrReplan
 	}
 	return err

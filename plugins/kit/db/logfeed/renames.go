@@ -34,7 +34,7 @@ func (s *surveyor) noteRenames(ctx context.Context, at *site) error {
 		return true
 	})
 	if lost, ok := errors.AsType[*LostError](err); ok {
-		s.ledger.lost = lost.Cause
+		s.ledger.lost = lost
 		return capture.ErrReplan
 	}
 	if err != nil {

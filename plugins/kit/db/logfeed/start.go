@@ -1,9 +1,11 @@
 package logfeed
 
 import (
-	"cmp"
 	"context"
+	"slices"
 	"time"
+
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 // A restart says whether a survey has had to start the log anew.
@@ -33,22 +35,26 @@ func (s *surveyor) fresh(ctx context.Context) (bool, error) {
 	return settingUp(s.block.env)
 }
 
-// gap returns why the log cannot give all the changes that the block has not sent, or "".
-func (s *surveyor) gap(ctx context.Context, begun, fresh bool) (cause string, err error) {
+// gap returns why the log cannot give all the changes that the block has not sent, or nil.
+func (s *surveyor) gap(ctx context.Context, begun, fresh bool) (*LostError, error) {
 	switch {
 	case s.ledger.started():
 		status, err := s.log.Status(ctx, s.ledger.position.Place)
-		return cmp.Or(status.Lost, s.ledger.lost), err
+		if err != nil || status.Lost == "" {
+			return s.ledger.lost, err
+		}
+		behind := status.Behind || (s.ledger.lost != nil && s.ledger.lost.Behind)
+		return &LostError{Cause: status.Lost, Behind: behind}, nil
 	case begun:
-		return otherMode, nil
+		return &LostError{Cause: otherMode}, nil
 	case !fresh:
-		return "the node's state has lost its place in the log", nil
+		return &LostError{Cause: "the node's state has lost its place in the log"}, nil
 	}
-	return "", nil
+	return nil, nil
 }
 
-// start begins the log anew. Unless cause is "", it asks for every table to be healed.
-func (s *surveyor) start(ctx context.Context, cause string, warnings []string) (restart, error) {
+// start begins the log anew. If any of it was lost, every table is healed, or else is copied again if the database is behind.
+func (s *surveyor) start(ctx context.Context, lost *LostError, warnings []string) (restart, error) {
 	before := s.ledger.position
 	place, err := s.log.Start(ctx)
 	if err != nil {
@@ -58,15 +64,22 @@ func (s *surveyor) start(ctx context.Context, cause string, warnings []string) (
 		s.block.env.Log.Warn(warning)
 	}
 	s.ledger.position = position{Serial: before.Serial, Started: max(time.Now().UnixMicro(), before.Started+1), Place: place}
-	s.ledger.lost = ""
+	s.ledger.lost = nil
+	behind := lost != nil && lost.Behind
 	// Offsets mean nothing in another log.
 	for _, r := range s.ledger.sorted() {
 		r.Outdated, r.Void = 0, 0
+		r.Behind = r.Behind || behind
 		s.ledger.put(r)
 	}
 	s.ledger.putCatalog(catalog{Renamed: s.ledger.catalog.Renamed, Scanned: place.Offset})
-	if cause != "" {
-		s.ledger.heal("", missed(cause))
+	if behind {
+		s.block.env.Log.Warn("every table is copied again", "cause", lost.Cause)
+		// Healing would delete rows of which a target may have the only copy.
+		s.ledger.doubts = slices.DeleteFunc(s.ledger.doubts, func(d sdk.Doubt) bool { return d.Heal })
+		s.ledger.doubt(sdk.Doubt{Reason: lost.Cause + ", so every table is copied again, and a copy removes no rows", Behind: true})
+	} else if lost != nil {
+		s.ledger.heal("", missed(lost.Cause))
 	}
 	switch {
 	case before.Started == 0:

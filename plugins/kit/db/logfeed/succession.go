@@ -135,7 +135,7 @@ func (r *reader) Inherit(ctx context.Context, legacies map[string]capture.Legacy
 		}
 	}
 	// The predecessor has sent all that came before the log began.
-	r.ledger.heals = slices.DeleteFunc(r.ledger.heals, func(d sdk.Doubt) bool { return d.Reason == missed(otherMode) })
+	r.ledger.doubts = slices.DeleteFunc(r.ledger.doubts, func(d sdk.Doubt) bool { return d.Reason == missed(otherMode) })
 	c, err := r.ledger.checkpoint(ctx)
 	return c.State, err
 }

@@ -24,7 +24,7 @@ func (s *surveyor) survey(ctx context.Context, planner capture.Planner) (*site, 
 		return nil, err
 	}
 	// The shape is taken first, so that no change can slip between it and the survey.
-	at := &site{block: s.block, conn: s.conn, log: s.log, checked: time.Now(), renewed: s.ledger.lost != ""}
+	at := &site{block: s.block, conn: s.conn, log: s.log, checked: time.Now(), renewed: s.ledger.lost != nil}
 	if at.shape, err = s.log.Shape(ctx); err != nil {
 		return nil, err
 	}
@@ -54,12 +54,12 @@ func (s *surveyor) survey(ctx context.Context, planner capture.Planner) (*site, 
 		return nil, err
 	}
 	x := &examiner{site: at, ledger: s.ledger, begun: begun}
-	cause, err := s.gap(ctx, begun, fresh)
+	lost, err := s.gap(ctx, begun, fresh)
 	if err != nil {
 		return nil, err
 	}
-	if cause != "" || !s.ledger.started() {
-		if x.restart, err = s.start(ctx, cause, warnings); err != nil {
+	if lost != nil || !s.ledger.started() {
+		if x.restart, err = s.start(ctx, lost, warnings); err != nil {
 			return nil, err
 		}
 	}
