@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -41,6 +42,28 @@ func TestWALNamesWhatIsMissing(t *testing.T) {
 	wantError(t, f.try(-1), "was not made by xflow")
 	f.detachWAL()
 	d.sql("SELECT pg_drop_replication_slot('" + slot + "')")
+}
+
+func TestWALDeletesNothingForAnotherDatabase(t *testing.T) {
+	d, staging := open(t, pg), open(t, pg)
+	d.sql(plainTable + "; INSERT INTO t VALUES (1, 'only here')")
+	staging.sql(plainTable + "; INSERT INTO t VALUES (2, 'b')")
+	f := d.walFeed(nil)
+	f.read()
+	f.db = staging
+	f.restartWAL(nil)
+	f.wantCopyOnly("insert t 2,b", "another one")
+}
+
+// wantCopyOnly reads, and wants a fresh copy with a doubt that gives a cause, and no healing.
+func (f *feed) wantCopyOnly(rows, cause string) {
+	f.db.t.Helper()
+	f.want(rows)
+	doubts := f.Doubts()
+	behind := slices.ContainsFunc(doubts, func(d sdk.Doubt) bool { return d.Behind && strings.Contains(d.Reason, cause) })
+	if !behind || slices.ContainsFunc(doubts, func(d sdk.Doubt) bool { return d.Heal }) {
+		f.db.t.Errorf("the doubts are %+v; want one about %q that heals nothing", doubts, cause)
+	}
 }
 
 // A walNotice passes on each line of a log.
@@ -232,8 +255,7 @@ func (s ownServer) testRestoredFiles(t *testing.T) {
 	d.dial()
 	d.sql("INSERT INTO t VALUES (2, 'missed')")
 	must(t, s.Admin("SELECT pg_logical_emit_message(true, '', repeat('x', 2000000))"))
-	f.read()
-	f.wantHealing("gone back")
+	f.wantCopyOnly(`insert t 2,missed`, "gone back")
 }
 
 // The server waits for each stream to catch up before it shuts down.

@@ -83,14 +83,13 @@ func (l *Log) Status(ctx context.Context, from logfeed.Place) (logfeed.Status, e
 	if err != nil {
 		return logfeed.Status{}, err
 	}
-	status := logfeed.Status{Lost: s.identity.differs(from.Identity)}
-	if status.Lost == "" {
-		status.Lost = s.lost(pglogrepl.LSN(from.Offset))
-	}
+	var status logfeed.Status
 	if s.restart != 0 && !s.foreign {
 		status.Kept = max(0, int64(s.flushed-s.restart))
 	}
-	if status.Lost == "" {
+	if loss := s.lossSince(from); loss != nil {
+		status.Lost, status.Behind = loss.Cause, loss.Behind
+	} else {
 		status.Unread = max(0, int64(uint64(s.flushed)-from.Offset))
 	}
 	return status, nil

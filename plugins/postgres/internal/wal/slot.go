@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -68,23 +67,6 @@ func (s *slotState) errorf(format string, args ...any) error {
 	return fmt.Errorf("replication slot %s %s", s.name, fmt.Sprintf(format, args...))
 }
 
-// lost says why the slot cannot give all that follows a position of the same log, or is "".
-func (s *slotState) lost(from pglogrepl.LSN) string {
-	switch {
-	case !s.exists || s.foreign || s.confirmed == 0:
-		return "the replication slot is gone"
-	case s.invalid || s.restart == 0:
-		return "the server has invalidated the replication slot, as it does at max_slot_wal_keep_size"
-	case from > s.inserted:
-		return wentBack
-	case s.confirmed > from:
-		return "the replication slot has been moved on or made again, or the node's state has gone back"
-	}
-	return ""
-}
-
-const wentBack = "the server's log has gone back, as after a restore"
-
 // awaitFree returns the state once no process is using the slot. One that goes on may be
 // another node's, which has been given the same names, so it is left alone.
 func (s slot) awaitFree(ctx context.Context) (state *slotState, err error) {
@@ -123,27 +105,4 @@ func (s slot) drop(ctx context.Context) error {
 		return fmt.Errorf("drop replication slot %s: %w", state.name, err)
 	}
 	return nil
-}
-
-// An identity names a log, as one publication shows it.
-type identity struct{ system, timeline, database, publication string }
-
-func (id identity) String() string {
-	return strings.Join([]string{id.system, id.timeline, id.database, id.publication}, "/")
-}
-
-// differs says how the log is not the one that an earlier identity named, or is "".
-func (id identity) differs(earlier string) string {
-	was := strings.Split(earlier, "/")
-	switch {
-	case len(was) != 4 || was[0] != id.system:
-		return "the server is another one, or has been upgraded or restored from a dump"
-	case was[1] != id.timeline:
-		return "the server is on another timeline, as after a failover or a restore"
-	case was[2] != id.database:
-		return "the database has been made again"
-	case was[3] != id.publication:
-		return "the publication was dropped"
-	}
-	return ""
 }

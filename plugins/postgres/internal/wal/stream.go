@@ -58,8 +58,8 @@ func (l *Log) connect(ctx context.Context, from pglogrepl.LSN) (*walsender.Conn,
 	s, err := l.slot.awaitFree(ctx)
 	if err != nil {
 		return nil, 0, err
-	} else if cause := s.lost(from); cause != "" {
-		return nil, 0, &logfeed.LostError{Cause: cause}
+	} else if loss := s.loss(from); loss != nil {
+		return nil, 0, loss
 	}
 	conn, err := walsender.Open(ctx, l.config.Server, s.name, "proto_version '1'", "publication_names '"+l.name+"'")
 	if err != nil {
@@ -69,8 +69,8 @@ func (l *Log) connect(ctx context.Context, from pglogrepl.LSN) (*walsender.Conn,
 	s, err = l.slot.read(ctx)
 	switch {
 	case err != nil:
-	case s.lost(from) != "":
-		err = &logfeed.LostError{Cause: s.lost(from)}
+	case s.loss(from) != nil:
+		err = s.loss(from)
 	case s.reader != conn.Backend && s.reader != "":
 		err = errElsewhere
 	default:
@@ -85,7 +85,7 @@ func (s *stream) Next(ctx context.Context) (*logfeed.Event, error) {
 		message, err := s.conn.Receive(ctx)
 		if code(err) == "42704" {
 			// Each later try would stop at the same change.
-			return nil, &logfeed.LostError{Cause: "the publication was missing for a while"}
+			return nil, missed("the publication was missing for a while")
 		} else if err != nil {
 			return nil, err
 		}
@@ -95,7 +95,7 @@ func (s *stream) Next(ctx context.Context) (*logfeed.Event, error) {
 			s.waiting, err = s.reader.Read(message.Data)
 		}
 		if errors.Is(err, pgoutput.ErrDiverged) {
-			return nil, &logfeed.LostError{Cause: wentBack}
+			return nil, behind(wentBack)
 		} else if err != nil {
 			return nil, err
 		}

@@ -1,10 +1,11 @@
 package wal
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
-	"github.com/jackc/pglogrepl"
+	"github.com/xflow-etl/xflow/plugins/kit/db/logfeed"
 )
 
 func TestASnapshotSeesRoundTheEndOfAnEpoch(t *testing.T) {
@@ -19,27 +20,36 @@ func TestASnapshotSeesRoundTheEndOfAnEpoch(t *testing.T) {
 	}
 }
 
-func TestAStoredIdentityNamesOneLog(t *testing.T) {
-	now := identity{system: "7301", timeline: "00000001", database: "16384", publication: "16420"}
-	for stored, want := range map[string]string{
-		"7301/00000001/16384/16420": "",
-		"7302/00000001/16384/16420": "another one",
-		"7301/00000002/16384/16420": "timeline",
-		"7301/00000001/16385/16420": "database",
-		"7301/00000001/16384/16421": "publication",
-		"":                          "another one",
+func TestOnlyADescendantOfTheDatabaseIsHealed(t *testing.T) {
+	const stored = "7301/0000000A/16384/16420"
+	for _, c := range []struct {
+		identity string
+		offset   uint64
+		slot     bool
+		cause    string
+		behind   bool
+	}{
+		{stored, 100, true, "", false},
+		{stored, 200, true, "", false},
+		{stored, 99, true, "moved on", false},
+		{stored, 100, false, "slot is gone", false},
+		{"7301/00000009/16384/16420", 201, false, "failover", false},
+		{"7301/0000000A/16384/16421", 100, true, "publication", false},
+		{stored, 201, true, "gone back", true},
+		{stored, 201, false, "gone back", true},
+		{"7301/0000000A/16384/16421", 201, false, "gone back", true},
+		{"7301/00000010/16384/16420", 100, true, "earlier timeline", true},
+		{"7302/00000009/16384/16420", 100, true, "server is another", true},
+		{"7301/00000009/16385/16420", 100, true, "database is another", true},
+		{"", 100, true, "server is another", true},
 	} {
-		if got := now.differs(stored); !strings.Contains(got, want) || (got == "") != (want == "") || (now.String() == stored) != (want == "") {
-			t.Errorf("%q gives %q", stored, got)
+		s := slotState{
+			identity: identity{system: "7301", timeline: "0000000A", database: "16384", publication: "16420"},
+			exists:   c.slot, restart: 50, confirmed: 100, inserted: 200,
 		}
-	}
-}
-
-func TestASlotServesFromItsConfirmedPositionToTheEnd(t *testing.T) {
-	s := slotState{exists: true, restart: 50, confirmed: 100, inserted: 200}
-	for from, served := range map[pglogrepl.LSN]bool{99: false, 100: true, 200: true, 201: false} {
-		if cause := s.lost(from); (cause == "") != served {
-			t.Errorf("from %d it gives %q", from, cause)
+		loss := cmp.Or(s.lossSince(logfeed.Place{Identity: c.identity, Position: logfeed.Position{Offset: c.offset}}), new(logfeed.LostError))
+		if !strings.Contains(loss.Cause, c.cause) || (loss.Cause == "") != (c.cause == "") || loss.Behind != c.behind || s.identity.String() != stored {
+			t.Errorf("%+v gives %+v", c, *loss)
 		}
 	}
 }
