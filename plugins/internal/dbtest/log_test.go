@@ -179,6 +179,23 @@ func TestLogIsHealedAfterALostStateButNotAnUnfinishedSetUp(t *testing.T) {
 	f.wantHeals("*")
 }
 
+func TestLogOfAnotherDatabaseIsCopiedAndNeverHealed(t *testing.T) {
+	d, other := open(t, pg), open(t, pg)
+	d.sql(plainTable + "; CREATE TABLE u (k int PRIMARY KEY); INSERT INTO t VALUES (1, 'a')")
+	f := d.logged()
+	f.read()
+	// Its tables appear one by one, as from a dump.
+	other.sql("CREATE TABLE padding (n int); DROP TABLE padding; " + plainTable)
+	f.db = other
+	f.switchTo("log", nil)
+	f.wantCopied("t")
+	other.sql("CREATE TABLE u (k int PRIMARY KEY)")
+	f.wantCopied("u")
+	if doubts := f.Doubts(); len(doubts) != 1 || !doubts[0].Behind || doubts[0].Heal {
+		t.Errorf("the doubts are %v", doubts)
+	}
+}
+
 func TestLogIsGivenUpAtItsLimitWhileReadIsBlocked(t *testing.T) {
 	d := open(t, pg)
 	d.sql("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE bulk (v text)")
