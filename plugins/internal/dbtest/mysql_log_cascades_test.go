@@ -26,7 +26,7 @@ func familyFeed(t *testing.T, abroadGrant string) (f *feed, admin *database, abr
 	admin = d.admin()
 	abroad = strings.NewReplacer("abroad", d.name()+"_abroad")
 	admin.sql(abroad.Replace(familyTables))
-	reader, _ := d.account("REPLICATION SLAVE, REPLICATION CLIENT ON *.*", "SELECT ON "+d.name()+".*", abroad.Replace(abroadGrant))
+	reader := d.account("REPLICATION SLAVE, REPLICATION CLIENT ON *.*", "SELECT ON "+d.name()+".*", abroad.Replace(abroadGrant))
 	f = reader.feed()
 	f.switchTo("log", settings{"tables": strings.Fields(capturedFamily)})
 	return f, admin, abroad

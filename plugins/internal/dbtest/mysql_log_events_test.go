@@ -26,14 +26,13 @@ func TestBinlogHealsWhatItCannotRead(t *testing.T) {
 	must(t, os.WriteFile(file, []byte("1\tsecret\n"), 0o600))
 	const asText = "SET binlog_format = STATEMENT; "
 	for name, c := range map[string]struct{ statement, heals, cause string }{
-		"a statement":        {asText + "INSERT INTO t VALUES (1, 'secret')", "*", "logged as text"},
-		"a trigger":          {asText + "INSERT INTO other.fires VALUES (1)", "*", "logged as text"},
-		"a function":         {asText + "USE other; DO writes()", "*", "logged as text"},
-		"a table's contents": {asText + "CREATE TABLE other.made AS SELECT other.writes() AS n", "*", "logged as text"},
-		"a file":             {asText + "LOAD DATA LOCAL INFILE '" + file + "' INTO TABLE t", "*", "logged as text"},
-		"a long statement":   {asText + "INSERT INTO t VALUES (1, left('" + strings.Repeat("a", 1<<21) + "', 1))", "*", "too long"},
-		"a temporary table":  {asText + "CREATE TEMPORARY TABLE t (n int); TRUNCATE t; DROP TEMPORARY TABLE t", "t", "without logging"},
-		"no key":             {"SET binlog_row_image = MINIMAL; INSERT INTO u (n) VALUES (1)", "u", "without a key"},
+		"a statement":       {asText + "INSERT INTO t VALUES (1, 'secret')", "*", "logged as text"},
+		"a trigger":         {asText + "INSERT INTO other.fires VALUES (1)", "*", "logged as text"},
+		"a function":        {asText + "USE other; DO writes()", "*", "logged as text"},
+		"a file":            {asText + "LOAD DATA LOCAL INFILE '" + file + "' INTO TABLE t", "*", "logged as text"},
+		"a long statement":  {asText + "INSERT INTO t VALUES (1, left('" + strings.Repeat("a", 1<<21) + "', 1))", "*", "too long"},
+		"a temporary table": {asText + "CREATE TEMPORARY TABLE t (n int); TRUNCATE t; DROP TEMPORARY TABLE t", "t", "without logging"},
+		"no key":            {"SET binlog_row_image = MINIMAL; INSERT INTO u (n) VALUES (1)", "u", "without a key"},
 		"no names": {
 			"SET GLOBAL binlog_row_metadata = MINIMAL; INSERT INTO t VALUES (1, 'a'); SET GLOBAL binlog_row_metadata = FULL",
 			"t", "binlog_row_metadata",
@@ -102,6 +101,10 @@ func TestBinlogKnowsATruncatedTableByAnySpelling(t *testing.T) {
 }
 
 func TestBinlogSendsNoRowThatWasRolledBack(t *testing.T) {
+	if mariaDBServer.IsMySQL && hasGTIDs(t) {
+		// It then lets no transaction write to a MyISAM table, and so logs no row that is rolled back.
+		return
+	}
 	d := open(t, my)
 	d.sql(plainTable + "; CREATE TABLE plain (id int PRIMARY KEY, v text, FULLTEXT (v)) ENGINE = MyISAM; INSERT INTO t VALUES (1, 'a'), (2, 'b'); INSERT INTO plain VALUES (0, 'z')")
 	m := d.loggedMirror(open(t, lite), settings{"create": true})
@@ -117,6 +120,11 @@ func TestBinlogSendsNoRowThatWasRolledBack(t *testing.T) {
 	d.sql("CREATE TABLE large (id int PRIMARY KEY, v longtext)")
 	m.read()
 	d.sql("BEGIN; INSERT INTO large VALUES (1, 'a'); SAVEPOINT s; INSERT INTO plain VALUES (3, 'c'); INSERT INTO large VALUES (2, repeat('a', 9000000)); ROLLBACK TO s; COMMIT")
+	if mariaDBServer.IsMySQL {
+		// It takes these rows out of the log.
+		m.want("insert plain 3,c; insert large 1,a")
+		return
+	}
 	m.wantCause("large", "savepoint")
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"testing"
 
 	"github.com/xflow-etl/xflow/internal/rig"
 )
@@ -27,26 +28,28 @@ func flavour(forMariaDB, forMySQL string) string {
 	return forMariaDB
 }
 
-// setGlobal changes one of the server's variables until the function that it returns is called, or the test ends.
-func (d *database) setGlobal(name, value, usual string) (restore func()) {
+func hasGTIDs(t *testing.T) bool {
+	return !mariaDBServer.IsMySQL || open(t, my).sql("SELECT @@gtid_mode") == "ON"
+}
+
+// setGlobal changes one of the server's variables until the test ends.
+func (d *database) setGlobal(name, value, usual string) {
 	d.t.Helper()
 	must(d.t, mariaDBServer.Admin("SET GLOBAL "+name+" = "+value))
-	restore = func() { must(d.t, mariaDBServer.Admin("SET GLOBAL "+name+" = "+usual)) }
-	d.t.Cleanup(restore)
-	return restore
+	d.t.Cleanup(func() { must(d.t, mariaDBServer.Admin("SET GLOBAL "+name+" = "+usual)) })
 }
 
 // account makes one with some grants, such as "SELECT ON db.*", and returns the database as it reaches it.
-func (d *database) account(grants ...string) (_ *database, user string) {
+func (d *database) account(grants ...string) *database {
 	d.t.Helper()
-	user = d.name() + "@'127.0.0.1'"
+	user := d.name() + "@'127.0.0.1'"
 	must(d.t, mariaDBServer.Admin("CREATE USER "+user+" IDENTIFIED BY '"+rig.DatabasePassword+"'"))
 	for _, grant := range grants {
 		must(d.t, mariaDBServer.Admin("GRANT "+grant+" TO "+user))
 	}
 	limited := *d
 	limited.address = strings.Replace(d.address, rig.DatabaseUser+":", d.name()+":", 1)
-	return &limited, user
+	return &limited
 }
 
 // begun returns a feed of the log whose first copy is whole.
