@@ -2,6 +2,7 @@ package dbtest
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -46,37 +47,46 @@ func TestBinlogNamesWhatIsMissingWithItsRemedy(t *testing.T) {
 	d.want("SELECT table_name FROM information_schema.tables WHERE table_schema = database()", "t")
 }
 
-func TestBinlogThatIsLostIsHealed(t *testing.T) {
+func TestBinlogThatIsResetIsCopiedAgain(t *testing.T) {
 	reset := flavour("RESET MASTER", "RESET BINARY LOGS AND GTIDS")
-	for name, c := range map[string]struct {
-		lose  func(*database)
-		cause string
-	}{
-		"purged": {func(*database) { must(t, mariaDBServer.PurgeLog()) }, "purged"},
-		"reset":  {func(d *database) { d.sql(reset) }, "was reset"},
-		"reset, and as long again": {func(d *database) {
-			// A file is known by the second in which it was made.
-			began := d.sql("SELECT now()")
-			rig.Eventually(time.Minute, func() bool { return d.sql("SELECT now()") != began })
-			d.sql(reset + "; " + series(20, "; ", "INSERT INTO t VALUES (-#, 'b')"))
-		}, "was reset"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			d := open(t, my)
-			admin := d.admin()
-			d.sql(plainTable)
-			admin.sql(reset + "; INSERT INTO t VALUES (0, 'a')")
-			f := d.begun(nil)
+	for _, c := range []struct {
+		running bool
+		writes  int
+	}{{false, 1}, {false, 20}, {true, 1}, {true, 20}} {
+		d := open(t, my)
+		admin := d.admin()
+		d.sql(plainTable)
+		admin.sql(reset + "; " + series(5, "; ", "INSERT INTO t VALUES (#, 'a')"))
+		began := d.sql("SELECT now()")
+		f := d.begun(nil)
+		if !c.running {
 			f.switchTo("log", nil)
-			d.sql("INSERT INTO t VALUES (1, 'a')")
-			c.lose(admin)
-			f.want("")
-			f.wantCause("*", c.cause)
-			d.sql("INSERT INTO t VALUES (2, 'c')")
-			f.want("insert t 2,c")
-		})
+		}
+		// A file is known by the second in which it was made.
+		rig.Eventually(time.Minute, func() bool { return d.sql("SELECT now()") != began })
+		admin.sql(reset + "; " + series(c.writes, "; ", "INSERT INTO t VALUES (-#, 'b')"))
+		f.wantCopied("t")
+		f.wantCause("", "was reset")
+		d.sql("INSERT INTO t VALUES (0, 'c')")
+		f.want("insert t 0,c")
+		must(t, f.source.(io.Closer).Close())
 	}
-	t.Run("purged once it was read", func(t *testing.T) {
+}
+
+func TestBinlogThatIsPurgedIsHealed(t *testing.T) {
+	t.Run("unread", func(t *testing.T) {
+		d := open(t, my)
+		d.sql(plainTable)
+		f := d.begun(nil)
+		f.switchTo("log", nil)
+		d.sql("INSERT INTO t VALUES (1, 'a')")
+		must(t, mariaDBServer.PurgeLog())
+		f.want("")
+		f.wantCause("*", "purged")
+		d.sql("INSERT INTO t VALUES (2, 'c')")
+		f.want("insert t 2,c")
+	})
+	t.Run("read", func(t *testing.T) {
 		d := open(t, my)
 		d.sql(plainTable)
 		f := d.begun(nil)
@@ -154,6 +164,7 @@ func (s *spareServer) restart(options ...string) {
 func TestBinlogFollowsAServerThroughRestarts(t *testing.T) {
 	s := startSpareServer(t)
 	must(t, s.Grant("PROCESS"))
+	s.wantStrangerCopied()
 	s.admin.sql(plainTable + "; CREATE TABLE plain (id int PRIMARY KEY) ENGINE = MyISAM; INSERT INTO plain VALUES (1)")
 	durable := []string{"--sync-binlog=1", "--innodb-flush-log-at-trx-commit=1"}
 	f := s.db.begun(nil)
@@ -198,4 +209,21 @@ func TestBinlogFollowsAServerThroughRestarts(t *testing.T) {
 
 	s.restart("--binlog-do-db=mysql")
 	wantError(t, f.try(-1), "add binlog-do-db = "+s.db.name())
+}
+
+// wantStrangerCopied points a feed at the shared server. That has the same ID, and a log whose files have all higher numbers.
+func (s *spareServer) wantStrangerCopied() {
+	t := s.db.t
+	stranger := open(t, my)
+	must(t, s.Admin("CREATE DATABASE "+stranger.name()))
+	first := *s.db
+	first.address = strings.TrimSuffix(s.AdminURL(), "mysql") + stranger.name()
+	first.adminAt(s.MariaDB).sql(plainTable)
+	f := first.begun(nil)
+	stranger.sql(plainTable + "; " + series(30, "; ", "INSERT INTO t VALUES (#, 'a')"))
+	must(t, mariaDBServer.PurgeLog())
+	f.db = stranger
+	f.switchTo("log", nil)
+	f.wantCopied("t")
+	f.wantCause("", flavour("restored or replaced", "another server"))
 }

@@ -70,7 +70,7 @@ func (l *Log) Start(ctx context.Context) (logfeed.Place, error) {
 	if err != nil {
 		return logfeed.Place{}, err
 	}
-	at := position{Version: positionVersion, Unlogged: v.unlogged()}
+	at := position{Version: positionVersion, Host: v.host(), Unlogged: v.unlogged()}
 	if at.point, err = l.session.settle(ctx); err != nil {
 		return logfeed.Place{}, err
 	}
@@ -108,7 +108,7 @@ func (s Server) open(ctx context.Context, p point, follow bool) (_ *dump.Reader,
 		case e.EventType != replication.FORMAT_DESCRIPTION_EVENT:
 		case p.Stamp != 0 && stampIn(e) != p.Stamp:
 			r.Close()
-			return nil, 0, &logfeed.LostError{Cause: causeReset}
+			return nil, 0, lostError(reset)
 		default:
 			return r, stampIn(e), nil
 		}

@@ -47,7 +47,8 @@ type position struct {
 	point
 	// GTIDs has the transactions before it. It is nil if the last had no GTID.
 	GTIDs *string `json:"gtids,omitempty"`
-	// Unlogged is [variables.unlogged] as it was when the stream began.
+	// Host and Unlogged are [variables.host] and [variables.unlogged], as they were when the stream began.
+	Host     string `json:"host,omitempty"`
 	Unlogged string `json:"unlogged,omitempty"`
 	// Prepared has the XA transactions before it that have no outcome yet.
 	Prepared []prepared `json:"prepared,omitempty"`

@@ -20,7 +20,7 @@ func TestFrozenPosition(t *testing.T) {
 	}
 	stored := logfeed.Position{Offset: 7<<36 + 1234, Detail: string(detail)}
 	want := position{
-		Version: 1, point: point{"binlog.000007", 1234, 7723272039196262401}, GTIDs: new("0-1-42"), Unlogged: "up to 0-2-9",
+		Version: 1, point: point{"binlog.000007", 1234, 7723272039196262401}, GTIDs: new("0-1-42"), Host: "5fb6526e", Unlogged: "up to 0-2-9",
 		Prepared: []prepared{{"x61,x,1", point{"binlog.000006", 400, 7723271609699532801}, true}},
 	}
 	if got, err := decodePosition(stored); err != nil || !reflect.DeepEqual(got, want) {

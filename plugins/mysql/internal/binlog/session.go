@@ -82,7 +82,7 @@ type variables map[string]string
 
 const variablesSQL = `SHOW GLOBAL VARIABLES WHERE variable_name IN ('log_bin', 'binlog_format', 'binlog_row_image', 'binlog_row_metadata',
 	'binlog_row_value_options', 'log_slave_updates', 'log_replica_updates', 'wsrep_on', 'gtid_slave_pos', 'gtid_mode', 'server_id', 'server_uuid',
-	'lower_case_table_names', 'sync_binlog', 'innodb_flush_log_at_trx_commit', 'binlog_expire_logs_seconds', 'expire_logs_days', 'binlog_expire_logs_auto_purge')`
+	'hostname', 'datadir', 'lower_case_table_names', 'sync_binlog', 'innodb_flush_log_at_trx_commit', 'binlog_expire_logs_seconds', 'expire_logs_days', 'binlog_expire_logs_auto_purge')`
 
 func (s session) variables(ctx context.Context) (variables, error) {
 	v, err := s.pairs(ctx, variablesSQL)
@@ -99,6 +99,14 @@ func (v variables) identity() string {
 		return "mariadb " + v["server_id"] + " " + v["database"]
 	}
 	return "mysql " + v["server_uuid"] + " " + v["database"]
+}
+
+// host tells apart MariaDB servers that have the same ID, as many do. It is no part of the identity, since it changes with a container.
+func (v variables) host() string {
+	if v["server_uuid"] != "" {
+		return ""
+	}
+	return tables.ID(v["hostname"], v["datadir"])[:8]
 }
 
 // logsUpdates reports whether what the server receives as a replica is in its log.

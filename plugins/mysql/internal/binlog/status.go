@@ -14,52 +14,45 @@ import (
 	"github.com/xflow-etl/xflow/plugins/mysql/internal/dump"
 )
 
-// The ways in which a place is lost.
-const (
-	causeOther    = "the url leads to another server or database than before"
-	causeFailover = "the database has failed over to another server"
-	causePurged   = "the server has purged some of its binary log that xflow had not read"
-	causeReset    = "the server's binary log was reset, or the server was restored from a backup"
-	causeShort    = "the server's binary log ends before what xflow had read, as after a crash or a restore"
-	causeUnlogged = "the server has received changes as a replica, and did not log them"
+// The ways in which a place is lost. A server is healed from only if it is known to have all that was read.
+var (
+	failedOver = logfeed.Status{Lost: "the database has failed over to another server"}
+	purged     = logfeed.Status{Lost: "the server has purged some of its binary log that xflow had not read"}
+	unlogged   = logfeed.Status{Lost: "the server has received changes as a replica, and did not log them"}
+
+	otherServer = logfeed.Status{Lost: "the url leads to another server or database, which is not known to have all that xflow has read", Behind: true}
+	reset       = logfeed.Status{Lost: "the server's binary log was reset, or the server was restored or replaced", Behind: true}
+	cutShort    = logfeed.Status{Lost: "the server's binary log ends before what xflow had read, as after a crash or a restore", Behind: true}
 )
+
+func lostError(s logfeed.Status) error { return &logfeed.LostError{Cause: s.Lost, Behind: s.Behind} }
 
 // Status implements [logfeed.Log]. It does not see that a file has been made again under its old name, which [Log.Stream] does.
 func (l *Log) Status(ctx context.Context, from logfeed.Place) (logfeed.Status, error) {
 	if from.Detail == "" {
-		return logfeed.Status{Lost: causeOther}, nil
+		return otherServer, nil
+	}
+	at, err := decodePosition(from.Position)
+	if err != nil {
+		return logfeed.Status{}, err
 	}
 	v, err := l.session.variables(ctx)
 	if err != nil {
 		return logfeed.Status{}, err
 	}
-	if from.Identity != v.identity() {
-		cause, err := l.session.whyOther(ctx, v, from)
-		return logfeed.Status{Lost: cause}, err
+	if from.Identity == v.identity() {
+		_, status, err := l.session.locate(ctx, v, at)
+		return status, err
 	}
-	at, err := decodePosition(from.Position)
-	if err != nil {
-		return logfeed.Status{}, err
-	}
-	_, status, err := l.session.locate(ctx, v, at)
-	return status, err
-}
-
-// whyOther tells a failover from another server, by a place's GTIDs. Either is healed, since
-// tables may have been read at the old server beyond the place, and the new one may lack that.
-func (s session) whyOther(ctx context.Context, v variables, from logfeed.Place) (string, error) {
 	was, is := strings.SplitN(from.Identity, " ", 3), strings.SplitN(v.identity(), " ", 3)
-	if len(was) != len(is) || was[0] != is[0] || was[2] != is[2] {
-		return causeOther, nil
+	if len(was) != len(is) || was[0] != is[0] || was[2] != is[2] || at.GTIDs == nil || *at.GTIDs == "" {
+		return otherServer, nil
 	}
-	at, err := decodePosition(from.Position)
-	if err != nil || at.GTIDs == nil || *at.GTIDs == "" {
-		return causeOther, err
+	// A replica that lacks some of them cannot be told from a backup that was restored elsewhere.
+	if all, err := l.session.hasAll(ctx, at.GTIDs); err != nil || !all {
+		return otherServer, err
 	}
-	if all, err := s.hasAll(ctx, at.GTIDs); err != nil || !all {
-		return causeOther + ", which lacks transactions that xflow has read", err
-	}
-	return causeFailover, nil
+	return failedOver, nil
 }
 
 // hasAll reports whether the server has committed each of some transactions.
@@ -68,43 +61,58 @@ func (s session) hasAll(ctx context.Context, gtids *string) (bool, error) {
 	if err != nil || read == nil {
 		return true, err
 	}
-	variable := "gtid_executed"
-	if s.mariaDB {
-		variable = "gtid_binlog_pos"
+	last, ok := read.(*mysql.MariadbGTIDSet)
+	if !ok {
+		executed, err := s.gtids(ctx, "gtid_executed")
+		return err == nil && executed.Contain(read), err
 	}
-	committed, err := s.gtids(ctx, variable)
+	// Unrelated servers share domains. The state has the last number that each server has given in each.
+	state, err := s.value(ctx, "SELECT @@global.gtid_binlog_state")
 	if err != nil {
 		return false, err
 	}
-	return committed.Contain(read), nil
+	found := 0
+	for text := range strings.SplitSeq(state, ",") {
+		gtid, err := mysql.ParseMariadbGTID(text)
+		if err != nil {
+			return false, err
+		}
+		if ours := last.Sets[gtid.DomainID]; ours != nil && ours.ServerID == gtid.ServerID && gtid.Contain(ours) {
+			found++
+		}
+	}
+	return found == len(last.Sets), nil
 }
 
-// locate returns the point from which a position on this server is read.
+// locate returns the point from which a position is read, on a server that has its identity.
 func (s session) locate(ctx context.Context, v variables, at position) (point, logfeed.Status, error) {
-	if at.Unlogged != "" && at.Unlogged != v.received() {
-		return point{}, logfeed.Status{Lost: causeUnlogged}, nil
-	}
 	files, err := s.files(ctx)
 	if err != nil {
 		return point{}, logfeed.Status{}, err
 	}
+	all, err := s.hasAll(ctx, at.GTIDs)
+	if err != nil {
+		return point{}, logfeed.Status{}, err
+	}
+	// Where no file can be checked, this stands in for its stamp.
+	same := all && at.Host == v.host()
 	from := at.point
 	i := slices.IndexFunc(files, func(f point) bool { return f.File == at.File })
 	switch {
 	case i >= 0 && files[i].Offset < at.Offset && i < len(files)-1:
-		return point{}, logfeed.Status{Lost: causeShort}, nil
+		return point{}, cutShort, nil
 	case i >= 0 && files[i].Offset < at.Offset, i < 0 && fileNumber(files[0].File) <= fileNumber(at.File):
-		return point{}, logfeed.Status{Lost: causeReset}, nil
-	case i >= 0 && !s.mariaDB:
-		// MariaDB's numbers may rightly go back, and its domains be forgotten.
-		if all, err := s.hasAll(ctx, at.GTIDs); err != nil || !all {
-			return point{}, logfeed.Status{Lost: causeReset}, err
-		}
+		return point{}, reset, nil
+	case !all && !s.mariaDB, i < 0 && !same:
+		// MariaDB may have been told to forget a domain.
+		return point{}, reset, nil
+	case at.Unlogged != "" && at.Unlogged != v.received():
+		return point{}, logfeed.Status{Lost: unlogged.Lost, Behind: !same}, nil
 	case i < 0:
 		i = 0
 		from = point{File: files[0].File, Offset: dump.FirstOffset}
-		if all, err := s.purgedJust(ctx, v, at.GTIDs, from); err != nil || !all {
-			return point{}, logfeed.Status{Lost: causePurged}, err
+		if harmless, err := s.purgedJust(ctx, v, at.GTIDs, from); err != nil || !harmless {
+			return point{}, purged, err
 		}
 	}
 	status := logfeed.Status{Unread: -int64(from.Offset)}
@@ -139,14 +147,14 @@ func (s session) purgedJust(ctx context.Context, v variables, gtids *string, fir
 	if err != nil || read == nil || read.IsEmpty() || (!s.mariaDB && v["gtid_mode"] != "ON") {
 		return false, err
 	}
-	var purged mysql.GTIDSet
+	var gone mysql.GTIDSet
 	if s.mariaDB {
 		var text *string
 		if text, err = s.gtidsAt(ctx, v, first); err == nil {
-			purged, err = parseGTIDs(text, true)
+			gone, err = parseGTIDs(text, true)
 		}
 	} else {
-		purged, err = s.gtids(ctx, "gtid_purged")
+		gone, err = s.gtids(ctx, "gtid_purged")
 	}
-	return err == nil && purged.Equal(read), err
+	return err == nil && gone.Equal(read), err
 }

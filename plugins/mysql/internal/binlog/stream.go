@@ -18,8 +18,8 @@ type stream struct {
 	stop    context.CancelFunc
 
 	batch []logfeed.Event
-	// begun is the offset of the last transaction that was handed out, and settled one before which all are visible.
-	begun, settled uint64
+	// reached is the last offset that was handed out, begun that of the last transaction, and settled one before which all are visible.
+	reached, begun, settled uint64
 }
 
 // Stream implements [logfeed.Log].
@@ -37,9 +37,9 @@ func (l *Log) Stream(ctx context.Context, from logfeed.Position, list []*tables.
 		return nil, err
 	}
 	if status.Lost != "" {
-		return nil, &logfeed.LostError{Cause: status.Lost}
+		return nil, lostError(status)
 	}
-	at.Unlogged = v.unlogged()
+	at.Host, at.Unlogged = v.host(), v.unlogged()
 	known := newScope(l.server, v, list)
 	if known.family, err = readFamily(ctx, l.session, v, known.names()); err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (l *Log) Stream(ctx context.Context, from logfeed.Position, list []*tables.
 		stop()
 		return nil, err
 	}
-	s := &stream{session: l.session, batches: batches, stop: stop}
+	s := &stream{session: l.session, batches: batches, stop: stop, reached: from.Offset}
 	go func() {
 		s.err = f.run(life)
 		close(batches)
@@ -75,6 +75,7 @@ func (s *stream) Next(ctx context.Context) (*logfeed.Event, error) {
 	}
 	e := &s.batch[0]
 	s.batch = s.batch[1:]
+	s.reached = max(s.reached, e.Position.Offset)
 	if e.Kind == logfeed.Begin {
 		s.begun = e.Position.Offset
 	}
@@ -84,6 +85,9 @@ func (s *stream) Next(ctx context.Context) (*logfeed.Event, error) {
 // Target need not make the server write, since the log ends with an event that the follower reports.
 func (s *stream) Target(ctx context.Context) (uint64, error) {
 	h, err := s.session.head(ctx)
+	if err == nil && h.order() < s.reached {
+		return 0, lostError(reset)
+	}
 	return h.order(), err
 }
 
