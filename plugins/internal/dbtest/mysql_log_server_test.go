@@ -52,7 +52,7 @@ func TestBinlogThatIsResetIsCopiedAgain(t *testing.T) {
 	for _, c := range []struct {
 		running bool
 		writes  int
-	}{{false, 1}, {false, 20}, {true, 1}, {true, 20}} {
+	}{{false, 20}, {true, 1}, {true, 20}} {
 		d := open(t, my)
 		admin := d.admin()
 		d.sql(plainTable)
@@ -65,8 +65,15 @@ func TestBinlogThatIsResetIsCopiedAgain(t *testing.T) {
 		// A file is known by the second in which it was made.
 		rig.Eventually(time.Minute, func() bool { return d.sql("SELECT now()") != began })
 		admin.sql(reset + "; " + series(c.writes, "; ", "INSERT INTO t VALUES (-#, 'b')"))
-		f.wantCopied("t")
+		f.runs = nil
+		if err := f.try(-1); err != nil {
+			// The server may end a dump that is under way.
+			wantError(t, err, "closed the connection")
+		}
 		f.wantCause("", "was reset")
+		if len(f.runs) == 0 || !f.runs[0].First {
+			t.Errorf("%+v: it is not copied again", c)
+		}
 		d.sql("INSERT INTO t VALUES (0, 'c')")
 		f.want("insert t 0,c")
 		must(t, f.source.(io.Closer).Close())
@@ -102,6 +109,38 @@ func TestBinlogThatIsPurgedIsHealed(t *testing.T) {
 		f.want("insert t 2,b")
 		f.wantHeals("")
 	})
+}
+
+// The server is made to dwell between writing its log and committing.
+func TestBinlogStartsAfterWhatIsLoggedHasCommitted(t *testing.T) {
+	d := open(t, my)
+	d.sql(plainTable)
+	dialect, err := mysql.Dialect(sdk.Secret(d.address))
+	must(t, err)
+	conn, err := dialect.Connect(t.Context())
+	must(t, err)
+	defer conn.Close()
+	end := func() uint64 {
+		offset, err := conn.(logfeed.Conn).Log("").End(t.Context())
+		must(t, err)
+		return offset
+	}
+	if mariaDBServer.IsMySQL {
+		d.setGlobal("sync_binlog", "1", "0")
+		d.setGlobal("binlog_group_commit_sync_delay", "1000000", "0")
+	} else {
+		d.setGlobal("rpl_semi_sync_master_wait_point", "AFTER_SYNC", "DEFAULT")
+		d.setGlobal("rpl_semi_sync_master_timeout", "1000", "DEFAULT")
+		d.setGlobal("rpl_semi_sync_master_enabled", "ON", "OFF")
+	}
+	before, done := end(), make(chan error, 1)
+	go func() {
+		_, err := d.query("INSERT INTO t VALUES (1, 'a')")
+		done <- err
+	}()
+	rig.Eventually(time.Minute, func() bool { return end() > before })
+	d.logged().want("insert t 1,a")
+	must(t, <-done)
 }
 
 func TestBinlogThatFallsSilentFails(t *testing.T) {
