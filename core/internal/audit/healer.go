@@ -125,7 +125,9 @@ func (h *healer) list(ctx context.Context, sv *survey) (tables []string, obstacl
 		obstacle = errors.New("in a two-way pipeline only an operator can tell which side is right")
 	}
 	if obstacle != nil {
-		return nil, obstacle, sv.catchUp(ctx)
+		// A copy for a recipient that is away would only fill the outbox.
+		_, err := h.stream.step(ctx, func(context.Context) error { return nil })
+		return nil, obstacle, err
 	}
 	tables, err = sv.list(ctx)
 	if errors.Is(err, service.ErrCannotScan) {

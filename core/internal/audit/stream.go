@@ -59,11 +59,15 @@ func newStream(opts Options, to *send.Recipient, scanning chan struct{}) *stream
 
 func (s *stream) retired() bool { return !slices.Contains(s.to.Peers(), s.name) }
 
-// step calls work once the recipient can be reached, and no other comparison needs it or the
-// source. work is called again if an operator's comparison cuts it short. took is its time in all.
+// step calls work once the recipient has all that the source has now, and no other comparison needs
+// either of them. work is called again if an operator's comparison cuts it short. took is its time in all.
 func (s *stream) step(ctx context.Context, work func(context.Context) error) (took time.Duration, err error) {
 	err = s.session.borrow(ctx, func(ctx context.Context) error {
 		if err := s.reach(ctx); err != nil {
+			return err
+		}
+		// This may be a first copy, or a slow link, so it keeps no other recipient waiting.
+		if err := s.to.CatchUp(ctx); err != nil {
 			return err
 		}
 		if err := acquire(ctx, s.scanning); err != nil {

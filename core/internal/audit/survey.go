@@ -20,21 +20,8 @@ func (s *stream) survey(prove func(table string) bool) *survey {
 	return &survey{stream: s, verifier: s.template, prove: prove}
 }
 
-// catchUp returns once the recipient has all that the source has now. That may be a first
-// copy, so it is no part of the survey's time, and keeps no other comparison waiting.
-func (sv *survey) catchUp(ctx context.Context) error {
-	s := sv.stream
-	if err := s.session.borrow(ctx, s.reach); err != nil {
-		return err
-	}
-	return s.to.CatchUp(ctx)
-}
-
 // list returns the names of the source's tables, parents first, once it has caught up.
 func (sv *survey) list(ctx context.Context) (names []string, err error) {
-	if err := sv.catchUp(ctx); err != nil {
-		return nil, err
-	}
 	took, err := sv.stream.step(ctx, func(ctx context.Context) (err error) {
 		names, err = sv.verifier.List(ctx)
 		return err

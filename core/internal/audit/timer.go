@@ -21,8 +21,6 @@ type timer struct {
 	backoff retry.Backoff
 	// retryAt is when an audit that has failed is tried again. It is zero at a start, which tries at once.
 	retryAt time.Time
-	// audited is set once it has made an attempt, of which a single run makes one.
-	audited bool
 
 	mu       sync.Mutex
 	settings *config.Audit
@@ -55,6 +53,7 @@ func (t *timer) configured() bool {
 }
 
 func (t *timer) run(ctx context.Context) {
+	looked := false
 	t.bell.serve(ctx, func() time.Duration {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -62,9 +61,11 @@ func (t *timer) run(ctx context.Context) {
 		settings := t.settings
 		t.abandon = cancel
 		t.mu.Unlock()
-		if settings == nil || (t.stream.once && t.audited) {
+		// A single run makes only the audit that is due when it starts.
+		if settings == nil || (t.stream.once && looked) {
 			return 0
 		}
+		looked = true
 		next, err := t.auditIfDue(ctx, settings)
 		if err != nil && ctx.Err() == nil && !errors.Is(err, errRetired) {
 			t.stream.log.Warn("cannot keep an audit's state", "cause", err)
@@ -87,7 +88,9 @@ func (t *timer) auditIfDue(ctx context.Context, settings *config.Audit) (next ti
 	if run.Began == 0 && !settings.Periodic() {
 		// A calendar counts from when the stream was first seen.
 		run.Began = now.UnixMicro()
-		return now, s.audits.Save(run)
+		if err := s.audits.Save(run); err != nil {
+			return next, err
+		}
 	}
 	began := time.UnixMicro(run.Began)
 	due, next := settings.Schedule.Due(began, now), settings.Schedule.Next(began)
@@ -110,7 +113,6 @@ func (t *timer) auditIfDue(ctx context.Context, settings *config.Audit) (next ti
 	case !failed:
 		return next, nil
 	}
-	t.audited = true
 	a := &attempt{stream: s, repair: settings.Repair, run: run}
 	finished, err := a.make(ctx)
 	if err != nil {

@@ -56,6 +56,8 @@ func (t *Test) Trial(ctx context.Context, files []string, vars map[string]string
 		return nil
 	}
 	trial, p := &Trial{Test: t, Config: c}, c.Pipelines[0]
+	// Stand-ins have no tables to compare.
+	p.Audit = nil
 	c.declare(plugins, own)
 	own.checkContent(p, plugins)
 	for _, b := range p.Extracts {

@@ -80,8 +80,16 @@ func (p *Prober) read(ctx context.Context, f status.Folder, source config.Source
 	set := blocks.NewSet(blocks.Options{Plan: plan, Pipeline: source.Pipeline, Store: f.Store, Services: p.services})
 	instance := set.Onlooker(source.Block)
 	reading, tells := backlog.Read(ctx, instance, stoppedPatience)
-	// One that has not answered may be slow to close too, and ends with its process.
-	go set.Close()
+	// One that has not answered may be slow to close too, and then ends with its process.
+	closed := make(chan struct{})
+	go func() {
+		set.Close()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(time.Second):
+	}
 	return reading, tells
 }
 

@@ -36,14 +36,12 @@ func (v *Verifier) List(ctx context.Context) (names []string, err error) {
 }
 
 // Check compares one of the tables that List has named with every load of the recipient, and
-// mends it as far as it may. With an error, the outcome has what was done before that.
+// mends it as far as it may. The recipient should have caught up. With an error, the outcome
+// has what was done before that.
 func (v *Verifier) Check(ctx context.Context, table string, may Remit) (total Outcome, err error) {
 	i := slices.IndexFunc(v.tables, func(t sdk.Table) bool { return t.Name == table })
 	if i < 0 {
 		return total, fmt.Errorf("the source has no table %q", table)
-	}
-	if err := v.Sender.CatchUp(ctx); err != nil {
-		return total, err
 	}
 	v.scanner = v.Sender.Scanner()
 	defer v.scanner.Close()
