@@ -24,7 +24,7 @@ var (
 	seed     = flag.Uint64("seed", 1, "the seed of the first cases; 0 picks one")
 	replay   = flag.String("case", "", "run only these cases, such as mysql-sqlite:42, with commas between")
 	pairs    = flag.String("pairs", "", "a regular expression for the pairs to run, such as ^mysql- or [+] for the two-way ones")
-	modeName = flag.String("mode", "changes", "the capture modes, with commas between; they take turns at each pair")
+	modeName = flag.String("mode", "changes,log", "the capture modes, with commas between; they take turns at each pair")
 	with     = flag.String("with", "", "features that every case may use, with commas between")
 	without  = flag.String("without", "", "features to leave out, with commas between")
 	program  = flag.String("xflow", "", "the absolute path of a program to test, in place of a fresh build")
