@@ -12,6 +12,10 @@ import (
 // binlogArguments turn on a binary log of whole rows, with the names of their columns.
 func (m *MariaDB) binlogArguments(options []DatabaseOption) []string {
 	arguments := []string{"--server-id=1", "--log-bin=binlog", "--binlog-format=ROW", "--binlog-row-image=FULL", "--binlog-row-metadata=FULL"}
+	if !slices.Contains(options, Fast) {
+		// By MariaDB's default, the log and the tables may disagree after a crash.
+		arguments = append(arguments, "--sync-binlog=1")
+	}
 	if m.IsMySQL && !slices.Contains(options, WithoutGTIDs) {
 		arguments = append(arguments, "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
 	}

@@ -14,7 +14,7 @@ import (
 // changes is a flow of inserts, updates and deletes, captured in one database
 // and applied in another. Each stamps its row with a number that only grows.
 type changes struct {
-	name           string
+	name, mode     string
 	source, target *database
 	random         *rand.Rand
 	stamp, made    int
@@ -23,18 +23,23 @@ type changes struct {
 }
 
 func (s *soak) addChanges() (config string) {
-	for i, pair := range [][2]*database{
-		{s.database("postgres", "station", ""), s.database("mysql", "bureau", "")},
-		{s.database("mysql", "depot", ""), s.database("sqlite", "bureau", "stock")},
-		{s.database("sqlite", "station", "stock"), s.database("postgres", "depot", "")},
+	for i, c := range []*changes{
+		{mode: "changes", source: s.database("postgres", "station", ""), target: s.database("mysql", "bureau", "")},
+		{mode: "changes", source: s.database("mysql", "depot", ""), target: s.database("sqlite", "bureau", "stock")},
+		{mode: "changes", source: s.database("sqlite", "station", "stock"), target: s.database("postgres", "depot", "")},
+		{mode: "log", source: s.database("postgres", "depot", ""), target: s.database("mysql", "bureau", "")},
+		{mode: "log", source: s.database("mysql", "station", ""), target: s.database("postgres", "depot", "")},
 	} {
-		c := &changes{name: "stock-" + pair[0].kind, source: pair[0], target: pair[1], random: rand.New(rand.NewPCG(*seed, uint64(i))), seen: map[int]int{}}
-		for _, d := range pair {
+		c.name = c.source.kind + "-" + c.mode
+		c.random = rand.New(rand.NewPCG(*seed, uint64(i)))
+		c.seen = map[int]int{}
+		for _, d := range []*database{c.source, c.target} {
 			_, err := d.Exec(`CREATE TABLE stock (id int PRIMARY KEY, stamp int)`)
 			s.must(err)
 		}
 		s.flows = append(s.flows, c)
-		config += fmt.Sprintf("pipeline %q {\nbatch { rows = 100 }\n%s%s}\n", c.name, c.source.block("extract", `tables = ["stock"]`), c.target.block("load", ""))
+		extract := c.source.block("extract", fmt.Sprintf("tables = [\"stock\"]\nmode = %q", c.mode))
+		config += fmt.Sprintf("pipeline %q {\nbatch { rows = 100 }\n%s%s}\n", c.name, extract, c.target.block("load", ""))
 	}
 	return config
 }

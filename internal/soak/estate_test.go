@@ -60,8 +60,8 @@ func (s *soak) open() {
 	var starting sync.WaitGroup
 	starting.Go(func() { failures[0] = rig.Build("cmd/xflow", s.xflow) })
 	starting.Go(func() { s.rabbit, failures[1] = rig.StartRabbit(s.path("rabbit"), 1) })
-	starting.Go(func() { s.postgres, failures[2] = rig.StartPostgres(s.path("postgres"), rig.Fast) })
-	starting.Go(func() { s.mariadb, failures[3] = rig.StartMariaDB(s.path("mariadb")) })
+	starting.Go(func() { s.postgres, failures[2] = rig.StartPostgres(s.path("postgres"), rig.Fast, rig.Logical) })
+	starting.Go(func() { s.mariadb, failures[3] = rig.StartMariaDB(s.path("mariadb"), rig.Logical) })
 	starting.Wait()
 	s.must(errors.Join(failures[:]...))
 	s.Cleanup(s.rabbit.Close)
@@ -171,6 +171,12 @@ func (s *soak) checkLeftovers() {
 	for _, state := range states {
 		db, err := sql.Open("sqlite", "file:"+state)
 		s.must(err)
+		// A doubt that has ended counts too, since healing would hide a change that was lost.
+		var doubts int
+		s.note(db.QueryRow(`SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'doubts_v1'`).Scan(&doubts))
+		if doubts > 0 {
+			s.note(fmt.Errorf("%s has had %d doubts", state, doubts))
+		}
 		var aside, resyncs int
 		s.note(db.QueryRow(`SELECT count(*), (SELECT count(*) FROM log WHERE action = 'resync') FROM aside`).Scan(&aside, &resyncs))
 		if s.note(db.Close()); aside+resyncs > 0 {
