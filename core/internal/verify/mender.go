@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// mendRows is how many differing rows a mender remembers, which takes about 60 MB.
+	// mendRows is how many differing rows a mender remembers.
 	mendRows = 200_000
 	// The rounds of a mender, from 0. From stubbornRound it also sends the rows that have been
 	// changing each time. In pausedRound it keeps the source's changes back meanwhile, so that

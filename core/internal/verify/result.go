@@ -140,7 +140,7 @@ func (r *Result) noteRepeated(id ID) {
 // spelling. A missing row can be there only if the target has rows that the source lacks.
 func (r *Result) suspects(id ID) bool {
 	d, differs := r.drift[id]
-	if r.overflow || d.kind == Different {
+	if (r.overflow && r.Differing > r.extra) || d.kind == Different {
 		return true
 	}
 	return (differs || r.changing[id]) && r.extra+r.Others > 0
