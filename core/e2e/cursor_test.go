@@ -1,6 +1,9 @@
 package e2e
 
-import "testing"
+import (
+	"path/filepath"
+	"testing"
+)
 
 func TestVerifyRepairsTheDeletesThatACursorCannotSee(t *testing.T) {
 	t.Parallel()
@@ -19,4 +22,21 @@ func TestVerifyRepairsTheDeletesThatACursorCannotSee(t *testing.T) {
 		w.command(0, "verify", "p", "--repair")
 		target.has(`SELECT id, n, (SELECT count(*) FROM pragma_table_info('out')) FROM out`, "2,1,3")
 	}
+}
+
+func TestCursorFeedsFilesThroughAFilter(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	source := w.database("sqlite", "source")
+	source.exec(`CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL, at datetime)`, `INSERT INTO t (id, n) VALUES (1, 1)`)
+	w.write("main.hcl", pipeline("p", source.block("extract", `mode = "cursor"`, `cursor = "at"`),
+		`transform "filter" { where = row.n > 0 }`, `format "csv" {}`, `load "folder" { path = "out" }`))
+	w.once(0)
+	source.exec(`UPDATE t SET n = -7`, `INSERT INTO t (id, n) VALUES (2, 1)`)
+	w.once(0)
+	files, err := filepath.Glob(w.path("out/t-*.csv"))
+	if err != nil || len(files) != 1 {
+		t.Fatalf("the files of changes are %v: %v", files, err)
+	}
+	w.contains(w.read("out/"+filepath.Base(files[0])), "delete,1,,", "update,2,1,")
 }

@@ -16,6 +16,14 @@ type digest struct {
 
 const digestSize = 16
 
+// These sums stand for no version, so any row differs from them.
+const (
+	// sumGone is that of a row which has been deleted, or has fallen below the floor.
+	sumGone = iota
+	// sumDisputed is that of a row of which recipients have different versions.
+	sumDisputed
+)
+
 func (d digest) append(dst []byte) []byte {
 	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, d.id), d.sum)
 }

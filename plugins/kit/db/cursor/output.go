@@ -75,29 +75,48 @@ func (o *output) flush() (err error) {
 	return err
 }
 
-// finish is given the position after the poll. If most of the ledger is no longer needed, it adds parts with the rest.
+// finish is given the position after the poll. It adds parts that mark the rows which have gone, so that one
+// which comes back as it was is sent. If most of the ledger is no longer needed, they have the rest of it instead.
 func (o *output) finish(l *ledger, sent *digestMap, next position) error {
-	const digestsPerPart = 16 * pageDigests
 	o.next = next
 	if err := o.flush(); err != nil {
 		return err
 	}
 	needed := func(s slot) bool { return s.met != bottom && s.met >= next.Floor }
-	var live int64
+	vanished := func(s slot) bool { return s.met == bottom && s.sum != sumGone }
+	var live, gone int64
 	err := sent.each(func(s slot) error {
-		if needed(s) {
+		switch {
+		case needed(s):
 			live++
+		case vanished(s):
+			gone++
 		}
 		return nil
 	})
-	if err != nil || !l.wasteful(o.changed, live) {
+	switch {
+	case err != nil:
 		return err
+	case l.wasteful(o.changed+gone, live):
+		o.rewrite = len(o.parts)
+		return o.addDigests(sent, needed)
+	case gone > 0:
+		return o.addDigests(sent, vanished)
 	}
-	o.rewrite = len(o.parts)
-	err = sent.each(func(s slot) error {
-		if needed(s) {
-			o.digests = s.append(o.digests)
+	return nil
+}
+
+// addDigests adds parts that have just the digests of some slots. A row that the poll has not met has gone.
+func (o *output) addDigests(sent *digestMap, wanted func(slot) bool) error {
+	const digestsPerPart = 16 * pageDigests
+	err := sent.each(func(s slot) error {
+		if !wanted(s) {
+			return nil
 		}
+		if s.met == bottom {
+			s.sum = sumGone
+		}
+		o.digests = s.append(o.digests)
 		if len(o.digests) < digestsPerPart*digestSize {
 			return nil
 		}

@@ -17,6 +17,9 @@ type poll struct {
 	rows    digester
 	// sent has the latest digest of each row.
 	sent *digestMap
+	// copied is the list of fresh copies since the last poll, and listed is set if there is one.
+	copied copyList
+	listed bool
 
 	ceiling rank
 	// top has the highest rows that it has met, and high is the next [position.High].
@@ -43,7 +46,22 @@ func (p *poll) run(ctx context.Context, conn Conn) (sound bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	p.listed, err = p.copied.each(p.meetCopied)
+	if err != nil {
+		return false, err
+	}
 	return p.read(ctx, conn)
+}
+
+// meetCopied has a row sent whatever it is now, if a fresh copy had it otherwise than the ledger.
+func (p *poll) meetCopied(d digest) error {
+	s, _, err := p.sent.find(d.id)
+	if err != nil || s.id == 0 || s.sum == d.sum {
+		return err
+	}
+	s.sum = sumDisputed
+	_, err = p.sent.swap(s)
+	return err
 }
 
 func (p *poll) read(ctx context.Context, conn Conn) (sound bool, err error) {
@@ -66,6 +84,9 @@ func (p *poll) read(ctx context.Context, conn Conn) (sound bool, err error) {
 	next := t.at
 	next.shape = t.shape()
 	next.High, next.Witnesses = p.high, p.top
+	if p.listed {
+		next.Lists++
+	}
 	switch {
 	case t.cursor.kind == numbers && p.ranked == 0 && next.Floor != bottom && p.ceiling == noCeiling:
 		// The highest rows have all gone, and no counter says that their numbers will not be given out again.

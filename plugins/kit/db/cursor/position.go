@@ -27,6 +27,8 @@ type position struct {
 	// Floor is the lowest rank that a poll reads. High is the highest that one has sent, or nearly.
 	Floor rank `json:"floor"`
 	High  rank `json:"high"`
+	// Lists is the number of the last [copyList] that a poll has taken in.
+	Lists int64 `json:"lists,omitempty"`
 	// Marks are kept for numbers only, oldest first.
 	Marks     []mark    `json:"marks,omitempty"`
 	Witnesses witnesses `json:"witnesses,omitempty"`

@@ -143,7 +143,8 @@ func (r *round) poll(ctx context.Context, tracks []*track) (behind []*track, err
 		if err := t.load(ctx, r.env); err != nil {
 			return nil, err
 		}
-		p := &poll{track: t, overlap: r.overlap, out: newOutput(t.Unit, r.env.Batch, &r.spool)}
+		copyListOf(r.env.DataDir, t.ID, t.at.Lists).remove()
+		p := &poll{track: t, overlap: r.overlap, copied: t.nextList(r.env), out: newOutput(t.Unit, r.env.Batch, &r.spool)}
 		sound := false
 		ok := r.try(ctx, t, func(conn Conn) (err error) {
 			sound, err = p.run(ctx, conn)

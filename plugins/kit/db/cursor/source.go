@@ -9,6 +9,7 @@ package cursor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,6 +67,7 @@ func (s *Source) Read(ctx context.Context, emit capture.Emit) error {
 	if err := s.start(ctx, emit); err != nil {
 		return err
 	}
+	s.copier.EndFreshCopies()
 	due, err := s.timer.due(ctx)
 	if err != nil {
 		return err
@@ -158,10 +160,19 @@ func (s *Source) Copy(ctx context.Context, from []byte, emit func(*sdk.Batch, []
 		return err
 	}
 	var units []*snapshot.Unit
+	bySent := map[string]*track{}
 	for _, t := range tracks {
 		units = append(units, t.copyUnit(t.at))
+		bySent[t.Sent.Name] = t
 	}
-	return s.copier.CopyUnits(ctx, units, from, emit)
+	return s.copier.CopyUnits(ctx, units, from, func(b *sdk.Batch, next []byte) error {
+		run := b.Rows[0]
+		t := bySent[run.File.Name]
+		if err := t.nextList(s.env).add(t.digestsOf(run)); err != nil {
+			return fmt.Errorf("note the rows that are copied: %w", err)
+		}
+		return emit(b, next)
+	})
 }
 
 // Wait implements [sdk.Waiter].

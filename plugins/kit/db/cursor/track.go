@@ -85,7 +85,7 @@ func (t *track) orderCopy(ctx context.Context, env *sdk.Env, why cause, start po
 	t.ledger.digests = 0
 	t.sent.discard()
 	t.moveTo(state, position{
-		Table: t.Local.Name, shape: t.shape(), Floor: start.Floor, High: start.High,
+		Table: t.Local.Name, shape: t.shape(), Floor: start.Floor, High: start.High, Lists: t.at.Lists,
 		Copy: max(time.Now().UnixMicro(), t.at.Copy+1), Recopied: t.at.Copy != 0,
 	})
 	return state, nil
@@ -94,14 +94,7 @@ func (t *track) orderCopy(ctx context.Context, env *sdk.Env, why cause, start po
 // noteCopied adds to the state of a copy's batch the rows that a poll will read again. Since it
 // has them just as they were sent, the poll finds each change since, and sends nothing else.
 func (t *track) noteCopied(state map[string][]byte, run *sdk.Rows) error {
-	var digests []byte
-	// A spool may be older than the table's layout.
-	g, ok := t.digester(run.Table)
-	for _, row := range run.All() {
-		if ok && g.rankOf(row.Values) >= t.at.Floor {
-			digests = g.digest(row.Values).append(digests)
-		}
-	}
+	digests := t.digestsOf(run)
 	if _, err := t.sent.put(digests); err != nil {
 		return err
 	}
@@ -113,3 +106,18 @@ func (t *track) noteCopied(state map[string][]byte, run *sdk.Rows) error {
 	}
 	return nil
 }
+
+// digestsOf returns those of a copy's rows that a poll will read again.
+func (t *track) digestsOf(run *sdk.Rows) (digests []byte) {
+	// A spool may be older than the table's layout.
+	g, ok := t.digester(run.Table)
+	for _, row := range run.All() {
+		if ok && g.rankOf(row.Values) >= t.at.Floor {
+			digests = g.digest(row.Values).append(digests)
+		}
+	}
+	return digests
+}
+
+// nextList returns the one that fresh copies add to, and that the next poll takes in.
+func (t *track) nextList(env *sdk.Env) copyList { return copyListOf(env.DataDir, t.ID, t.at.Lists+1) }

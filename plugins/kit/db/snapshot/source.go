@@ -104,6 +104,10 @@ func (s *Source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint)
 // Rewind goes back to the stored state, as each call from xflow must.
 func (s *Source) Rewind() { s.emitted = map[string]progress{} }
 
+// EndFreshCopies removes their spools, which a later one must not find once any change has been sent.
+// [Source.Read] and [Source.Continue] do so themselves.
+func (s *Source) EndFreshCopies() { spools{s.env.DataDir}.removeSpools(recopyPrefix) }
+
 // Continue is Read for the given units. It may be used several times in one call from xflow, after [Source.Rewind].
 func (s *Source) Continue(ctx context.Context, units []*Unit, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
 	return s.resume(ctx, given(units), emit)
@@ -121,7 +125,7 @@ func (s *Source) resume(ctx context.Context, plan planner, emit func(*sdk.Batch,
 	if err != nil {
 		return err
 	}
-	spools{s.env.DataDir}.removeSpools(recopyPrefix)
+	s.EndFreshCopies()
 	return s.withUnits(ctx, plan, func(conn tables.Conn, units []*Unit) error {
 		owed := func(u *Unit) bool { return state[u.ID].Round != round || !state[u.ID].Done || state[u.ID].outdated(u) }
 		// A table that has just appeared puts off no copy of the others.
@@ -212,6 +216,9 @@ func (s *Source) copyAgain(ctx context.Context, plan planner, from []byte, emit 
 			c.at = progress{Round: read.Round, Key: read.Key, Digest: read.Digest, Omitted: u.Local.Omitted, Again: read.Again}
 			if u.ID == start.Unit {
 				c.at = start.At
+			} else if !slices.Equal(read.Omitted, u.Local.Omitted) {
+				// An earlier fresh copy's spool may have a column that is now excluded.
+				c.removeSpools(recopyPrefix + u.ID)
 			}
 			if c.at.Done || (!read.Done && (read.Number == 0 || read.outdated(u))) {
 				continue
