@@ -44,8 +44,10 @@ func needlessDoubts(c *Case, raised map[string]string) map[string]string {
 
 // unhealedDoubts returns those that xflow should have ended by itself. It cannot while the target
 // refuses rows, for a table that has gone, or where it does not know a renamed table's rows for its own.
+// Nor may it delete rows while the whole source is in doubt for having gone back.
 func unhealedDoubts(c *Case, last comparison, standing []doubt) []doubt {
-	if len(last.aside) > 0 || c.renamesTable() {
+	wentBack := slices.ContainsFunc(standing, func(d doubt) bool { return d.Table == "" && !d.Heal })
+	if len(last.aside) > 0 || c.renamesTable() || wentBack {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(standing), func(d doubt) bool { return !d.Heal || !last.has(d.Table) })

@@ -92,7 +92,6 @@ func TestWALDoubtsWhatItCannotPublish(t *testing.T) {
 func TestWALHealsAfterItsObjectsAreEdited(t *testing.T) {
 	const write = "; INSERT INTO t VALUES (1, 'a'); "
 	for edit, cause := range map[string]string{
-		"DROP PUBLICATION @" + write: "publication was dropped",
 		"ALTER PUBLICATION @ RENAME TO aside" + write + "ALTER PUBLICATION aside RENAME TO @":                                             "all along",
 		"ALTER PUBLICATION @ DROP TABLE t" + write + "ALTER PUBLICATION @ ADD TABLE t":                                                    "all along",
 		"ALTER PUBLICATION @ SET (publish = 'delete')" + write:                                                                            "all along",

@@ -110,6 +110,41 @@ func TestWALFollowsPartitions(t *testing.T) {
 	d.wantIdentities("high,f low,d more,f top,f")
 }
 
+// The stream knows nothing of the partition, and another table's row has the batch sent.
+func TestWALReadsAPartitionThatIsNewerThanItsStream(t *testing.T) {
+	d := open(t, pg)
+	d.sql("CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE u (id int PRIMARY KEY)")
+	f := d.walFeed(nil)
+	f.read()
+	for _, c := range []struct{ change, want string }{
+		{"CREATE TABLE one PARTITION OF t FOR VALUES IN (1); INSERT INTO t VALUES (1)", "insert u 1; insert t 1"},
+		{"ALTER TABLE t ADD v text; CREATE TABLE two PARTITION OF t FOR VALUES IN (2); INSERT INTO t VALUES (2, 'b')", "insert u 2; insert t 2,b"},
+	} {
+		d.sql("INSERT INTO u SELECT count(*) + 1 FROM u; " + c.change)
+		// A read that follows a wait does not look at the catalog first.
+		f.wakes(walPatience)
+		f.want(c.want)
+	}
+	f.wantHeals("")
+}
+
+// While it has no key, a table may lose one of two rows that have the same one.
+func TestWALHealsATableThatLackedItsKeyForAWhile(t *testing.T) {
+	d := open(t, pg)
+	d.sql("CREATE TABLE t (id varchar(5) PRIMARY KEY, v text); CREATE TABLE u (id int NOT NULL); CREATE UNIQUE INDEX k ON u (id)")
+	f := d.walFeed(nil)
+	f.read()
+	for _, harmless := range []string{"ALTER TABLE t ALTER id TYPE varchar(9)", "VACUUM FULL t, u", "REINDEX TABLE CONCURRENTLY t", "TRUNCATE t, u"} {
+		d.sql(harmless)
+		f.read()
+		f.wantHeals("")
+	}
+	d.sql(`ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES ('1', 'a'), ('1', 'b'); DELETE FROM t WHERE v = 'a'; ALTER TABLE t ADD PRIMARY KEY (id);
+		DROP INDEX k; CREATE UNIQUE INDEX k ON u (id)`)
+	f.read()
+	f.wantHeals("t u")
+}
+
 func TestWALFollowsPartitionsThatHaveNoPrimaryKey(t *testing.T) {
 	d := open(t, pg)
 	d.sql("CREATE TABLE t (id int NOT NULL UNIQUE, v text) PARTITION BY LIST (id); CREATE TABLE one PARTITION OF t FOR VALUES IN (1)")

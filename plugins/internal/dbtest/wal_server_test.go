@@ -55,6 +55,17 @@ func TestWALDeletesNothingForAnotherDatabase(t *testing.T) {
 	f.wantCopyOnly("insert t 2,b", "another one")
 }
 
+// This is what pg_restore --clean does. The database and the slot stay.
+func TestWALDeletesNothingAfterADumpIsRestored(t *testing.T) {
+	d := open(t, pg)
+	d.sql(plainTable + "; INSERT INTO t VALUES (1, 'old'), (2, 'only here')")
+	f := d.walFeed(nil)
+	f.read()
+	f.restartWAL(nil)
+	d.sql(strings.ReplaceAll("DROP PUBLICATION @; DROP TABLE t; "+plainTable+"; INSERT INTO t VALUES (1, 'old'); CREATE PUBLICATION @ FOR TABLE t", "@", d.sql(walPublications)))
+	f.wantCopyOnly("insert t 1,old", "publication")
+}
+
 // wantCopyOnly reads, and wants a fresh copy with a doubt that gives a cause, and no healing.
 func (f *feed) wantCopyOnly(rows, cause string) {
 	f.db.t.Helper()
@@ -289,16 +300,27 @@ func (s ownServer) testFailover(t *testing.T) {
 	standby, err := rig.StartStandby(filepath.Join(s.dir, "standby"), s.Postgres)
 	must(t, err)
 	t.Cleanup(standby.Close)
-	must(t, standby.CatchUp())
 	replica := *d
 	replica.address = standby.URL(d.address)
 	wantError(t, replica.walFeed(nil).try(-1), "standby")
 
-	must(t, standby.FailOver())
-	d.dial()
+	// The standby never gets the row that the other block reads, and then writes past its position.
+	ahead := d.walFeed(nil, func(e *sdk.Env) { e.Pipeline = "ahead" })
+	ahead.read()
+	must(t, standby.CatchUp())
+	must(t, standby.Promote())
+	d.sql("INSERT INTO t VALUES (2, 'lost')")
+	ahead.want("insert t 2,lost")
+	must(t, standby.Admin("SELECT pg_logical_emit_message(true, '', repeat('x', 2000000))"))
+
+	f.db, ahead.db = &replica, &replica
+	replica.dial()
+	ahead.restartWAL(nil)
+	ahead.wantCopyOnly("", "lacks some of the log")
+	f.restartWAL(nil)
 	f.read()
 	f.wantHealing("timeline")
-	d.sql("INSERT INTO t VALUES (1, 'a')")
+	replica.sql("INSERT INTO t VALUES (1, 'a')")
 	f.want("insert t 1,a")
 }
 

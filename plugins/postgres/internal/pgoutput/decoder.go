@@ -24,8 +24,9 @@ var errDamaged = errors.New("a message of the log is damaged")
 type Table struct {
 	*tables.Table
 	// Leaves are the OIDs of the relations that hold its rows: its own, or its partitions'.
-	Leaves      []uint32
-	Partitioned bool
+	Leaves []uint32
+	// Root is its own OID if it is partitioned, and otherwise 0.
+	Root uint32
 	// Types has the type of each column, by name.
 	Types map[string]Type
 	// Deferred is set if two rows may have one key until their transaction ends.
@@ -46,10 +47,14 @@ type Values struct {
 	Recoder *Recoder
 }
 
+// Ancestors returns the OIDs of the tables that a relation is now a partition of, at any depth.
+type Ancestors func(relation uint32) ([]uint32, error)
+
 // A Decoder reads the messages of one connection, in order.
 type Decoder struct {
-	list   []Table
-	values Values
+	list      []Table
+	values    Values
+	ancestors Ancestors
 	// owners has the tables that each leaf belongs to: a partition may be listed beside its root.
 	owners    map[uint32][]int
 	relations map[uint32]*relation
@@ -61,8 +66,8 @@ type Decoder struct {
 }
 
 // NewDecoder returns one whose events number the tables as list does.
-func NewDecoder(list []Table, values Values) *Decoder {
-	d := &Decoder{list: list, values: values, owners: map[uint32][]int{}, relations: map[uint32]*relation{}}
+func NewDecoder(list []Table, values Values, ancestors Ancestors) *Decoder {
+	d := &Decoder{list: list, values: values, ancestors: ancestors, owners: map[uint32][]int{}, relations: map[uint32]*relation{}}
 	for i, t := range list {
 		for _, leaf := range t.Leaves {
 			d.owners[leaf] = append(d.owners[leaf], i)
@@ -117,9 +122,34 @@ func (d *Decoder) describe(body []byte) error {
 		}
 		c.Name = string(name)
 	}
+	unlisted := len(d.owners[m.RelationID]) == 0
+	if unlisted {
+		if err := d.adopt(m.RelationID); err != nil {
+			return err
+		}
+	}
 	r := newRelation(m.Columns, d.list, d.owners[m.RelationID])
-	r.unexpected = r.unexpected || d.relations[m.RelationID] != nil
+	r.unexpected = r.unexpected || unlisted || d.relations[m.RelationID] != nil
 	d.relations[m.RelationID] = r
+	return nil
+}
+
+// adopt makes a relation a leaf of each table that it has become a partition of since the list was made.
+// The feed may store a position beyond a change that it is not given, so that cannot wait for the next list.
+func (d *Decoder) adopt(leaf uint32) error {
+	if !slices.ContainsFunc(d.list, func(t Table) bool { return t.Root != 0 }) {
+		return nil
+	}
+	roots, err := d.ancestors(leaf)
+	if err != nil {
+		return err
+	}
+	for i, t := range d.list {
+		if slices.Contains(roots, t.Root) {
+			d.list[i].Leaves = append(d.list[i].Leaves, leaf)
+			d.owners[leaf] = append(d.owners[leaf], i)
+		}
+	}
 	return nil
 }
 

@@ -68,15 +68,16 @@ func transaction(offset, clock uint64, messages ...[]byte) [][]byte {
 	return slices.Concat([][]byte{begin}, messages, [][]byte{commit})
 }
 
-// newReader reads one table, with the key id and the column v, whose partitions are 1 and 2.
+// newReader reads one table, with the key id and the column v, whose partitions are 1 and 2, and later 4.
 func newReader(start pglogrepl.LSN, from logfeed.Position) *Reader {
 	columns := []*tables.Column{{Column: sdk.Column{Name: "id"}}, {Column: sdk.Column{Name: "v"}}}
 	text := Type{OID: pgtype.TextOID, Modifier: -1}
-	t := Table{Table: &tables.Table{Columns: columns, Primary: columns[:1]}, Leaves: []uint32{1, 2}, Partitioned: true, Types: map[string]Type{"id": text, "v": text}}
+	t := Table{Table: &tables.Table{Columns: columns, Primary: columns[:1]}, Leaves: []uint32{1, 2}, Root: 9, Types: map[string]Type{"id": text, "v": text}}
 	read := func(room []byte, _ *tables.Column, text []byte) (sdk.Value, []byte) {
 		return sdk.Raw(sdk.TypeText, text), room
 	}
-	return NewReader(NewDecoder([]Table{t}, Values{Read: read}), start, from)
+	ancestors := func(relation uint32) ([]uint32, error) { return map[uint32][]uint32{4: {4, 8, 9}}[relation], nil }
+	return NewReader(NewDecoder([]Table{t}, Values{Read: read}, ancestors), start, from)
 }
 
 // events describes those within transactions, and returns the last position.
@@ -130,6 +131,7 @@ func TestWhatTheLogLacksIsNeverGuessed(t *testing.T) {
 		{"schema; insert 1,a", [][]byte{keyed, keyed, write('I', 1, "N1,a")}},
 		{"schema", [][]byte{describe(3, "other"), write('I', 3, "N1"), write('I', 3, "N2")}},
 		{"schema; unknown", [][]byte{describe(3, "id*", "v"), write('I', 3, "N1,a")}},
+		{"schema; insert 1,a; unknown", [][]byte{describe(4, "id*", "v", "new"), write('I', 4, "N1,a,b"), keyed, describe(2, "id*", "v"), truncate(1, 2)}},
 		{"unknown; truncate", [][]byte{keyed, describe(2, "id*", "v"), truncate(1), truncate(2, 1)}},
 	} {
 		got, _, err := events(newReader(1, logfeed.Position{Offset: 1}), transaction(10, 0, c.messages...))

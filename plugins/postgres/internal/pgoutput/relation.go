@@ -36,7 +36,7 @@ type layout struct {
 }
 
 func newRelation(fields []*pglogrepl.RelationMessageColumn, list []Table, owners []int) *relation {
-	r := &relation{unexpected: len(owners) == 0}
+	r := new(relation)
 	for _, f := range fields {
 		r.identifies = append(r.identifies, f.Flags&1 != 0)
 	}
@@ -46,7 +46,7 @@ func newRelation(fields []*pglogrepl.RelationMessageColumn, list []Table, owners
 		r.unexpected = r.unexpected || !l.covers(list[table]) || slices.ContainsFunc(fields, list[table].lacks)
 	}
 	for table, t := range list {
-		if len(owners) == 0 && t.Partitioned && !slices.ContainsFunc(fields, t.lacks) {
+		if len(owners) == 0 && t.Root != 0 && !slices.ContainsFunc(fields, t.lacks) {
 			if l := newLayout(fields, r.identifies, list, table); l.covers(t) {
 				r.suspects = append(r.suspects, table)
 			}

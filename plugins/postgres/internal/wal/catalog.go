@@ -79,7 +79,7 @@ func (c catalog) Marks(ctx context.Context, t *tables.Table) (*marks.Marks, erro
 			m.Storage[leafMark+oid] = "yes"
 		}
 	}
-	return m, nil
+	return m, markKey(ctx, c.conn, t, m)
 }
 
 // usedSQL finds, among some partitions, one that has held rows or, if the second argument is false, been rewritten with some.
@@ -91,6 +91,9 @@ func (c catalog) Explain(ctx context.Context, t *tables.Table, before, after *ma
 	found, err := c.tracer.Explain(ctx, t, before, after)
 	if err != nil || found.Effect == marks.Gap {
 		return found, err
+	}
+	if keyLapsed(before, after) {
+		return marks.NewGap("its key was dropped and made again"), nil
 	}
 	var added []string
 	for key := range after.Storage {
@@ -113,7 +116,7 @@ func (c catalog) Explain(ctx context.Context, t *tables.Table, before, after *ma
 }
 
 // layoutSQL gives rows of four fields, of which the first says what the row is about.
-const layoutSQL = pgsql.Family + `SELECT CASE relkind WHEN 'p' THEN 'partitioned' ELSE 'leaf' END, '', id, 0 FROM family JOIN pg_class c ON c.oid = id
+const layoutSQL = pgsql.Family + `SELECT CASE relkind WHEN 'p' THEN 'partitioned' ELSE 'leaf' END, '', id, 0 FROM family JOIN pg_class c ON c.oid = id WHERE root OR relkind <> 'p'
 	UNION ALL SELECT 'column', attname, atttypid, atttypmod FROM family JOIN pg_attribute ON attrelid = id WHERE root AND attnum > 0 AND NOT attisdropped
 	UNION ALL SELECT 'deferred', attname, 0, 0 FROM family JOIN pg_index ON indrelid = id JOIN pg_attribute ON attrelid = id AND attnum = ANY (indkey)
 		WHERE root AND indisunique AND NOT indimmediate AND (indisprimary OR NOT EXISTS (SELECT FROM pg_index WHERE indrelid = id AND indisprimary))`
@@ -127,7 +130,7 @@ func (c catalog) layout(ctx context.Context, t *tables.Table) (pgoutput.Table, e
 		modifier, _ := strconv.ParseInt(row[3], 10, 32)
 		switch row[0] {
 		case "partitioned":
-			described.Partitioned = true
+			described.Root = uint32(oid)
 		case "leaf":
 			described.Leaves = append(described.Leaves, uint32(oid))
 		case "column":

@@ -83,11 +83,17 @@ func (l *Log) Status(ctx context.Context, from logfeed.Place) (logfeed.Status, e
 	if err != nil {
 		return logfeed.Status{}, err
 	}
+	var h history
+	if s.identity.follows(parseIdentity(from.Identity)) {
+		if h, err = readHistory(ctx, l.config.Server, s.identity.timeline); err != nil {
+			return logfeed.Status{}, err
+		}
+	}
 	var status logfeed.Status
 	if s.restart != 0 && !s.foreign {
 		status.Kept = max(0, int64(s.flushed-s.restart))
 	}
-	if loss := s.lossSince(from); loss != nil {
+	if loss := s.lossSince(from, h); loss != nil {
 		status.Lost, status.Behind = loss.Cause, loss.Behind
 	} else {
 		status.Unread = max(0, int64(uint64(s.flushed)-from.Offset))

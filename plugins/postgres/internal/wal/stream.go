@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -49,7 +50,7 @@ func (l *Log) Stream(ctx context.Context, from logfeed.Position, list []*tables.
 	}
 	s := &stream{session: l.conn, conn: conn, start: confirmed, side: &tables.Link{Dialect: l.config.Dialect}}
 	values := pgoutput.Values{Read: l.config.ReadValue, Recoder: pgoutput.NewRecoder(l.config.Encoding, s.convert)}
-	s.reader = pgoutput.NewReader(pgoutput.NewDecoder(layouts, values), confirmed, from)
+	s.reader = pgoutput.NewReader(pgoutput.NewDecoder(layouts, values, s.ancestors), confirmed, from)
 	return s, nil
 }
 
@@ -127,6 +128,23 @@ func (s *stream) convert(character []byte) (unicode string, err error) {
 		return err
 	})
 	return unicode, err
+}
+
+// ancestors lists the tables that a relation is a partition of. The transaction that is being read may have made it.
+func (s *stream) ancestors(relation uint32) (oids []uint32, err error) {
+	err = s.aside(func(ctx context.Context, conn tables.Conn) error {
+		s.unseen = append(s.unseen, s.reader.Transaction())
+		if err := s.awaitVisible(ctx, conn); err != nil {
+			return err
+		}
+		rows, err := tables.Texts(ctx, conn, "SELECT relid::oid FROM pg_partition_ancestors(?::oid)", fmt.Sprint(relation))
+		for _, row := range rows {
+			oid, _ := strconv.ParseUint(row[0], 10, 32)
+			oids = append(oids, uint32(oid))
+		}
+		return err
+	})
+	return oids, err
 }
 
 // Target commits a message to the log if nothing else flushes its end. The server decodes only what is on

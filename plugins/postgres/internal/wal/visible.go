@@ -27,12 +27,14 @@ func (s *stream) begin(xid uint32) error {
 	return s.aside(func(ctx context.Context, conn tables.Conn) error { return s.forgetVisible(ctx, conn) })
 }
 
-func (s *stream) Visible(ctx context.Context) error {
+func (s *stream) Visible(ctx context.Context) error { return s.awaitVisible(ctx, s.session) }
+
+func (s *stream) awaitVisible(ctx context.Context, session tables.Session) error {
 	if len(s.unseen) == 0 {
 		return nil
 	}
 	visible, err := poll(ctx, visibleWait, func() (bool, error) {
-		err := s.forgetVisible(ctx, s.session)
+		err := s.forgetVisible(ctx, session)
 		return len(s.unseen) == 0, err
 	})
 	if visible || err != nil {

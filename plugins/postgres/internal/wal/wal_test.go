@@ -22,6 +22,7 @@ func TestASnapshotSeesRoundTheEndOfAnEpoch(t *testing.T) {
 
 func TestOnlyADescendantOfTheDatabaseIsHealed(t *testing.T) {
 	const stored = "7301/0000000A/16384/16420"
+	h := parseHistory("1\t0/10\tno recovery target specified\n\n# a comment\n9\t0/C9\tat restore point \"a b\"\n")
 	for _, c := range []struct {
 		identity string
 		offset   uint64
@@ -34,10 +35,12 @@ func TestOnlyADescendantOfTheDatabaseIsHealed(t *testing.T) {
 		{stored, 99, true, "moved on", false},
 		{stored, 100, false, "slot is gone", false},
 		{"7301/00000009/16384/16420", 201, false, "failover", false},
-		{"7301/0000000A/16384/16421", 100, true, "publication", false},
+		{"7301/00000009/16384/16420", 202, false, "point-in-time", true},
+		{"7301/00000008/16384/16420", 100, false, "point-in-time", true},
+		{"7301/00000009/16384/16421", 100, false, "publication", true},
+		{"7301/0000000A/16384/16421", 100, true, "publication", true},
 		{stored, 201, true, "gone back", true},
 		{stored, 201, false, "gone back", true},
-		{"7301/0000000A/16384/16421", 201, false, "gone back", true},
 		{"7301/00000010/16384/16420", 100, true, "earlier timeline", true},
 		{"7302/00000009/16384/16420", 100, true, "server is another", true},
 		{"7301/00000009/16385/16420", 100, true, "database is another", true},
@@ -47,7 +50,7 @@ func TestOnlyADescendantOfTheDatabaseIsHealed(t *testing.T) {
 			identity: identity{system: "7301", timeline: "0000000A", database: "16384", publication: "16420"},
 			exists:   c.slot, restart: 50, confirmed: 100, inserted: 200,
 		}
-		loss := cmp.Or(s.lossSince(logfeed.Place{Identity: c.identity, Position: logfeed.Position{Offset: c.offset}}), new(logfeed.LostError))
+		loss := cmp.Or(s.lossSince(logfeed.Place{Identity: c.identity, Position: logfeed.Position{Offset: c.offset}}, h), new(logfeed.LostError))
 		if !strings.Contains(loss.Cause, c.cause) || (loss.Cause == "") != (c.cause == "") || loss.Behind != c.behind || s.identity.String() != stored {
 			t.Errorf("%+v gives %+v", c, *loss)
 		}
