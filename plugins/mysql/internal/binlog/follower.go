@@ -50,9 +50,21 @@ func (f *follower) run(ctx context.Context) error {
 			}
 		}
 		if err := f.step(ctx); err != nil {
-			return errors.Join(err, f.out.flush(ctx))
+			return errors.Join(f.judge(ctx, err), f.out.flush(ctx))
 		}
 	}
+}
+
+// judge finds whether the log was lost by being reset under the dump, which the server does not say.
+func (f *follower) judge(ctx context.Context, err error) error {
+	if _, lost := errors.AsType[*logfeed.LostError](err); !lost {
+		return err
+	}
+	_, again := f.scope.server.stampOf(ctx, point{File: f.at.File, Offset: dump.FirstOffset, Stamp: f.at.Stamp})
+	if lost, ok := errors.AsType[*logfeed.LostError](again); again == nil || (ok && !lost.Behind) {
+		return err
+	}
+	return again
 }
 
 // here returns where the reader is.
@@ -98,6 +110,9 @@ func (f *follower) step(ctx context.Context) error {
 
 // beginFile is given a file's first event. If the last file was not closed, the server crashed.
 func (f *follower) beginFile(ctx context.Context, t *translator, description *dump.Event) error {
+	if f.here().order() <= f.at.order() {
+		return lostError(reset)
+	}
 	crashed := !f.closed
 	f.stamp, f.closed = stampIn(description), false
 	if !crashed {
