@@ -181,3 +181,22 @@ func TestBinlogReadsCompressedAndLongEvents(t *testing.T) {
 	}
 	f.wantHeals("")
 }
+
+func TestBinlogPassesOverOtherDatabases(t *testing.T) {
+	d, other := open(t, my), open(t, my).admin()
+	d.sql(plainTable)
+	other.sql(plainTable)
+	f := d.begun(nil)
+	other.sql("INSERT INTO t VALUES (1, 'a'); ALTER TABLE t MODIFY id bigint; TRUNCATE t; RENAME TABLE t TO u")
+	if mariaDBServer.IsMySQL {
+		other.sql("SET binlog_format = STATEMENT; INSERT INTO u VALUES (1, 'a')")
+	}
+	if mariaDBServer.IsMySQL && hasGTIDs(t) {
+		other.sql("SET gtid_next = 'AUTOMATIC:tagged'; INSERT INTO u VALUES (2, 'a')")
+	}
+	f.want("")
+	f.switchTo("log", nil)
+	d.sql("INSERT INTO t VALUES (1, 'b')")
+	f.want("insert t 1,b")
+	f.wantCause("", "[]")
+}

@@ -97,7 +97,7 @@ func (l *link) plan(s *scope, key sqltext.ForeignKey, d disturbance) (r reach) {
 	if d.deletes {
 		rule = key.OnDelete
 	}
-	if l.columns != nil && rule != sqltext.Unseen {
+	if l.columns != nil && rule != sqltext.Other {
 		r.method = methodFor(s.list[l.child].Key(), l.columns, rule, next.deletes)
 	}
 	reached := s.family.beyond(next)

@@ -23,7 +23,7 @@ const shapeSQL = `SELECT (SELECT sum(crc32(concat_ws(' ', table_name, column_nam
 		FROM information_schema.key_column_usage WHERE table_schema = database()),
 	(SELECT sum(crc32(concat_ws(' ', table_name, table_type, engine))) FROM information_schema.tables WHERE table_schema = database())`
 
-// Shape also changes with the settings that [Log.Check] and [Log.Status] judge.
+// Shape also changes with the settings and the privileges that Judge, [Log.Check] and [Log.Status] look at.
 func (c catalog) Shape(ctx context.Context) (string, error) {
 	layout, err := tables.Texts(ctx, c.session, shapeSQL)
 	if err != nil {
@@ -37,7 +37,11 @@ func (c catalog) Shape(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	shape := fmt.Sprint(layout, replica, v.unlogged())
+	grants, err := tables.Texts(ctx, c.session, "SHOW GRANTS")
+	if err != nil {
+		return "", err
+	}
+	shape := fmt.Sprint(layout, grants, replica, v.unlogged())
 	for _, setting := range needed {
 		shape += v[setting[0]]
 	}
@@ -114,19 +118,14 @@ func (c catalog) judgeFamily(ctx context.Context, v variables, name sqltext.Name
 		if !h.records(v, m.Database) {
 			verdict.Doubts = append(verdict.Doubts, fmt.Sprintf("a foreign key cascades to it from %s, and %s", quote(m.Name), h.omission(m.Database)))
 		}
-		if m.sight == seenWhole {
+		if !m.hidden {
 			continue
 		}
 		advice, err := c.grant(ctx, "REFERENCES", m.Name)
 		if err != nil {
 			return verdict, err
 		}
-		if m.sight == unseen {
-			verdict.Doubts = append(verdict.Doubts, fmt.Sprintf("a foreign key cascades to it from %s, whose own foreign keys this account cannot see; %s", quote(m.Name), advice))
-		} else {
-			verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("this account may use only some columns of %s, so xflow takes each foreign key on those "+
-				"to cascade, and may miss one on the others; %s", quote(m.Name), advice))
-		}
+		verdict.Doubts = append(verdict.Doubts, fmt.Sprintf("this account cannot see the foreign keys of %s, through which a cascade may change it; %s", quote(m.Name), advice))
 	}
 	return verdict, nil
 }

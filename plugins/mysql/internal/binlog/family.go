@@ -24,19 +24,11 @@ type family struct {
 	keys map[sqltext.Name][]sqltext.ForeignKey
 }
 
-// A member is a table, with how much the account sees of its foreign keys.
+// A member is a table. It is hidden if the account may not see its foreign keys.
 type member struct {
 	sqltext.Name
-	sight sight
+	hidden bool
 }
-
-type sight uint8
-
-const (
-	seenWhole sight = iota
-	seenInPart
-	unseen
-)
 
 func readFamily(ctx context.Context, s session, v variables, names []sqltext.Name) (*family, error) {
 	f := &family{keys: map[sqltext.Name][]sqltext.ForeignKey{}}
@@ -44,11 +36,11 @@ func readFamily(ctx context.Context, s session, v variables, names []sqltext.Nam
 		f.add(v.foldName(name))
 	}
 	for i := 0; i < len(f.members); i++ {
-		keys, sight, err := s.foreignKeys(ctx, f.members[i].Name)
-		if err != nil {
+		keys, err := s.foreignKeys(ctx, f.members[i].Name)
+		f.members[i].hidden = denied(err)
+		if err != nil && !denied(err) {
 			return nil, fmt.Errorf("read the foreign keys of %s: %w", quote(f.members[i].Name), err)
 		}
-		f.members[i].sight = sight
 		for _, key := range keys {
 			if key.OnDelete != sqltext.Restrict || key.OnUpdate != sqltext.Restrict {
 				key.Parent = v.foldName(key.Parent)
@@ -110,7 +102,7 @@ func (d disturbance) through(key sqltext.ForeignKey) (next disturbance, passes b
 	}
 	if d.deletes && rule == sqltext.Cascade {
 		next.deletes = true
-	} else if !d.deletes || rule != sqltext.Unseen {
+	} else if !d.deletes || rule != sqltext.Other {
 		next.columns = key.Columns
 	}
 	return next, rule != sqltext.Restrict
@@ -123,54 +115,24 @@ func overlap(a, b []string) bool {
 	})
 }
 
-// These queries end with the table's name, since they may match it in any case.
-const (
-	keyColumnsSQL = `SELECT constraint_name, referenced_table_schema, referenced_table_name, column_name, referenced_column_name, table_name
-		FROM information_schema.key_column_usage WHERE table_schema = ? AND table_name = ? AND referenced_table_name IS NOT NULL
-		ORDER BY constraint_name, ordinal_position`
-	declaredSQL = `SELECT c.column_name, c.column_type, c.character_set_name, c.extra, c.generation_expression, c.table_name
-		FROM information_schema.columns c WHERE c.table_schema = ? AND c.table_name = ?`
-	tableTypeSQL = `SELECT table_type FROM information_schema.tables WHERE table_schema = ? AND table_name = ?`
-)
-
-// about runs one of those queries. A name that the server folds is in lower case, and matches any.
-func (s session) about(ctx context.Context, query string, name sqltext.Name) ([][]string, error) {
-	rows, err := tables.Texts(ctx, s, query, name.Database, name.Table)
-	exact := func(row []string) bool { return row[len(row)-1] == name.Table }
-	if slices.ContainsFunc(rows, exact) {
-		rows = slices.DeleteFunc(rows, func(row []string) bool { return !exact(row) })
-	}
-	return rows, err
-}
-
 // foreignKeys reads a table's definition, since information_schema hides the rules of its keys from an account that may only read it.
-func (s session) foreignKeys(ctx context.Context, name sqltext.Name) ([]sqltext.ForeignKey, sight, error) {
+func (s session) foreignKeys(ctx context.Context, name sqltext.Name) ([]sqltext.ForeignKey, error) {
 	rows, err := tables.Texts(ctx, s, "SHOW CREATE TABLE "+quote(name))
 	switch {
-	case err == nil:
-		return sqltext.ForeignKeys(name, rows[0][1]), seenWhole, nil
 	case number(err) == noSuchTable || number(err) == noSuchDatabase:
 		// With foreign_key_checks off, a parent may be dropped or never made.
-		return nil, seenWhole, nil
-	case !denied(err):
-		return nil, unseen, err
+		return nil, nil
+	case err != nil:
+		return nil, err
 	}
-	if rows, err = s.about(ctx, declaredSQL, name); err != nil || len(rows) == 0 {
-		return nil, unseen, err
-	}
-	rows, err = s.about(ctx, keyColumnsSQL, name)
-	var keys []sqltext.ForeignKey
-	for i, row := range rows {
-		if i == 0 || row[0] != rows[i-1][0] {
-			parent := sqltext.Name{Database: row[1], Table: row[2]}
-			keys = append(keys, sqltext.ForeignKey{Child: name, Parent: parent, OnDelete: sqltext.Unseen, OnUpdate: sqltext.Unseen})
-		}
-		key := &keys[len(keys)-1]
-		key.Columns = append(key.Columns, row[3])
-		key.To = append(key.To, row[4])
-	}
-	return keys, seenInPart, err
+	return sqltext.ForeignKeys(name, rows[0][1]), nil
 }
+
+const (
+	declaredSQL = `SELECT column_name, column_type, character_set_name, extra, generation_expression, table_name
+		FROM information_schema.columns WHERE table_schema = ? AND table_name = ?`
+	tableTypeSQL = `SELECT table_type FROM information_schema.tables WHERE table_schema = ? AND table_name = ?`
+)
 
 // declaration has no columns if the table has gone, or the account may not see it.
 func (s session) declaration(ctx context.Context, name sqltext.Name) (image.Declaration, error) {
@@ -183,7 +145,12 @@ func (s session) declaration(ctx context.Context, name sqltext.Name) (image.Decl
 		// The catalogue does not list the columns that the server adds by itself.
 		d.RowEnd = "row_end"
 	}
-	rows, err := s.about(ctx, declaredSQL, name)
+	rows, err := tables.Texts(ctx, s, declaredSQL, name.Database, name.Table)
+	// The query may match the name in any case, as it must if that has been folded.
+	exact := func(row []string) bool { return row[5] == name.Table }
+	if slices.ContainsFunc(rows, exact) {
+		rows = slices.DeleteFunc(rows, func(row []string) bool { return !exact(row) })
+	}
 	for _, row := range rows {
 		d.Columns[strings.ToLower(row[0])] = image.Declared{Type: row[1], Charset: row[2], Virtual: strings.Contains(row[3], "VIRTUAL")}
 		if row[4] == "ROW END" {

@@ -43,7 +43,8 @@ func (c *Charsets) Of(ctx context.Context, collation int) (*Charset, error) {
 	}
 	const query = "SELECT s.character_set_name, s.maxlen FROM information_schema.character_sets s JOIN information_schema.%s c USING (character_set_name) WHERE c.id = ?"
 	rows, err := c.ask(ctx, fmt.Sprintf(query, "collations"), strconv.Itoa(collation))
-	if firstShared := 2048; err == nil && len(rows) == 0 && c.mariaDB && collation >= firstShared {
+	const firstShared = 2048
+	if err == nil && len(rows) == 0 && c.mariaDB && collation >= firstShared {
 		// From 10.10, several character sets share a collation's name.
 		rows, err = c.ask(ctx, fmt.Sprintf(query, "collation_character_set_applicability"), strconv.Itoa(collation))
 	}

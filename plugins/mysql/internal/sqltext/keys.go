@@ -11,8 +11,8 @@ const (
 	Restrict Rule = iota
 	Cascade
 	SetNull
-	// Unseen may do anything.
-	Unseen
+	// Other is one that InnoDB does not have, and may do anything.
+	Other
 )
 
 // A ForeignKey leads from a child table to a parent.
@@ -60,7 +60,7 @@ func (t tokens) rule(event string) Rule {
 	case t.starts("SET NULL"):
 		return SetNull
 	}
-	return Unseen
+	return Other
 }
 
 // Quote returns a name as a statement has it.
