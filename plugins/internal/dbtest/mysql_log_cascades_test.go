@@ -78,12 +78,12 @@ func TestBinlogFollowsATableWithColumnGrants(t *testing.T) {
 	d.sql(`CREATE TABLE p (id int PRIMARY KEY); INSERT INTO p VALUES (1);
 		CREATE TABLE t (id int PRIMARY KEY, password text, p int, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE)`)
 	reader := d.account("REPLICATION SLAVE, REPLICATION CLIENT ON *.*", "SELECT ON "+d.name()+".p", "SELECT (id, p) ON "+d.name()+".t")
-	f := reader.begun(settings{"tables": []string{"t"}})
+	f := reader.begun(settings{"tables": []string{"t"}, "exclude_columns": []string{"t.password"}})
 	f.wantCause("", "cannot see the foreign keys")
-	obey(t, errors.New(f.Doubts()[0].Reason))
-	f.wantCause("", "[]")
 	d.sql("INSERT INTO t VALUES (1, 'secret', 1)")
 	f.want("insert t 1,1")
+	obey(t, errors.New(f.Doubts()[0].Reason))
+	f.wantCause("t", "may have been missed")
 	d.sql("DELETE FROM p")
-	f.wantCause("t", "foreign key")
+	f.wantCause("t", "has cascaded")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/logfeed"
 	"github.com/xflow-etl/xflow/plugins/kit/db/marks"
@@ -11,7 +12,7 @@ import (
 	"github.com/xflow-etl/xflow/plugins/mysql/internal/sqltext"
 )
 
-// A catalog is a [logfeed.Catalog]. The log has each statement that changes a table, so marks are needed only if it is filtered.
+// A catalog is a [logfeed.Catalog]. The log has each statement that changes a table, so its traces are needed only if the log is filtered.
 type catalog struct {
 	plugin  Plugin
 	session session
@@ -53,25 +54,51 @@ func (c catalog) Shape(ctx context.Context) (string, error) {
 	return tables.ID(shape, traces), err
 }
 
+// The parts of a table's [marks.Marks.Storage] that are the log's own. Each is "true" or "false".
+const (
+	// filteredMark says whether the log leaves out statements. If so, the other parts are the plugin's.
+	filteredMark = "filtered"
+	// blindMark says whether a cascade to the table might be missed.
+	blindMark = "blind"
+)
+
 // Marks implements [logfeed.Catalog].
 func (c catalog) Marks(ctx context.Context, t *tables.Table) (*marks.Marks, error) {
-	h, err := c.session.head(ctx)
-	if err != nil || !h.filtered() {
-		return &marks.Marks{}, err
+	v, err := c.session.variables(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return c.plugin.Marks(ctx, t)
+	verdict, err := c.judgeFamily(ctx, v, sqltext.Name{Database: v["database"], Table: t.Name})
+	if err != nil {
+		return nil, err
+	}
+	h, err := c.session.head(ctx)
+	if err != nil {
+		return nil, err
+	}
+	m := &marks.Marks{Storage: map[string]string{}}
+	if h.filtered() {
+		if m, err = c.plugin.Marks(ctx, t); err != nil {
+			return nil, err
+		}
+	}
+	m.Storage[filteredMark] = strconv.FormatBool(h.filtered())
+	m.Storage[blindMark] = strconv.FormatBool(len(verdict.Doubts) > 0)
+	return m, nil
 }
 
 // Explain implements [logfeed.Catalog].
 func (c catalog) Explain(ctx context.Context, t *tables.Table, before, after *marks.Marks) (marks.Finding, error) {
+	ended := func(mark string) bool { return before.Storage[mark] == "true" && after.Storage[mark] == "false" }
 	switch {
-	case len(before.Storage) == 0:
-		return marks.Finding{}, nil
-	case len(after.Storage) == 0:
-		// The filter that has gone may have been what kept the database out of the log.
-		return marks.Finding{Effect: marks.Gap, Cause: "the binary log's filter was removed, and may have hidden a statement"}, nil
+	case ended(blindMark):
+		return marks.NewGap("a cascade to it may have been missed while it was in doubt"), nil
+	case ended(filteredMark):
+		return marks.NewGap("the binary log had a filter, which may have left out a statement"), nil
+	case before.Storage[filteredMark] == "true":
+		return c.plugin.Explain(ctx, t, before, after)
 	}
-	return c.plugin.Explain(ctx, t, before, after)
+	return marks.Finding{}, nil
 }
 
 // elsewhere are the engines whose rows can change with no event under the table's name, or do not follow their events.
