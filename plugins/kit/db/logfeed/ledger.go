@@ -206,6 +206,8 @@ func (l *ledger) owes() bool { return len(l.owed)+len(l.doubts) > 0 }
 
 // checkpoint returns what stores the ledger. It first raises the doubts whose causes that forgets.
 func (l *ledger) checkpoint(ctx context.Context) (c sdk.Checkpoint, err error) {
+	// It counts even if it fails: the position has moved, and the next rewind must take that back.
+	l.position.Serial++
 	for _, d := range l.doubts {
 		if err := l.env.Doubt(ctx, d); err != nil {
 			return c, err
@@ -213,7 +215,6 @@ func (l *ledger) checkpoint(ctx context.Context) (c sdk.Checkpoint, err error) {
 	}
 	l.doubts = nil
 	l.position.Version = stateVersion
-	l.position.Serial++
 	values := map[string]any{positionKey: l.position}
 	for key := range l.owed {
 		values[key] = l.records[key]
