@@ -59,7 +59,7 @@ func predecessors(env *sdk.Env, d Dialect, feed capture.Feed) (earlier []capture
 		earlier = append(earlier, trigger.New(env, trigger.Options{}, d))
 	}
 	if _, same := feed.(*logfeed.Feed); !same && d.Address != "" {
-		earlier = append(earlier, logfeed.New(env, logfeed.Options{}, d))
+		earlier = append(earlier, logfeed.Former(env, d))
 	}
 	return earlier
 }

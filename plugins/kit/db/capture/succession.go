@@ -34,6 +34,13 @@ type Predecessor interface {
 	Retire(ctx context.Context, conn tables.Conn) error
 }
 
+// An Incumbent is a [Feed] that may have been recording since before a predecessor was set up,
+// as when an edit of the mode is undone before it has taken effect.
+type Incumbent interface {
+	// Continuous reports whether the state, at the last rewind, had its place. No predecessor then has anything to add.
+	Continuous() bool
+}
+
 // A Testator is a [Reader] whose feed another may take over from.
 type Testator interface {
 	// Legacies is by the names that the tables travel under.
@@ -113,15 +120,23 @@ func (s *succession) lastReader(ctx context.Context, conn tables.Conn, planner P
 	return old.Prepare(ctx, conn, planner)
 }
 
-// predecessor returns one that is present, or nil.
+// predecessor returns one that is present and has changes to hand over, or nil.
 func (s *succession) predecessor(ctx context.Context, conn tables.Conn) (Predecessor, error) {
 	for _, p := range s.earlier {
 		if s.absent[p] || s.handed[p] {
 			continue
 		}
 		present, err := p.Present(ctx, conn)
-		if present || err != nil {
-			return p, err
+		if err != nil {
+			return nil, err
+		}
+		if present {
+			if incumbent, ok := s.feed.(Incumbent); !ok || !incumbent.Continuous() {
+				return p, nil
+			}
+			if err := s.retire(ctx, p); err != nil {
+				return nil, err
+			}
 		}
 		s.absent[p] = true
 	}

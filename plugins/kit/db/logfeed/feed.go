@@ -42,7 +42,7 @@ func (b block) logOf(session tables.Conn) (Log, error) {
 	return conn.Log(b.name), nil
 }
 
-// A Feed is also a [capture.Rewinder], a [capture.Limiter], a [capture.Predecessor] and an [sdk.Backlogger].
+// A Feed is also a [capture.Rewinder], a [capture.Limiter], a [capture.Predecessor], a [capture.Incumbent] and an [sdk.Backlogger].
 // It owns what outlasts a reader.
 type Feed struct {
 	block     block

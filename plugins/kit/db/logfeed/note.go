@@ -24,6 +24,8 @@ type note struct {
 	Database string         `json:"database"`
 	Leg      conflict.Trail `json:"leg"`
 	Tables   []string       `json:"tables"`
+	// Limit is [Options.Limit], which still holds while another mode takes over.
+	Limit int64 `json:"limit,omitempty"`
 	// Fresh is set if the server kept no log for the block when its set-up began.
 	Fresh bool `json:"fresh,omitempty"`
 }
@@ -37,6 +39,15 @@ func readNote(folder fs.FS, path string) (n note, err error) {
 		return n, fmt.Errorf("read %s in the node's state: %w", path, err)
 	}
 	return n, nil
+}
+
+// lastNote returns the block's, which is zero if it has none that can be read.
+func lastNote(env *sdk.Env) note {
+	if !noted(env) {
+		return note{}
+	}
+	n, _ := readNote(os.DirFS(env.DataDir), noteName)
+	return n
 }
 
 // settingUp reports whether an earlier try at the block's set-up found no log kept for it.
@@ -53,7 +64,11 @@ func writeNote(at *site, fresh bool) error {
 	if env.DataDir == "" {
 		return nil
 	}
-	n := note{Database: tables.ID(at.block.dialect.Address), Leg: conflict.Leg(env.Pipeline, env.Node), Fresh: fresh}
+	n := note{Database: tables.ID(at.block.dialect.Address), Leg: conflict.Leg(env.Pipeline, env.Node), Limit: at.block.options.Limit, Fresh: fresh}
+	if before := lastNote(env); n.Limit > 0 && before.Database != "" && before.Database != n.Database {
+		env.Log.Warn("the block has another address; if the old one is another database, drop the block's replication slot there, "+
+			"or it will keep that server's log", "starts_with", at.block.name)
+	}
 	for _, t := range at.followed {
 		n.Tables = append(n.Tables, t.Local.Name)
 	}

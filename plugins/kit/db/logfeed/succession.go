@@ -11,6 +11,14 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
+// Former returns the feed that a block of another mode may have had. Until it is retired, it keeps the limit that it had.
+func Former(env *sdk.Env, d tables.Dialect) *Feed {
+	return New(env, Options{Limit: lastNote(env).Limit}, d)
+}
+
+// Continuous implements [capture.Incumbent]. A mode that takes over removes the ledger.
+func (f *Feed) Continuous() bool { return f.ledger.stored.started != 0 }
+
 // Name implements [capture.Predecessor].
 func (f *Feed) Name() string { return "log" }
 
@@ -43,7 +51,7 @@ func (f *Feed) Retire(ctx context.Context, session tables.Conn) error {
 	if err := conn.Log(f.block.name).Remove(ctx); err != nil {
 		return err
 	}
-	return removeNote(f.block.env)
+	return errors.Join(removeNote(f.block.env), f.watcher.close())
 }
 
 // Detach implements [capture.Detacher].
