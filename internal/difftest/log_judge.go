@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // judgeLog adds what a mode that reads a log promises to the judging of a run.
@@ -44,9 +45,11 @@ func needlessDoubts(c *Case, raised map[string]string) map[string]string {
 
 // unhealedDoubts returns those that xflow should have ended by itself. It cannot while the target
 // refuses rows, for a table that has gone, or where it does not know a renamed table's rows for its own.
-// Nor may it delete rows while the whole source is in doubt for having gone back.
+// Nor may it delete rows while the whole source is in doubt for having gone back, or a table for having been replaced.
 func unhealedDoubts(c *Case, last comparison, standing []doubt) []doubt {
-	wentBack := slices.ContainsFunc(standing, func(d doubt) bool { return d.Table == "" && !d.Heal })
+	wentBack := slices.ContainsFunc(standing, func(d doubt) bool {
+		return (d.Table == "" && !d.Heal) || (d.Table != "" && strings.Contains(d.Reason, "the only copy"))
+	})
 	if len(last.aside) > 0 || c.renamesTable() || wentBack {
 		return nil
 	}

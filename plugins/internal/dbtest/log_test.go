@@ -206,7 +206,7 @@ func TestLogIsGivenUpAtItsLimitWhileReadIsBlocked(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	err := f.source.Read(ctx, func(*sdk.Batch, sdk.Checkpoint) error {
-		for ctx.Err() == nil && d.sql("SELECT count(*) FROM pg_replication_slots WHERE database = current_database()") != "0" {
+		for ctx.Err() == nil && d.sql(countSlots) != "0" {
 			d.sql("INSERT INTO bulk SELECT repeat('x', 1000) FROM generate_series(1, 500)")
 		}
 		return errCrash
@@ -232,7 +232,7 @@ func TestLogIsGivenUpWhileOnlyItsTablesAreListed(t *testing.T) {
 	f.switchTo("log", settings{"log_limit": 16 << 20})
 	d.sql("INSERT INTO t SELECT repeat('x', 1000) FROM generate_series(1, 16000)")
 	must(t, f.source.(sdk.Scanner).Scan(t.Context(), sdk.Table{}, func(*sdk.Rows) error { return nil }))
-	d.want("SELECT count(*) FROM pg_replication_slots WHERE database = current_database()", "0")
+	d.want(countSlots, "0")
 }
 
 func TestLogAdvancesWhileItsTablesAreIdle(t *testing.T) {

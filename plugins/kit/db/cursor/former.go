@@ -27,6 +27,14 @@ func (successor) Resume(context.Context) error             { return errTakenOver
 func (successor) Read(context.Context, capture.Emit) error { return errTakenOver }
 func (successor) Wait(context.Context) (bool, error)       { return true, nil }
 
+// HasPolled reports whether the state shows that a block has had this mode.
+func HasPolled(ctx context.Context, env *sdk.Env) (bool, error) {
+	for _, err := range env.State(ctx, positionPrefix) {
+		return true, err
+	}
+	return false, nil
+}
+
 // takeOver sends the changes that an earlier mode has recorded, whose last token has that mode removed from the database.
 func takeOver(ctx context.Context, env *sdk.Env, former *capture.Source, emit capture.Emit) error {
 	found := false

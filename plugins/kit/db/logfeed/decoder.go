@@ -140,10 +140,21 @@ func (d *decoder) unknown(e *Event) {
 		return
 	case e.Table == AllTables:
 		d.ledger.heal("", e.Cause)
-	case d.begin > d.site.followed[e.Table].record.Void:
-		d.ledger.heal(d.site.followed[e.Table].Sent.Name, e.Cause)
+	default:
+		d.heal(d.site.followed[e.Table], e)
 	}
 	d.unseen = true
+}
+
+func (d *decoder) heal(t *followed, e *Event) {
+	covered := d.begin <= t.record.Void
+	switch {
+	case e.Replaced && (!covered || t.record.Recopied):
+		// A survey that has covered this may have taken it for the same table.
+		d.ledger.healSparing(t.Sent.Name, e.Cause)
+	case !covered:
+		d.ledger.heal(t.Sent.Name, e.Cause)
+	}
 }
 
 func (d *decoder) schema(ctx context.Context, e *Event) error {

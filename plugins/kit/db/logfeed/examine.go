@@ -126,6 +126,16 @@ func (x *examiner) succeeded(r *record) bool {
 	return false
 }
 
+// replaced reports whether the table that had its name may have been dropped. A mere
+// change of its columns or key leaves it the same table.
+func (in *inspection) replaced() bool {
+	r := in.before
+	if r == nil || marks.SameTable(r.Marks, in.marks) {
+		return false
+	}
+	return r.Left || r.Table != in.Local.Name || marks.Replaced(r.Marks, in.marks)
+}
+
 // examine finds whether a table's rows may have changed with no event to say so.
 func (x *examiner) examine(ctx context.Context, in *inspection) error {
 	r, t := in.before, in.Local
@@ -231,15 +241,19 @@ func (x *examiner) mend(in *inspection) (copies bool) {
 		return r == nil
 	}
 	comparable := r != nil && !r.Left && r.Sent == in.Sent.Name && r.Describes(in.Local)
-	if comparable && x.restart != continued {
-		// Every table is being healed.
-		return false
-	}
-	if in.found.Effect == marks.Gap {
+	// After a restart every table is being healed.
+	healed := x.restart != continued
+	switch {
+	case in.found.Effect != marks.Gap:
+	case in.replaced():
+		x.ledger.healSparing(in.Sent.Name, in.found.Cause)
+		healed = true
+	case !healed || !comparable:
 		x.ledger.heal(in.Sent.Name, in.found.Cause)
-		if comparable {
-			return false
-		}
+		healed = true
+	}
+	if healed && comparable {
+		return false
 	}
 	log.Info("the table is copied again", "cause", in.found.Cause)
 	return true

@@ -53,9 +53,16 @@ func (l *leaver) leave(ctx context.Context, emit capture.Emit) error {
 		return err
 	}
 	if !sent {
-		if err := f.block.env.Doubt(ctx, capture.Abandoned(f.Name())); err != nil {
+		doubt := capture.Abandoned(f.Name())
+		// What has not been read may be the restore of a dump.
+		doubt.Behind = true
+		if err := f.block.env.Doubt(ctx, doubt); err != nil {
 			return err
 		}
+	}
+	// If the log had been given up, healing has now been asked for.
+	if err := f.block.env.Review(ctx, limitTopic, nil); err != nil {
+		return err
 	}
 	c := sdk.Checkpoint{State: map[string][]byte{}}
 	for _, key := range f.StateKeys() {

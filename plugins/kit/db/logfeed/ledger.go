@@ -194,6 +194,12 @@ func (l *ledger) heal(table, cause string) {
 	l.doubt(sdk.Doubt{Table: table, Reason: cause, Heal: true})
 }
 
+// healSparing is heal for a table that may have been restored from a dump. A target may
+// have the only copy of the rows that it lacks, so they are not deleted, and keep it in doubt.
+func (l *ledger) healSparing(table, cause string) {
+	l.doubt(sdk.Doubt{Table: table, Reason: cause, Heal: true, Behind: true})
+}
+
 // doubt raises one before the next checkpoint.
 func (l *ledger) doubt(d sdk.Doubt) {
 	if !slices.Contains(l.doubts, d) {

@@ -178,6 +178,9 @@ type Event struct {
 	// Cause is an Unknown's: a clause about the table, such as "a statement that changed it was logged as text".
 	// It quotes no statement, since that may hold a secret.
 	Cause string
+	// Replaced marks an Unknown of one table that was dropped or gave its name to another, as when a dump is restored.
+	// Its healing deletes nothing. It is needed only where [marks.Marks.Identity] is empty.
+	Replaced bool
 	// Renames are those that a Schema has made, in order, of any of the database's tables. They are
 	// needed only where [marks.Marks.Identity] is empty, and are given even if the stream lists no table.
 	Renames []Rename

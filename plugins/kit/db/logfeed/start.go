@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/cursor"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -50,7 +51,11 @@ func (s *surveyor) gap(ctx context.Context, begun, fresh bool) (*LostError, erro
 	case !fresh:
 		return &LostError{Cause: "the node's state has lost its place in the log"}, nil
 	}
-	return nil, nil
+	polled, err := cursor.HasPolled(ctx, s.block.env)
+	if err != nil || !polled {
+		return nil, err
+	}
+	return &LostError{Cause: otherMode}, nil
 }
 
 // start begins the log anew. If any of it was lost, every table is healed, or else is copied again if the database is behind.
@@ -73,12 +78,17 @@ func (s *surveyor) start(ctx context.Context, lost *LostError, warnings []string
 		s.ledger.put(r)
 	}
 	s.ledger.putCatalog(catalog{Renamed: s.ledger.catalog.Renamed, Scanned: place.Offset})
-	if behind {
+	switch {
+	case behind:
 		s.block.env.Log.Warn("every table is copied again", "cause", lost.Cause)
 		// Healing would delete rows of which a target may have the only copy.
 		s.ledger.doubts = slices.DeleteFunc(s.ledger.doubts, func(d sdk.Doubt) bool { return d.Heal })
 		s.ledger.doubt(sdk.Doubt{Reason: lost.Cause + ", so every table is copied again, and a copy removes no rows", Behind: true})
-	} else if lost != nil {
+	case lost == nil:
+	case lost.Cause == otherMode:
+		// Nothing shows that it is the database which that mode read.
+		s.ledger.healSparing("", missed(lost.Cause))
+	default:
 		s.ledger.heal("", missed(lost.Cause))
 	}
 	switch {

@@ -207,7 +207,7 @@ func (t *translator) applyStatement(ctx context.Context, s *sqltext.Statement) e
 		if !t.scope.rewrites(s, name) {
 			continue
 		}
-		if err := t.unknown(ctx, "it was altered, renamed or replaced by a statement that can change rows without logging them", t.scope.indexes(name)...); err != nil {
+		if err := t.rewritten(ctx, s, t.scope.indexes(name)); err != nil {
 			return err
 		}
 		if err := t.unknown(ctx, "a table that cascades to it was altered, renamed or replaced", t.scope.concerned(name)...); err != nil {
@@ -215,4 +215,17 @@ func (t *translator) applyStatement(ctx context.Context, s *sqltext.Statement) e
 		}
 	}
 	return t.scope.refresh(ctx)
+}
+
+// rewritten has the tables that a statement names healed.
+func (t *translator) rewritten(ctx context.Context, s *sqltext.Statement, indexes []int) error {
+	if !s.Replaces() {
+		return t.unknown(ctx, "it was altered by a statement that can change rows without logging them", indexes...)
+	}
+	for _, i := range indexes {
+		if err := t.emit(ctx, logfeed.Event{Kind: logfeed.Unknown, Table: i, Cause: "it was dropped, renamed or replaced", Replaced: true}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -40,10 +40,17 @@ type Statement struct {
 	// DroppedColumns and DropsIndex are a Define's.
 	DroppedColumns []string
 	DropsIndex     bool
+	// DropsTables is set for a Rewrite that drops its tables.
+	DropsTables bool
 	// Renames are a Rewrite's, in order.
 	Renames []Rename
 	// XID names an XA transaction, alike in each of its statements.
 	XID string
+}
+
+// Replaces reports whether its tables' names may afterwards be those of other tables.
+func (s *Statement) Replaces() bool {
+	return s.DropsTables || s.Kind == DropDatabase || len(s.Renames) > 0
 }
 
 // A Rename has a table's name before and after.
@@ -133,7 +140,7 @@ func parseCreate(t tokens, database string) Statement {
 		return Statement{Kind: Write}
 	case t.take("TABLE IF NOT EXISTS", "TABLE"):
 		if replaces {
-			return Statement{Kind: Rewrite, Tables: []Name{t.name(database)}}
+			return Statement{Kind: Rewrite, Tables: []Name{t.name(database)}, DropsTables: true}
 		}
 		return Statement{Kind: Define, Tables: []Name{t.name(database)}}
 	case t.take("INDEX", "UNIQUE INDEX") && t.seek("ON"):
@@ -147,7 +154,7 @@ func parseCreate(t tokens, database string) Statement {
 func parseDrop(t tokens, database string) Statement {
 	switch {
 	case t.take("TABLE", "TABLES"):
-		return Statement{Kind: Rewrite, Tables: names(t, database)}
+		return Statement{Kind: Rewrite, Tables: names(t, database), DropsTables: true}
 	case t.take("INDEX"):
 		primary := strings.EqualFold(t.word(), "PRIMARY")
 		t.seek("ON")
