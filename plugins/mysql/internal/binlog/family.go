@@ -35,7 +35,7 @@ func readFamily(ctx context.Context, s session, v variables, names []sqltext.Nam
 	for _, name := range names {
 		f.add(v.foldName(name))
 	}
-	for i := 0; i < len(f.members); i++ {
+	for i := 0; i < len(f.members); i++ { //nolint:intrange // The list grows as it is read.
 		keys, err := s.foreignKeys(ctx, f.members[i].Name)
 		f.members[i].hidden = denied(err)
 		if err != nil && !denied(err) {

@@ -75,12 +75,12 @@ func TestAValueOfAnotherTypeIsAbsent(t *testing.T) {
 }
 
 func TestWhatIsCutShortIsRefused(t *testing.T) {
-	for n := range len(insertion) {
+	for n := range insertion {
 		if got, err := readRow(t, description, insertion[:n], rightTypes); !errors.Is(err, dump.ErrMalformed) {
 			t.Errorf("%d bytes of a row give %q, %v", n, got, err)
 		}
 	}
-	for n := range len(description) {
+	for n := range description {
 		if got, err := readRow(t, description[:n], insertion, rightTypes); err == nil {
 			t.Errorf("%d bytes of a description give %q", n, got)
 		}
