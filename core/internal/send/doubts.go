@@ -74,7 +74,7 @@ func (d doubtReporter) raiseIfRestored(s store.OutStream, r delivery.Receipt) er
 	if d.env.pipeline.TwoWay() {
 		reason += fmt.Sprintf(" --node %s --to %s", d.env.origin, s.Recipient)
 	}
-	return d.raiseIfCaptured(reason)
+	return d.raiseIfCaptured(sdk.Doubt{Reason: reason})
 }
 
 // raiseIfForgotten is for a sender whose recipient has had packets that it does not remember. If
@@ -85,19 +85,22 @@ func (d doubtReporter) raiseIfForgotten(s store.OutStream) error {
 	if d.env.atHub || s.Signed == 0 {
 		return nil
 	}
+	reason := node + " has gone back, as if restored from a backup. "
 	if !p.TwoWay() || !slices.Contains(p.Origins(node), s.Recipient) {
-		return d.raiseIfCaptured(fmt.Sprintf("%s has gone back, as if restored from a backup. If its database has too, a target may have the only copy of some rows. "+
-			"xflow verify %s lists them, or else ends this doubt; save them before you repair", node, p.Name))
+		reason += fmt.Sprintf("If its database has not, xflow verify %s ends this doubt. If it has, do not repair at once", p.Name)
+		// Behind keeps audits and healing, which repair only one-way pipelines, from deleting those rows.
+		return d.raiseIfCaptured(sdk.Doubt{Reason: reason, Behind: !p.TwoWay()})
 	}
-	return d.raiseIfCaptured(fmt.Sprintf("%s has gone back, as if restored from a backup. If its database has too, do not repair from it: run %s. "+
-		"xflow verify %s --node %[1]s then ends this doubt", node, doubt.RepairFromPeers(p, node), p.Name))
+	reason += fmt.Sprintf("If its database has too, do not repair from it: run %s. xflow verify %s --node %s then ends this doubt",
+		doubt.RepairFromPeers(p, node), p.Name, node)
+	return d.raiseIfCaptured(sdk.Doubt{Reason: reason})
 }
 
 // raiseIfCaptured raises a doubt about all of the task's tables, if it captures changes.
-func (d doubtReporter) raiseIfCaptured(reason string) error {
+func (d doubtReporter) raiseIfCaptured(about sdk.Doubt) error {
 	all, err := d.env.Store.Work()
 	if err != nil || !slices.ContainsFunc(all, func(w store.Work) bool { return w.Task == d.env.task && w.Captures }) {
 		return err
 	}
-	return d.env.Blocks.Doubts(d.env.extract).Report("", []sdk.Doubt{{Reason: reason}})
+	return d.env.Blocks.Doubts(d.env.extract).Report("", []sdk.Doubt{about})
 }
