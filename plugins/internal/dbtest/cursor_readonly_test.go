@@ -78,7 +78,7 @@ func TestCursorWritesNothingToASQLiteFile(t *testing.T) {
 }
 
 func TestCursorOnAStandby(t *testing.T) {
-	dir, err := os.MkdirTemp("", "xflow-standby")
+	dir, err := os.MkdirTemp("", "xflow-standby") //nolint:usetesting // The servers may run as a user who cannot enter t.TempDir.
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	must(t, os.Chmod(dir, 0o755))

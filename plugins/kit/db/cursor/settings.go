@@ -39,7 +39,7 @@ func (s Settings) check(common snapshot.Settings) error {
 // CheckMode validates all the settings of a block in mode "cursor". In any other mode it
 // refuses these, and leaves the rest to [snapshot.Settings.Check].
 func (s Settings) CheckMode(mode string, common snapshot.Settings, captures bool) error {
-	unused := ""
+	var unused string
 	switch {
 	case mode == Mode:
 		return s.check(common)
