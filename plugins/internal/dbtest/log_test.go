@@ -365,7 +365,7 @@ func TestLogFeedsACircleWithoutLooping(t *testing.T) {
 }
 
 func TestLogSendsNothingThroughItsPipelineTwice(t *testing.T) {
-	eachLogged(t, func(t *testing.T, d *database) {
+	eachLogged(t, func(_ *testing.T, d *database) {
 		d.sql(plainTable)
 		f := d.logged()
 		f.read()
