@@ -55,6 +55,10 @@ func (r *runner) catchUp(ctx context.Context) error {
 		r.note("-- in doubt: %s", doubted)
 	}
 	undoubted := withoutTables(r.last.unexplained, doubted)
+	if doubted[""] != "" {
+		// Every table is in doubt.
+		undoubted = nil
+	}
 	if silent := withoutTables(undoubted, r.xflow.warned); len(silent) > 0 {
 		return differing(Unannounced, silent)
 	}
