@@ -8,6 +8,7 @@ import (
 )
 
 func TestWALIdentitiesReturnWithTheLastBlock(t *testing.T) {
+	t.Parallel()
 	d := open(t, pg)
 	d.sql(`CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int NOT NULL); CREATE UNIQUE INDEX "it's" ON b (id); ALTER TABLE b REPLICA IDENTITY USING INDEX "it's";
 		CREATE TABLE c (id int PRIMARY KEY); ALTER TABLE c REPLICA IDENTITY FULL; CREATE TABLE "d""'\" (id int PRIMARY KEY); ALTER TABLE "d""'\" REPLICA IDENTITY NOTHING`)
@@ -28,6 +29,7 @@ func TestWALIdentitiesReturnWithTheLastBlock(t *testing.T) {
 }
 
 func TestWALNeverFailsAnUpdate(t *testing.T) {
+	t.Parallel()
 	const writes = "UPDATE t SET v = v + 1; DELETE FROM t WHERE id = 0"
 	for _, c := range []struct {
 		name, before, after string
@@ -48,6 +50,7 @@ func TestWALNeverFailsAnUpdate(t *testing.T) {
 		{name: "virtual", since: 18, before: "ALTER TABLE t ADD g int GENERATED ALWAYS AS (v) VIRTUAL", identity: "d"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			d := open(t, pg)
 			if d.before(c.since) {
 				// Such a server has no such obstacle.
@@ -74,6 +77,7 @@ func TestWALNeverFailsAnUpdate(t *testing.T) {
 }
 
 func TestWALDoubtsWhatItCannotPublish(t *testing.T) {
+	t.Parallel()
 	d := open(t, pg)
 	d.sql(plainTable + `; CREATE TABLE hidden (id int PRIMARY KEY); ALTER TABLE hidden ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
 		CREATE MATERIALIZED VIEW summary AS SELECT id FROM t`)
@@ -90,6 +94,7 @@ func TestWALDoubtsWhatItCannotPublish(t *testing.T) {
 }
 
 func TestWALHealsAfterItsObjectsAreEdited(t *testing.T) {
+	t.Parallel()
 	const write = "; INSERT INTO t VALUES (1, 'a'); "
 	for edit, cause := range map[string]string{
 		"ALTER PUBLICATION @ RENAME TO aside" + write + "ALTER PUBLICATION aside RENAME TO @":                                             "all along",

@@ -9,6 +9,7 @@ import (
 )
 
 func TestWALValuesAreThoseOfACopy(t *testing.T) {
+	t.Parallel()
 	d := open(t, pg)
 	extremeTable(d, "int PRIMARY KEY")
 	d.sql(`CREATE TYPE pair AS (at timestamptz, price money); CREATE DOMAIN price AS money;
@@ -31,6 +32,7 @@ func TestWALValuesAreThoseOfACopy(t *testing.T) {
 }
 
 func TestWALInOtherEncodings(t *testing.T) {
+	t.Parallel()
 	for encoding, text := range map[string]string{"WIN1252": "é€", "EUC_JP": "日本ｱ丂", "EUC_TW": "數乂", "SQL_ASCII": "数"} {
 		d := open(t, pg).encoded(encoding)
 		d.sql("SET client_encoding = 'UTF8'")
@@ -51,6 +53,7 @@ func TestWALInOtherEncodings(t *testing.T) {
 }
 
 func TestWALGivesWholeRows(t *testing.T) {
+	t.Parallel()
 	large := strings.Repeat("x", 9000)
 	for identity, want := range map[string]string{
 		"full": "update t 1,LARGE,2,4 was 1,LARGE,1,GENERATED; update t 2,LARGE,2,4 was 1,LARGE,2,GENERATED",
@@ -78,6 +81,7 @@ func TestWALGivesWholeRows(t *testing.T) {
 }
 
 func TestWALFollowsPartitions(t *testing.T) {
+	t.Parallel()
 	d := open(t, pg)
 	d.sql(`CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY RANGE (id); CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10);
 		CREATE TABLE high (v text, id int NOT NULL); ALTER TABLE t ATTACH PARTITION high FOR VALUES FROM (10) TO (20)`)
@@ -112,6 +116,7 @@ func TestWALFollowsPartitions(t *testing.T) {
 
 // The stream knows nothing of the partition, and another table's row has the batch sent.
 func TestWALReadsAPartitionThatIsNewerThanItsStream(t *testing.T) {
+	t.Parallel()
 	d := open(t, pg)
 	d.sql("CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE u (id int PRIMARY KEY)")
 	f := d.walFeed(nil)
@@ -130,6 +135,7 @@ func TestWALReadsAPartitionThatIsNewerThanItsStream(t *testing.T) {
 
 // While it has no key, a table may lose one of two rows that have the same one.
 func TestWALHealsATableThatLackedItsKeyForAWhile(t *testing.T) {
+	t.Parallel()
 	d := open(t, pg)
 	d.sql("CREATE TABLE t (id varchar(5) PRIMARY KEY, v text); CREATE TABLE u (id int NOT NULL); CREATE UNIQUE INDEX k ON u (id)")
 	f := d.walFeed(nil)
@@ -146,6 +152,7 @@ func TestWALHealsATableThatLackedItsKeyForAWhile(t *testing.T) {
 }
 
 func TestWALFollowsPartitionsThatHaveNoPrimaryKey(t *testing.T) {
+	t.Parallel()
 	d := open(t, pg)
 	d.sql("CREATE TABLE t (id int NOT NULL UNIQUE, v text) PARTITION BY LIST (id); CREATE TABLE one PARTITION OF t FOR VALUES IN (1)")
 	f := d.walFeed(nil)
@@ -165,6 +172,7 @@ func TestWALFollowsPartitionsThatHaveNoPrimaryKey(t *testing.T) {
 }
 
 func TestWALKeepsHeirsAndDeferredKeysRight(t *testing.T) {
+	t.Parallel()
 	d := open(t, pg)
 	d.sql(`CREATE TABLE p (id int PRIMARY KEY, v text); CREATE TABLE c (extra int, PRIMARY KEY (id)) INHERITS (p);
 		CREATE TABLE d (id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, v text); CREATE TABLE k (id int PRIMARY KEY DEFERRABLE)`)
@@ -177,6 +185,7 @@ func TestWALKeepsHeirsAndDeferredKeysRight(t *testing.T) {
 }
 
 func TestWALResumesWithinALargeTransaction(t *testing.T) {
+	t.Parallel()
 	d := open(t, pg)
 	d.sql("CREATE TABLE t (id int PRIMARY KEY)")
 	d.sql("ALTER DATABASE " + d.sql("SELECT current_database()") + " SET logical_decoding_work_mem = '64kB'")

@@ -22,6 +22,7 @@ import (
 )
 
 func TestWALNamesWhatIsMissing(t *testing.T) {
+	t.Parallel()
 	d := open(t, pg)
 	d.sql(plainTable)
 	name := d.sql("SELECT current_database()")
@@ -45,6 +46,7 @@ func TestWALNamesWhatIsMissing(t *testing.T) {
 }
 
 func TestWALDeletesNothingForAnotherDatabase(t *testing.T) {
+	t.Parallel()
 	d, staging := open(t, pg), open(t, pg)
 	d.sql(plainTable + "; INSERT INTO t VALUES (1, 'only here')")
 	staging.sql(plainTable + "; INSERT INTO t VALUES (2, 'b')")
@@ -57,6 +59,7 @@ func TestWALDeletesNothingForAnotherDatabase(t *testing.T) {
 
 // This is what pg_restore --clean does. The database and the slot stay.
 func TestWALDeletesNothingAfterADumpIsRestored(t *testing.T) {
+	t.Parallel()
 	d := open(t, pg)
 	d.sql(plainTable + "; INSERT INTO t VALUES (1, 'old'), (2, 'only here')")
 	f := d.walFeed(nil)
@@ -155,10 +158,7 @@ func (d *database) walStream() logfeed.Stream {
 
 // TestWALOnAServerOfItsOwn has the cases that stop the server or change its settings.
 func TestWALOnAServerOfItsOwn(t *testing.T) {
-	dir, err := os.MkdirTemp("", "xflow-wal")
-	must(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	must(t, os.Chmod(dir, 0o755))
+	dir := t.TempDir()
 	server, err := rig.StartPostgres(filepath.Join(dir, "primary"), rig.Fast, rig.Logical)
 	must(t, err)
 	t.Cleanup(server.Close)

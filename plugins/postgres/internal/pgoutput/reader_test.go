@@ -143,7 +143,7 @@ func TestWhatTheLogLacksIsNeverGuessed(t *testing.T) {
 
 func TestAChangeThatIsCutShortIsRefused(t *testing.T) {
 	whole := write('U', 1, "O1,a", "N2,bc")
-	for n := range len(whole) {
+	for n := range whole {
 		if got, _, err := events(newReader(1, logfeed.Position{Offset: 1}), transaction(10, 0, describe(1, "id*", "v*"), whole[:n])); err == nil {
 			t.Errorf("its first %d bytes give %q", n, got)
 		}
