@@ -136,17 +136,37 @@ func TestWALStaysAliveUnreadAndNoticesAHang(t *testing.T) {
 	d.await("SELECT NOT active" + walSlots)
 }
 
+// The server's process is blocked in a write, as it is while the outbox is full.
+func TestWALIsRemovedUnderAStreamThatIsNotRead(t *testing.T) {
+	d := open(t, pg)
+	d.sql("CREATE TABLE t (id int PRIMARY KEY, v text)")
+	d.walStream()
+	const blocked = "SELECT lower(wait_event) = 'walsenderwritedata' FROM pg_stat_activity JOIN pg_replication_slots ON active_pid = pid WHERE database = current_database()"
+	// These values are far more than the sockets hold.
+	d.sql("INSERT INTO t SELECT n, repeat('x', 16 << 20) FROM generate_series(1, 3) n")
+	d.await(blocked)
+	must(t, d.walConn().Log(walBareName).Remove(t.Context()))
+	d.want("SELECT slot_name"+walSlots, "")
+}
+
+const walBareName = "xflow_bare"
+
+func (d *database) walConn() logfeed.Conn {
+	dialect, err := postgres.Dialect(sdk.Secret(d.address))
+	must(d.t, err)
+	conn, err := dialect.Connect(d.t.Context())
+	must(d.t, err)
+	d.t.Cleanup(func() { _ = conn.Close() })
+	return conn.(logfeed.Conn)
+}
+
 // walStream opens a stream of the table t, with no feed to read it.
 func (d *database) walStream() logfeed.Stream {
 	ctx := d.t.Context()
-	dialect, err := postgres.Dialect(sdk.Secret(d.address))
-	must(d.t, err)
-	conn, err := dialect.Connect(ctx)
-	must(d.t, err)
-	d.t.Cleanup(func() { _ = conn.Close() })
+	conn := d.walConn()
 	table, err := conn.Describe(ctx, tables.Ref{Name: "t", SQL: "t"})
 	must(d.t, err)
-	log, list := conn.(logfeed.Conn).Log("xflow_bare"), []*tables.Table{table}
+	log, list := conn.Log(walBareName), []*tables.Table{table}
 	must(d.t, log.Publish(ctx, list))
 	place, err := log.Start(ctx)
 	must(d.t, err)

@@ -3,6 +3,7 @@ package wal
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -94,15 +95,28 @@ func (s slot) drop(ctx context.Context) error {
 	}
 	where := " FROM pg_replication_slots WHERE slot_name = '" + state.name + "'"
 	if state.reader != "" {
-		if err := s.conn.Alter(ctx, pgsql.AsAccount, "SELECT pg_terminate_backend(active_pid)"+where); err != nil {
+		if err := s.endReader(ctx, where); err != nil {
 			return fmt.Errorf("end process %s, which is using replication slot %s: %w", state.reader, state.name, err)
-		}
-		if _, err := s.awaitFree(ctx); err != nil {
-			return err
 		}
 	}
 	if err := s.conn.Alter(ctx, pgsql.AsAccount, "SELECT pg_drop_replication_slot(slot_name)"+where); err != nil {
 		return fmt.Errorf("drop replication slot %s: %w", state.name, err)
 	}
 	return nil
+}
+
+// endReader is given the FROM and WHERE of the slot's row. A process whose client is not reading
+// blocks again as it sends its last message, and gives that up only when it is told to end once more.
+func (s slot) endReader(ctx context.Context, where string) error {
+	free, err := poll(ctx, letGo, func() (bool, error) {
+		if err := s.conn.Alter(ctx, pgsql.AsAccount, "SELECT pg_terminate_backend(active_pid)"+where); err != nil {
+			return false, err
+		}
+		state, err := s.read(ctx)
+		return err == nil && state.reader == "", err
+	})
+	if err == nil && !free {
+		return errors.New("it is still running")
+	}
+	return err
 }
