@@ -42,8 +42,10 @@ func TestLogDeletesNothingForTablesRestoredFromADump(t *testing.T) {
 		for _, name := range []string{"prompt", "slow", "rekeyed", "swapped"} {
 			f.wantSpared(name)
 		}
-		if slices.ContainsFunc(f.Doubts(), func(d sdk.Doubt) bool { return d.Behind && (d.Table == "altered" || d.Table == "") }) {
-			d.t.Errorf("a table that is still the same one is taken to have gone back: %v", f.Doubts())
+		for _, doubt := range f.Doubts() {
+			if doubt.Table == "" || (doubt.Table == "altered" && doubt.Behind) || strings.Contains(doubt.Reason, "cascades") {
+				d.t.Errorf("there is a false doubt: %v", doubt)
+			}
 		}
 	})
 }

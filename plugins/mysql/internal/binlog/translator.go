@@ -223,6 +223,8 @@ func (t *translator) rewritten(ctx context.Context, s *sqltext.Statement, indexe
 		return t.unknown(ctx, "it was altered by a statement that can change rows without logging them", indexes...)
 	}
 	for _, i := range indexes {
+		// It is sent even for a table that is being healed, since that healing may delete.
+		t.healing[i] = true
 		if err := t.emit(ctx, logfeed.Event{Kind: logfeed.Unknown, Table: i, Cause: "it was dropped, renamed or replaced", Replaced: true}); err != nil {
 			return err
 		}
