@@ -143,7 +143,9 @@ func (m *mender) choose(found *Result, round int) {
 	c := found.counts()
 	writes := c.Missing + c.Different
 	found.keepExtra = !m.may.Delete
-	found.everyRow = writes > int64(m.limit) || (writes > 0 && len(found.drift) == 0)
+	// Extra rows that stay would be remembered in place of the writes in every round.
+	crowdedOut := len(found.drift) == 0 || found.inherited || (found.keepExtra && m.may.Final)
+	found.everyRow = writes > int64(m.limit) || (writes > 0 && crowdedOut && !found.writes())
 	if !m.may.Prove || round < stubbornRound {
 		return
 	}

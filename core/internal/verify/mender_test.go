@@ -23,6 +23,8 @@ type bench struct {
 	// released makes the target answer as the first release does. traffic is the size of its asks and answers.
 	released bool
 	traffic  int
+	// behind says that the source has gone back.
+	behind bool
 }
 
 func newBench(rows int64) *bench {
@@ -127,7 +129,7 @@ func (b *bench) mend(t *testing.T, limit int) Outcome {
 		comparison: &Comparison{Source: source, Target: benchTarget{b, target}, Rows: b.scan, Table: things},
 		sender:     b, batch: sdk.Limits{Rows: 7, Bytes: 1 << 20}, limit: limit,
 		may:      Remit{Write: true, Delete: true, Final: true, Prove: true},
-		isBehind: func() (bool, error) { return false, nil },
+		isBehind: func() (bool, error) { return b.behind, nil },
 	}
 	out, err := m.run(t.Context())
 	if err != nil {
@@ -170,6 +172,21 @@ func TestMendingRemembersFewRowsWhenAllDiffer(t *testing.T) {
 	out := b.mend(t, limit)
 	b.wantProved(t, out)
 	if out.Found != (Counts{Different: rows, Extra: rows}) || out.Written != rows || out.Deleted != rows {
+		t.Errorf("got %+v", out)
+	}
+}
+
+func TestRowsThatMayNotBeDeletedCrowdOutNoWrite(t *testing.T) {
+	const rows, extra, limit = 5, 300, 2
+	b := newBench(rows)
+	b.behind = true
+	for id := range int64(extra) {
+		b.target[rows+id] = "extra"
+	}
+	for id := range int64(limit) {
+		delete(b.target, id)
+	}
+	if out := b.mend(t, limit); out.Left != (Counts{Extra: extra}) || len(b.target) != rows+extra {
 		t.Errorf("got %+v", out)
 	}
 }
