@@ -144,6 +144,10 @@ func (rc *Recipient) CheckTables(ctx context.Context, tables []string) error {
 func (rc *Recipient) Inject(ctx context.Context, produce func(emit func(*sdk.Rows) error) error) error {
 	return rc.betweenReads(ctx, func(taskCtx context.Context) error {
 		return produce(func(rows *sdk.Rows) error {
+			// A drain waits for the reader, and a repair may send a whole table.
+			if rc.reader.env.Draining() {
+				return errDraining
+			}
 			data, err := (&sdk.Batch{Rows: []*sdk.Rows{rows}}).Bytes()
 			if err != nil {
 				return err

@@ -3,6 +3,7 @@ package send_test
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"testing"
 
 	"github.com/xflow-etl/xflow/core/internal/delivery"
@@ -11,6 +12,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/send"
 	"github.com/xflow-etl/xflow/core/internal/transport"
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 func TestMain(m *testing.M) { nodetest.Main(m) }
@@ -22,6 +24,8 @@ type sender struct {
 	ctx  context.Context //nolint:containedctx // It is the running task's.
 	stop func()
 	next func(packet.Kind) *packet.Packet
+	// draining says that its node has been asked to stop.
+	draining atomic.Bool
 }
 
 func newSender(t *testing.T, files ...string) *sender {
@@ -37,7 +41,7 @@ func (s *sender) start() {
 	p := s.Parts("a")
 	task, err := send.NewTask(send.Options{
 		Routes: []*route.Stream{s.Route()}, Blocks: p.Blocks, Link: p.Link, Store: p.Store, Holds: p.Holds, Meters: p.Meters, Quota: p.Quota,
-		Log: s.Log, Once: true, Draining: func() bool { return false },
+		Log: s.Log, Once: true, Draining: s.draining.Load,
 	})
 	s.Check(err)
 	s.task = task
@@ -156,5 +160,24 @@ func TestRetiredStreamIsFinished(t *testing.T) {
 	}))
 	if got := s.stream(); !got.Retired || got.Remaining != 0 {
 		t.Fatalf("got %+v", got)
+	}
+}
+
+func TestRepairEndsWhenItsNodeDrains(t *testing.T) {
+	s := newSender(t)
+	rows := &sdk.Rows{Table: sdk.Table{Name: "t", Columns: []sdk.Column{{Name: "id", Type: sdk.TypeInt}}}}
+	rows.Append(sdk.Row{Values: []sdk.Value{sdk.Int(1)}})
+	sent := 0
+	err := s.task.To("b").InBackground().Inject(s.ctx, func(emit func(*sdk.Rows) error) error {
+		for ; sent < 3; sent++ {
+			if err := emit(rows); err != nil {
+				return err
+			}
+			s.draining.Store(true)
+		}
+		return nil
+	})
+	if err == nil || sent != 1 {
+		t.Fatalf("%d batches were sent: %v", sent, err)
 	}
 }
