@@ -59,3 +59,12 @@ func TestChangesWaitInTheBuffersOfEachTable(t *testing.T) {
 	d.sql("INSERT INTO a VALUES (1), (2); INSERT INTO b VALUES (1)")
 	f.wantWaiting(perTable, 3)
 }
+
+func TestBacklogOfTriggersKeepsNoSession(t *testing.T) {
+	d := open(t, pg)
+	f := d.feed()
+	const others = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'"
+	before := d.sql(others)
+	f.wantWaiting(nil, 0)
+	d.await("SELECT (" + others + ") <= " + before)
+}

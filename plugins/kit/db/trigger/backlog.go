@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
@@ -15,18 +14,11 @@ import (
 // mostCounted is how many entries of a table are read for a backlog. The rest are estimated from their numbers.
 const mostCounted = 20_000
 
-// A counter counts the changes that wait in a buffer. It has a session of its own, as it is asked beside reads.
-type counter struct {
-	mu   sync.Mutex
-	link tables.Link
-}
-
-// Backlog implements [sdk.Backlogger].
+// Backlog implements [sdk.Backlogger]. It is asked beside reads, and maybe never again, so it has a session for just this call.
 func (f *Feed) Backlog(ctx context.Context) (b sdk.Backlog, err error) {
-	c := f.counter
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.link.Absent() {
+	link := tables.Link{Dialect: f.dialect}
+	defer link.Close()
+	if link.Absent() {
 		return b, nil
 	}
 	// The state is read, and not the flight, since this instance may never have resumed.
@@ -34,7 +26,7 @@ func (f *Feed) Backlog(ctx context.Context) (b sdk.Backlog, err error) {
 	if err != nil {
 		return b, err
 	}
-	err = c.link.Use(ctx, func(session tables.Conn) error {
+	err = link.Use(ctx, func(session tables.Conn) error {
 		conn, err := withTriggers(session)
 		if err != nil {
 			return err
@@ -43,12 +35,6 @@ func (f *Feed) Backlog(ctx context.Context) (b sdk.Backlog, err error) {
 		return err
 	})
 	return b, err
-}
-
-func (c *counter) close() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.link.Close()
 }
 
 // countWaiting counts the changes in the named buffer and its inlets, but for those of a leftover.

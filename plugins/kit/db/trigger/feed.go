@@ -41,7 +41,7 @@ type Feed struct {
 	flight   *flight
 	sweeper  *sweeper
 	disorder *disorder
-	counter  *counter
+	dialect  tables.Dialect
 	// resumed is set once the stored position has been read.
 	resumed bool
 }
@@ -51,7 +51,7 @@ func New(env *sdk.Env, o Options, d tables.Dialect) *Feed {
 	b, f := newBlock(env, o), newFlight()
 	return &Feed{
 		block: b, flight: f, sweeper: &sweeper{name: b.name, flight: f, link: tables.Link{Dialect: d}}, disorder: new(disorder),
-		counter: &counter{link: tables.Link{Dialect: d}},
+		dialect: d,
 	}
 }
 
@@ -129,5 +129,5 @@ func (f *Feed) Close() error {
 	defer cancel()
 	// What stays is deleted by a later run.
 	_ = f.sweeper.tidy(ctx, true)
-	return errors.Join(f.sweeper.close(), f.counter.close())
+	return f.sweeper.close()
 }
