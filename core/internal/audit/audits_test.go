@@ -90,12 +90,13 @@ func TestAuditOfARecipientThatIsAwayIsShownAndResumed(t *testing.T) {
 }
 
 func TestEditedAuditIsTakenUpWithNoRestart(t *testing.T) {
-	w := newWorld(t, files)
-	nodes := w.start("a", "b", "c")
-	w.Await("the first copy", func() bool { return w.isRight("b") })
+	w := newSmallWorld(t, files)
+	isRight := func() bool { return w.text("b", `SELECT note FROM notes`) == "right" }
+	nodes := w.start("a", "b")
+	w.Await("the first copy", isRight)
 	w.exec("b", `UPDATE notes SET note = 'stale'`)
 	reload := func(hcl string) {
-		w.Configure(hcl)
+		w.Configure(onlyToB(hcl))
 		for _, n := range nodes {
 			w.Check(n.Reload(t.Context(), w.options(n.Name())))
 		}
@@ -104,6 +105,8 @@ func TestEditedAuditIsTakenUpWithNoRestart(t *testing.T) {
 	w.Await("the drift", func() bool { return drift(w.summary("b")) == "notes 0 0 1; " })
 	reload(audited("every = \"10ms\"\nrepair = true"))
 	w.Await("its repair", func() bool { return drift(w.summary("b")) == "" })
-	w.wantRight("b")
+	if !isRight() {
+		t.Error("the drift has ended, and the row is not repaired")
+	}
 	w.lacks(w.Logged(), "stopping a pipeline")
 }

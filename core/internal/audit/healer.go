@@ -140,7 +140,7 @@ func (h *healer) list(ctx context.Context, sv *survey) (tables []string, obstacl
 func (h *healer) mend(ctx context.Context, sv *survey, listed []string, asks []store.Doubt) ([]*table, error) {
 	s := h.stream
 	p := &pass{repair: true, check: sv.check, stepped: func(t *table) error {
-		if t.err != nil || !t.Compared || t.Left.Total() > 0 {
+		if !t.hasNoDrift() {
 			return nil
 		}
 		// An audit may have found the same drift.

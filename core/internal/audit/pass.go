@@ -25,6 +25,9 @@ type table struct {
 // mended counts the rows that differed, and no longer do.
 func (t *table) mended() int64 { return max(t.Found.Total()-t.Left.Total(), 0) }
 
+// hasNoDrift reports whether its latest step has compared it, and left no row that differs.
+func (t *table) hasNoDrift() bool { return t.err == nil && t.Compared && t.Left.Total() == 0 }
+
 // A checker compares and mends one table, as [verify.Verifier.Check] does.
 type checker func(ctx context.Context, t *table, may verify.Remit) (verify.Outcome, error)
 
@@ -46,7 +49,7 @@ func (p *pass) run(ctx context.Context) error {
 		t.open = true
 	}
 	before := int64(-1)
-	for range mostRounds {
+	for round := 1; ; round++ {
 		if err := p.round(ctx); err != nil {
 			return err
 		}
@@ -55,7 +58,7 @@ func (p *pass) run(ctx context.Context) error {
 			left += t.Left.Total()
 		}
 		// A table alone has been tried for as long as that helped.
-		if !p.repair || len(p.tables) == 1 || left == before {
+		if !p.repair || len(p.tables) == 1 || left == before || round == mostRounds {
 			break
 		}
 		before = left

@@ -62,3 +62,18 @@ func TestPassWritesParentsFirstAndDeletesChildrenFirst(t *testing.T) {
 		})
 	}
 }
+
+func TestPassThatRunsOutOfRoundsReportsTheRowsThatAreLeft(t *testing.T) {
+	left := int64(100)
+	check := func(context.Context, *table, verify.Remit) (verify.Outcome, error) {
+		left--
+		return verify.Outcome{Compared: true, Left: verify.Counts{Different: left}}, nil
+	}
+	p := &pass{tables: []*table{{name: "a"}, {name: "b"}}, repair: true, check: check, stepped: func(*table) error { return nil }}
+	if err := p.run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if v := p.tables[1].verdict(); !strings.HasPrefix(v.reason, "94 rows could not be repaired") {
+		t.Errorf("got %+v", v)
+	}
+}

@@ -129,6 +129,17 @@ func newWorld(t *testing.T, hcl string) world {
 	return w
 }
 
+// newSmallWorld has one table, and only "b" receives it. Work that is paced takes least time there.
+func newSmallWorld(t *testing.T, hcl string) world {
+	w := newWorld(t, onlyToB(hcl))
+	for _, name := range []string{"a", "b"} {
+		w.exec(name, `DROP TABLE children; DROP TABLE parents`)
+	}
+	return w
+}
+
+func onlyToB(hcl string) string { return strings.Replace(hcl, `["b", "c"]`, `"b"`, 1) }
+
 func (w world) database(name string) *sql.DB {
 	db, err := sql.Open("sqlite", "file:"+w.Path(name+".db")+"?_pragma=busy_timeout(60000)&_pragma=journal_mode(WAL)&_pragma=synchronous(OFF)")
 	w.Check(err)
