@@ -28,11 +28,11 @@ func (w *world) onOwnServer() (*database, *rig.Postgres) {
 
 func TestKeptLogStaysUnderItsLimitAtSize(t *testing.T) {
 	t.Parallel()
-	w, limit := onRabbit(t, ""), int64(size(16<<20, 512<<20))
+	w, limit := onRabbit(t, ""), int64(size(40<<20, 512<<20))
 	source, server := w.onOwnServer()
 	target := w.database("postgres", "")
 	source.exec(ledgerTable)
-	source.fillLedger(size(200, 5000), 32)
+	source.fillLedger(size(600, 5000), 32)
 	w.write("main.hcl", nodeBlock("centre")+nodeBlock("station", `hub = "centre"`, `outbox_limit = "1MiB"`)+pipeline("p",
 		`batch { bytes = "256KiB" }`,
 		source.block("extract", at("station"), readsItsLog, setting("log_limit", fmt.Sprint(limit>>20, "MiB"))),
@@ -57,15 +57,18 @@ func TestKeptLogStaysUnderItsLimitAtSize(t *testing.T) {
 		source.exec(fmt.Sprintf(`UPDATE ledger SET amount = %d, note = repeat(md5(note), 32)`, n), fmt.Sprint(`DELETE FROM ledger WHERE id = `, n))
 		peak = max(peak, kept())
 		if !*heavy {
-			// The small limit fills in a moment, so at the brink the writer lets xflow have its turn.
-			w.await("there is room in the log", func() bool { return kept() < limit-1<<20 })
+			// The small limit, which is more than a socket buffers, fills in a moment, so at the brink the writer lets xflow have its turn.
+			w.await("there is room in the log", func() bool { return kept() < limit-3<<20 })
 		}
 	}
 	t.Logf("the server kept at most %d bytes, of a limit of %d", peak, limit)
 	if peak >= limit || peak < limit/3 {
 		t.Error("that is over the limit, or never came near it")
 	}
-	w.awaitOutput(station, "log_limit")
+	w.awaitOutput(station, "was given up")
+	if strings.Contains(station.Output(), "cannot be held to log_limit") {
+		t.Error("the first try to give the log up failed")
+	}
 	w.contains(w.command(0, "doubts"), "log_limit")
 
 	w.node("centre")
