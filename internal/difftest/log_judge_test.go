@@ -61,7 +61,7 @@ func TestLogCasesHaveWhatMakesALogHard(t *testing.T) {
 	} {
 		var text strings.Builder
 		actions := map[action]bool{}
-		for seed := range uint64(40) {
+		for seed := range uint64(60) {
 			for _, s := range Generate(Pair{Kinds: [2]Kind{kind, SQLite}}, seed, logMode, nil).steps {
 				text.WriteString(strings.Join(slices.Concat(s.before, s.statements, s.after), "\n"))
 				actions[s.action] = true
