@@ -104,7 +104,7 @@ func commitInTwoPhases(w writer) step {
 	transaction := w.twoPhase()
 	s := w.step(write, slices.Concat(w.write(), w.write())...)
 	s.before = transaction.begin
-	s.after = append(transaction.prepare, transaction.end)
+	s.after = slices.Concat(transaction.prepare, []string{transaction.end})
 	return s
 }
 

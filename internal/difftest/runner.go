@@ -161,6 +161,9 @@ func (r *runner) execute(ctx context.Context, s step) error {
 		if a.refusal == nil && !controlsTransaction(a.statement) {
 			r.result.Statements++
 		}
+		if a.refusal == nil && truncatesPartition(a.statement) {
+			r.disturbed = true
+		}
 	}
 	if refusal == nil {
 		// A target that xflow has yet to make refuses these, and does not need them.
@@ -227,6 +230,11 @@ func (r *runner) switchMode() error {
 	// The triggers' doubts since the last comparison have their own causes.
 	r.disturbed = true
 	return r.xflow.configure(r.configuration())
+}
+
+// truncatesPartition reports whether a statement empties one of PostgreSQL's partitions. Its log does not say which rows went.
+func truncatesPartition(statement string) bool {
+	return strings.HasPrefix(statement, "TRUNCATE ") && strings.HasSuffix(statement, "_low")
 }
 
 func controlsTransaction(statement string) bool {
