@@ -86,6 +86,47 @@ func TestBinlogHealsAfterStatementsThatChangeRowsUnlogged(t *testing.T) {
 	}
 }
 
+// No doubt that lets healing delete may stand beside one that forbids it, since the user may dismiss that one.
+func TestBinlogAsksForNoDeletesAfterARestore(t *testing.T) {
+	const parent, child = "CREATE TABLE p (id int PRIMARY KEY);", "CREATE TABLE c (id int PRIMARY KEY, p int, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);"
+	for statements, heals := range map[string]string{
+		"SET foreign_key_checks = 0; DROP TABLE IF EXISTS c;" + child + "DROP TABLE IF EXISTS p;" + parent: "c p",
+		"CREATE TABLE spare LIKE t; RENAME TABLE t TO old, spare TO t":                                     "t",
+		"REPAIR TABLE plain": "plain",
+	} {
+		d := open(t, my)
+		d.sql(parent + child + plainTable + "; CREATE TABLE plain (id int PRIMARY KEY) ENGINE = MyISAM")
+		f := d.begun(settings{"tables": strings.Fields(heals)})
+		d.sql(statements)
+		f.read()
+		f.wantHeals(heals)
+		for _, doubt := range f.Doubts() {
+			if !doubt.Behind {
+				t.Errorf("after %s rows may be deleted: %+v", statements, doubt)
+			}
+		}
+	}
+}
+
+func TestBinlogHealsATableWhoseNameIsLoggedOddly(t *testing.T) {
+	if mariaDBServer.IsMySQL {
+		return
+	}
+	for _, c := range []struct{ setting, statement, heals string }{
+		// The server writes this statement anew, in UTF-8.
+		{"NAMES latin1", "CREATE OR REPLACE TABLE `\xe9` (id int PRIMARY KEY) SELECT 2 AS id", "é"},
+		{"sql_mode = 'MSSQL'", "TRUNCATE [é]", "*"},
+	} {
+		d := open(t, my)
+		d.sql("CREATE TABLE é (id int PRIMARY KEY); INSERT INTO é VALUES (1)")
+		f := d.begun(nil)
+		d.sql("SET " + c.setting)
+		d.sql(c.statement)
+		f.read()
+		f.wantHeals(c.heals)
+	}
+}
+
 func TestBinlogKnowsATruncatedTableByAnySpelling(t *testing.T) {
 	d, other := open(t, my), open(t, my)
 	d.sql("CREATE TABLE `乗 a` (id int PRIMARY KEY)")

@@ -35,10 +35,13 @@ func TestBinlogNamesWhatIsMissingWithItsRemedy(t *testing.T) {
 	d.setGlobal("binlog_row_image", "MINIMAL", "FULL")
 	d.setGlobal("binlog_row_metadata", "MINIMAL", "FULL")
 	d.setGlobal("binlog_expire_logs_seconds", "86400", "DEFAULT")
+	if mariaDBServer.IsMySQL {
+		d.setGlobal("binlog_order_commits", "OFF", "ON")
+	}
 	f := reader.logged()
 	err := f.try(-1)
 	wantError(t, err, "binlog_format is MIXED", "binlog_row_image is MINIMAL", "binlog_row_metadata is MINIMAL",
-		flavour("GRANT BINLOG MONITOR, REPLICATION SLAVE", "GRANT REPLICATION CLIENT, REPLICATION SLAVE"))
+		flavour("GRANT BINLOG MONITOR, REPLICATION SLAVE", "GRANT REPLICATION CLIENT, REPLICATION SLAVE"), flavour("", "binlog_order_commits is OFF"))
 	obey(t, err)
 	f.want("insert t 1,a")
 	f.wantLog("binlog_expire_logs_seconds = 604800")
@@ -56,14 +59,12 @@ func TestBinlogThatIsResetIsCopiedAgain(t *testing.T) {
 		d := open(t, my)
 		admin := d.admin()
 		d.sql(plainTable)
-		admin.sql(reset + "; " + series(5, "; ", "INSERT INTO t VALUES (#, 'a')"))
-		began := d.sql("SELECT now()")
+		// A file is known by the second in which it was made.
+		admin.sql("SET timestamp = unix_timestamp() - 60; " + reset + "; SET timestamp = DEFAULT; " + series(5, "; ", "INSERT INTO t VALUES (#, 'a')"))
 		f := d.begun(nil)
 		if !c.running {
 			f.switchTo("log", nil)
 		}
-		// A file is known by the second in which it was made.
-		rig.Eventually(time.Minute, func() bool { return d.sql("SELECT now()") != began })
 		admin.sql(reset + "; " + series(c.writes, "; ", "INSERT INTO t VALUES (-#, 'b')"))
 		f.runs = nil
 		if err := f.try(-1); err != nil {
@@ -216,9 +217,11 @@ func TestBinlogFollowsAServerThroughRestarts(t *testing.T) {
 	s.Kill()
 	s.start(durable...)
 	f.wantCause("plain", "crashed")
+	f.wantSpared("plain")
 	s.Kill()
 	s.start()
-	f.wantCause("* plain", "sync_binlog")
+	f.wantCause("plain t", "sync_binlog")
+	f.wantSpared("t")
 
 	f = s.db.begun(nil)
 	// MySQL knows itself by what this file holds.

@@ -17,8 +17,8 @@ const (
 	shortRetention, goodRetention = 3 * 24 * time.Hour, 7 * 24 * time.Hour
 )
 
-// needed has the variables that must be set, with their values.
-var needed = [][2]string{{"binlog_format", "ROW"}, {"binlog_row_image", "FULL"}, {"binlog_row_metadata", "FULL"}}
+// needed has the variables that must be set where a server has them, with their values. The last is for [session.settledInMySQL].
+var needed = [][2]string{{"binlog_format", "ROW"}, {"binlog_row_image", "FULL"}, {"binlog_row_metadata", "FULL"}, {"binlog_order_commits", "ON"}}
 
 // Check implements [logfeed.Log].
 func (l *Log) Check(ctx context.Context, _ int64) (warnings []string, err error) {
@@ -31,7 +31,7 @@ func (l *Log) Check(ctx context.Context, _ int64) (warnings []string, err error)
 	}
 	var faults []string
 	for _, setting := range needed {
-		if name, value := setting[0], setting[1]; v[name] != value {
+		if name, value := setting[0], setting[1]; v[name] != "" && v[name] != value {
 			faults = append(faults, fmt.Sprintf("%s is %s; %s", name, v[name], l.session.set(name, value)))
 		}
 	}

@@ -108,7 +108,8 @@ func (f *follower) step(ctx context.Context) error {
 	return t.end(ctx, f.at.encode())
 }
 
-// beginFile is given a file's first event. If the last file was not closed, the server crashed.
+// beginFile is given a file's first event. If the last file was not closed, the server crashed,
+// and its tables may have lost rows that the log has.
 func (f *follower) beginFile(ctx context.Context, t *translator, description *dump.Event) error {
 	if f.here().order() <= f.at.order() {
 		return lostError(reset)
@@ -118,14 +119,15 @@ func (f *follower) beginFile(ctx context.Context, t *translator, description *du
 	if !crashed {
 		return nil
 	}
-	if !f.scope.variables.durable() {
-		return t.unknown(ctx, "the server crashed, and its binary log may not agree with its tables, since sync_binlog or innodb_flush_log_at_trx_commit is not 1", logfeed.AllTables)
-	}
 	for i, local := range f.scope.list {
-		if local.Unsafe == "" {
-			continue
+		var err error
+		switch {
+		case !f.scope.variables.durable():
+			err = t.spare(ctx, "the server crashed, and its binary log may not agree with its tables, since sync_binlog or innodb_flush_log_at_trx_commit is not 1", i)
+		case local.Unsafe != "":
+			err = t.spare(ctx, "the server crashed, and its engine has no transactions", i)
 		}
-		if err := t.unknown(ctx, "the server crashed, and its engine has no transactions", i); err != nil {
+		if err != nil {
 			return err
 		}
 	}

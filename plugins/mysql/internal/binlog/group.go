@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 
@@ -188,7 +189,7 @@ func (g *group) readQuery(ctx context.Context, e *dump.Event) (step, error) {
 	if err != nil || !legible {
 		return step{unknown: causeLong}, err
 	}
-	s := sqltext.Parse(text, q.Database, sqltext.Mode(q.Mode))
+	s := g.parse(q, text)
 	switch s.Kind {
 	case sqltext.Harmless:
 	case sqltext.Begin:
@@ -218,6 +219,24 @@ func (g *group) readQuery(ctx context.Context, e *dump.Event) (step, error) {
 		return step{statement: &s}, nil
 	}
 	return step{}, nil
+}
+
+// parse is given a query's text in UTF-8. The server writes some statements anew, in UTF-8
+// whatever the event says, so a table that is named when the text is read so is healed.
+func (g *group) parse(q dump.Query, text string) sqltext.Statement {
+	s := sqltext.Parse(text, q.Database, sqltext.Mode(q.Mode))
+	if text == string(q.Text) || !utf8.Valid(q.Text) {
+		return s
+	}
+	verbatim := sqltext.Parse(string(q.Text), q.Database, sqltext.Mode(q.Mode))
+	if slices.Equal(verbatim.Tables, s.Tables) {
+		return s
+	}
+	s.Tables = append(s.Tables, verbatim.Tables...)
+	if s.Kind == sqltext.Truncate {
+		s.Kind = sqltext.Rewrite
+	}
+	return s
 }
 
 // inFamily reports whether a database has one of the family's tables.

@@ -94,7 +94,13 @@ func (h *history) text() *string {
 }
 
 // add notes an event that starts a transaction, or lists those of earlier files.
-func (h *history) add(e *dump.Event) error {
+func (h *history) add(e *dump.Event) (err error) {
+	defer func() {
+		// go-mysql's decoders trust the sizes in an event, and a log need have no checksums.
+		if recover() != nil {
+			err = dump.ErrMalformed
+		}
+	}()
 	c := dump.NewCursor(e.Body)
 	switch e.EventType {
 	case replication.ANONYMOUS_GTID_EVENT:

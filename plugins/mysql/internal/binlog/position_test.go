@@ -1,8 +1,10 @@
 package binlog
 
 import (
+	"math/rand/v2"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,6 +57,29 @@ func TestGTIDsAreKnownAgainOnceTheyAreTurnedOn(t *testing.T) {
 		err := h.add(&dump.Event{EventHeader: replication.EventHeader{EventType: step.kind}, Body: step.body})
 		if err != nil || !reflect.DeepEqual(h.text(), step.want) {
 			t.Errorf("after %v they are %v, %v", step.kind, h.set, err)
+		}
+	}
+}
+
+func TestDamagedGTIDsCauseNoPanic(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	// The first lists one source, with so many intervals that their size overflows.
+	bodies := [][]byte{slices.Concat([]byte{1, 0, 0, 0, 0, 0, 0, 0}, make([]byte, 16), []byte{0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x07})}
+	for range 2000 {
+		body := make([]byte, random.IntN(60))
+		for i := range body {
+			body[i] = byte(random.IntN(1 << random.IntN(9)))
+		}
+		bodies = append(bodies, body)
+	}
+	for _, body := range bodies {
+		for _, kind := range []replication.EventType{
+			replication.PREVIOUS_GTIDS_EVENT, replication.GTID_EVENT, replication.GTID_TAGGED_LOG_EVENT, replication.MARIADB_GTID_EVENT,
+		} {
+			err := new(history).add(&dump.Event{EventHeader: replication.EventHeader{EventType: kind}, Body: body})
+			if err != nil && !damaged(err) {
+				t.Errorf("%x as %v gives %v", body, kind, err)
+			}
 		}
 	}
 }

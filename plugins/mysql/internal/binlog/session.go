@@ -81,7 +81,7 @@ func (s session) value(ctx context.Context, query string, args ...string) (strin
 type variables map[string]string
 
 const variablesSQL = `SHOW GLOBAL VARIABLES WHERE variable_name IN ('log_bin', 'binlog_format', 'binlog_row_image', 'binlog_row_metadata',
-	'binlog_row_value_options', 'log_slave_updates', 'log_replica_updates', 'wsrep_on', 'gtid_slave_pos', 'gtid_mode', 'server_id', 'server_uuid',
+	'binlog_order_commits', 'binlog_row_value_options', 'log_slave_updates', 'log_replica_updates', 'wsrep_on', 'gtid_slave_pos', 'gtid_mode', 'server_id', 'server_uuid',
 	'hostname', 'datadir', 'lower_case_table_names', 'sync_binlog', 'innodb_flush_log_at_trx_commit', 'binlog_expire_logs_seconds', 'expire_logs_days', 'binlog_expire_logs_auto_purge')`
 
 func (s session) variables(ctx context.Context) (variables, error) {

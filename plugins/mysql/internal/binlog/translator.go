@@ -20,13 +20,14 @@ type translator struct {
 	start point
 	// begun is set once there has been an event.
 	begun bool
-	// changed has the tables that were given rows as they are in the log, and healing those that were given an Unknown.
-	changed, healing map[int]bool
-	searches         []*search
+	// changed has the tables that were given rows as they are in the log, healing
+	// those that were given an Unknown, and spared those whose Unknown forbids deletes.
+	changed, healing, spared map[int]bool
+	searches                 []*search
 }
 
 func newTranslator(s *scope, out *outlet, start point) *translator {
-	return &translator{scope: s, out: out, start: start, changed: map[int]bool{}, healing: map[int]bool{}}
+	return &translator{scope: s, out: out, start: start, changed: map[int]bool{}, healing: map[int]bool{}, spared: map[int]bool{}}
 }
 
 func (t *translator) emit(ctx context.Context, e logfeed.Event) error {
@@ -55,6 +56,20 @@ func (t *translator) unknown(ctx context.Context, cause string, indexes ...int) 
 		}
 		t.healing[i] = true
 		if err := t.emit(ctx, logfeed.Event{Kind: logfeed.Unknown, Table: i, Cause: cause}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// spare has some tables healed without deletes, since a target may have the only copy of rows that they have lost.
+func (t *translator) spare(ctx context.Context, cause string, indexes ...int) error {
+	for _, i := range indexes {
+		if t.spared[i] {
+			continue
+		}
+		t.healing[i], t.spared[i] = true, true
+		if err := t.emit(ctx, logfeed.Event{Kind: logfeed.Unknown, Table: i, Cause: cause, Replaced: true}); err != nil {
 			return err
 		}
 	}
@@ -203,31 +218,22 @@ func (t *translator) applyStatement(ctx context.Context, s *sqltext.Statement) e
 	if len(members) == 0 {
 		return nil
 	}
+	members = slices.DeleteFunc(members, func(name sqltext.Name) bool { return !t.scope.rewrites(s, name) })
+	heal, cause := t.unknown, "it was altered by a statement that can change rows without logging them"
+	if s.Replaces() {
+		heal, cause = t.spare, "it was dropped, renamed, replaced or repaired"
+	}
+	if err := heal(ctx, cause, t.scope.indexes(members...)...); err != nil {
+		return err
+	}
+	if len(s.Renames) > 0 {
+		// An online schema change ends so. Its children have lost only the rows that were cascaded to.
+		heal = t.unknown
+	}
 	for _, name := range members {
-		if !t.scope.rewrites(s, name) {
-			continue
-		}
-		if err := t.rewritten(ctx, s, t.scope.indexes(name)); err != nil {
-			return err
-		}
-		if err := t.unknown(ctx, "a table that cascades to it was altered, renamed or replaced", t.scope.concerned(name)...); err != nil {
+		if err := heal(ctx, "a table that cascades to it was altered, renamed or replaced", t.scope.concerned(name)...); err != nil {
 			return err
 		}
 	}
 	return t.scope.refresh(ctx)
-}
-
-// rewritten has the tables that a statement names healed.
-func (t *translator) rewritten(ctx context.Context, s *sqltext.Statement, indexes []int) error {
-	if !s.Replaces() {
-		return t.unknown(ctx, "it was altered by a statement that can change rows without logging them", indexes...)
-	}
-	for _, i := range indexes {
-		// It is sent even for a table that is being healed, since that healing may delete.
-		t.healing[i] = true
-		if err := t.emit(ctx, logfeed.Event{Kind: logfeed.Unknown, Table: i, Cause: "it was dropped, renamed or replaced", Replaced: true}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

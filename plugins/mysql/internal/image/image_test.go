@@ -2,8 +2,11 @@ package image
 
 import (
 	"errors"
+	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -84,6 +87,49 @@ func TestWhatIsCutShortIsRefused(t *testing.T) {
 		if got, err := readRow(t, description[:n], insertion, rightTypes); err == nil {
 			t.Errorf("%d bytes of a description give %q", n, got)
 		}
+	}
+}
+
+func TestAnyTypeWithAnyBytesCausesNoPanic(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	noise := func(n int) []byte {
+		data := make([]byte, n)
+		for i := range data {
+			data[i] = byte(random.IntN(1 << random.IntN(9)))
+		}
+		return data
+	}
+	read := 0
+	for _, base := range slices.Sorted(maps.Keys(logged)) {
+		for range 300 {
+			kind, sizes := logged[base][random.IntN(len(logged[base]))], noise(random.IntN(3))
+			description := slices.Concat([]byte{1, kind, byte(len(sizes))}, sizes, []byte{1, namesField, 2, 1, 'a'})
+			declared := Declared{Type: base + "(" + strings.Trim(strings.ReplaceAll(fmt.Sprint(sizes), " ", ","), "[]") + ")"}
+			l, _ := NewLayout(TableMap{Columns: description}, Declaration{Columns: map[string]Declared{"a": declared}}, false)
+			if l == nil {
+				continue
+			}
+			body := append([]byte{1, 0, 0, 0, 0, 0, 0, 0, 1, 1, 0}, noise(random.IntN(80))...)
+			rows, err := l.Rows(&dump.Event{EventHeader: replication.EventHeader{EventType: replication.WRITE_ROWS_EVENTv1}, Body: body})
+			if err != nil {
+				t.Fatal(err)
+			}
+			change, err := rows.Next()
+			if err != nil {
+				continue
+			}
+			f, err := l.Field(t.Context(), "a", sdk.TypeText, nil)
+			if err == nil {
+				_, _, err = f.Read(t.Context(), nil, f.Cell(change.After))
+			}
+			if err != nil {
+				t.Fatalf("%x as %s gives %v", body, declared.Type, err)
+			}
+			read++
+		}
+	}
+	if read < 1000 {
+		t.Errorf("only %d values were read", read)
 	}
 }
 

@@ -33,6 +33,8 @@ func parseAlter(t tokens, database string) Statement {
 			s.Kind = Rewrite
 		}
 		switch {
+		case clause.starts("DISCARD", "IMPORT", "REPAIR"):
+			s.Discards = true
 		case clause.starts("RENAME COLUMN", "RENAME INDEX", "RENAME KEY"):
 		case clause.take("RENAME TO", "RENAME AS", "RENAME =", "RENAME"):
 			to := clause.name(database)

@@ -8,7 +8,9 @@ import "strings"
 type Mode uint64
 
 const (
-	ansiQuotes         Mode = 1 << 2
+	ansiQuotes Mode = 1 << 2
+	// squareQuotes is MariaDB's MSSQL, in which a name may stand in square brackets. The lexer does not read those.
+	squareQuotes       Mode = 1 << 10
 	noBackslashEscapes Mode = 1 << 20
 )
 

@@ -57,6 +57,17 @@ func TestStatements(t *testing.T) {
 	}
 }
 
+func TestStatementsThatMayBringBackOldRows(t *testing.T) {
+	for text, want := range map[string]bool{
+		"DROP TABLE t": true, "REPAIR TABLE t": true, "ALTER TABLE t REPAIR PARTITION p": true, "ALTER TABLE t DISCARD TABLESPACE": true,
+		"ALTER TABLE t IMPORT PARTITION p TABLESPACE": true, "ALTER TABLE t DROP PARTITION p": false, "ALTER TABLE t MODIFY import int": false,
+	} {
+		if s := Parse(text, "d", 0); s.Replaces() != want {
+			t.Errorf("%s is read as %+v", text, s)
+		}
+	}
+}
+
 func TestBackslashesFollowTheMode(t *testing.T) {
 	for _, c := range []struct {
 		quote string

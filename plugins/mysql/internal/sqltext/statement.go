@@ -40,17 +40,17 @@ type Statement struct {
 	// DroppedColumns and DropsIndex are a Define's.
 	DroppedColumns []string
 	DropsIndex     bool
-	// DropsTables is set for a Rewrite that drops its tables.
-	DropsTables bool
+	// Discards is set for a Rewrite that drops its tables, or gives them what some file holds, as after a restore or damage.
+	Discards bool
 	// Renames are a Rewrite's, in order.
 	Renames []Rename
 	// XID names an XA transaction, alike in each of its statements.
 	XID string
 }
 
-// Replaces reports whether its tables' names may afterwards be those of other tables.
+// Replaces reports whether its tables' names may afterwards be those of other tables, or of older copies.
 func (s *Statement) Replaces() bool {
-	return s.DropsTables || s.Kind == DropDatabase || len(s.Renames) > 0
+	return s.Discards || s.Kind == DropDatabase || len(s.Renames) > 0
 }
 
 // A Rename has a table's name before and after.
@@ -59,6 +59,9 @@ type Rename struct{ From, To Name }
 // Parse reads a statement in UTF-8, which ran with a default database.
 func Parse(text, database string, mode Mode) Statement {
 	t := lex(text, mode)
+	if mode&squareQuotes != 0 && t.has("[") {
+		return Statement{Kind: Write}
+	}
 	for t.take("SET STATEMENT") {
 		if !t.seek("FOR") {
 			return Statement{Kind: Write}
@@ -82,7 +85,7 @@ func Parse(text, database string, mode Mode) Statement {
 	case t.take("RENAME TABLE", "RENAME TABLES"):
 		return parseRename(t, database)
 	case t.take("REPAIR TABLE", "REPAIR TABLES"):
-		return Statement{Kind: Rewrite, Tables: names(t, database)}
+		return Statement{Kind: Rewrite, Tables: names(t, database), Discards: true}
 	case t.take("CREATE"):
 		return parseCreate(t, database)
 	case t.take("ALTER"):
@@ -140,7 +143,7 @@ func parseCreate(t tokens, database string) Statement {
 		return Statement{Kind: Write}
 	case t.take("TABLE IF NOT EXISTS", "TABLE"):
 		if replaces {
-			return Statement{Kind: Rewrite, Tables: []Name{t.name(database)}, DropsTables: true}
+			return Statement{Kind: Rewrite, Tables: []Name{t.name(database)}, Discards: true}
 		}
 		return Statement{Kind: Define, Tables: []Name{t.name(database)}}
 	case t.take("INDEX", "UNIQUE INDEX") && t.seek("ON"):
@@ -154,7 +157,7 @@ func parseCreate(t tokens, database string) Statement {
 func parseDrop(t tokens, database string) Statement {
 	switch {
 	case t.take("TABLE", "TABLES"):
-		return Statement{Kind: Rewrite, Tables: names(t, database), DropsTables: true}
+		return Statement{Kind: Rewrite, Tables: names(t, database), Discards: true}
 	case t.take("INDEX"):
 		primary := strings.EqualFold(t.word(), "PRIMARY")
 		t.seek("ON")
