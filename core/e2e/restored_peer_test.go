@@ -157,10 +157,15 @@ func TestWipedTargetOfTwoSourcesIsNotInDoubt(t *testing.T) {
 
 func TestSourceRestoredWithItsStateIsInDoubt(t *testing.T) {
 	t.Parallel()
+	t.Run("triggers", func(t *testing.T) { restoreSourceWithItsState(t, `mode = "changes"`) })
+	t.Run("cursor", func(t *testing.T) { restoreSourceWithItsState(t, "mode = \"cursor\"\ncursor = \"id\"") })
+}
+
+func restoreSourceWithItsState(t *testing.T, mode string) {
 	w := newWorld(t, "")
 	source, target := w.database("sqlite", "source"), w.database("sqlite", "target")
 	source.exec(`CREATE TABLE t (id int PRIMARY KEY)`, `INSERT INTO t VALUES (1), (2)`)
-	extract, load := source.block("extract", at("station")), target.block("load", at("centre"), `create = true`)
+	extract, load := source.block("extract", at("station"), mode), target.block("load", at("centre"), `create = true`)
 	w.write("main.hcl", threeNodes+pipeline("p", extract, load))
 	w.once(0)
 	restoreRows, restoreState := source.snapshot("t"), w.backup(".xflow/station")

@@ -96,10 +96,10 @@ func (d doubtReporter) raiseIfForgotten(s store.OutStream) error {
 	return d.raiseIfCaptured(sdk.Doubt{Reason: reason})
 }
 
-// raiseIfCaptured raises a doubt about all of the task's tables, if it captures changes.
+// raiseIfCaptured raises a doubt about all of the task's tables, if it follows their changes in any mode.
 func (d doubtReporter) raiseIfCaptured(about sdk.Doubt) error {
 	all, err := d.env.Store.Work()
-	if err != nil || !slices.ContainsFunc(all, func(w store.Work) bool { return w.Task == d.env.task && w.Captures }) {
+	if err != nil || !slices.ContainsFunc(all, func(w store.Work) bool { return w.Task == d.env.task && (w.Captures || w.Polls) }) {
 		return err
 	}
 	return d.env.Blocks.Doubts(d.env.extract).Report("", []sdk.Doubt{about})
