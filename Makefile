@@ -11,7 +11,7 @@ else ifneq ($(RABBITMQ),3.10)
 $(error RABBITMQ must be 3.10 or 4)
 endif
 
-.PHONY: build run test race compat heavy matrix soak differential fuzz bench lint dist servers generate clean
+.PHONY: build run test race race-core race-e2e compat heavy matrix soak differential fuzz bench lint dist servers generate clean
 
 build:
 	go build -ldflags "-X github.com/xflow-etl/xflow/core/internal/cli.builtFrom=$$(git rev-parse HEAD 2>/dev/null)" -o bin/xflow ./cmd/xflow
@@ -31,10 +31,15 @@ test: servers
 # SQLite's translated C is slow to instrument, so it is left out. A package that uses generic code of
 # the standard library must not be: its copy would hide that code's synchronisation, and give false races.
 RACE_E2E := EveryStageByBothPaths|FilesAreValidatedAtTheCentre|HangUpReloads|RunningNodeRetries|SignalDrains|DoubtsStandUntil|HubHasTheOriginCopy
-race: export CGO_ENABLED := 1
-race: export GOFLAGS += -gcflags=modernc.org/sqlite/lib=-race=false
+race-core race-e2e: export CGO_ENABLED := 1
+race-core race-e2e: export GOFLAGS += -gcflags=modernc.org/sqlite/lib=-race=false
 race: servers
+	$(MAKE) -j 2 race-core race-e2e
+
+race-core:
 	go test -race -vet=off -count=1 ./core/internal/...
+
+race-e2e:
 	go test -race -vet=off -count=1 -run '$(RACE_E2E)' ./core/e2e
 
 # Nodes and plugins of a release, which is built from this repository's history, against this build.

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/verify"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 const (
@@ -69,7 +69,7 @@ func (a *attempt) make(ctx context.Context) (finished bool, err error) {
 			run.Ended = time.Now().UnixMicro()
 		}
 	})
-	retry.Sleep(ctx, rest())
+	pause.For(ctx, rest())
 	return failure == nil, err
 }
 
@@ -101,7 +101,7 @@ func (a *attempt) compare(ctx context.Context, sv *survey) (found findings, rest
 	p := &pass{
 		tables: found.tables, repair: a.repair,
 		check: func(ctx context.Context, t *table, may verify.Remit) (verify.Outcome, error) {
-			retry.Sleep(ctx, rest())
+			pause.For(ctx, rest())
 			return sv.check(ctx, t, may)
 		},
 		stepped: func(t *table) error { return a.note(t, began) },
@@ -174,7 +174,7 @@ func (a *attempt) watchObstacles(ctx context.Context) (stop func()) {
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		shown := false
-		for retry.Sleep(ctx, time.Second) {
+		for pause.For(ctx, time.Second) {
 			var failure error
 			if o := s.obstacle.Load(); o != nil && time.Since(o.since) > timeout {
 				failure = errors.New(o.reason)

@@ -12,6 +12,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/verify"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 const (
@@ -51,7 +52,7 @@ func (h *healer) run(ctx context.Context) {
 			s.log.Warn("cannot heal", "cause", err)
 		}
 		if sv.took > 0 && !s.once {
-			retry.Sleep(ctx, max(s.rest(sv.took, healingParts), leastRest))
+			pause.For(ctx, max(s.rest(sv.took, healingParts), leastRest))
 		}
 		if done || s.once {
 			h.backoff.Reset()

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/doubt"
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/send"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/verify"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 // holdPoll is the time between looks at whether a stream is still held.
@@ -88,7 +88,7 @@ func (s *stream) reach(ctx context.Context) error {
 	defer s.obstacle.Store(nil)
 	for hold := s.to.Hold(); hold.Active() && !s.retired(); hold = s.to.Hold() {
 		s.obstacle.Store(&obstacle{held: true, reason: hold.String(), since: hold.Since})
-		if !retry.Sleep(ctx, holdPoll) {
+		if !pause.For(ctx, holdPoll) {
 			return ctx.Err()
 		}
 	}
@@ -99,7 +99,7 @@ func (s *stream) reach(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
-		for retry.Sleep(ctx, time.Second) {
+		for pause.For(ctx, time.Second) {
 			if s.retired() {
 				cancel(errRetired)
 			}

@@ -9,8 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/service"
+	"github.com/xflow-etl/xflow/internal/pause"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -23,7 +23,7 @@ type slowSource struct {
 
 func (s *slowSource) Backlog(ctx context.Context) (sdk.Backlog, error) {
 	asks := s.asks.Add(1)
-	if !retry.Sleep(ctx, s.takes) {
+	if !pause.For(ctx, s.takes) {
 		return sdk.Backlog{}, ctx.Err()
 	}
 	return sdk.Backlog{Changes: asks}, s.err

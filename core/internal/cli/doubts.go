@@ -11,6 +11,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/doubt"
 	"github.com/xflow-etl/xflow/core/internal/site"
+	"github.com/xflow-etl/xflow/core/internal/terminal"
 )
 
 type doubtFlags struct {
@@ -122,7 +123,7 @@ func doubtsDismissCommand() *cobra.Command {
 		if *f.json {
 			return printJSON(cmd.OutOrStdout(), map[string]int{"dismissed": len(list)})
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Dismissed %s.\n", count(len(list), "doubt"))
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Dismissed %s.\n", terminal.Count(len(list), "doubt"))
 		return err
 	}
 	return cmd

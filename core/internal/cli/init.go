@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/terminal"
 )
 
 // starter is the project that init writes. `xflow test --update` on that folder
@@ -52,7 +53,7 @@ func initCommand() *cobra.Command {
 
   xflow run --once   sends inbox/ from the shop to out/ at the office
   xflow test         checks the pipeline against testdata/
-`, count(files, "file"), where)
+`, terminal.Count(files, "file"), where)
 			return err
 		},
 	}

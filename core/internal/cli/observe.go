@@ -18,9 +18,9 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/doubt"
 	"github.com/xflow-etl/xflow/core/internal/logging"
 	"github.com/xflow-etl/xflow/core/internal/node"
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/status"
 	"github.com/xflow-etl/xflow/core/internal/terminal"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 // observeFlags are the flags by which a run is watched.
@@ -149,16 +149,16 @@ func (o *observer) Watch(nodes []*node.Node) (reloaded func(error), stop func())
 func (o *observer) draw(ctx context.Context, w *status.Watcher) {
 	defer o.screen.SetFooter(nil)
 	var bars status.Bars
-	for pause := time.Second / 4; retry.Sleep(ctx, pause); {
+	for delay := time.Second / 4; pause.For(ctx, delay); {
 		if o.barred.Load() {
 			w.Sample()
 		}
 		r := w.Glance()
 		lines, moving := bars.Lines(r, o.screen.Columns())
 		if o.barred.Store(moving); moving {
-			pause = time.Second / 4
+			delay = time.Second / 4
 		} else {
-			pause = time.Second / 2
+			delay = time.Second / 2
 		}
 		sent, applied := r.Totals()
 		total := r.Tally()
@@ -185,7 +185,7 @@ func (o *observer) verdict(aside uint64) error {
 	}
 	var parts []string
 	if aside > 0 {
-		parts = append(parts, count(int(aside), "item")+" set aside")
+		parts = append(parts, terminal.Count(int(aside), "item")+" set aside")
 	}
 	if o.last != nil && len(o.last.Doubts) > 0 {
 		parts = append(parts, doubt.Summary(o.last.Doubts))

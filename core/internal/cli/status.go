@@ -15,13 +15,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/site"
 	"github.com/xflow-etl/xflow/core/internal/status"
 	"github.com/xflow-etl/xflow/core/internal/terminal"
 	"github.com/xflow-etl/xflow/core/internal/trace"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 // paceFlags say when waiting is a fault.
@@ -139,11 +139,11 @@ func (f *statusFlags) show(r *status.Report, out io.Writer) (err error) {
 	case err != nil || !f.check:
 		return err
 	case len(r.Problems) > 0:
-		return errors.New(count(len(r.Problems), "problem"))
+		return errors.New(terminal.Count(len(r.Problems), "problem"))
 	case r.Aside > 0:
-		return exitError{exitAside, fmt.Errorf("%s set aside", count(int(r.Aside), "item"))}
+		return exitError{exitAside, fmt.Errorf("%s set aside", terminal.Count(int(r.Aside), "item"))}
 	case len(r.Doubts) > 0:
-		return exitError{exitAside, errors.New(count(len(r.Doubts), "doubt"))}
+		return exitError{exitAside, errors.New(terminal.Count(len(r.Doubts), "doubt"))}
 	}
 	return nil
 }
@@ -169,7 +169,7 @@ func (f *statusFlags) keepShowing(ctx context.Context, prober *site.Prober, out 
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	screen := terminal.Open(out)
-	for next := time.Now(); retry.Sleep(ctx, time.Until(next)); {
+	for next := time.Now(); pause.For(ctx, time.Until(next)); {
 		next = time.Now().Add(time.Second)
 		r, err := f.report(ctx, prober)
 		switch {

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/xflow-etl/xflow/core/internal/retry"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 // A Gate shares a node's uplink: by priority first, and within its bandwidth.
@@ -54,7 +54,7 @@ func (g *Gate) Pass(ctx context.Context, priority, size int) bool {
 			}
 		case busy <= 0:
 			return true
-		case !retry.Sleep(ctx, busy):
+		case !pause.For(ctx, busy):
 			return false
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 // A Place is what a hold stops: a task's source, or its stream with a peer.
@@ -190,7 +191,7 @@ func (h *Holder) Persist(ctx context.Context, try func() error) bool {
 			return false
 		}
 		h.Set(err.Error())
-		if !retry.Sleep(ctx, backoff.Next()) {
+		if !pause.For(ctx, backoff.Next()) {
 			return false
 		}
 	}

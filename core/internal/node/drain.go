@@ -5,8 +5,8 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/link"
 	"github.com/xflow-etl/xflow/core/internal/receive"
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/send"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 // Drain has running nodes take nothing new, and returns once what they have
@@ -17,7 +17,7 @@ func Drain(ctx context.Context, nodes []*Node) {
 		n.env.draining.Store(true)
 	}
 	// Work may pass between nodes while they are looked at, so one quiet look is not enough.
-	for quiet := 0; quiet < 2 && retry.Sleep(ctx, pollEvery); {
+	for quiet := 0; quiet < 2 && pause.For(ctx, pollEvery); {
 		quiet++
 		for _, n := range nodes {
 			if !n.drained() {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/link"
 	"github.com/xflow-etl/xflow/core/internal/packet"
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/status"
 	"github.com/xflow-etl/xflow/core/internal/transport"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 // lockPoll is the time between looks at whether the node has its broker's lock.
@@ -38,7 +38,7 @@ func newIntake(e *env) *intake {
 func (in *intake) awaitLock(ctx context.Context, s link.Subscription) bool {
 	brokers := in.env.link.Brokers
 	for s.Via != brokers.Own && s.Via != brokers.Loopback && brokers.Locked() != nil {
-		if !retry.Sleep(ctx, lockPoll) {
+		if !pause.For(ctx, lockPoll) {
 			return false
 		}
 	}

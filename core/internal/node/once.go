@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/link"
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/transport"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 const (
@@ -126,7 +126,7 @@ func (r *onceRun) await(ctx context.Context, look func(*outstanding)) {
 	for {
 		left := r.newOutstanding()
 		look(left)
-		if len(left.busy) == 0 || !retry.Sleep(ctx, pollEvery) {
+		if len(left.busy) == 0 || !pause.For(ctx, pollEvery) {
 			return
 		}
 	}
@@ -159,7 +159,7 @@ func (r *onceRun) flush(ctx context.Context, chosen func(transport.Queue) bool) 
 	wg.Wait()
 	for _, n := range r.nodes {
 		for !n.relay.idle() && ctx.Err() == nil {
-			retry.Sleep(ctx, pollEvery)
+			pause.For(ctx, pollEvery)
 		}
 	}
 }
@@ -167,7 +167,7 @@ func (r *onceRun) flush(ctx context.Context, chosen func(transport.Queue) bool) 
 // watchBrokers returns when ctx ends, or a broker has failed for too long.
 func (r *onceRun) watchBrokers(ctx context.Context) error {
 	since := map[*Node]time.Time{}
-	for retry.Sleep(ctx, brokerPoll) {
+	for pause.For(ctx, brokerPoll) {
 		for _, n := range r.nodes {
 			fault, patience := n.env.link.Brokers.Fault(), r.OutagePatience
 			if fault.Refusal {

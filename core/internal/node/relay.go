@@ -14,6 +14,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/transport"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 // maxRefusals is how often a hub offers a packet that the broker turns down.
@@ -130,7 +131,7 @@ func (r *relay) persist(ctx context.Context, q transport.Queue, p *packet.Packet
 		if err == nil || refusals == maxRefusals {
 			return err
 		}
-		if !retry.Sleep(ctx, backoff.Next()) {
+		if !pause.For(ctx, backoff.Next()) {
 			return ctx.Err()
 		}
 		confirm = r.env.link.Brokers.Own.Publish(ctx, q, p.Raw())

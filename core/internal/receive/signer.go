@@ -13,6 +13,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/transport"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 // receiptPause lets one receipt of a busy stream sign for many packets.
@@ -29,27 +30,27 @@ type signer struct {
 func (s *signer) run(ctx context.Context) {
 	hold, backoff := s.env.Holds.Holder(s.env.place()), retry.Standard()
 	var lastSent time.Time
-	var pause time.Duration
-	for s.env.wakeSigner.Wait(ctx, pause) {
-		pause = max(time.Until(lastSent.Add(receiptPause)), 0)
-		r, owed := s.inbox.beginReceipt(pause > 0)
+	var delay time.Duration
+	for s.env.wakeSigner.Wait(ctx, delay) {
+		delay = max(time.Until(lastSent.Add(receiptPause)), 0)
+		r, owed := s.inbox.beginReceipt(delay > 0)
 		if !owed {
 			continue
 		}
 		err := s.send(ctx, r)
-		lastSent, pause = time.Now(), 0
+		lastSent, delay = time.Now(), 0
 		s.inbox.endReceipt(r, err == nil)
 		if err == nil {
 			hold.Release()
 			backoff.Reset()
-			retry.Sleep(ctx, receiptPause/10)
+			pause.For(ctx, receiptPause/10)
 			continue
 		}
 		// An outage is the transport's to report.
 		if errors.Is(err, transport.ErrRefused) || errors.Is(err, link.ErrTwin) {
 			hold.Set(err.Error())
 		}
-		retry.Sleep(ctx, backoff.Next())
+		pause.For(ctx, backoff.Next())
 	}
 }
 

@@ -20,11 +20,11 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/link"
 	"github.com/xflow-etl/xflow/core/internal/monitor"
 	"github.com/xflow-etl/xflow/core/internal/packet"
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/wake"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 // Options are what the streams of one pipeline at one node are made of.
@@ -109,7 +109,7 @@ func (s *Stream) Run(ctx context.Context) {
 	wg.Go(func() { s.signer.run(ctx) })
 	for s.env.wakeClock.Wait(ctx, 0) {
 		for ticking := true; ticking; {
-			ticking = retry.Sleep(ctx, tick) && s.inbox.tick()
+			ticking = pause.For(ctx, tick) && s.inbox.tick()
 		}
 	}
 	wg.Wait()

@@ -2,7 +2,6 @@
 package retry
 
 import (
-	"context"
 	"time"
 )
 
@@ -23,15 +22,3 @@ func (b *Backoff) Next() time.Duration {
 
 // Reset makes the next pause Min again.
 func (b *Backoff) Reset() { b.last = 0 }
-
-// Sleep waits for d, and reports false if ctx ended first.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	t := time.NewTimer(d)
-	defer t.Stop()
-	select {
-	case <-t.C:
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -13,10 +13,10 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/blocks"
 	"github.com/xflow-etl/xflow/core/internal/monitor"
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/transform"
 	"github.com/xflow-etl/xflow/core/internal/transport"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 const (
@@ -175,12 +175,12 @@ func (dr *drafter) awaitLock(ctx context.Context) error {
 		if err == nil {
 			return nil
 		}
-		pause := shortPoll
+		delay := shortPoll
 		if errors.Is(err, transport.ErrLocked) {
 			hold.Set(err.Error())
-			pause = longPoll
+			delay = longPoll
 		}
-		if !retry.Sleep(ctx, pause) {
+		if !pause.For(ctx, delay) {
 			return ctx.Err()
 		}
 	}

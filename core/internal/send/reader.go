@@ -16,6 +16,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/transform"
 	"github.com/xflow-etl/xflow/core/internal/wake"
+	"github.com/xflow-etl/xflow/internal/pause"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -277,7 +278,7 @@ func (r *reader) awaitSource(ctx context.Context) {
 		defer cancel()
 		// A fault shows in the read that follows.
 		if err := r.source.Wait(waiting); err != nil {
-			retry.Sleep(waiting, retry.Standard().Min)
+			pause.For(waiting, retry.Standard().Min)
 		}
 	})
 	r.env.wakeReader.Wait(waiting, 0)

@@ -10,10 +10,10 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/monitor"
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/transform"
+	"github.com/xflow-etl/xflow/internal/pause"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -99,7 +99,7 @@ func (rc *Recipient) CatchUp(ctx context.Context) error {
 	var goal delivery.Position
 	var signed uint64
 	lastProgress := time.Now()
-	for retry.Sleep(ctx, 4*shortPoll) {
+	for pause.For(ctx, 4*shortPoll) {
 		reading := !reads.IsDone(read)
 		task := rc.state()
 		s := task.To(to)

@@ -24,12 +24,12 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/link"
 	"github.com/xflow-etl/xflow/core/internal/monitor"
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/transport"
 	"github.com/xflow-etl/xflow/core/internal/wake"
+	"github.com/xflow-etl/xflow/internal/pause"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -203,7 +203,7 @@ const twinPause = time.Second
 // resumeYielded lets the streams that have yielded go on, once their twin has gone.
 func (t *Task) resumeYielded(ctx context.Context) {
 	for t.streams.yielded.Wait(ctx, 0) {
-		for retry.Sleep(ctx, twinPause) {
+		for pause.For(ctx, twinPause) {
 			if !t.env.Link.Brokers.HasTwin(ctx, transport.Control) {
 				t.streams.resume()
 				break

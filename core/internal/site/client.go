@@ -10,9 +10,9 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/node"
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 // pollInterval is how often a client looks for a node's answer.
@@ -79,7 +79,7 @@ func (c Client) await(ctx context.Context, id int64, alive func() bool) (reply n
 			return readReply(text)
 		case !running:
 			return reply, errUnanswered
-		case !retry.Sleep(ctx, pollInterval):
+		case !pause.For(ctx, pollInterval):
 			return reply, context.Cause(ctx)
 		}
 	}

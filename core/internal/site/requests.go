@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/node"
-	"github.com/xflow-etl/xflow/core/internal/retry"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 // A Host runs the nodes here that are not running, with no source read, so that they do what they have been asked.
@@ -89,7 +89,7 @@ func (clients Clients) AwaitRetries(ctx context.Context, timeout time.Duration, 
 			return err
 		case timeout > 0 && time.Since(start) > timeout:
 			return ErrStillRetrying
-		case !retry.Sleep(ctx, pollInterval):
+		case !pause.For(ctx, pollInterval):
 			return context.Cause(ctx)
 		}
 	}

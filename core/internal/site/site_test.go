@@ -13,10 +13,10 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/node"
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/internal/pause"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -134,7 +134,7 @@ func answering(f Folder, failing string) Host {
 			return err
 		}
 		defer state.Close()
-		for retry.Sleep(ctx, pollInterval/10) {
+		for pause.For(ctx, pollInterval/10) {
 			requests, err := state.Requests()
 			if err != nil {
 				return err

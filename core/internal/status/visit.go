@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/packet"
-	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/internal/pause"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -59,7 +59,7 @@ func Visit(ctx context.Context, folders []Folder) ([]Sight, error) {
 	for i, f := range folders {
 		s := &sights[i]
 		for s.Running = f.Running(); s.Running && asked(f.Dir()) && !s.Frozen; s.Running = f.Running() {
-			if s.Frozen = time.Now().After(deadline); !retry.Sleep(ctx, 20*time.Millisecond) {
+			if s.Frozen = time.Now().After(deadline); !pause.For(ctx, 20*time.Millisecond) {
 				return nil, ctx.Err()
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/transport"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 // markType is the AMQP type of the empty message with which a process finds
@@ -48,7 +49,7 @@ func (t *Transport) Consume(ctx context.Context, q transport.Queue, c transport.
 			// Closing returns what is unacknowledged to the front of the queue.
 			_ = sub.channel.Close()
 		}
-		retry.Sleep(ctx, backoff.Next())
+		pause.For(ctx, backoff.Next())
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/transport"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 const closeGrace = time.Second
@@ -63,7 +64,7 @@ func (l *link) run(ctx context.Context) {
 		if time.Since(started) > backoff.Max {
 			backoff.Reset()
 		}
-		if tries%len(l.urls) == 0 && !retry.Sleep(ctx, backoff.Next()) {
+		if tries%len(l.urls) == 0 && !pause.For(ctx, backoff.Next()) {
 			return
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/transport"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 const (
@@ -89,11 +90,11 @@ func (k *lock) keep(conn *amqp.Connection) {
 		cancel()
 	}()
 	if k.current() == lockTheirs {
-		retry.Sleep(ctx, headStart)
+		pause.For(ctx, headStart)
 	}
 	backoff := retry.Backoff{Min: 20 * time.Millisecond, Max: time.Second}
 	for since := time.Now(); ctx.Err() == nil && !k.try(conn, time.Since(since)); {
-		retry.Sleep(ctx, backoff.Next())
+		pause.For(ctx, backoff.Next())
 	}
 	<-ctx.Done()
 	if k.current() != lockTheirs {

@@ -10,7 +10,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/xflow-etl/xflow/core/internal/retry"
+	"github.com/xflow-etl/xflow/internal/pause"
 )
 
 // RabbitMQ drops a connection on which a write has waited 30 seconds for earlier ones,
@@ -100,7 +100,7 @@ func (c *rareHeartbeats) Write(p []byte) (int, error) {
 // ping stands in for the broker's heartbeats on a single link, until ctx ends. It asks
 // for a reply only after a whole period of silence, when no message is on its way.
 func ping(ctx context.Context, conn *amqp.Connection, sock *socket, period time.Duration) {
-	for seen := sock.reads.Load(); period > 0 && retry.Sleep(ctx, period); seen = sock.reads.Load() {
+	for seen := sock.reads.Load(); period > 0 && pause.For(ctx, period); seen = sock.reads.Load() {
 		if sock.reads.Load() != seen {
 			continue
 		}
