@@ -12,7 +12,6 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/site"
-	"github.com/xflow-etl/xflow/core/internal/terminal"
 )
 
 func (a *app) asideCommand() *cobra.Command {
@@ -133,10 +132,10 @@ func asideDropCommand() *cobra.Command {
 		if *asJSON {
 			err = printJSON(cmd.OutOrStdout(), map[string]int{"dropped": dropped})
 		} else {
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Dropped %s.\n", terminal.Count(dropped, "item"))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Dropped %s.\n", count(dropped, "item"))
 		}
 		if err == nil && dropped < chosen {
-			err = fmt.Errorf("%s in the middle of a retry stayed; drop again once it has ended", terminal.Count(chosen-dropped, "item"))
+			err = fmt.Errorf("%s in the middle of a retry stayed; drop again once it has ended", count(chosen-dropped, "item"))
 		}
 		return err
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/service"
-	"github.com/xflow-etl/xflow/core/internal/terminal"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -64,7 +63,7 @@ func csvWriter(services *service.Manager) func(context.Context, io.Writer, sdk.T
 	return func(ctx context.Context, w io.Writer, table sdk.Table, rows iter.Seq2[*sdk.Rows, error]) error {
 		refused, err := csv.Format(ctx, w, table, rows)
 		if err == nil && len(refused) > 0 {
-			err = fmt.Errorf("%s could not be written as CSV (%s); xflow aside show --json has them", terminal.Count(len(refused), "row"), refused[0].Reason)
+			err = fmt.Errorf("%s could not be written as CSV (%s); xflow aside show --json has them", count(len(refused), "row"), refused[0].Reason)
 		}
 		return err
 	}

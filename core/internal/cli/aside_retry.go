@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/site"
-	"github.com/xflow-etl/xflow/core/internal/terminal"
 )
 
 func (a *app) asideRetryCommand() *cobra.Command {
@@ -48,10 +47,10 @@ func (a *app) asideRetryCommand() *cobra.Command {
 		if *asJSON {
 			err = printJSON(cmd.OutOrStdout(), map[string]int{"retried": asked, "left": left})
 		} else {
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Retried %s.\n", terminal.Count(asked, "item"))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Retried %s.\n", count(asked, "item"))
 		}
 		if err == nil && left > 0 {
-			err = exitError{exitAside, fmt.Errorf("done, with %s still set aside", terminal.Count(left, "item"))}
+			err = exitError{exitAside, fmt.Errorf("done, with %s still set aside", count(left, "item"))}
 		}
 		return err
 	}

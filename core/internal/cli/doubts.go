@@ -11,7 +11,6 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/doubt"
 	"github.com/xflow-etl/xflow/core/internal/site"
-	"github.com/xflow-etl/xflow/core/internal/terminal"
 )
 
 type doubtFlags struct {
@@ -123,7 +122,7 @@ func doubtsDismissCommand() *cobra.Command {
 		if *f.json {
 			return printJSON(cmd.OutOrStdout(), map[string]int{"dismissed": len(list)})
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Dismissed %s.\n", terminal.Count(len(list), "doubt"))
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Dismissed %s.\n", count(len(list), "doubt"))
 		return err
 	}
 	return cmd

@@ -77,6 +77,14 @@ func showProblems(problems *config.Problems) error {
 	return site.Verdict(problems)
 }
 
+// count differs from terminal.Count in not grouping digits, since scripts read these messages.
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
 // pluginFlags are the flags of every command that starts plugins.
 type pluginFlags struct {
 	dirs     []string

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
-	"github.com/xflow-etl/xflow/core/internal/terminal"
 	"github.com/xflow-etl/xflow/internal/disk"
 )
 
@@ -46,7 +45,7 @@ func fmtCommand() *cobra.Command {
 			faults = append(faults, printJSON(cmd.OutOrStdout(), map[string][]string{"files": changed}))
 		}
 		if *check && len(changed) > 0 {
-			faults = append(faults, fmt.Errorf("%s would change; run xflow fmt", terminal.Count(len(changed), "file")))
+			faults = append(faults, fmt.Errorf("%s would change; run xflow fmt", count(len(changed), "file")))
 		}
 		return errors.Join(faults...)
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
-	"github.com/xflow-etl/xflow/core/internal/terminal"
 )
 
 // starter is the project that init writes. `xflow test --update` on that folder
@@ -53,7 +52,7 @@ func initCommand() *cobra.Command {
 
   xflow run --once   sends inbox/ from the shop to out/ at the office
   xflow test         checks the pipeline against testdata/
-`, terminal.Count(files, "file"), where)
+`, count(files, "file"), where)
 			return err
 		},
 	}

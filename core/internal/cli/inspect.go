@@ -16,7 +16,6 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/identity"
 	"github.com/xflow-etl/xflow/core/internal/packet"
-	"github.com/xflow-etl/xflow/core/internal/terminal"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -130,7 +129,7 @@ func (r inspection) print(w io.Writer, header []byte) error {
 	}
 	if said := r.Receipt; said != nil {
 		rows = append(rows, []string{"signs for", fmt.Sprintf("packets 1 to %d of epoch %d; the last has digest %s", said.Seq, said.Epoch, said.Digest)},
-			[]string{"set aside", terminal.Count(int(said.Aside), "item") + " in the stream's life"})
+			[]string{"set aside", count(int(said.Aside), "item") + " in the stream's life"})
 	}
 	for _, to := range r.Recipients {
 		if r.Kind.Backward() {

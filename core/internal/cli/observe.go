@@ -185,7 +185,7 @@ func (o *observer) verdict(aside uint64) error {
 	}
 	var parts []string
 	if aside > 0 {
-		parts = append(parts, terminal.Count(int(aside), "item")+" set aside")
+		parts = append(parts, count(int(aside), "item")+" set aside")
 	}
 	if o.last != nil && len(o.last.Doubts) > 0 {
 		parts = append(parts, doubt.Summary(o.last.Doubts))

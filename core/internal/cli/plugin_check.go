@@ -18,7 +18,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/service"
-	"github.com/xflow-etl/xflow/core/internal/terminal"
 	"github.com/xflow-etl/xflow/sdk/wire"
 	"github.com/xflow-etl/xflow/sdk/wire/conform"
 )
@@ -170,10 +169,10 @@ func checkVerdict(w io.Writer, reports []checkReport) error {
 	}
 	switch {
 	case tally[conform.Failed] > 0:
-		return fmt.Errorf("%s failed", terminal.Count(tally[conform.Failed], "check"))
+		return fmt.Errorf("%s failed", count(tally[conform.Failed], "check"))
 	case tally[conform.Incomplete] > 0:
-		return usageError("%s could not be finished; give what is needed with --set, --sample or --observe", terminal.Count(tally[conform.Incomplete], "check"))
+		return usageError("%s could not be finished; give what is needed with --set, --sample or --observe", count(tally[conform.Incomplete], "check"))
 	}
-	_, err := fmt.Fprintf(w, "Passed %s.\n", terminal.Count(tally[conform.Passed], "check"))
+	_, err := fmt.Fprintf(w, "Passed %s.\n", count(tally[conform.Passed], "check"))
 	return err
 }

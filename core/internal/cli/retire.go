@@ -8,7 +8,6 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/node"
 	"github.com/xflow-etl/xflow/core/internal/site"
 	"github.com/xflow-etl/xflow/core/internal/store"
-	"github.com/xflow-etl/xflow/core/internal/terminal"
 )
 
 type retireReport struct {
@@ -45,7 +44,7 @@ after = "delete" may then delete files that NODE never had. xflow resync brings 
 			}
 			if r := reply.Retired; r.Streams > 0 {
 				if reports = append(reports, retireReport{s.Node, r}); !*asJSON {
-					fmt.Fprintf(cmd.OutOrStdout(), "%s has retired %s from %s, and dropped %s.\n", s.Node, args[0], terminal.Count(r.Streams, "stream"), terminal.Count(r.Packets, "unsigned packet"))
+					fmt.Fprintf(cmd.OutOrStdout(), "%s has retired %s from %s, and dropped %s.\n", s.Node, args[0], count(r.Streams, "stream"), count(r.Packets, "unsigned packet"))
 				}
 			}
 		}

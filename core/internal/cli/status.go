@@ -139,11 +139,11 @@ func (f *statusFlags) show(r *status.Report, out io.Writer) (err error) {
 	case err != nil || !f.check:
 		return err
 	case len(r.Problems) > 0:
-		return errors.New(terminal.Count(len(r.Problems), "problem"))
+		return errors.New(count(len(r.Problems), "problem"))
 	case r.Aside > 0:
-		return exitError{exitAside, fmt.Errorf("%s set aside", terminal.Count(int(r.Aside), "item"))}
+		return exitError{exitAside, fmt.Errorf("%s set aside", count(int(r.Aside), "item"))}
 	case len(r.Doubts) > 0:
-		return exitError{exitAside, errors.New(terminal.Count(len(r.Doubts), "doubt"))}
+		return exitError{exitAside, errors.New(count(len(r.Doubts), "doubt"))}
 	}
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/golden"
-	"github.com/xflow-etl/xflow/core/internal/terminal"
 )
 
 // The text report shows so much of a test's differences; --json has them all.
@@ -72,7 +71,7 @@ func (r *testReport) printDifferences(result testResult) {
 		file := printable(filepath.Join(result.Golden, d.File))
 		switch {
 		case i == shownFiles:
-			fmt.Fprintf(r.out, "  … and %s\n", terminal.Count(len(result.Differences)-i, "more file"))
+			fmt.Fprintf(r.out, "  … and %s\n", count(len(result.Differences)-i, "more file"))
 			return
 		case result.Status == "updated":
 			fmt.Fprintf(r.out, "  %s %s\n", verbs[d.Kind], file)
@@ -105,12 +104,12 @@ func (r *testReport) end() (err error) {
 			Tests  []testResult `json:"tests"`
 		}{r.failed == 0, r.results})
 	} else if r.failed == 0 {
-		_, err = fmt.Fprintf(r.out, "Passed: %s.\n", terminal.Count(len(r.results), "test"))
+		_, err = fmt.Fprintf(r.out, "Passed: %s.\n", count(len(r.results), "test"))
 	}
 	if r.failed == 0 || err != nil {
 		return err
 	}
-	err = fmt.Errorf("%d of %s failed", r.failed, terminal.Count(len(r.results), "test"))
+	err = fmt.Errorf("%d of %s failed", r.failed, count(len(r.results), "test"))
 	switch {
 	case r.badInput:
 		return exitError{exitUsage, err}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/site"
-	"github.com/xflow-etl/xflow/core/internal/terminal"
 )
 
 type validateFlags struct {
@@ -45,7 +44,7 @@ func (a *app) validateCommand() *cobra.Command {
 		if err := showProblems(problems); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Valid: %s on %s.\n", terminal.Count(len(c.Pipelines), "pipeline"), terminal.Count(len(c.Nodes), "node"))
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Valid: %s on %s.\n", count(len(c.Pipelines), "pipeline"), count(len(c.Nodes), "node"))
 		return err
 	}
 	return cmd

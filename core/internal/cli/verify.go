@@ -15,7 +15,6 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/node"
 	"github.com/xflow-etl/xflow/core/internal/site"
-	"github.com/xflow-etl/xflow/core/internal/terminal"
 	"github.com/xflow-etl/xflow/core/internal/verify"
 )
 
@@ -122,7 +121,7 @@ func printTables(w io.Writer, tables []verify.TableReport) {
 			state = fmt.Sprintf("%d differ", t.Differing)
 		}
 		if t.Skipped == "" {
-			state = terminal.Count(t.SourceRows, "row") + ", " + state
+			state = count(int(t.SourceRows), "row") + ", " + state
 		}
 		if t.Changing > 0 {
 			state += fmt.Sprintf("; %d were being written, and are not judged", t.Changing)

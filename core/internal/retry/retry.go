@@ -1,9 +1,7 @@
 // Package retry paces repeated attempts.
 package retry
 
-import (
-	"time"
-)
+import "time"
 
 // Backoff yields pauses that double from Min to Max.
 type Backoff struct {
