@@ -55,8 +55,8 @@ func (r *runner) catchUp(ctx context.Context) error {
 		r.note("-- in doubt: %s", doubted)
 	}
 	undoubted := withoutTables(r.last.unexplained, doubted)
-	if doubted[""] != "" {
-		// Every table is in doubt.
+	if r.mode.ReadsLog && doubted[""] != "" {
+		// A log that is lost puts every table in doubt at once. Triggers must name each.
 		undoubted = nil
 	}
 	if silent := withoutTables(undoubted, r.xflow.warned); len(silent) > 0 {
