@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/xflow-etl/xflow/internal/pause"
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
@@ -55,8 +54,8 @@ func (p *Program) process(ctx context.Context) (*process, error) {
 	if p.pause = min(max(2*p.pause, minPause), maxPause); time.Since(p.started) > steadyAfter {
 		p.pause = 0
 	}
-	if !pause.For(ctx, time.Until(p.started.Add(p.pause))) {
-		return nil, ctx.Err()
+	if err := sleep(ctx, time.Until(p.started.Add(p.pause))); err != nil {
+		return nil, err
 	}
 	if p.host.isClosed() {
 		return nil, errors.New("the service manager has stopped")
@@ -70,6 +69,14 @@ func (p *Program) process(ctx context.Context) (*process, error) {
 		p.current, err = startProcess(ctx, p)
 	}
 	return p.current, err
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }
 
 // Describe returns the program's services.

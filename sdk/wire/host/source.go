@@ -6,7 +6,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/xflow-etl/xflow/internal/pause"
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
@@ -101,8 +100,7 @@ func (in *Instance) Wait(ctx context.Context) error {
 		return err
 	}
 	if !o.abilities.Waits {
-		pause.For(ctx, pollEvery)
-		return ctx.Err()
+		return sleep(ctx, pollEvery)
 	}
 	return o.call(ctx, 0, func(ctx context.Context) error {
 		_, err := o.client.Wait(ctx, &wire.InstanceRequest{Instance: o.id})
