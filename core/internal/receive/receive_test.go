@@ -57,6 +57,13 @@ func newRecipient(t *testing.T, files ...string) *recipient {
 }
 
 func (r *recipient) start() {
+	r.open()
+	r.run()
+}
+
+// open makes the stream, which takes packets but applies none until it runs.
+func (r *recipient) open() {
+	r.ctx = r.Context()
 	p := r.Parts("b")
 	r.retries = aside.NewRetries(p.Store)
 	target := receive.NewTarget(receive.Options{
@@ -66,8 +73,9 @@ func (r *recipient) start() {
 	r.stream, err = receive.NewStream(target, r.Route(), false)
 	r.Check(err)
 	r.retries.Track([]*aside.Queue{r.stream.Retries()}, nil)
-	r.ctx, r.stop = r.Go(r.stream.Run)
 }
+
+func (r *recipient) run() { r.ctx, r.stop = r.Go(r.stream.Run) }
 
 func (r *recipient) offer(numbers ...int) {
 	r.Helper()
@@ -211,4 +219,19 @@ func TestTargetThatWentBackIsNoticedAtTheStart(t *testing.T) {
 	if !strings.Contains(got.Reason, "the journal is gone") {
 		t.Fatalf("got %+v", got)
 	}
+}
+
+// A database would take such a packet as a sign that its tables were restored, even if it was only detached.
+func TestPacketThatWaitsIsNotGivenToATargetThatWentBack(t *testing.T) {
+	r := newRecipient(t, "x", "y")
+	r.offer(1)
+	r.awaitReceipt(signs(1))
+	r.stop()
+	r.Remove("out")
+	r.open()
+	r.offer(2)
+	r.run()
+	r.awaitReceipt(func(got delivery.Receipt) bool { return got.Broken })
+	r.Await("the packet to leave", func() bool { return r.acked.Load() == 2 })
+	r.wantJournal("")
 }

@@ -60,6 +60,10 @@ func (c *startCheck) ask(ctx context.Context) (again time.Duration) {
 	case errors.Is(err, sdk.ErrLost):
 		c.lost.Store(true)
 		c.inbox.endEpoch(c.last.Epoch, err.Error())
+		// Packets that came meanwhile are of no use either. The sender has them still.
+		if p, ok := c.inbox.first(ctx); ok && p.Epoch == c.last.Epoch {
+			c.inbox.lost(err)
+		}
 	case err != nil:
 		if c.untried.Load() && ctx.Err() == nil {
 			c.env.Log.Warn("cannot check yet that the target has all that was loaded", "task", r.Task, "peer", r.From, "cause", err)
