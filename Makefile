@@ -23,9 +23,9 @@ run: build
 	@echo; echo "Arrived:"; find pipelines/out -type f | sort | xargs wc -c
 
 # The end-to-end tests build the binary, which Go's test cache does not see.
-# The long packages often wait for servers, so three run at once even on two cores.
+# The long packages start first. They often wait for servers, so four run at once even on two cores.
 test: servers
-	go test -p 3 -count=1 -timeout 20m ./...
+	go test -p 4 -count=1 -timeout 30m ./plugins/internal/dbtest ./core/e2e ./internal/soak ./...
 
 # The core's tests, and a short end-to-end run of a binary that is built the same way. The detector needs cgo.
 # SQLite's translated C is slow to instrument, so it is left out. A package that uses generic code of
