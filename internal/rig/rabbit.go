@@ -164,11 +164,11 @@ func (r *Rabbit) Admit(vhost string, accounts ...Account) error {
 // Start starts the broker again after Kill, and waits until it serves.
 func (r *Rabbit) Start() (err error) {
 	_ = os.Truncate(r.path("output"), 0)
-	if r.server, err = startDaemon(r.path("output"), r.env, r.script); err != nil {
+	if r.server, err = startDaemonIn(ownSession(), r.path("output"), r.env, r.script); err != nil {
 		return err
 	}
 	var output []byte
-	// It takes ten seconds on an idle machine, and has taken three minutes on a crowded one.
+	// It takes ten seconds on an idle machine, and minutes on a crowded one that gives it no share of its own.
 	Eventually(6*time.Minute, func() bool {
 		var conn *amqp.Connection
 		if conn, err = amqp.Dial(r.url(r.vhosts - 1)); err == nil {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 
@@ -89,13 +90,18 @@ type daemon struct {
 }
 
 func startDaemon(logFile string, env []string, argv ...string) (*daemon, error) {
+	return startDaemonIn(ownGroup(), logFile, env, argv...)
+}
+
+func startDaemonIn(group *syscall.SysProcAttr, logFile string, env []string, argv ...string) (*daemon, error) {
 	log, err := os.OpenFile(logFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 	d := &daemon{cmd: exec.Command("sh", append([]string{"-c", `"$@" </dev/null & read -r _; kill -9 -$$`, "sh"}, argv...)...)}
-	d.cmd.Env, d.cmd.Stdout, d.cmd.Stderr, d.cmd.SysProcAttr = env, log, log, ownGroup()
+	d.cmd.Env, d.cmd.SysProcAttr = env, group
+	d.cmd.Stdout, d.cmd.Stderr = log, log
 	if d.lifeline, err = d.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
