@@ -14,7 +14,7 @@ func TestWorkThatIsAlwaysDueRestsBetweenPasses(t *testing.T) {
 		hcl  string
 		asks []sdk.Doubt
 		// times is the least pause, in lengths of the first pass. It allows for the log's rounding.
-		times time.Duration
+		times int64
 	}{
 		"an audit":  {hcl: audited(`every = "1ms"`), times: 8},
 		"a healing": {hcl: files, asks: []sdk.Doubt{{}}, times: 3},
@@ -29,7 +29,7 @@ func TestWorkThatIsAlwaysDueRestsBetweenPasses(t *testing.T) {
 			elapsed := time.Since(start)
 			took, err := time.ParseDuration(ended.FindStringSubmatch(w.Logged())[1])
 			w.Check(err)
-			if elapsed < c.times*took {
+			if int64(elapsed) < c.times*int64(took) {
 				t.Errorf("the first pass took %s, and the second had ended after %s", took, elapsed)
 			}
 		})

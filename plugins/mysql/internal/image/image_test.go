@@ -104,7 +104,7 @@ func TestAnyTypeWithAnyBytesCausesNoPanic(t *testing.T) {
 		for range 300 {
 			kind, sizes := logged[base][random.IntN(len(logged[base]))], noise(random.IntN(3))
 			description := slices.Concat([]byte{1, kind, byte(len(sizes))}, sizes, []byte{1, namesField, 2, 1, 'a'})
-			declared := Declared{Type: base + "(" + strings.Trim(strings.ReplaceAll(fmt.Sprint(sizes), " ", ","), "[]") + ")"}
+			declared := Declared{Type: base + "(" + strings.Trim(strings.ReplaceAll(fmt.Sprintf("%d", sizes), " ", ","), "[]") + ")"}
 			l, _ := NewLayout(TableMap{Columns: description}, Declaration{Columns: map[string]Declared{"a": declared}}, false)
 			if l == nil {
 				continue
