@@ -172,6 +172,8 @@ func (m *MariaDB) Database() (string, error) {
 
 // Start starts the server again after Kill, and waits until it serves.
 func (m *MariaDB) Start() (err error) {
+	// MySQL does not start while this names a process that exists, as a killed one does until it is reaped.
+	_ = os.Remove(m.path("data/socket.lock"))
 	if m.server, err = startDaemon(m.path("output"), os.Environ(), m.argv...); err != nil {
 		return err
 	}

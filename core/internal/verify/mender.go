@@ -12,7 +12,9 @@ const (
 	// The rounds of a mender, from 0. From stubbornRound it also sends the rows that have been
 	// changing each time. In pausedRound it keeps the source's changes back meanwhile, so that
 	// none can overtake it. It ends with lastRound, unless more rows differed than it could remember.
-	stubbornRound, pausedRound, lastRound = 1, 2, 3
+	stubbornRound = 1
+	pausedRound   = 2
+	lastRound     = 3
 )
 
 // A Remit says what [Verifier.Check] may do.

@@ -110,7 +110,8 @@ func mariaDBSamples() []sample {
 // wantLoggedAsCopied deletes the rows before their changes are read, so that none can be read again from the table.
 func wantLoggedAsCopied(d *database, samples []sample) {
 	d.t.Helper()
-	columns, names, rows := "", "", 0
+	var columns, names string
+	rows := 0
 	for i, s := range samples {
 		columns += fmt.Sprintf(", c%d %s", i, s.declared)
 		names += fmt.Sprintf(", c%d", i)

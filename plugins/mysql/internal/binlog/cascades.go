@@ -18,8 +18,9 @@ import (
 const (
 	causeCascade = "a foreign key has cascaded to it, and the binary log does not say to which rows"
 	// Healing is cheaper than a search for the children of more parents than mostParents, or than reading more than mostChildren.
+	mostParents, mostChildren = 1000, 20000
 	// Of the rows that are null after a SET NULL, most were so before, so fewer are read.
-	mostParents, mostChildren, mostNulls = 1000, 20000, 1000
+	mostNulls = 1000
 )
 
 // A method is how the children of a changed row are found.
