@@ -91,7 +91,7 @@ const (
 	OpAbs        Op = "abs"
 	// OpRound takes a number, and an [OpNumber] that says how many digits to keep after the point.
 	OpRound Op = "round"
-	// OpSubstring takes a text, and two positive [OpNumber]s: where to start, from 1, and how many characters.
+	// OpSubstring takes text or bytes, and two positive [OpNumber]s: where to start, from 1, and how many to keep.
 	OpSubstring Op = "substring"
 )
 
@@ -114,4 +114,16 @@ func (e *Expr) Columns() (names []string) {
 		}
 	})
 	return names
+}
+
+// Clone returns an expression that shares nothing with e, which may be nil.
+func (e *Expr) Clone() *Expr {
+	if e == nil {
+		return nil
+	}
+	clone := &Expr{Op: e.Op, Value: e.Value}
+	for _, arg := range e.Args {
+		clone.Args = append(clone.Args, arg.Clone())
+	}
+	return clone
 }

@@ -49,6 +49,14 @@ const (
 	ObjectExtension Object = "extension"
 )
 
+// tableObjects are those that belong to a table, and to no one column.
+var tableObjects = []Object{ObjectCheck, ObjectIndex, ObjectForeignKey, ObjectTrigger, ObjectRule, ObjectPolicy, ObjectProperty}
+
+// ofColumn reports whether Name is a column's.
+func (o Omission) ofColumn() bool {
+	return slices.Contains([]Object{ObjectDefault, ObjectIdentity, ObjectGeneration, ObjectOnUpdate, ObjectType, ObjectCollation}, o.Object)
+}
+
 // OfDatabase reports whether the object belongs to no table.
 func (o Omission) OfDatabase() bool {
 	return slices.Contains([]Object{ObjectView, ObjectRoutine, ObjectSequence, ObjectEvent, ObjectExtension}, o.Object)
