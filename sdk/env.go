@@ -27,6 +27,8 @@ type Env struct {
 	// Versioned tells a source or a sink that records need a [Version], because
 	// [RoleNeedsVersions] holds for a load of its pipeline.
 	Versioned bool
+	// Alters tells a source that [RoleAlters] holds for a load of its pipeline.
+	Alters bool
 	Log       *slog.Logger
 
 	// State yields a source's stored entries whose keys start with prefix, in byte

@@ -37,6 +37,8 @@ const (
 	RoleConflict Role = "conflict"
 	// RoleNeedsVersions is a condition: the pipeline's records need a [Version]. See [Env.Versioned].
 	RoleNeedsVersions Role = "needs_versions"
+	// RoleAlters is a condition: the load follows its source's changes of schema. See [Env.Alters].
+	RoleAlters Role = "alters"
 	// RoleKeepsRows is a condition: the load ignores deletes.
 	RoleKeepsRows Role = "keeps_rows"
 	// RoleAliases marks a block whose labels are tables of the source.
@@ -85,7 +87,7 @@ type Declarer interface {
 	Declare() []Role
 }
 
-var conditions = []Role{RoleNeedsVersions, RoleKeepsRows, RoleCopies, RoleUnversioned, RoleQuery, RoleRemoves, RoleArchives}
+var conditions = []Role{RoleNeedsVersions, RoleAlters, RoleKeepsRows, RoleCopies, RoleUnversioned, RoleQuery, RoleRemoves, RoleArchives}
 
 // roleShapes holds the shape of setting that each role needs, but for the conditions and [RoleDestination].
 var roleShapes = map[Role]wire.Setting_Shape{

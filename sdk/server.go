@@ -71,7 +71,7 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	aside := &asides{}
 	env := &Env{
 		Node: req.Node, Pipeline: req.Pipeline, Block: req.Block, DataDir: string(req.DataDir),
-		Once: req.Once, Origins: req.Origins, Versioned: req.Versioned,
+		Once: req.Once, Origins: req.Origins, Versioned: req.Versioned, Alters: req.Alters,
 		Batch:    Limits{Bytes: int(req.BatchBytes), Rows: int(req.BatchRows), Wait: time.Duration(req.BatchWaitNanos)},
 		Log:      s.log.With("node", req.Node, "pipeline", req.Pipeline),
 		SetAside: aside.add,
@@ -95,10 +95,11 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	_, detaches := impl.(Detacher)
 	_, matches := impl.(Matcher)
 	_, resumes := impl.(Resumer)
+	_, screens := impl.(Screener)
 	_, tellsBacklog := impl.(Backlogger)
 	return &wire.OpenReply{
 		Waits: waits, Copies: copies, Applies: applies, Scans: scans, Detaches: detaches, Matches: matches, Resumes: resumes,
-		TellsBacklog: tellsBacklog,
+		TellsBacklog: tellsBacklog, Screens: screens,
 	}, nil
 }
 

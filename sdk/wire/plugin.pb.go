@@ -531,7 +531,9 @@ type OpenRequest struct {
 	// The nodes that feed a sink.
 	Origins []string `protobuf:"bytes,14,rep,name=origins,proto3" json:"origins,omitempty"`
 	// A load of the pipeline settles conflicts by the versions of rows.
-	Versioned     bool `protobuf:"varint,15,opt,name=versioned,proto3" json:"versioned,omitempty"`
+	Versioned bool `protobuf:"varint,15,opt,name=versioned,proto3" json:"versioned,omitempty"`
+	// A load of the pipeline follows its source's changes of schema.
+	Alters        bool `protobuf:"varint,20,opt,name=alters,proto3" json:"alters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -671,6 +673,13 @@ func (x *OpenRequest) GetVersioned() bool {
 	return false
 }
 
+func (x *OpenRequest) GetAlters() bool {
+	if x != nil {
+		return x.Alters
+	}
+	return false
+}
+
 // OpenReply says which optional calls the instance answers.
 type OpenReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -682,6 +691,7 @@ type OpenReply struct {
 	Matches       bool                   `protobuf:"varint,6,opt,name=matches,proto3" json:"matches,omitempty"`
 	Resumes       bool                   `protobuf:"varint,7,opt,name=resumes,proto3" json:"resumes,omitempty"`
 	TellsBacklog  bool                   `protobuf:"varint,8,opt,name=tells_backlog,json=tellsBacklog,proto3" json:"tells_backlog,omitempty"`
+	Screens       bool                   `protobuf:"varint,20,opt,name=screens,proto3" json:"screens,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -768,6 +778,13 @@ func (x *OpenReply) GetResumes() bool {
 func (x *OpenReply) GetTellsBacklog() bool {
 	if x != nil {
 		return x.TellsBacklog
+	}
+	return false
+}
+
+func (x *OpenReply) GetScreens() bool {
+	if x != nil {
+		return x.Screens
 	}
 	return false
 }
@@ -2164,6 +2181,182 @@ func (x *WriteReply) GetAside() []*Aside {
 	return nil
 }
 
+type ScreenRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Batch    *Payload               `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	Origin   string                 `protobuf:"bytes,3,opt,name=origin,proto3" json:"origin,omitempty"`
+	// The batch has waited, so later ones have been screened before it.
+	Late bool `protobuf:"varint,4,opt,name=late,proto3" json:"late,omitempty"`
+	// The tables that have earlier records waiting.
+	Waiting       [][]byte `protobuf:"bytes,5,rep,name=waiting,proto3" json:"waiting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScreenRequest) Reset() {
+	*x = ScreenRequest{}
+	mi := &file_plugin_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScreenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScreenRequest) ProtoMessage() {}
+
+func (x *ScreenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScreenRequest.ProtoReflect.Descriptor instead.
+func (*ScreenRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ScreenRequest) GetInstance() uint64 {
+	if x != nil {
+		return x.Instance
+	}
+	return 0
+}
+
+func (x *ScreenRequest) GetBatch() *Payload {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *ScreenRequest) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
+func (x *ScreenRequest) GetLate() bool {
+	if x != nil {
+		return x.Late
+	}
+	return false
+}
+
+func (x *ScreenRequest) GetWaiting() [][]byte {
+	if x != nil {
+		return x.Waiting
+	}
+	return nil
+}
+
+type ScreenReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Holds         []*TableHold           `protobuf:"bytes,1,rep,name=holds,proto3" json:"holds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScreenReply) Reset() {
+	*x = ScreenReply{}
+	mi := &file_plugin_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScreenReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScreenReply) ProtoMessage() {}
+
+func (x *ScreenReply) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScreenReply.ProtoReflect.Descriptor instead.
+func (*ScreenReply) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ScreenReply) GetHolds() []*TableHold {
+	if x != nil {
+		return x.Holds
+	}
+	return nil
+}
+
+// TableHold says that a table's records must wait.
+type TableHold struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Table []byte                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// What is wrong, and how to mend it. It is empty if the table only depends on one that waits.
+	Reason        []byte `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TableHold) Reset() {
+	*x = TableHold{}
+	mi := &file_plugin_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TableHold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TableHold) ProtoMessage() {}
+
+func (x *TableHold) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TableHold.ProtoReflect.Descriptor instead.
+func (*TableHold) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *TableHold) GetTable() []byte {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
+func (x *TableHold) GetReason() []byte {
+	if x != nil {
+		return x.Reason
+	}
+	return nil
+}
+
 // Aside is input that can never succeed, for xflow to keep.
 type Aside struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2181,7 +2374,7 @@ type Aside struct {
 
 func (x *Aside) Reset() {
 	*x = Aside{}
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2193,7 +2386,7 @@ func (x *Aside) String() string {
 func (*Aside) ProtoMessage() {}
 
 func (x *Aside) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2206,7 +2399,7 @@ func (x *Aside) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aside.ProtoReflect.Descriptor instead.
 func (*Aside) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{29}
+	return file_plugin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Aside) GetBatch() []byte {
@@ -2256,7 +2449,7 @@ type StateRequest struct {
 
 func (x *StateRequest) Reset() {
 	*x = StateRequest{}
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2268,7 +2461,7 @@ func (x *StateRequest) String() string {
 func (*StateRequest) ProtoMessage() {}
 
 func (x *StateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2281,7 +2474,7 @@ func (x *StateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateRequest.ProtoReflect.Descriptor instead.
 func (*StateRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{30}
+	return file_plugin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *StateRequest) GetInstance() uint64 {
@@ -2315,7 +2508,7 @@ type StatePage struct {
 
 func (x *StatePage) Reset() {
 	*x = StatePage{}
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2327,7 +2520,7 @@ func (x *StatePage) String() string {
 func (*StatePage) ProtoMessage() {}
 
 func (x *StatePage) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2340,7 +2533,7 @@ func (x *StatePage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatePage.ProtoReflect.Descriptor instead.
 func (*StatePage) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{31}
+	return file_plugin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *StatePage) GetEntries() []*StateEntry {
@@ -2368,7 +2561,7 @@ type StateEntry struct {
 
 func (x *StateEntry) Reset() {
 	*x = StateEntry{}
-	mi := &file_plugin_proto_msgTypes[32]
+	mi := &file_plugin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2380,7 +2573,7 @@ func (x *StateEntry) String() string {
 func (*StateEntry) ProtoMessage() {}
 
 func (x *StateEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[32]
+	mi := &file_plugin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2393,7 +2586,7 @@ func (x *StateEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateEntry.ProtoReflect.Descriptor instead.
 func (*StateEntry) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{32}
+	return file_plugin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *StateEntry) GetKey() []byte {
@@ -2429,7 +2622,7 @@ type BatchIndex struct {
 
 func (x *BatchIndex) Reset() {
 	*x = BatchIndex{}
-	mi := &file_plugin_proto_msgTypes[33]
+	mi := &file_plugin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2441,7 +2634,7 @@ func (x *BatchIndex) String() string {
 func (*BatchIndex) ProtoMessage() {}
 
 func (x *BatchIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[33]
+	mi := &file_plugin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2454,7 +2647,7 @@ func (x *BatchIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchIndex.ProtoReflect.Descriptor instead.
 func (*BatchIndex) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{33}
+	return file_plugin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *BatchIndex) GetParts() []*Part {
@@ -2509,7 +2702,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_plugin_proto_msgTypes[34]
+	mi := &file_plugin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2521,7 +2714,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[34]
+	mi := &file_plugin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2534,7 +2727,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{34}
+	return file_plugin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Run) GetTable() *Table {
@@ -2622,7 +2815,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_plugin_proto_msgTypes[35]
+	mi := &file_plugin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2634,7 +2827,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[35]
+	mi := &file_plugin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2647,7 +2840,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{35}
+	return file_plugin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Table) GetName() []byte {
@@ -2701,7 +2894,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_plugin_proto_msgTypes[36]
+	mi := &file_plugin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2713,7 +2906,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[36]
+	mi := &file_plugin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2726,7 +2919,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{36}
+	return file_plugin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Column) GetName() []byte {
@@ -2796,7 +2989,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plugin_proto_msgTypes[37]
+	mi := &file_plugin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2808,7 +3001,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[37]
+	mi := &file_plugin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2821,7 +3014,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{37}
+	return file_plugin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *File) GetId() string {
@@ -2892,7 +3085,7 @@ type Attribute struct {
 
 func (x *Attribute) Reset() {
 	*x = Attribute{}
-	mi := &file_plugin_proto_msgTypes[38]
+	mi := &file_plugin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2904,7 +3097,7 @@ func (x *Attribute) String() string {
 func (*Attribute) ProtoMessage() {}
 
 func (x *Attribute) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[38]
+	mi := &file_plugin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2917,7 +3110,7 @@ func (x *Attribute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attribute.ProtoReflect.Descriptor instead.
 func (*Attribute) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{38}
+	return file_plugin_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Attribute) GetName() []byte {
@@ -2949,7 +3142,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_plugin_proto_msgTypes[39]
+	mi := &file_plugin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2961,7 +3154,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[39]
+	mi := &file_plugin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2974,7 +3167,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{39}
+	return file_plugin_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Part) GetFile() *File {
@@ -3067,7 +3260,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\tSHAPE_ONE\x10\x00\x12\x0e\n" +
 	"\n" +
 	"SHAPE_LIST\x10\x01\x12\r\n" +
-	"\tSHAPE_MAP\x10\x02\"\xa5\x03\n" +
+	"\tSHAPE_MAP\x10\x02\"\xbd\x03\n" +
 	"\vOpenRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -3087,7 +3280,8 @@ const file_plugin_proto_rawDesc = "" +
 	"batch_rows\x18\f \x01(\x03R\tbatchRows\x12(\n" +
 	"\x10batch_wait_nanos\x18\r \x01(\x03R\x0ebatchWaitNanos\x12\x18\n" +
 	"\aorigins\x18\x0e \x03(\tR\aorigins\x12\x1c\n" +
-	"\tversioned\x18\x0f \x01(\bR\tversioned\"\xde\x01\n" +
+	"\tversioned\x18\x0f \x01(\bR\tversioned\x12\x16\n" +
+	"\x06alters\x18\x14 \x01(\bR\x06alters\"\xf8\x01\n" +
 	"\tOpenReply\x12\x14\n" +
 	"\x05waits\x18\x01 \x01(\bR\x05waits\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\bR\x06copies\x12\x18\n" +
@@ -3096,7 +3290,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\bdetaches\x18\x05 \x01(\bR\bdetaches\x12\x18\n" +
 	"\amatches\x18\x06 \x01(\bR\amatches\x12\x18\n" +
 	"\aresumes\x18\a \x01(\bR\aresumes\x12#\n" +
-	"\rtells_backlog\x18\b \x01(\bR\ftellsBacklog\"\x8b\x01\n" +
+	"\rtells_backlog\x18\b \x01(\bR\ftellsBacklog\x12\x18\n" +
+	"\ascreens\x18\x14 \x01(\bR\ascreens\"\x8b\x01\n" +
 	"\fBacklogReply\x12\x18\n" +
 	"\achanges\x18\x01 \x01(\x03R\achanges\x12!\n" +
 	"\funread_bytes\x18\x02 \x01(\x03R\vunreadBytes\x12\x1d\n" +
@@ -3195,7 +3390,18 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06replay\x18\a \x01(\bR\x06replay\":\n" +
 	"\n" +
 	"WriteReply\x12,\n" +
-	"\x05aside\x18\x01 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"}\n" +
+	"\x05aside\x18\x01 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"\xa1\x01\n" +
+	"\rScreenRequest\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\x04R\binstance\x12.\n" +
+	"\x05batch\x18\x02 \x01(\v2\x18.xflow.plugin.v1.PayloadR\x05batch\x12\x16\n" +
+	"\x06origin\x18\x03 \x01(\tR\x06origin\x12\x12\n" +
+	"\x04late\x18\x04 \x01(\bR\x04late\x12\x18\n" +
+	"\awaiting\x18\x05 \x03(\fR\awaiting\"?\n" +
+	"\vScreenReply\x120\n" +
+	"\x05holds\x18\x01 \x03(\v2\x1a.xflow.plugin.v1.TableHoldR\x05holds\"9\n" +
+	"\tTableHold\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\fR\x05table\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\fR\x06reason\"}\n" +
 	"\x05Aside\x12\x14\n" +
 	"\x05batch\x18\x01 \x01(\fR\x05batch\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
@@ -3271,7 +3477,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06length\x18\x03 \x01(\x04R\x06length\x12\x12\n" +
 	"\x04last\x18\x04 \x01(\bR\x04last\x12\x14\n" +
 	"\x05abort\x18\x05 \x01(\bR\x05abort\x12\x1a\n" +
-	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\xd0\t\n" +
+	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\x98\n" +
+	"\n" +
 	"\x06Plugin\x12@\n" +
 	"\bDescribe\x12\x16.xflow.plugin.v1.Empty\x1a\x1c.xflow.plugin.v1.Description\x12@\n" +
 	"\bValidate\x12\x1c.xflow.plugin.v1.OpenRequest\x1a\x16.xflow.plugin.v1.Empty\x12@\n" +
@@ -3288,7 +3495,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05Apply\x12\x1d.xflow.plugin.v1.ApplyRequest\x1a\x1b.xflow.plugin.v1.ApplyReply\x12J\n" +
 	"\x06Format\x12\x1e.xflow.plugin.v1.FormatRequest\x1a\x1c.xflow.plugin.v1.FormatReply(\x010\x01\x12C\n" +
 	"\x05Write\x12\x1d.xflow.plugin.v1.WriteRequest\x1a\x1b.xflow.plugin.v1.WriteReply\x12@\n" +
-	"\x06Resume\x12\x1e.xflow.plugin.v1.ResumeRequest\x1a\x16.xflow.plugin.v1.Empty\x12C\n" +
+	"\x06Resume\x12\x1e.xflow.plugin.v1.ResumeRequest\x1a\x16.xflow.plugin.v1.Empty\x12F\n" +
+	"\x06Screen\x12\x1e.xflow.plugin.v1.ScreenRequest\x1a\x1c.xflow.plugin.v1.ScreenReply\x12C\n" +
 	"\x05Match\x12\x1d.xflow.plugin.v1.MatchRequest\x1a\x1b.xflow.plugin.v1.MatchReply\x12@\n" +
 	"\x06Detach\x12\x1e.xflow.plugin.v1.DetachRequest\x1a\x16.xflow.plugin.v1.Empty2\xc8\x01\n" +
 	"\x04Host\x12B\n" +
@@ -3309,7 +3517,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_plugin_proto_goTypes = []any{
 	(Setting_Type)(0),       // 0: xflow.plugin.v1.Setting.Type
 	(Setting_Shape)(0),      // 1: xflow.plugin.v1.Setting.Shape
@@ -3342,17 +3550,20 @@ var file_plugin_proto_goTypes = []any{
 	(*TokenRequest)(nil),    // 28: xflow.plugin.v1.TokenRequest
 	(*WriteRequest)(nil),    // 29: xflow.plugin.v1.WriteRequest
 	(*WriteReply)(nil),      // 30: xflow.plugin.v1.WriteReply
-	(*Aside)(nil),           // 31: xflow.plugin.v1.Aside
-	(*StateRequest)(nil),    // 32: xflow.plugin.v1.StateRequest
-	(*StatePage)(nil),       // 33: xflow.plugin.v1.StatePage
-	(*StateEntry)(nil),      // 34: xflow.plugin.v1.StateEntry
-	(*BatchIndex)(nil),      // 35: xflow.plugin.v1.BatchIndex
-	(*Run)(nil),             // 36: xflow.plugin.v1.Run
-	(*Table)(nil),           // 37: xflow.plugin.v1.Table
-	(*Column)(nil),          // 38: xflow.plugin.v1.Column
-	(*File)(nil),            // 39: xflow.plugin.v1.File
-	(*Attribute)(nil),       // 40: xflow.plugin.v1.Attribute
-	(*Part)(nil),            // 41: xflow.plugin.v1.Part
+	(*ScreenRequest)(nil),   // 31: xflow.plugin.v1.ScreenRequest
+	(*ScreenReply)(nil),     // 32: xflow.plugin.v1.ScreenReply
+	(*TableHold)(nil),       // 33: xflow.plugin.v1.TableHold
+	(*Aside)(nil),           // 34: xflow.plugin.v1.Aside
+	(*StateRequest)(nil),    // 35: xflow.plugin.v1.StateRequest
+	(*StatePage)(nil),       // 36: xflow.plugin.v1.StatePage
+	(*StateEntry)(nil),      // 37: xflow.plugin.v1.StateEntry
+	(*BatchIndex)(nil),      // 38: xflow.plugin.v1.BatchIndex
+	(*Run)(nil),             // 39: xflow.plugin.v1.Run
+	(*Table)(nil),           // 40: xflow.plugin.v1.Table
+	(*Column)(nil),          // 41: xflow.plugin.v1.Column
+	(*File)(nil),            // 42: xflow.plugin.v1.File
+	(*Attribute)(nil),       // 43: xflow.plugin.v1.Attribute
+	(*Part)(nil),            // 44: xflow.plugin.v1.Part
 }
 var file_plugin_proto_depIdxs = []int32{
 	4,  // 0: xflow.plugin.v1.Description.services:type_name -> xflow.plugin.v1.Service
@@ -3367,76 +3578,80 @@ var file_plugin_proto_depIdxs = []int32{
 	17, // 9: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
 	17, // 10: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
 	18, // 11: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
-	34, // 12: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
-	31, // 13: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
+	37, // 12: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
+	34, // 13: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
 	17, // 14: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
 	18, // 15: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
-	31, // 16: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
+	34, // 16: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
 	18, // 17: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
 	17, // 18: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
 	18, // 19: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
-	31, // 20: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
-	31, // 21: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
+	34, // 20: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
+	34, // 21: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
 	18, // 22: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
-	31, // 23: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
-	34, // 24: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
-	41, // 25: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
-	36, // 26: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
-	37, // 27: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
-	39, // 28: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
-	40, // 29: xflow.plugin.v1.Run.attributes:type_name -> xflow.plugin.v1.Attribute
-	38, // 30: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
-	40, // 31: xflow.plugin.v1.Table.attributes:type_name -> xflow.plugin.v1.Attribute
-	40, // 32: xflow.plugin.v1.Column.attributes:type_name -> xflow.plugin.v1.Attribute
-	40, // 33: xflow.plugin.v1.File.attributes:type_name -> xflow.plugin.v1.Attribute
-	39, // 34: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
-	2,  // 35: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
-	7,  // 36: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
-	7,  // 37: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
-	16, // 38: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
-	19, // 39: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
-	19, // 40: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
-	20, // 41: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
-	16, // 42: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
-	28, // 43: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
-	28, // 44: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
-	16, // 45: xflow.plugin.v1.Plugin.Backlog:input_type -> xflow.plugin.v1.InstanceRequest
-	22, // 46: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
-	24, // 47: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
-	26, // 48: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
-	29, // 49: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
-	10, // 50: xflow.plugin.v1.Plugin.Resume:input_type -> xflow.plugin.v1.ResumeRequest
-	11, // 51: xflow.plugin.v1.Plugin.Match:input_type -> xflow.plugin.v1.MatchRequest
-	15, // 52: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
-	32, // 53: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
-	13, // 54: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
-	2,  // 55: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
-	3,  // 56: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
-	2,  // 57: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
-	8,  // 58: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
-	2,  // 59: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
-	18, // 60: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
-	18, // 61: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
-	21, // 62: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
-	2,  // 63: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
-	2,  // 64: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
-	2,  // 65: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
-	9,  // 66: xflow.plugin.v1.Plugin.Backlog:output_type -> xflow.plugin.v1.BacklogReply
-	23, // 67: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
-	25, // 68: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
-	27, // 69: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
-	30, // 70: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
-	2,  // 71: xflow.plugin.v1.Plugin.Resume:output_type -> xflow.plugin.v1.Empty
-	12, // 72: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
-	2,  // 73: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
-	33, // 74: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
-	2,  // 75: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
-	2,  // 76: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
-	56, // [56:77] is the sub-list for method output_type
-	35, // [35:56] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	34, // 23: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
+	18, // 24: xflow.plugin.v1.ScreenRequest.batch:type_name -> xflow.plugin.v1.Payload
+	33, // 25: xflow.plugin.v1.ScreenReply.holds:type_name -> xflow.plugin.v1.TableHold
+	37, // 26: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
+	44, // 27: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
+	39, // 28: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
+	40, // 29: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
+	42, // 30: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
+	43, // 31: xflow.plugin.v1.Run.attributes:type_name -> xflow.plugin.v1.Attribute
+	41, // 32: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
+	43, // 33: xflow.plugin.v1.Table.attributes:type_name -> xflow.plugin.v1.Attribute
+	43, // 34: xflow.plugin.v1.Column.attributes:type_name -> xflow.plugin.v1.Attribute
+	43, // 35: xflow.plugin.v1.File.attributes:type_name -> xflow.plugin.v1.Attribute
+	42, // 36: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
+	2,  // 37: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
+	7,  // 38: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
+	7,  // 39: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
+	16, // 40: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
+	19, // 41: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
+	19, // 42: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
+	20, // 43: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
+	16, // 44: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
+	28, // 45: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
+	28, // 46: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
+	16, // 47: xflow.plugin.v1.Plugin.Backlog:input_type -> xflow.plugin.v1.InstanceRequest
+	22, // 48: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
+	24, // 49: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
+	26, // 50: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
+	29, // 51: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
+	10, // 52: xflow.plugin.v1.Plugin.Resume:input_type -> xflow.plugin.v1.ResumeRequest
+	31, // 53: xflow.plugin.v1.Plugin.Screen:input_type -> xflow.plugin.v1.ScreenRequest
+	11, // 54: xflow.plugin.v1.Plugin.Match:input_type -> xflow.plugin.v1.MatchRequest
+	15, // 55: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
+	35, // 56: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
+	13, // 57: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
+	2,  // 58: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
+	3,  // 59: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
+	2,  // 60: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
+	8,  // 61: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
+	2,  // 62: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
+	18, // 63: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
+	18, // 64: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
+	21, // 65: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
+	2,  // 66: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
+	2,  // 67: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
+	2,  // 68: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
+	9,  // 69: xflow.plugin.v1.Plugin.Backlog:output_type -> xflow.plugin.v1.BacklogReply
+	23, // 70: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
+	25, // 71: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
+	27, // 72: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
+	30, // 73: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
+	2,  // 74: xflow.plugin.v1.Plugin.Resume:output_type -> xflow.plugin.v1.Empty
+	32, // 75: xflow.plugin.v1.Plugin.Screen:output_type -> xflow.plugin.v1.ScreenReply
+	12, // 76: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
+	2,  // 77: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
+	36, // 78: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
+	2,  // 79: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
+	2,  // 80: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
+	59, // [59:81] is the sub-list for method output_type
+	37, // [37:59] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -3450,7 +3665,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   40,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -38,6 +38,7 @@ const (
 	Plugin_Format_FullMethodName   = "/xflow.plugin.v1.Plugin/Format"
 	Plugin_Write_FullMethodName    = "/xflow.plugin.v1.Plugin/Write"
 	Plugin_Resume_FullMethodName   = "/xflow.plugin.v1.Plugin/Resume"
+	Plugin_Screen_FullMethodName   = "/xflow.plugin.v1.Plugin/Screen"
 	Plugin_Match_FullMethodName    = "/xflow.plugin.v1.Plugin/Match"
 	Plugin_Detach_FullMethodName   = "/xflow.plugin.v1.Plugin/Detach"
 )
@@ -96,6 +97,8 @@ type PluginClient interface {
 	// Resume is called when a node starts, with the last batch that it knows to be applied.
 	// It changes no data, and fails with OUT_OF_RANGE if the target lacks that batch.
 	Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*Empty, error)
+	// Screen says which tables of a batch must wait, while the others are written.
+	Screen(ctx context.Context, in *ScreenRequest, opts ...grpc.CallOption) (*ScreenReply, error)
 	// Match compares records with a sink's rows as the sink itself would.
 	Match(ctx context.Context, in *MatchRequest, opts ...grpc.CallOption) (*MatchReply, error)
 	// Detach removes what a source or a sink has put in the user's system.
@@ -279,6 +282,16 @@ func (c *pluginClient) Resume(ctx context.Context, in *ResumeRequest, opts ...gr
 	return out, nil
 }
 
+func (c *pluginClient) Screen(ctx context.Context, in *ScreenRequest, opts ...grpc.CallOption) (*ScreenReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ScreenReply)
+	err := c.cc.Invoke(ctx, Plugin_Screen_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *pluginClient) Match(ctx context.Context, in *MatchRequest, opts ...grpc.CallOption) (*MatchReply, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(MatchReply)
@@ -353,6 +366,8 @@ type PluginServer interface {
 	// Resume is called when a node starts, with the last batch that it knows to be applied.
 	// It changes no data, and fails with OUT_OF_RANGE if the target lacks that batch.
 	Resume(context.Context, *ResumeRequest) (*Empty, error)
+	// Screen says which tables of a batch must wait, while the others are written.
+	Screen(context.Context, *ScreenRequest) (*ScreenReply, error)
 	// Match compares records with a sink's rows as the sink itself would.
 	Match(context.Context, *MatchRequest) (*MatchReply, error)
 	// Detach removes what a source or a sink has put in the user's system.
@@ -414,6 +429,9 @@ func (UnimplementedPluginServer) Write(context.Context, *WriteRequest) (*WriteRe
 }
 func (UnimplementedPluginServer) Resume(context.Context, *ResumeRequest) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Resume not implemented")
+}
+func (UnimplementedPluginServer) Screen(context.Context, *ScreenRequest) (*ScreenReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Screen not implemented")
 }
 func (UnimplementedPluginServer) Match(context.Context, *MatchRequest) (*MatchReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Match not implemented")
@@ -697,6 +715,24 @@ func _Plugin_Resume_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Plugin_Screen_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ScreenRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PluginServer).Screen(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Plugin_Screen_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PluginServer).Screen(ctx, req.(*ScreenRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Plugin_Match_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(MatchRequest)
 	if err := dec(in); err != nil {
@@ -791,6 +827,10 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Resume",
 			Handler:    _Plugin_Resume_Handler,
+		},
+		{
+			MethodName: "Screen",
+			Handler:    _Plugin_Screen_Handler,
 		},
 		{
 			MethodName: "Match",

@@ -77,6 +77,8 @@ type Pipeline struct {
 	OneTable bool
 	// Versioned is set if a load needs the versions of rows.
 	Versioned bool
+	// Alters is set if a load follows its source's changes of schema.
+	Alters bool
 
 	where hcl.Range
 }

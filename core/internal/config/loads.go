@@ -26,6 +26,7 @@ func (c *Config) declare(plugins Plugins, problems *Problems) {
 		}
 		for _, load := range p.Loads {
 			p.Versioned = s.holds(load, sdk.RoleNeedsVersions) || p.Versioned
+			p.Alters = s.holds(load, sdk.RoleAlters) || p.Alters
 			load.KeepsRows = s.holds(load, sdk.RoleKeepsRows)
 		}
 		p.OneTable = !slices.ContainsFunc(p.Loads, func(load *Block) bool { return !load.says(sdk.RoleTable) })

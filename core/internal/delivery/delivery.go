@@ -43,7 +43,8 @@ type Receipt struct {
 	Broken bool `json:"broken,omitempty"`
 	// Hello marks the receipt that a receiver sends when it connects.
 	Hello bool `json:"hello,omitempty"`
-	// Passing is set by a transforming hub whose own recipients have yet to sign.
+	// Passing is set by a transforming hub whose own recipients have yet to sign, and by
+	// a recipient that has signed for the records of a held table.
 	Passing bool `json:"passing,omitempty"`
 	// Doubts counts those that stand at the recipient's loads, and beyond it if it is a hub.
 	Doubts int `json:"doubts,omitempty"`

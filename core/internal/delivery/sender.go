@@ -17,7 +17,7 @@ type Sender struct {
 	Aside uint64
 	// Held is why the receiver cannot go on, or empty.
 	Held string
-	// Passing is set while data waits beyond a transforming hub.
+	// Passing is set while data waits beyond a transforming hub, or for a held table.
 	Passing bool
 
 	// published is the newest packet given to the broker, confirmed or not.

@@ -25,6 +25,7 @@ type loader struct {
 	decoder *decoder
 	target  *Target
 	check   *startCheck
+	holding *holding
 
 	transforms transform.Chain
 	ledger     *aside.Ledger
@@ -39,6 +40,9 @@ func newLoader(e *env, in *inbox, d *decoder, target *Target, applied delivery.P
 		return nil, err
 	}
 	l := &loader{env: e, inbox: in, decoder: d, target: target, ledger: ledger, retries: aside.NewQueue(e.Store, e.storePlace(), e.wakeLoader)}
+	if l.holding, err = newHolding(e, target, applied); err != nil {
+		return nil, err
+	}
 	l.check = newStartCheck(e, in, target, applied)
 	if r := e.route; r.Onward == "" {
 		l.transforms = e.Blocks.Chain(r.Pipeline.Flows[r.Origin].AtLoader[r.To])
@@ -53,6 +57,9 @@ func (l *loader) remaining() (w Work) {
 	if !l.retries.Idle() {
 		w |= Retrying
 	}
+	if l.holding.waits() {
+		w |= Unapplied
+	}
 	return w
 }
 
@@ -62,6 +69,9 @@ func (l *loader) run(ctx context.Context) {
 		pause := l.check.run(ctx)
 		if !l.finishRetries(ctx, hold) || ctx.Err() != nil {
 			return
+		}
+		if again := l.releaseHeld(ctx); again > 0 && (pause == 0 || again < pause) {
+			pause = again
 		}
 		if p, ok := l.inbox.first(ctx); ok {
 			l.apply(ctx, hold, p)
@@ -88,6 +98,7 @@ type attempt struct {
 func (l *loader) apply(ctx context.Context, hold *monitor.Holder, p queued) {
 	<-p.Value.decoded
 	a := &attempt{packet: p, write: l.newWrite(sdk.Mark{Stream: l.env.route.Name(), Epoch: p.Epoch, Seq: p.Seq, Replay: p.Replay})}
+	a.write.holding = l.holding
 	var lost error
 	ended := hold.Persist(ctx, func() error {
 		a.tries++
@@ -110,6 +121,7 @@ func (l *loader) apply(ctx context.Context, hold *monitor.Holder, p queued) {
 	default:
 		l.check.cancel()
 		l.record(a)
+		l.holding.applied()
 		l.inbox.applied(a.setAside)
 	}
 }
@@ -131,6 +143,10 @@ func (l *loader) try(ctx context.Context, a *attempt) (err error) {
 		err = e.onward.Forward(ctx, at, a.packet.Replay, p.batch)
 		a.setAside = at.Aside
 		return err
+	}
+	if a.tries > 1 {
+		// The packet may be waiting for the room that this makes.
+		l.releaseHeld(ctx)
 	}
 	err = w.run(ctx, p.batch)
 	if err == nil && len(w.notes.Added) > 0 {
@@ -234,6 +250,31 @@ func (l *loader) retry(ctx context.Context, job *aside.Job) error {
 	l.env.Quota.Committed(changes)
 	l.env.Retries.Fed(l.target.mender.Retried(job, changes, time.Since(start)))
 	return nil
+}
+
+// releaseHeld applies the records of the tables that need no longer wait. It returns when to try the others, or 0.
+func (l *loader) releaseHeld(ctx context.Context) (again time.Duration) {
+	return l.holding.release(ctx, l.inbox, func(s *sink, m sdk.Mark, batch service.Data) error {
+		w := l.newWrite(m)
+		defer w.release()
+		w.chain, w.sinks = nil, []*sink{s}
+		if err := w.run(ctx, batch); err != nil {
+			return err
+		}
+		changes := w.notes.AsideChanges
+		if len(changes.Added) > 0 {
+			if err := l.env.Quota.Room(); err != nil {
+				return errors.Join(err, l.retryAll(ctx))
+			}
+		}
+		if err := l.env.Store.Applied(nil, changes); err != nil {
+			return err
+		}
+		l.writes.Add(1)
+		l.env.Quota.Committed(changes)
+		l.env.Retries.Fed(l.target.mender.Applied(batch.Bytes, changes))
+		return nil
+	})
 }
 
 func (l *loader) newWrite(m sdk.Mark) *write {

@@ -23,6 +23,8 @@ const receiptPause = 100 * time.Millisecond
 type signer struct {
 	env   *env
 	inbox *inbox
+	// holding says whether records that are signed for have yet to be applied.
+	holding *holding
 	// toldDoubts is how many of this node's own doubts the last receipt counted.
 	toldDoubts atomic.Int64
 }
@@ -69,6 +71,7 @@ func (s *signer) send(ctx context.Context, r delivery.Receipt) error {
 	if e.onward != nil {
 		e.onward.Annotate(&r)
 	}
+	s.holding.annotate(&r)
 	return e.Link.SendReceipt(ctx, e.route, r)
 }
 

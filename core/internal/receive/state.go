@@ -17,7 +17,7 @@ const (
 	Checking Work = 1 << iota
 	// Missing: the stream waits for a packet that is known to have been sent, or for a new epoch.
 	Missing
-	// Unapplied: packets are here, and next in order.
+	// Unapplied: packets are here, and next in order, or the records of a held table are.
 	Unapplied
 	// Retrying: items that were set aside are to be tried again.
 	Retrying

@@ -88,9 +88,11 @@ func NewStream(target *Target, r *route.Stream, sharedLane bool) (*Stream, error
 	s := &Stream{env: e, decoder: &decoder{env: e, target: target}}
 	s.inbox = newInbox(e, s.decoder, position, items)
 	s.inbox.sharedLane = sharedLane
-	s.signer = &signer{env: e, inbox: s.inbox}
-	s.loader, err = newLoader(e, s.inbox, s.decoder, target, position)
-	return s, err
+	if s.loader, err = newLoader(e, s.inbox, s.decoder, target, position); err != nil {
+		return nil, err
+	}
+	s.signer = &signer{env: e, inbox: s.inbox, holding: s.loader.holding}
+	return s, nil
 }
 
 // Route returns the stream's route.

@@ -115,6 +115,12 @@ func (t *Target) resume(ctx context.Context, last sdk.Mark) (errs error) {
 	return errs
 }
 
+func (s *sink) screen(ctx context.Context, origin string, batch service.Data, q sdk.Screening) ([]sdk.TableHold, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.instance.Screen(ctx, origin, batch, q)
+}
+
 // write gives the sink a batch. If it refuses the whole, that is set aside, and
 // it is given what is left, so that it misses no mark.
 func (s *sink) write(ctx context.Context, m sdk.Mark, origin string, batch service.Data) ([]*wire.Aside, error) {

@@ -26,6 +26,8 @@ type write struct {
 	sinkStep int
 	// sinks lists those that do not have the batch yet.
 	sinks []*sink
+	// holding, unless it is nil, keeps back the tables that a sink cannot take.
+	holding *holding
 	// retrying is the stage of the items that a retry is of. The aside limit does not hold a retry.
 	retrying string
 
@@ -58,6 +60,8 @@ func (w *write) run(ctx context.Context, input service.Data) error {
 		s, load := w.sinks[0], w.load
 		if s.format != nil {
 			load = w.loadFormatted
+		} else if w.holding != nil {
+			load = w.loadAllButHeld
 		}
 		w.watch.Start()
 		if err := load(ctx, s, w.mark, *w.batch); err != nil {
@@ -112,6 +116,10 @@ func (w *write) load(ctx context.Context, s *sink, m sdk.Mark, batch service.Dat
 		return err
 	}
 	return w.notes.Add(w.stageOf(s), batch.Bytes, list)
+}
+
+func (w *write) loadAllButHeld(ctx context.Context, s *sink, m sdk.Mark, batch service.Data) error {
+	return w.holding.load(ctx, s, m, batch, func(part service.Data) error { return w.load(ctx, s, m, part) })
 }
 
 // loadFormatted loads records as files. Parts of files need no format, and go
