@@ -3,12 +3,8 @@ package transform
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -24,9 +20,9 @@ const digestsFile = "transforms-1.json"
 // files are left out, as a file is loaded once and its rows are not kept in step.
 func Edited(dir string, c *config.Config, plan *config.Plan) (edited []*config.Pipeline, err error) {
 	path := filepath.Join(dir, digestsFile)
-	before, err := readDigests(path)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	before := map[string]string{}
+	if err := disk.ReadJSON(path, &before); err != nil {
+		return nil, err
 	}
 	now := maps.Clone(before)
 	for _, p := range c.Pipelines {
@@ -41,24 +37,7 @@ func Edited(dir string, c *config.Config, plan *config.Plan) (edited []*config.P
 	if maps.Equal(before, now) {
 		return nil, nil
 	}
-	data, err := json.Marshal(now)
-	if err != nil {
-		return nil, err
-	}
-	return edited, disk.Replace(path, data)
-}
-
-func readDigests(path string) (map[string]string, error) {
-	digests := map[string]string{}
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return digests, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	err = json.Unmarshal(data, &digests)
-	return digests, err
+	return edited, disk.ReplaceJSON(path, now)
 }
 
 func digestOf(p *config.Pipeline, plan *config.Plan) string {

@@ -68,7 +68,7 @@ func TestFrozenToken(t *testing.T) {
 }
 
 func TestFrozenNoteLosesNoField(t *testing.T) {
-	n, err := readNote(os.DirFS(frozenFolder), noteName)
+	n, err := readNote(frozenFolder)
 	must(t, err)
 	if got, err := json.Marshal(n); err != nil || !bytes.Equal(got, compact(t, frozen(t, noteName))) {
 		t.Errorf("it is written again as %s, %v", got, err)

@@ -1,12 +1,8 @@
 package logfeed
 
 import (
-	"encoding/json"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/xflow-etl/xflow/internal/disk"
 	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
@@ -30,32 +26,24 @@ type note struct {
 	Fresh bool `json:"fresh,omitempty"`
 }
 
-func readNote(folder fs.FS, path string) (n note, err error) {
-	text, err := fs.ReadFile(folder, path)
-	if err == nil {
-		err = json.Unmarshal(text, &n)
+// readNote returns the one in a block's folder, which is zero if there is none.
+func readNote(dir string) (n note, err error) {
+	if dir == "" {
+		return n, nil
 	}
-	if err != nil {
-		return n, fmt.Errorf("read %s in the node's state: %w", path, err)
-	}
-	return n, nil
+	err = disk.ReadJSON(filepath.Join(dir, noteName), &n)
+	return n, err
 }
 
 // lastNote returns the block's, which is zero if it has none that can be read.
 func lastNote(env *sdk.Env) note {
-	if !noted(env) {
-		return note{}
-	}
-	n, _ := readNote(os.DirFS(env.DataDir), noteName)
+	n, _ := readNote(env.DataDir)
 	return n
 }
 
 // settingUp reports whether an earlier try at the block's set-up found no log kept for it.
 func settingUp(env *sdk.Env) (bool, error) {
-	if !noted(env) {
-		return false, nil
-	}
-	n, err := readNote(os.DirFS(env.DataDir), noteName)
+	n, err := readNote(env.DataDir)
 	return n.Fresh, err
 }
 
@@ -72,18 +60,7 @@ func writeNote(at *site, fresh bool) error {
 	for _, t := range at.followed {
 		n.Tables = append(n.Tables, t.Local.Name)
 	}
-	text, err := json.Marshal(n)
-	if err != nil {
-		return err
-	}
-	path := filepath.Join(env.DataDir, noteName)
-	if stored, _ := os.ReadFile(path); slices.Equal(stored, text) {
-		return nil
-	}
-	if err := os.MkdirAll(env.DataDir, 0o700); err != nil {
-		return err
-	}
-	return disk.Replace(path, text)
+	return disk.ReplaceJSON(filepath.Join(env.DataDir, noteName), n)
 }
 
 // noted reports whether a block has read the log, and has not been removed from the server since.

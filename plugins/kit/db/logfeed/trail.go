@@ -62,7 +62,7 @@ func Track(env *sdk.Env, d tables.Dialect, open conflict.OpenTracker) conflict.O
 	if d.Address == "" || filepath.Base(filepath.Dir(env.DataDir)) != string(sdk.KindLoad) {
 		return open
 	}
-	folders := os.DirFS(filepath.Join(env.DataDir, "..", "..", ".."))
+	folders := filepath.Join(env.DataDir, "..", "..", "..")
 	return func(ctx context.Context, conn tables.Conn, create bool) (conflict.Tracker, error) {
 		inner, err := open(ctx, conn, create)
 		return tracker{Tracker: inner, folders: folders, database: tables.ID(d.Address)}, err
@@ -71,7 +71,7 @@ func Track(env *sdk.Env, d tables.Dialect, open conflict.OpenTracker) conflict.O
 
 type tracker struct {
 	conflict.Tracker
-	folders  fs.FS
+	folders  string
 	database string
 }
 
@@ -80,12 +80,12 @@ func (t tracker) Captures(ctx context.Context, conn tables.Conn) (conflict.Captu
 	if err != nil {
 		return nil, err
 	}
-	paths, err := fs.Glob(t.folders, "*/"+string(sdk.KindExtract)+"/*/"+noteName)
+	paths, err := fs.Glob(os.DirFS(t.folders), "*/"+string(sdk.KindExtract)+"/*/"+noteName)
 	if err != nil {
 		return nil, err
 	}
 	for _, path := range paths {
-		n, err := readNote(t.folders, path)
+		n, err := readNote(filepath.Join(t.folders, filepath.Dir(path)))
 		if err != nil {
 			return nil, err
 		}

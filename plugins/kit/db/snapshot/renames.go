@@ -1,11 +1,8 @@
 package snapshot
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -44,39 +41,24 @@ func layoutOf(u *Unit, x exclusions) (l layout) {
 }
 
 func readLayouts(dir string) (layouts, error) {
-	path := filepath.Join(dir, layoutsFile)
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
 	var l layouts
-	if err := json.Unmarshal(text, &l); err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w; check that no excluded column has been renamed, and remove the file", path, err)
+	err := disk.ReadJSON(filepath.Join(dir, layoutsFile), &l)
+	if errors.Is(err, disk.ErrDamaged) {
+		return nil, fmt.Errorf("%w; check that no excluded column has been renamed, and remove the file", err)
 	}
-	return l, nil
+	return l, err
 }
 
 // store writes the file if it differs, and removes it if no column is excluded.
 func (l layouts) store(dir string) error {
 	path := filepath.Join(dir, layoutsFile)
-	old, err := os.ReadFile(path)
-	if l == nil && err != nil {
+	if l != nil {
+		return disk.ReplaceJSON(path, l)
+	}
+	if _, err := os.Stat(path); err != nil {
 		return nil //nolint:nilerr // There is none to remove.
 	}
-	if l == nil {
-		return os.Remove(path)
-	}
-	text, err := json.Marshal(l)
-	if err != nil || bytes.Equal(old, text) {
-		return err
-	}
-	if err := disk.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	return disk.Replace(path, text)
+	return os.Remove(path)
 }
 
 // next returns the layouts of units that still have all their columns. It fails if a

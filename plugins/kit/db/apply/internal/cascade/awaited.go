@@ -3,7 +3,6 @@ package cascade
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -138,14 +137,7 @@ func (a *Awaited) store(list []sdk.Doubt) error {
 	for i, d := range list {
 		stored[i] = storedDoubt{[]byte(d.Table), d.Reason}
 	}
-	text, err := json.Marshal(stored)
-	if err != nil {
-		return err
-	}
-	if err := disk.MkdirAll(a.env.DataDir, 0o700); err != nil {
-		return err
-	}
-	return disk.Replace(a.path(), text)
+	return disk.ReplaceJSON(a.path(), stored)
 }
 
 // Recover gives up the rows that an earlier process awaited. Only its first call does anything.
@@ -154,18 +146,14 @@ func (a *Awaited) Recover(ctx context.Context) error {
 		return nil
 	}
 	var stored []storedDoubt
-	text, err := os.ReadFile(a.path())
-	if err == nil {
-		err = json.Unmarshal(text, &stored)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("read %s: %w", a.path(), err)
+	if err := disk.ReadJSON(a.path(), &stored); err != nil {
+		return err
 	}
 	a.reported = nil
 	for _, d := range stored {
 		a.reported = append(a.reported, sdk.Doubt{Table: string(d.Table), Reason: d.Reason})
 	}
-	err = a.GiveUp(ctx)
+	err := a.GiveUp(ctx)
 	a.recovered = err == nil
 	return err
 }

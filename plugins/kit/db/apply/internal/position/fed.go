@@ -1,7 +1,6 @@
 package position
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -34,12 +33,8 @@ func (f *Fed) Tables(stream string) ([]string, error) {
 		return f.streams[stream], nil
 	}
 	var stored map[string][][]byte
-	text, err := os.ReadFile(f.path())
-	if err == nil {
-		err = json.Unmarshal(text, &stored)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("read %s: %w", f.path(), err)
+	if err := disk.ReadJSON(f.path(), &stored); err != nil {
+		return nil, err
 	}
 	f.streams = map[string][]string{}
 	for id, names := range stored {
@@ -86,14 +81,7 @@ func (f *Fed) store() error {
 			stored[stream] = append(stored[stream], []byte(name))
 		}
 	}
-	text, err := json.Marshal(stored)
-	if err != nil {
-		return err
-	}
-	if err := disk.MkdirAll(f.dir, 0o700); err != nil {
-		return err
-	}
-	return disk.Replace(f.path(), text)
+	return disk.ReplaceJSON(f.path(), stored)
 }
 
 // Forget is for a block that is detached.
