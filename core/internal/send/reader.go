@@ -44,6 +44,8 @@ type reader struct {
 	reads wake.Requests
 	// waited is set from a Wait of the source until the end of the next read.
 	waited bool
+	// attended is set once [reader.attend] has run.
+	attended bool
 	// chores and errands are run between reads. A chore interrupts a read, and an errand waits for its end.
 	chores, errands chan func(context.Context)
 
@@ -145,6 +147,7 @@ func (r *reader) step(ctx context.Context) (done bool, err error) {
 		return false, err
 	}
 	if job != nil {
+		r.attend(ctx)
 		if err := r.guard.Ready(ctx); err != nil {
 			return false, err
 		}
@@ -171,7 +174,7 @@ func (r *reader) step(ctx context.Context) (done bool, err error) {
 
 // read sends what the source has that is new.
 func (r *reader) read(ctx context.Context) error {
-	if err := r.guard.Ready(ctx); err != nil {
+	if err := r.checkSettings(ctx); err != nil {
 		return err
 	}
 	read := func(emit func(service.Emitted) error) error { return r.source.Read(ctx, emit) }
@@ -185,7 +188,7 @@ func (r *reader) read(ctx context.Context) error {
 
 // copy sends one recipient what the source still holds.
 func (r *reader) copy(ctx context.Context, s store.OutStream) error {
-	if err := r.guard.Ready(ctx); err != nil {
+	if err := r.checkSettings(ctx); err != nil {
 		return err
 	}
 	can, err := r.source.Copies(ctx)

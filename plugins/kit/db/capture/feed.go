@@ -73,8 +73,8 @@ type Rewinder interface {
 
 // A Limiter is a [Feed] that bounds what the database keeps for it.
 type Limiter interface {
-	// Limit enforces the bound once. It is called whenever xflow lists the tables,
-	// which is all that it does while a transform's settings hold the stream.
+	// Limit enforces the bound at once, and from then on. It is called whenever xflow lists the tables,
+	// which is all that it does while a transform's settings or a retry keep it from its first read.
 	Limit(ctx context.Context)
 }
 

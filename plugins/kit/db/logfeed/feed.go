@@ -7,7 +7,7 @@
 //
 // A survey compares the catalog with the ledger, and leaves a site. A reader follows that site's tables: its
 // decoder turns the stream's events into steps, the rereader completes those that lack values, and the
-// batcher emits them. Beside all that, a watcher keeps the server's log within its limit.
+// batcher emits them. Beside all that, a watcher keeps the server's log within its limit, and frees any table whose writes the server refuses.
 package logfeed
 
 import (
@@ -81,6 +81,7 @@ func (f *Feed) Prepare(ctx context.Context, conn tables.Conn, planner capture.Pl
 		return nil, err
 	}
 	releases := f.watcher.releases.Load()
+	f.watcher.freed.Store(false)
 	s := &surveyor{block: f.block, conn: conn, log: log, ledger: f.ledger}
 	at, err := s.survey(ctx, planner)
 	if errors.Is(err, capture.ErrReplan) {
@@ -107,6 +108,7 @@ func (f *Feed) Limit(ctx context.Context) {
 	if limit := f.block.options.Limit; limit > 0 && noted(f.block.env) {
 		// A server that is out of reach also fails the listing.
 		_ = f.watcher.look(ctx, &gauge{limit: limit})
+		f.watcher.start()
 	}
 }
 

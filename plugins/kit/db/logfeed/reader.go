@@ -87,6 +87,9 @@ func (r *reader) Read(ctx context.Context, emit capture.Emit) error {
 	if err := r.Record(ctx, emit); err != nil {
 		return err
 	}
+	if r.watcher.freed.Load() {
+		return capture.ErrReplan
+	}
 	if err := r.open(ctx); err != nil {
 		return r.judge(ctx, err)
 	}

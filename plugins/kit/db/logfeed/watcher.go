@@ -30,6 +30,8 @@ type watcher struct {
 	read atomic.Pointer[Place]
 	// releases counts the times that it has begun to give the log up.
 	releases atomic.Int64
+	// freed is set if it has freed a table since the last survey began.
+	freed atomic.Bool
 
 	mu   sync.Mutex
 	link tables.Link
@@ -45,7 +47,7 @@ func newWatcher(b block) *watcher {
 
 func (w *watcher) noteRead(at Place) { w.read.Store(&at) }
 
-// start begins to keep the log within its limit, if there is one.
+// start begins to keep the log within its limit, and to guard the tables, if the server keeps any log for the block.
 func (w *watcher) start() {
 	if w.block.options.Limit <= 0 {
 		return
@@ -54,6 +56,7 @@ func (w *watcher) start() {
 		var ctx context.Context
 		ctx, w.stop = context.WithCancel(context.Background())
 		w.running.Go(func() { w.run(ctx) })
+		w.running.Go(func() { w.guard(ctx) })
 	})
 }
 
@@ -66,15 +69,17 @@ func (w *watcher) close() error {
 	return w.link.Close()
 }
 
-func (w *watcher) use(ctx context.Context, f func(Log) error) error {
+func (w *watcher) use(ctx context.Context, f func(context.Context, Log) error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, watchTimeout)
+	defer cancel()
 	return w.link.Use(ctx, func(conn tables.Conn) error {
 		log, err := w.block.logOf(conn)
 		if err != nil {
 			return err
 		}
-		return f(log)
+		return f(ctx, log)
 	})
 }
 
@@ -99,9 +104,7 @@ func (w *watcher) run(ctx context.Context) {
 
 // look gives the log up if it is about to pass its limit.
 func (w *watcher) look(ctx context.Context, g *gauge) error {
-	ctx, cancel := context.WithTimeout(ctx, watchTimeout)
-	defer cancel()
-	return w.use(ctx, func(log Log) error {
+	return w.use(ctx, func(ctx context.Context, log Log) error {
 		status, err := log.Status(ctx, Place{})
 		if err != nil || !g.note(status.Kept) {
 			return err
@@ -136,7 +139,7 @@ func (w *watcher) backlog(ctx context.Context) (b sdk.Backlog, err error) {
 	if from.Offset == 0 {
 		return b, nil
 	}
-	err = w.use(ctx, func(log Log) error {
+	err = w.use(ctx, func(ctx context.Context, log Log) error {
 		status, err := log.Status(ctx, *from)
 		b = sdk.Backlog{UnreadBytes: status.Unread, KeptBytes: status.Kept, LimitBytes: w.block.options.Limit}
 		return err

@@ -55,6 +55,7 @@ const (
 		(SELECT format('publication %I lists its columns', pubname) FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
 			WHERE prrelid IN ` + lineageSQL + ` AND to_jsonb(r) ->> 'prattrs' IS NOT NULL AND (pubupdate OR pubdelete) AND pubname !~ '` + ownPattern + `' LIMIT 1),
 		CASE WHEN current_setting('server_version_num')::int >= 180000
+			AND EXISTS (SELECT FROM pg_publication WHERE pubname !~ '` + ownPattern + `')
 			AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 's' AND NOT attisdropped)
 		THEN (SELECT format('publication %I leaves out its generated columns', pubname)` + publishersSQL + `
 			AND to_jsonb(p) ->> 'pubgencols' = 'n' AND pubname !~ '` + ownPattern + `' LIMIT 1) END)`

@@ -101,6 +101,10 @@ func (p *Publication) ensure(ctx context.Context) (*State, error) {
 	if err != nil || s.usual {
 		return s, err
 	}
+	// With other options a table's updates may have been refused, or left out of the log. So each is added anew, under a lock.
+	if err := p.dropStrangers(ctx, s, nil); err != nil {
+		return nil, err
+	}
 	options := "(publish = 'insert, update, delete, truncate', publish_via_partition_root = false"
 	if p.sendsGenerated() {
 		options += ", publish_generated_columns = stored"

@@ -72,6 +72,10 @@ func (c catalog) Marks(ctx context.Context, t *tables.Table) (*marks.Marks, erro
 	}
 	m.Triggers = map[string]string{"publication": s.OID + " " + s.Revision}
 	maps.Copy(m.Triggers, s.Members)
+	if len(s.Members) == 0 {
+		// It has been taken out since Publish. A mark that is merely missing would not differ from the next.
+		m.Triggers[m.Identity] = "unpublished"
+	}
 	for oid := range s.Members {
 		if oid == m.Identity {
 			m.Storage[rootMark] = "yes"

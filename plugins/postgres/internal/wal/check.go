@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 	"github.com/xflow-etl/xflow/plugins/postgres/internal/walsender"
 )
 
@@ -84,7 +85,7 @@ var errElsewhere = errors.New("a replication connection reached another server t
 // adviseDial says how to mend the failure of a replication connection, where ordinary ones work.
 func adviseDial(err error) error {
 	var advice string
-	switch code(err) {
+	switch pgsql.Code(err) {
 	case "08P01", "42601", "0A000":
 		advice = "; a pooler seems to be in the way, so give the server's own address in url"
 	case "28000":

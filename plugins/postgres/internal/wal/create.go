@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/jackc/pglogrepl"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
@@ -121,12 +120,4 @@ func requestSlot(ctx context.Context, c Config, name string) error {
 		return fmt.Errorf("create replication slot %s: %w", name, err)
 	}
 	return nil
-}
-
-// code returns the SQLSTATE of the server's error, or "".
-func code(err error) string {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return e.Code
-	}
-	return ""
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 	"github.com/xflow-etl/xflow/plugins/postgres/internal/walsender"
 )
 
@@ -29,7 +30,7 @@ func readHistory(ctx context.Context, server walsender.Server, timeline string) 
 	defer session.Close(ctx)
 	file, err := pglogrepl.TimelineHistory(ctx, session.PgConn, int32(number))
 	const undefinedFile = "58P01"
-	if err != nil && code(err) != undefinedFile {
+	if err != nil && pgsql.Code(err) != undefinedFile {
 		return nil, fmt.Errorf("read the history of timeline %d: %w", number, err)
 	}
 	return parseHistory(string(file.Content)), nil

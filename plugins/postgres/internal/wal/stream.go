@@ -13,6 +13,7 @@ import (
 	"github.com/xflow-etl/xflow/plugins/kit/db/logfeed"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgoutput"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 	"github.com/xflow-etl/xflow/plugins/postgres/internal/publication"
 	"github.com/xflow-etl/xflow/plugins/postgres/internal/walsender"
 )
@@ -84,7 +85,7 @@ func (l *Log) connect(ctx context.Context, from pglogrepl.LSN) (*walsender.Conn,
 func (s *stream) Next(ctx context.Context) (*logfeed.Event, error) {
 	for len(s.waiting) == 0 {
 		message, err := s.conn.Receive(ctx)
-		if code(err) == "42704" {
+		if pgsql.Code(err) == "42704" {
 			// Each later try would stop at the same change.
 			return nil, missed("the publication was missing for a while")
 		} else if err != nil {
