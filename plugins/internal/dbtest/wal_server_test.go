@@ -186,6 +186,7 @@ func TestWALOnAServerOfItsOwn(t *testing.T) {
 	t.Run("a commit that waits for a standby", own.testInvisibleCommit)
 	t.Run("the server's own limit", own.testInvalidation)
 	t.Run("files that are put back", own.testRestoredFiles)
+	t.Run("a slot that is lost around a restart", own.testSlotLostAroundARestart)
 	t.Run("a shutdown", own.testShutdown)
 	t.Run("a failover", own.testFailover)
 }

@@ -158,6 +158,9 @@ func (d *decoder) heal(t *followed, e *Event) {
 }
 
 func (d *decoder) schema(ctx context.Context, e *Event) error {
+	if err := d.explain(ctx, e.Altered); err != nil {
+		return err
+	}
 	c := d.ledger.catalog
 	if len(e.Renames) == 0 || d.begin <= c.Scanned || !d.ledger.anyAnonymous() {
 		// The shape is checked once for each batch, before that is emitted.

@@ -19,6 +19,7 @@ type examiner struct {
 	// begun is set if the first copy is whole, so that any other comes after a read of the log.
 	begun   bool
 	restart restart
+	dating  dating
 }
 
 // An inspection is a table as it is, and as it was.
@@ -58,6 +59,9 @@ func (x *examiner) examineAll(ctx context.Context) error {
 		return err
 	}
 	at.surveyed = end
+	if x.dating, err = readDates(ctx, at.log); err != nil {
+		return err
+	}
 	// The ledger changes only once nothing can fail, so that another survey would find the same.
 	for _, r := range vanished {
 		x.leave(r)
@@ -201,6 +205,7 @@ func (x *examiner) update(in *inspection, end uint64) {
 	r.Sent, r.Table = in.Sent.Name, in.Local.Name
 	r.Layout = r.Next(in.Local)
 	r.Marks, r.FormerNames = in.marks, in.formerNames
+	r.Making = x.date(in)
 	r.Left, r.Behind = false, false
 	in.record = in.before
 	if sameRecord(in.before, &r) {

@@ -51,6 +51,7 @@ func (f *follower) drain(ctx context.Context, emit capture.Emit) error {
 		if err := f.readTo(ctx, end, emit); err != nil {
 			return err
 		}
+		f.decoder.healUnexplained()
 		if f.batcher.rows > 0 || f.ledger.owes() {
 			if err := f.flush(ctx, emit); err != nil {
 				return err

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/sdktest"
 )
 
@@ -52,6 +53,18 @@ func TestFrozenLedgerLosesNoField(t *testing.T) {
 	h.State[positionKey] = []byte(`{"version": 2}`)
 	if _, err := l.rewind(t.Context()); err == nil || !strings.Contains(err.Error(), "later version") {
 		t.Errorf("a later version gives %v", err)
+	}
+}
+
+func TestFrozenMakingAndSighting(t *testing.T) {
+	var r record
+	must(t, json.Unmarshal(frozen(t, "record-making-1.json"), &r))
+	if want := (making{Date: "2026-12-25 19:20:00", Changed: 7<<36 + 1234, Unexplained: true}); r.Making != want {
+		t.Errorf("the making is read as %+v", r.Making)
+	}
+	env := &sdk.Env{DataDir: frozenFolder}
+	if !sightedIn(env, "1798226400.123456") || sightedIn(env, "1798226401.000000") {
+		t.Error("the sighting is misread")
 	}
 }
 

@@ -78,6 +78,8 @@ type record struct {
 	Left bool `json:"left,omitempty"`
 	// Behind is set from when the database is found to have gone back until a copy of the table has been ordered.
 	Behind bool `json:"behind,omitempty"`
+	// Making is zero unless the log is a [Dater].
+	Making making `json:"making-1,omitzero"`
 }
 
 func recordKey(sent string) string { return recordPrefix + tables.ID(sent) }

@@ -96,6 +96,11 @@ type Status struct {
 	// Behind is set beside Lost unless the database is known to descend from the one that was read, as after a dropped
 	// slot, a purge or a failover. It may have gone back, or be another, so it is copied again and no row is deleted for it.
 	Behind bool
+	// Unproven is set beside Lost if a restore could look the same. No row is then
+	// deleted, unless the log has been seen whole in this Run, so that there was no restore.
+	Unproven bool
+	// Run, unless it is empty, changes each time that the server starts. It is given even from a zero place.
+	Run string
 	// Unread is about how many bytes follow the place. Kept is how many the server keeps only for this block,
 	// and that Release would free. It is given even if the log is lost.
 	Unread, Kept int64
@@ -106,6 +111,8 @@ type LostError struct {
 	Cause string
 	// Behind is as in a [Status].
 	Behind bool
+	// Unproven is as in a [Status]. A stream need not set it.
+	Unproven bool
 }
 
 func (e *LostError) Error() string { return e.Cause }
@@ -184,6 +191,8 @@ type Event struct {
 	// Renames are those that a Schema has made, in order, of any of the database's tables. They are
 	// needed only where [marks.Marks.Identity] is empty, and are given even if the stream lists no table.
 	Renames []Rename
+	// Altered has the indexes of the tables that a Schema's statement may have given new dates. See [Dater].
+	Altered []int
 }
 
 // A Rename has a table's [tables.Ref.Name] before and after.

@@ -73,5 +73,8 @@ func removeNote(env *sdk.Env) error {
 	if !noted(env) {
 		return nil
 	}
+	if err := os.RemoveAll(filepath.Join(env.DataDir, sightingName)); err != nil {
+		return err
+	}
 	return os.Remove(filepath.Join(env.DataDir, noteName))
 }

@@ -71,6 +71,9 @@ func (r *reader) Record(ctx context.Context, emit capture.Emit) error {
 			return err
 		}
 	}
+	if err := noteSighting(r.site.block.env, r.site.run); err != nil {
+		return err
+	}
 	r.recorded = true
 	r.watcher.noteRead(r.ledger.position.Place)
 	if r.watcher.releases.Load() != r.releases {

@@ -31,6 +31,8 @@ type site struct {
 	renewed bool
 	// surveyed is the end of the log after the survey.
 	surveyed uint64
+	// run is the [Status.Run] of its session's server.
+	run string
 }
 
 // A followed is a table whose changes are read.

@@ -24,12 +24,18 @@ const otherMode = "the log was not read while the block had another mode"
 // missed returns the reason for healing every table.
 func missed(cause string) string { return cause + ", so changes may have been missed" }
 
+func (s *surveyor) status(ctx context.Context, from Place) (Status, error) {
+	status, err := s.log.Status(ctx, from)
+	s.run = status.Run
+	return status, err
+}
+
 // fresh reports whether the block has never read the log, so that nothing can have been missed.
 func (s *surveyor) fresh(ctx context.Context) (bool, error) {
 	if s.ledger.started() {
 		return false, nil
 	}
-	status, err := s.log.Status(ctx, Place{})
+	status, err := s.status(ctx, Place{})
 	if err != nil || status.Kept == 0 {
 		return true, err
 	}
@@ -40,12 +46,13 @@ func (s *surveyor) fresh(ctx context.Context) (bool, error) {
 func (s *surveyor) gap(ctx context.Context, begun, fresh bool) (*LostError, error) {
 	switch {
 	case s.ledger.started():
-		status, err := s.log.Status(ctx, s.ledger.position.Place)
+		status, err := s.status(ctx, s.ledger.position.Place)
 		if err != nil || status.Lost == "" {
 			return s.ledger.lost, err
 		}
 		behind := status.Behind || (s.ledger.lost != nil && s.ledger.lost.Behind)
-		return &LostError{Cause: status.Lost, Behind: behind}, nil
+		unproven := status.Unproven && !sightedIn(s.block.env, status.Run)
+		return &LostError{Cause: status.Lost, Behind: behind, Unproven: unproven}, nil
 	case begun:
 		return &LostError{Cause: otherMode}, nil
 	case !fresh:
@@ -75,6 +82,10 @@ func (s *surveyor) start(ctx context.Context, lost *LostError, warnings []string
 	for _, r := range s.ledger.sorted() {
 		r.Outdated, r.Void = 0, 0
 		r.Behind = r.Behind || behind
+		if r.Making.Changed > before.Offset && !r.Left {
+			s.ledger.healSparing(r.Sent, remadeUnread)
+		}
+		r.Making = making{Date: r.Making.Date}
 		s.ledger.put(r)
 	}
 	s.ledger.putCatalog(catalog{Renamed: s.ledger.catalog.Renamed, Scanned: place.Offset})
@@ -88,6 +99,8 @@ func (s *surveyor) start(ctx context.Context, lost *LostError, warnings []string
 	case lost.Cause == otherMode:
 		// Nothing shows that it is the database which that mode read.
 		s.ledger.healSparing("", missed(lost.Cause))
+	case lost.Unproven:
+		s.ledger.healSparing("", missed(lost.Cause)+", and xflow cannot rule out that the server was restored or replaced meanwhile")
 	default:
 		s.ledger.heal("", missed(lost.Cause))
 	}

@@ -16,6 +16,8 @@ type surveyor struct {
 	conn   tables.Conn
 	log    Log
 	ledger *ledger
+	// run is the [Status.Run] that it last saw.
+	run string
 }
 
 func (s *surveyor) survey(ctx context.Context, planner capture.Planner) (*site, error) {
@@ -63,6 +65,7 @@ func (s *surveyor) survey(ctx context.Context, planner capture.Planner) (*site, 
 			return nil, err
 		}
 	}
+	at.run = s.run
 	if err := s.noteRenames(ctx, at); err != nil {
 		return nil, err
 	}

@@ -106,8 +106,13 @@ func (w *watcher) run(ctx context.Context) {
 func (w *watcher) look(ctx context.Context, g *gauge) error {
 	return w.use(ctx, func(ctx context.Context, log Log) error {
 		status, err := log.Status(ctx, Place{})
-		if err != nil || !g.note(status.Kept) {
+		if err != nil {
 			return err
+		}
+		// If this fails, a healing may delete nothing. That must not keep the log from being given up.
+		_ = w.sight(ctx, log, status.Run)
+		if !g.note(status.Kept) {
+			return nil
 		}
 		return w.release(ctx, log, status.Kept)
 	})
@@ -127,20 +132,22 @@ func (w *watcher) release(ctx context.Context, log Log, kept int64) error {
 	return nil
 }
 
-func (w *watcher) backlog(ctx context.Context) (b sdk.Backlog, err error) {
-	from := w.read.Load()
-	if from == nil {
-		stored, err := readPosition(ctx, w.block.env)
-		if err != nil {
-			return b, err
-		}
-		from = &stored.Place
+// place returns how far the log has been read, which is zero if it never was.
+func (w *watcher) place(ctx context.Context) (Place, error) {
+	if read := w.read.Load(); read != nil {
+		return *read, nil
 	}
-	if from.Offset == 0 {
-		return b, nil
+	stored, err := readPosition(ctx, w.block.env)
+	return stored.Place, err
+}
+
+func (w *watcher) backlog(ctx context.Context) (b sdk.Backlog, err error) {
+	from, err := w.place(ctx)
+	if err != nil || from.Offset == 0 {
+		return b, err
 	}
 	err = w.use(ctx, func(ctx context.Context, log Log) error {
-		status, err := log.Status(ctx, *from)
+		status, err := log.Status(ctx, from)
 		b = sdk.Backlog{UnreadBytes: status.Unread, KeptBytes: status.Kept, LimitBytes: w.block.options.Limit}
 		return err
 	})

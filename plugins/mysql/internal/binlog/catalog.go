@@ -22,7 +22,7 @@ const shapeSQL = `SELECT (SELECT sum(crc32(concat_ws(' ', table_name, column_nam
 		FROM information_schema.columns WHERE table_schema = database()),
 	(SELECT sum(crc32(concat_ws(' ', table_name, constraint_name, column_name, ordinal_position, referenced_table_schema, referenced_table_name)))
 		FROM information_schema.key_column_usage WHERE table_schema = database()),
-	(SELECT sum(crc32(concat_ws(' ', table_name, table_type, engine))) FROM information_schema.tables WHERE table_schema = database())`
+	(SELECT sum(crc32(concat_ws(' ', table_name, table_type, engine, create_time))) FROM information_schema.tables WHERE table_schema = database())`
 
 // Shape also changes with the settings and the privileges that Judge, [Log.Check] and [Log.Status] look at.
 func (c catalog) Shape(ctx context.Context) (string, error) {

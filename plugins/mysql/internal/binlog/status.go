@@ -52,7 +52,10 @@ func (l *Log) Status(ctx context.Context, from logfeed.Place) (logfeed.Status, e
 	if all, err := l.session.hasAll(ctx, at.GTIDs); err != nil || !all {
 		return otherServer, err
 	}
-	return failedOver, nil
+	status := failedOver
+	// MariaDB's GTIDs name a server only by its ID, which unrelated ones share.
+	status.Unproven = l.session.mariaDB && at.Host != v.host()
+	return status, nil
 }
 
 // hasAll reports whether the server has committed each of some transactions.

@@ -104,7 +104,7 @@ func (t *translator) apply(ctx context.Context, s step, undone bool) error {
 	switch {
 	case s.unknown != "":
 		// It may also have made a table, as CREATE TABLE … SELECT does.
-		if err := t.schema(ctx, nil); err != nil {
+		if err := t.schema(ctx, nil, nil); err != nil {
 			return err
 		}
 		return t.unknown(ctx, s.unknown, logfeed.AllTables)
@@ -194,24 +194,35 @@ func (t *translator) read(ctx context.Context, fields []image.Field, cells []ima
 	return row, nil
 }
 
-func (t *translator) schema(ctx context.Context, renames []sqltext.Rename) error {
-	e := logfeed.Event{Kind: logfeed.Schema}
+func (t *translator) schema(ctx context.Context, altered []int, renames []sqltext.Rename) error {
+	e := logfeed.Event{Kind: logfeed.Schema, Altered: altered}
 	for _, r := range renames {
 		e.Renames = append(e.Renames, logfeed.Rename{From: t.scope.local(r.From), To: t.scope.local(r.To)})
 	}
 	return t.emit(ctx, e)
 }
 
+// truncate is given the index of a table, or none.
+func (t *translator) truncate(ctx context.Context, listed []int) error {
+	if len(listed) == 0 {
+		return nil
+	}
+	if t.scope.list[listed[0]].Unsafe != "" {
+		// InnoDB's tables keep their dates.
+		if err := t.schema(ctx, listed, nil); err != nil {
+			return err
+		}
+	}
+	return t.emit(ctx, logfeed.Event{Kind: logfeed.Change, Table: listed[0], Op: sdk.OpTruncate})
+}
+
 func (t *translator) applyStatement(ctx context.Context, s *sqltext.Statement) error {
 	members, near := t.scope.named(s)
 	if s.Kind == sqltext.Truncate {
-		if listed := t.scope.indexes(members...); len(listed) > 0 {
-			return t.emit(ctx, logfeed.Event{Kind: logfeed.Change, Table: listed[0], Op: sdk.OpTruncate})
-		}
-		return nil
+		return t.truncate(ctx, t.scope.indexes(members...))
 	}
 	if near {
-		if err := t.schema(ctx, s.Renames); err != nil {
+		if err := t.schema(ctx, t.scope.indexes(members...), s.Renames); err != nil {
 			return err
 		}
 	}

@@ -86,6 +86,8 @@ func Parse(text, database string, mode Mode) Statement {
 		return parseRename(t, database)
 	case t.take("REPAIR TABLE", "REPAIR TABLES"):
 		return Statement{Kind: Rewrite, Tables: names(t, database), Discards: true}
+	case t.take("OPTIMIZE TABLE", "OPTIMIZE TABLES"):
+		return Statement{Kind: Define, Tables: names(t, database)}
 	case t.take("CREATE"):
 		return parseCreate(t, database)
 	case t.take("ALTER"):
@@ -146,7 +148,7 @@ func parseCreate(t tokens, database string) Statement {
 			return Statement{Kind: Rewrite, Tables: []Name{t.name(database)}, Discards: true}
 		}
 		return Statement{Kind: Define, Tables: []Name{t.name(database)}}
-	case t.take("INDEX", "UNIQUE INDEX") && t.seek("ON"):
+	case t.take("INDEX", "UNIQUE INDEX", "FULLTEXT INDEX", "SPATIAL INDEX", "VECTOR INDEX") && t.seek("ON"):
 		return Statement{Kind: Define, Tables: []Name{t.name(database)}, DropsIndex: replaces}
 	case replaces && t.take("DATABASE", "SCHEMA"):
 		return Statement{Kind: DropDatabase, Tables: []Name{{Database: t.word()}}}

@@ -89,12 +89,13 @@ func (l *Log) Status(ctx context.Context, from logfeed.Place) (logfeed.Status, e
 			return logfeed.Status{}, err
 		}
 	}
-	var status logfeed.Status
+	status := logfeed.Status{Run: s.run}
 	if s.restart != 0 && !s.foreign {
 		status.Kept = max(0, int64(s.flushed-s.restart))
 	}
 	if loss := s.lossSince(from, h); loss != nil {
 		status.Lost, status.Behind = loss.Cause, loss.Behind
+		status.Unproven = loss.Unproven
 	} else {
 		status.Unread = max(0, int64(uint64(s.flushed)-from.Offset))
 	}

@@ -32,6 +32,11 @@ func (id identity) follows(was identity) bool {
 // missed is a loss in a database that descends from the one that was read.
 func missed(cause string) *logfeed.LostError { return &logfeed.LostError{Cause: cause} }
 
+// unproven is a loss of the slot. A base backup that is started with no recovery has no slots, and keeps its timeline.
+func unproven(cause string) *logfeed.LostError {
+	return &logfeed.LostError{Cause: cause, Unproven: true}
+}
+
 // behind is a loss in a database that may lack rows which only the target still has.
 func behind(cause string) *logfeed.LostError { return &logfeed.LostError{Cause: cause, Behind: true} }
 
@@ -65,11 +70,11 @@ func (s *slotState) loss(from pglogrepl.LSN) *logfeed.LostError {
 	case from > s.inserted:
 		return behind(wentBack)
 	case !s.exists || s.foreign || s.confirmed == 0:
-		return missed("the replication slot is gone")
+		return unproven("the replication slot is gone")
 	case s.invalid || s.restart == 0:
-		return missed("the server has invalidated the replication slot, as it does at max_slot_wal_keep_size")
+		return unproven("the server has invalidated the replication slot, as it does at max_slot_wal_keep_size")
 	case s.confirmed > from:
-		return missed("the replication slot has been moved on or made again, or the node's state has gone back")
+		return unproven("the replication slot has been moved on or made again, or the node's state has gone back")
 	}
 	return nil
 }

@@ -27,6 +27,8 @@ type slot struct {
 type slotState struct {
 	name     string
 	identity identity
+	// run is when the server started.
+	run string
 	// inserted and flushed are as [ends] gives them, or 0 on a standby.
 	inserted, flushed pglogrepl.LSN
 
@@ -43,7 +45,7 @@ const slotSQL = `SELECT name, (SELECT system_identifier FROM pg_control_system()
 		(SELECT oid FROM pg_publication WHERE pubname = block), inserted, flushed,
 		slot_name IS NOT NULL, plugin IS DISTINCT FROM 'pgoutput' OR datoid IS DISTINCT FROM d.oid OR temporary,
 		wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL, restart_lsn, confirmed_flush_lsn,
-		active_pid, (SELECT host(client_addr) FROM pg_stat_activity WHERE pid = active_pid)
+		active_pid, (SELECT host(client_addr) FROM pg_stat_activity WHERE pid = active_pid), extract(epoch FROM pg_postmaster_start_time())
 	FROM pg_database d CROSS JOIN LATERAL (SELECT block, block || '_' || d.oid AS name,
 			CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_insert_lsn() END AS inserted,
 			CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_flush_lsn() END AS flushed FROM (SELECT ?::text AS block) b) x
@@ -60,7 +62,7 @@ func (s slot) read(ctx context.Context) (*slotState, error) {
 		name: row[0], identity: identity{system: row[1], timeline: row[2], database: row[3], publication: row[4]},
 		inserted: parseLSN(row[5]), flushed: parseLSN(row[6]),
 		exists: row[7] == "t", foreign: row[7] == "t" && row[8] == "t", invalid: row[9] == "t",
-		restart: parseLSN(row[10]), confirmed: parseLSN(row[11]), reader: row[12], client: row[13],
+		restart: parseLSN(row[10]), confirmed: parseLSN(row[11]), reader: row[12], client: row[13], run: row[14],
 	}, nil
 }
 
