@@ -90,6 +90,9 @@ func summarise(t *testing.T, totals map[string]Totals) {
 	if len(totals) == 0 {
 		t.Error("no case was run")
 	}
+	if all := totals[logMode.Name][Pair{}]; fixed() && !t.Failed() && all.announced[Healed] == 0 {
+		t.Error("no case was healed")
+	}
 	for _, mode := range slices.Sorted(maps.Keys(totals)) {
 		fmt.Printf("mode %q:\n%s", mode, totals[mode])
 		// Features that are forced on may leave no case quiet.
@@ -160,11 +163,24 @@ func cases(t *testing.T, modes []Mode) iter.Seq[*Case] {
 			}
 			pair, seed := chosen[i%len(chosen)], *seed+uint64(i/len(chosen))
 			mode, _ := ModeFor(modes, pair, seed)
-			if !yield(Generate(pair, seed, mode, features)) {
+			if !yield(Generate(pair, seed, mode, healingIfFixed(pair, mode, features))) {
 				return
 			}
 		}
 	}
+}
+
+// fixed reports whether the cases are those of a run with no flag to choose them.
+func fixed() bool {
+	return *duration == 0 && *seed == 1 && *replay+*pairs+*with+*without == "" && *modeName == flag.Lookup("mode").DefValue
+}
+
+// healingIfFixed has PostgreSQL's slot dropped in the fixed cases, which are too few to heal by chance.
+func healingIfFixed(pair Pair, mode Mode, features map[Feature]bool) map[Feature]bool {
+	if fixed() && mode.ReadsLog && pair.Kinds[source] == Postgres {
+		return map[Feature]bool{calm: false, lostLogs: true}
+	}
+	return features
 }
 
 func chooseFeatures(t *testing.T) map[Feature]bool {
@@ -204,6 +220,9 @@ func report(t *testing.T, lab *Lab, result *Result) {
 	defer cancel()
 	small := Shrink(ctx, lab.Run, result)
 	flags := fmt.Sprintf("-case %s -mode %s", result.Case, result.Case.Mode())
+	if len(healingIfFixed(result.Case.Pair, result.Case.mode, nil)) > 0 {
+		flags += fmt.Sprintf(" -with %s -without %s", lostLogs, calm)
+	}
 	flag.Visit(func(f *flag.Flag) {
 		if slices.Contains([]string{"no-gtids", "with", "without", "strict", "xflow"}, f.Name) {
 			flags += fmt.Sprintf(" -%s=%s", f.Name, f.Value)

@@ -56,7 +56,7 @@ func (r *runner) catchUp(ctx context.Context) error {
 	}
 	undoubted := withoutTables(r.last.unexplained, doubted)
 	if r.mode.ReadsLog && doubted[""] != "" {
-		// A log that is lost puts every table in doubt at once. Triggers must name each.
+		// A log that is lost puts every table in doubt at once, and judgeLog has seen to what may be left. Triggers must name each.
 		undoubted = nil
 	}
 	if silent := withoutTables(undoubted, r.xflow.warned); len(silent) > 0 {
@@ -76,6 +76,7 @@ func (r *runner) catchUp(ctx context.Context) error {
 	clear(r.xflow.raised)
 	r.altered = false
 	r.disturbed = false
+	r.halved = nil
 	r.caughtUp = true
 	return nil
 }

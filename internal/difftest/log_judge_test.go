@@ -54,6 +54,24 @@ func TestDoubtingEverythingDoesNotPass(t *testing.T) {
 	}
 }
 
+func TestARestoreExcusesOnlyExtraRowsOfItsOwnTables(t *testing.T) {
+	swaps := &Case{steps: []step{{statements: []string{"ALTER TABLE spare RENAME TO blue"}}}}
+	standing := []doubt{{Table: "other", Heal: true}, {Table: "blue", Heal: true, Reason: "the target may have the only copy"}, {Heal: true}}
+	extra := difference{table: "blue", rows: [2]row{target: {}}}
+	missing := difference{table: "blue", rows: [2]row{source: {}}}
+	for _, c := range []struct {
+		c                  *Case
+		left               difference
+		unhealed, unmended int
+	}{{swaps, extra, 1, 0}, {swaps, missing, 3, 1}, {&Case{}, extra, 3, 0}} {
+		last := comparison{tables: []string{"blue", "other"}, differences: []difference{c.left}}
+		doubts, rows := unhealedDoubts(c.c, last, standing), unmended(c.c, last, standing)
+		if !slices.Equal(doubts, standing[:c.unhealed]) || len(rows) != c.unmended {
+			t.Errorf("with %v left, %v are unhealed and %v unmended", c.left, doubts, rows)
+		}
+	}
+}
+
 func TestLogCasesHaveWhatMakesALogHard(t *testing.T) {
 	for kind, wanted := range map[Kind][]string{
 		Postgres: {"SET doc", "SAVEPOINT big", "ROLLBACK PREPARED", "REPLICA IDENTITY", "DROP PUBLICATION", "_pkey"},

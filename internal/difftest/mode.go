@@ -47,9 +47,6 @@ var logMode = Mode{
 	Servers:  []rig.DatabaseOption{rig.Logical},
 	// Some cases begin with triggers.
 	MySQLPrivileges: triggerMode.MySQLPrivileges,
-	Blind: []BlindSpot{
-		{Postgres, lostKeys, []Feature{partialImages}, "the server refuses updates once a published table has lost both its key and its full identity"},
-	},
 }
 
 // Modes holds each mode under its name.

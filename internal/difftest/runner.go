@@ -33,6 +33,8 @@ type runner struct {
 	altered bool
 	// disturbed is set if the log may have missed something since the last comparison.
 	disturbed bool
+	// halved has the tables of which one partition has been truncated since then. The log does not say which rows went.
+	halved []string
 	// caughtUp is set once xflow has completed a run.
 	caughtUp bool
 	// last is what the latest comparison found.
@@ -161,13 +163,16 @@ func (r *runner) execute(ctx context.Context, s step) error {
 		if a.refusal == nil && !controlsTransaction(a.statement) {
 			r.result.Statements++
 		}
-		if a.refusal == nil && truncatesPartition(a.statement) {
-			r.disturbed = true
+		if name, ok := truncatesPartition(a.statement); ok && a.refusal == nil {
+			r.halved = append(r.halved, name)
 		}
 	}
 	if refusal == nil {
 		// A target that xflow has yet to make refuses these, and does not need them.
 		r.record(s.end.other(), r.databases[s.end.other()].executeEach(ctx, s.mirror))
+	}
+	if r.lostIdentity(s) {
+		return nil
 	}
 	return blame(r.mode, s.action, attempts)
 }
@@ -232,9 +237,23 @@ func (r *runner) switchMode() error {
 	return r.xflow.configure(r.configuration())
 }
 
-// truncatesPartition reports whether a statement empties one of PostgreSQL's partitions. Its log does not say which rows went.
-func truncatesPartition(statement string) bool {
-	return strings.HasPrefix(statement, "TRUNCATE ") && strings.HasSuffix(statement, "_low")
+// lostIdentity reports whether a step drops the key of a table whose replica identity the application has
+// set to that key. PostgreSQL then refuses its updates until xflow has freed it, as the manual says.
+func (r *runner) lostIdentity(s step) bool {
+	if len(s.before) == 0 {
+		return false
+	}
+	alterTable, _, dropsKey := strings.Cut(s.before[0], " DROP CONSTRAINT ")
+	return dropsKey && slices.ContainsFunc([]string{alterTable, renamed(alterTable)}, func(start string) bool {
+		return r.result.accepted[start+" REPLICA IDENTITY DEFAULT"]
+	})
+}
+
+// truncatesPartition returns the table of which a statement empties one of PostgreSQL's partitions.
+func truncatesPartition(statement string) (table string, ok bool) {
+	partition, truncates := strings.CutPrefix(statement, "TRUNCATE ")
+	table, ok = strings.CutSuffix(partition, "_low")
+	return table, ok && truncates
 }
 
 func controlsTransaction(statement string) bool {
