@@ -15,6 +15,10 @@ import (
 // MaxDoubts is how many doubts of one list xflow keeps.
 const MaxDoubts = 1000
 
+// TopicPending starts the topic of a review which lists work that the block goes on with by itself, such as
+// an index that is being built. `xflow wait` waits for such a doubt to end, and fails on any other.
+const TopicPending = "pending"
+
 const longestReason = 2000
 
 // A Doubt says that a table or a file may be wrong or missing at the target,

@@ -97,9 +97,12 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	_, resumes := impl.(Resumer)
 	_, screens := impl.(Screener)
 	_, tellsBacklog := impl.(Backlogger)
+	_, readsCounters := impl.(CounterReader)
+	_, passesCounters := impl.(CounterMover)
 	return &wire.OpenReply{
 		Waits: waits, Copies: copies, Applies: applies, Scans: scans, Detaches: detaches, Matches: matches, Resumes: resumes,
 		TellsBacklog: tellsBacklog, Screens: screens,
+		ReadsCounters: readsCounters, PassesCounters: passesCounters,
 	}, nil
 }
 

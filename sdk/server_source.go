@@ -56,11 +56,7 @@ func (s *server) Read(stream wire.Plugin_ReadServer) error {
 		return fmt.Errorf("this %s service cannot be read in that way", in.kind)
 	}
 	if req.Copy {
-		copier, ok := source.(Copier)
-		if !ok {
-			return errors.New("this source cannot be read again")
-		}
-		return copier.Copy(stream.Context(), req.Cursor, func(b *Batch, cursor []byte) error {
+		return copyAgain(stream.Context(), source, req, func(b *Batch, cursor []byte) error {
 			return send(b, &wire.ReadReply{Cursor: cursor})
 		})
 	}
@@ -71,6 +67,21 @@ func (s *server) Read(stream wire.Plugin_ReadServer) error {
 		}
 		return send(b, reply)
 	})
+}
+
+func copyAgain(ctx context.Context, source Source, req *wire.ReadRequest, emit func(*Batch, []byte) error) error {
+	if copier, ok := source.(TableCopier); ok && len(req.Tables) > 0 {
+		var tables []string
+		for _, name := range req.Tables {
+			tables = append(tables, string(name))
+		}
+		return copier.CopyTables(ctx, tables, req.Cursor, emit)
+	}
+	copier, ok := source.(Copier)
+	if !ok {
+		return errors.New("this source cannot be read again")
+	}
+	return copier.Copy(ctx, req.Cursor, emit)
 }
 
 func (s *server) Wait(ctx context.Context, req *wire.InstanceRequest) (*wire.Empty, error) {

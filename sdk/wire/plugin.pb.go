@@ -682,18 +682,20 @@ func (x *OpenRequest) GetAlters() bool {
 
 // OpenReply says which optional calls the instance answers.
 type OpenReply struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Waits         bool                   `protobuf:"varint,1,opt,name=waits,proto3" json:"waits,omitempty"`
-	Copies        bool                   `protobuf:"varint,2,opt,name=copies,proto3" json:"copies,omitempty"`
-	Applies       bool                   `protobuf:"varint,3,opt,name=applies,proto3" json:"applies,omitempty"`
-	Scans         bool                   `protobuf:"varint,4,opt,name=scans,proto3" json:"scans,omitempty"`
-	Detaches      bool                   `protobuf:"varint,5,opt,name=detaches,proto3" json:"detaches,omitempty"`
-	Matches       bool                   `protobuf:"varint,6,opt,name=matches,proto3" json:"matches,omitempty"`
-	Resumes       bool                   `protobuf:"varint,7,opt,name=resumes,proto3" json:"resumes,omitempty"`
-	TellsBacklog  bool                   `protobuf:"varint,8,opt,name=tells_backlog,json=tellsBacklog,proto3" json:"tells_backlog,omitempty"`
-	Screens       bool                   `protobuf:"varint,20,opt,name=screens,proto3" json:"screens,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Waits          bool                   `protobuf:"varint,1,opt,name=waits,proto3" json:"waits,omitempty"`
+	Copies         bool                   `protobuf:"varint,2,opt,name=copies,proto3" json:"copies,omitempty"`
+	Applies        bool                   `protobuf:"varint,3,opt,name=applies,proto3" json:"applies,omitempty"`
+	Scans          bool                   `protobuf:"varint,4,opt,name=scans,proto3" json:"scans,omitempty"`
+	Detaches       bool                   `protobuf:"varint,5,opt,name=detaches,proto3" json:"detaches,omitempty"`
+	Matches        bool                   `protobuf:"varint,6,opt,name=matches,proto3" json:"matches,omitempty"`
+	Resumes        bool                   `protobuf:"varint,7,opt,name=resumes,proto3" json:"resumes,omitempty"`
+	TellsBacklog   bool                   `protobuf:"varint,8,opt,name=tells_backlog,json=tellsBacklog,proto3" json:"tells_backlog,omitempty"`
+	Screens        bool                   `protobuf:"varint,20,opt,name=screens,proto3" json:"screens,omitempty"`
+	ReadsCounters  bool                   `protobuf:"varint,12,opt,name=reads_counters,json=readsCounters,proto3" json:"reads_counters,omitempty"`
+	PassesCounters bool                   `protobuf:"varint,13,opt,name=passes_counters,json=passesCounters,proto3" json:"passes_counters,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *OpenReply) Reset() {
@@ -785,6 +787,20 @@ func (x *OpenReply) GetTellsBacklog() bool {
 func (x *OpenReply) GetScreens() bool {
 	if x != nil {
 		return x.Screens
+	}
+	return false
+}
+
+func (x *OpenReply) GetReadsCounters() bool {
+	if x != nil {
+		return x.ReadsCounters
+	}
+	return false
+}
+
+func (x *OpenReply) GetPassesCounters() bool {
+	if x != nil {
+		return x.PassesCounters
 	}
 	return false
 }
@@ -1038,6 +1054,104 @@ func (x *MatchReply) GetOwnership() string {
 	return ""
 }
 
+type CountersRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	// A batch of one empty run, whose columns have hint.last_id.
+	Batch         []byte `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountersRequest) Reset() {
+	*x = CountersRequest{}
+	mi := &file_plugin_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountersRequest) ProtoMessage() {}
+
+func (x *CountersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountersRequest.ProtoReflect.Descriptor instead.
+func (*CountersRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *CountersRequest) GetInstance() uint64 {
+	if x != nil {
+		return x.Instance
+	}
+	return 0
+}
+
+func (x *CountersRequest) GetBatch() []byte {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+type CountersReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A batch with an empty run of each table. Each column whose counter has handed out a number has hint.last_id.
+	Batch         []byte `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountersReply) Reset() {
+	*x = CountersReply{}
+	mi := &file_plugin_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountersReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountersReply) ProtoMessage() {}
+
+func (x *CountersReply) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountersReply.ProtoReflect.Descriptor instead.
+func (*CountersReply) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *CountersReply) GetBatch() []byte {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
 type ReportRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -1051,7 +1165,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1177,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1190,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{11}
+	return file_plugin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReportRequest) GetInstance() uint64 {
@@ -1117,7 +1231,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1243,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1256,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{12}
+	return file_plugin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Doubt) GetTable() []byte {
@@ -1191,7 +1305,7 @@ type DetachRequest struct {
 
 func (x *DetachRequest) Reset() {
 	*x = DetachRequest{}
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1203,7 +1317,7 @@ func (x *DetachRequest) String() string {
 func (*DetachRequest) ProtoMessage() {}
 
 func (x *DetachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1216,7 +1330,7 @@ func (x *DetachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DetachRequest.ProtoReflect.Descriptor instead.
 func (*DetachRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{13}
+	return file_plugin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DetachRequest) GetInstance() uint64 {
@@ -1242,7 +1356,7 @@ type InstanceRequest struct {
 
 func (x *InstanceRequest) Reset() {
 	*x = InstanceRequest{}
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1254,7 +1368,7 @@ func (x *InstanceRequest) String() string {
 func (*InstanceRequest) ProtoMessage() {}
 
 func (x *InstanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1267,7 +1381,7 @@ func (x *InstanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceRequest.ProtoReflect.Descriptor instead.
 func (*InstanceRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{14}
+	return file_plugin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *InstanceRequest) GetInstance() uint64 {
@@ -1288,7 +1402,7 @@ type Region struct {
 
 func (x *Region) Reset() {
 	*x = Region{}
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +1414,7 @@ func (x *Region) String() string {
 func (*Region) ProtoMessage() {}
 
 func (x *Region) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1427,7 @@ func (x *Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region.ProtoReflect.Descriptor instead.
 func (*Region) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{15}
+	return file_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Region) GetOffset() uint64 {
@@ -1342,7 +1456,7 @@ type Payload struct {
 
 func (x *Payload) Reset() {
 	*x = Payload{}
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1354,7 +1468,7 @@ func (x *Payload) String() string {
 func (*Payload) ProtoMessage() {}
 
 func (x *Payload) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1367,7 +1481,7 @@ func (x *Payload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Payload.ProtoReflect.Descriptor instead.
 func (*Payload) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{16}
+	return file_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Payload) GetInline() []byte {
@@ -1399,7 +1513,7 @@ type CodeRequest struct {
 
 func (x *CodeRequest) Reset() {
 	*x = CodeRequest{}
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1411,7 +1525,7 @@ func (x *CodeRequest) String() string {
 func (*CodeRequest) ProtoMessage() {}
 
 func (x *CodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1424,7 +1538,7 @@ func (x *CodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CodeRequest.ProtoReflect.Descriptor instead.
 func (*CodeRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CodeRequest) GetInstance() uint64 {
@@ -1472,14 +1586,16 @@ type ReadRequest struct {
 	Cursor []byte `protobuf:"bytes,4,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// Scan a table of a source or a sink, in place of reading. It is a batch with
 	// one empty run; if that has no table name, list a source's tables.
-	Scan          []byte `protobuf:"bytes,5,opt,name=scan,proto3" json:"scan,omitempty"`
+	Scan []byte `protobuf:"bytes,5,opt,name=scan,proto3" json:"scan,omitempty"`
+	// With copy: only these tables are wanted. A source may ignore it.
+	Tables        [][]byte `protobuf:"bytes,6,rep,name=tables,proto3" json:"tables,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1491,7 +1607,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1504,7 +1620,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{18}
+	return file_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReadRequest) GetInstance() uint64 {
@@ -1542,6 +1658,13 @@ func (x *ReadRequest) GetScan() []byte {
 	return nil
 }
 
+func (x *ReadRequest) GetTables() [][]byte {
+	if x != nil {
+		return x.Tables
+	}
+	return nil
+}
+
 type ReadReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Batch *Payload               `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
@@ -1558,7 +1681,7 @@ type ReadReply struct {
 
 func (x *ReadReply) Reset() {
 	*x = ReadReply{}
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1570,7 +1693,7 @@ func (x *ReadReply) String() string {
 func (*ReadReply) ProtoMessage() {}
 
 func (x *ReadReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1583,7 +1706,7 @@ func (x *ReadReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadReply.ProtoReflect.Descriptor instead.
 func (*ReadReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{19}
+	return file_plugin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReadReply) GetBatch() *Payload {
@@ -1642,7 +1765,7 @@ type ParseRequest struct {
 
 func (x *ParseRequest) Reset() {
 	*x = ParseRequest{}
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1654,7 +1777,7 @@ func (x *ParseRequest) String() string {
 func (*ParseRequest) ProtoMessage() {}
 
 func (x *ParseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1667,7 +1790,7 @@ func (x *ParseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseRequest.ProtoReflect.Descriptor instead.
 func (*ParseRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{20}
+	return file_plugin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ParseRequest) GetInstance() uint64 {
@@ -1718,7 +1841,7 @@ type ParseReply struct {
 
 func (x *ParseReply) Reset() {
 	*x = ParseReply{}
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1730,7 +1853,7 @@ func (x *ParseReply) String() string {
 func (*ParseReply) ProtoMessage() {}
 
 func (x *ParseReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1743,7 +1866,7 @@ func (x *ParseReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseReply.ProtoReflect.Descriptor instead.
 func (*ParseReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{21}
+	return file_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ParseReply) GetBatch() *Payload {
@@ -1779,7 +1902,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1791,7 +1914,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1804,7 +1927,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{22}
+	return file_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ApplyRequest) GetInstance() uint64 {
@@ -1845,7 +1968,7 @@ type ApplyReply struct {
 
 func (x *ApplyReply) Reset() {
 	*x = ApplyReply{}
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1857,7 +1980,7 @@ func (x *ApplyReply) String() string {
 func (*ApplyReply) ProtoMessage() {}
 
 func (x *ApplyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1870,7 +1993,7 @@ func (x *ApplyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyReply.ProtoReflect.Descriptor instead.
 func (*ApplyReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{23}
+	return file_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ApplyReply) GetBatch() *Payload {
@@ -1897,7 +2020,7 @@ type FormatRequest struct {
 
 func (x *FormatRequest) Reset() {
 	*x = FormatRequest{}
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1909,7 +2032,7 @@ func (x *FormatRequest) String() string {
 func (*FormatRequest) ProtoMessage() {}
 
 func (x *FormatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1922,7 +2045,7 @@ func (x *FormatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatRequest.ProtoReflect.Descriptor instead.
 func (*FormatRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{24}
+	return file_plugin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *FormatRequest) GetInstance() uint64 {
@@ -1949,7 +2072,7 @@ type FormatReply struct {
 
 func (x *FormatReply) Reset() {
 	*x = FormatReply{}
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1961,7 +2084,7 @@ func (x *FormatReply) String() string {
 func (*FormatReply) ProtoMessage() {}
 
 func (x *FormatReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1974,7 +2097,7 @@ func (x *FormatReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatReply.ProtoReflect.Descriptor instead.
 func (*FormatReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{25}
+	return file_plugin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *FormatReply) GetData() []byte {
@@ -2001,7 +2124,7 @@ type TokenRequest struct {
 
 func (x *TokenRequest) Reset() {
 	*x = TokenRequest{}
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2013,7 +2136,7 @@ func (x *TokenRequest) String() string {
 func (*TokenRequest) ProtoMessage() {}
 
 func (x *TokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2026,7 +2149,7 @@ func (x *TokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRequest.ProtoReflect.Descriptor instead.
 func (*TokenRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{26}
+	return file_plugin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TokenRequest) GetInstance() uint64 {
@@ -2060,7 +2183,7 @@ type WriteRequest struct {
 
 func (x *WriteRequest) Reset() {
 	*x = WriteRequest{}
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2072,7 +2195,7 @@ func (x *WriteRequest) String() string {
 func (*WriteRequest) ProtoMessage() {}
 
 func (x *WriteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2085,7 +2208,7 @@ func (x *WriteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteRequest.ProtoReflect.Descriptor instead.
 func (*WriteRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{27}
+	return file_plugin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *WriteRequest) GetInstance() uint64 {
@@ -2146,7 +2269,7 @@ type WriteReply struct {
 
 func (x *WriteReply) Reset() {
 	*x = WriteReply{}
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2158,7 +2281,7 @@ func (x *WriteReply) String() string {
 func (*WriteReply) ProtoMessage() {}
 
 func (x *WriteReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2171,7 +2294,7 @@ func (x *WriteReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteReply.ProtoReflect.Descriptor instead.
 func (*WriteReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{28}
+	return file_plugin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *WriteReply) GetAside() []*Aside {
@@ -2196,7 +2319,7 @@ type ScreenRequest struct {
 
 func (x *ScreenRequest) Reset() {
 	*x = ScreenRequest{}
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2208,7 +2331,7 @@ func (x *ScreenRequest) String() string {
 func (*ScreenRequest) ProtoMessage() {}
 
 func (x *ScreenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2221,7 +2344,7 @@ func (x *ScreenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScreenRequest.ProtoReflect.Descriptor instead.
 func (*ScreenRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{29}
+	return file_plugin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ScreenRequest) GetInstance() uint64 {
@@ -2268,7 +2391,7 @@ type ScreenReply struct {
 
 func (x *ScreenReply) Reset() {
 	*x = ScreenReply{}
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2280,7 +2403,7 @@ func (x *ScreenReply) String() string {
 func (*ScreenReply) ProtoMessage() {}
 
 func (x *ScreenReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2293,7 +2416,7 @@ func (x *ScreenReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScreenReply.ProtoReflect.Descriptor instead.
 func (*ScreenReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{30}
+	return file_plugin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ScreenReply) GetHolds() []*TableHold {
@@ -2315,7 +2438,7 @@ type TableHold struct {
 
 func (x *TableHold) Reset() {
 	*x = TableHold{}
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2327,7 +2450,7 @@ func (x *TableHold) String() string {
 func (*TableHold) ProtoMessage() {}
 
 func (x *TableHold) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2340,7 +2463,7 @@ func (x *TableHold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableHold.ProtoReflect.Descriptor instead.
 func (*TableHold) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{31}
+	return file_plugin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *TableHold) GetTable() []byte {
@@ -2374,7 +2497,7 @@ type Aside struct {
 
 func (x *Aside) Reset() {
 	*x = Aside{}
-	mi := &file_plugin_proto_msgTypes[32]
+	mi := &file_plugin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2386,7 +2509,7 @@ func (x *Aside) String() string {
 func (*Aside) ProtoMessage() {}
 
 func (x *Aside) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[32]
+	mi := &file_plugin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2399,7 +2522,7 @@ func (x *Aside) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aside.ProtoReflect.Descriptor instead.
 func (*Aside) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{32}
+	return file_plugin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Aside) GetBatch() []byte {
@@ -2449,7 +2572,7 @@ type StateRequest struct {
 
 func (x *StateRequest) Reset() {
 	*x = StateRequest{}
-	mi := &file_plugin_proto_msgTypes[33]
+	mi := &file_plugin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2461,7 +2584,7 @@ func (x *StateRequest) String() string {
 func (*StateRequest) ProtoMessage() {}
 
 func (x *StateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[33]
+	mi := &file_plugin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2474,7 +2597,7 @@ func (x *StateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateRequest.ProtoReflect.Descriptor instead.
 func (*StateRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{33}
+	return file_plugin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *StateRequest) GetInstance() uint64 {
@@ -2508,7 +2631,7 @@ type StatePage struct {
 
 func (x *StatePage) Reset() {
 	*x = StatePage{}
-	mi := &file_plugin_proto_msgTypes[34]
+	mi := &file_plugin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2520,7 +2643,7 @@ func (x *StatePage) String() string {
 func (*StatePage) ProtoMessage() {}
 
 func (x *StatePage) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[34]
+	mi := &file_plugin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2533,7 +2656,7 @@ func (x *StatePage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatePage.ProtoReflect.Descriptor instead.
 func (*StatePage) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{34}
+	return file_plugin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *StatePage) GetEntries() []*StateEntry {
@@ -2561,7 +2684,7 @@ type StateEntry struct {
 
 func (x *StateEntry) Reset() {
 	*x = StateEntry{}
-	mi := &file_plugin_proto_msgTypes[35]
+	mi := &file_plugin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2573,7 +2696,7 @@ func (x *StateEntry) String() string {
 func (*StateEntry) ProtoMessage() {}
 
 func (x *StateEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[35]
+	mi := &file_plugin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2586,7 +2709,7 @@ func (x *StateEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateEntry.ProtoReflect.Descriptor instead.
 func (*StateEntry) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{35}
+	return file_plugin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *StateEntry) GetKey() []byte {
@@ -2622,7 +2745,7 @@ type BatchIndex struct {
 
 func (x *BatchIndex) Reset() {
 	*x = BatchIndex{}
-	mi := &file_plugin_proto_msgTypes[36]
+	mi := &file_plugin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2634,7 +2757,7 @@ func (x *BatchIndex) String() string {
 func (*BatchIndex) ProtoMessage() {}
 
 func (x *BatchIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[36]
+	mi := &file_plugin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2647,7 +2770,7 @@ func (x *BatchIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchIndex.ProtoReflect.Descriptor instead.
 func (*BatchIndex) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{36}
+	return file_plugin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *BatchIndex) GetParts() []*Part {
@@ -2693,6 +2816,8 @@ type Run struct {
 	//	hint.recopy       "true" on the first run of a fresh copy of a table whose changes may have been missed
 	//	hint.overtaken    "true" on retried records that a parser had set aside, if later records have since written
 	//	                  some columns of their rows; a load must not write the older values over those
+	//	hint.progress     on a copy's runs, four numbers with spaces between: the table's rows so far, about how many it
+	//	                  has or 0, the tables yet to be begun, and about how many rows those have
 	//	hint.source_table the table that the records were read from, if a transform has given them another's
 	//	                  name; one zero byte if that is not known
 	Attributes    []*Attribute `protobuf:"bytes,10,rep,name=attributes,proto3" json:"attributes,omitempty"`
@@ -2702,7 +2827,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_plugin_proto_msgTypes[37]
+	mi := &file_plugin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2714,7 +2839,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[37]
+	mi := &file_plugin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2727,7 +2852,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{37}
+	return file_plugin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Run) GetTable() *Table {
@@ -2815,7 +2940,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_plugin_proto_msgTypes[38]
+	mi := &file_plugin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2827,7 +2952,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[38]
+	mi := &file_plugin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2840,7 +2965,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{38}
+	return file_plugin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Table) GetName() []byte {
@@ -2894,7 +3019,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_plugin_proto_msgTypes[39]
+	mi := &file_plugin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2906,7 +3031,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[39]
+	mi := &file_plugin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2919,7 +3044,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{39}
+	return file_plugin_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Column) GetName() []byte {
@@ -2989,7 +3114,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plugin_proto_msgTypes[40]
+	mi := &file_plugin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3001,7 +3126,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[40]
+	mi := &file_plugin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3014,7 +3139,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{40}
+	return file_plugin_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *File) GetId() string {
@@ -3085,7 +3210,7 @@ type Attribute struct {
 
 func (x *Attribute) Reset() {
 	*x = Attribute{}
-	mi := &file_plugin_proto_msgTypes[41]
+	mi := &file_plugin_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3097,7 +3222,7 @@ func (x *Attribute) String() string {
 func (*Attribute) ProtoMessage() {}
 
 func (x *Attribute) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[41]
+	mi := &file_plugin_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3110,7 +3235,7 @@ func (x *Attribute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attribute.ProtoReflect.Descriptor instead.
 func (*Attribute) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{41}
+	return file_plugin_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Attribute) GetName() []byte {
@@ -3142,7 +3267,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_plugin_proto_msgTypes[42]
+	mi := &file_plugin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3154,7 +3279,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[42]
+	mi := &file_plugin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3167,7 +3292,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{42}
+	return file_plugin_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Part) GetFile() *File {
@@ -3281,7 +3406,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x10batch_wait_nanos\x18\r \x01(\x03R\x0ebatchWaitNanos\x12\x18\n" +
 	"\aorigins\x18\x0e \x03(\tR\aorigins\x12\x1c\n" +
 	"\tversioned\x18\x0f \x01(\bR\tversioned\x12\x16\n" +
-	"\x06alters\x18\x14 \x01(\bR\x06alters\"\xf8\x01\n" +
+	"\x06alters\x18\x14 \x01(\bR\x06alters\"\xc8\x02\n" +
 	"\tOpenReply\x12\x14\n" +
 	"\x05waits\x18\x01 \x01(\bR\x05waits\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\bR\x06copies\x12\x18\n" +
@@ -3291,7 +3416,9 @@ const file_plugin_proto_rawDesc = "" +
 	"\amatches\x18\x06 \x01(\bR\amatches\x12\x18\n" +
 	"\aresumes\x18\a \x01(\bR\aresumes\x12#\n" +
 	"\rtells_backlog\x18\b \x01(\bR\ftellsBacklog\x12\x18\n" +
-	"\ascreens\x18\x14 \x01(\bR\ascreens\"\x8b\x01\n" +
+	"\ascreens\x18\x14 \x01(\bR\ascreens\x12%\n" +
+	"\x0ereads_counters\x18\f \x01(\bR\rreadsCounters\x12'\n" +
+	"\x0fpasses_counters\x18\r \x01(\bR\x0epassesCounters\"\x8b\x01\n" +
 	"\fBacklogReply\x12\x18\n" +
 	"\achanges\x18\x01 \x01(\x03R\achanges\x12!\n" +
 	"\funread_bytes\x18\x02 \x01(\x03R\vunreadBytes\x12\x1d\n" +
@@ -3310,7 +3437,12 @@ const file_plugin_proto_rawDesc = "" +
 	"\n" +
 	"MatchReply\x12\x14\n" +
 	"\x05batch\x18\x01 \x01(\fR\x05batch\x12\x1c\n" +
-	"\townership\x18\x02 \x01(\tR\townership\"q\n" +
+	"\townership\x18\x02 \x01(\tR\townership\"C\n" +
+	"\x0fCountersRequest\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
+	"\x05batch\x18\x02 \x01(\fR\x05batch\"%\n" +
+	"\rCountersReply\x12\x14\n" +
+	"\x05batch\x18\x01 \x01(\fR\x05batch\"q\n" +
 	"\rReportRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
 	"\x05topic\x18\x02 \x01(\tR\x05topic\x12.\n" +
@@ -3337,13 +3469,14 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05input\x18\x02 \x01(\v2\x18.xflow.plugin.v1.PayloadR\x05input\x12+\n" +
 	"\x04room\x18\x03 \x01(\v2\x17.xflow.plugin.v1.RegionR\x04room\x12\x10\n" +
 	"\x03key\x18\x04 \x01(\fR\x03key\x12\x10\n" +
-	"\x03aad\x18\x05 \x01(\fR\x03aad\"\x96\x01\n" +
+	"\x03aad\x18\x05 \x01(\fR\x03aad\"\xae\x01\n" +
 	"\vReadRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12+\n" +
 	"\x04room\x18\x02 \x01(\v2\x17.xflow.plugin.v1.RegionR\x04room\x12\x12\n" +
 	"\x04copy\x18\x03 \x01(\bR\x04copy\x12\x16\n" +
 	"\x06cursor\x18\x04 \x01(\fR\x06cursor\x12\x12\n" +
-	"\x04scan\x18\x05 \x01(\fR\x04scan\"\xde\x01\n" +
+	"\x04scan\x18\x05 \x01(\fR\x04scan\x12\x16\n" +
+	"\x06tables\x18\x06 \x03(\fR\x06tables\"\xde\x01\n" +
 	"\tReadReply\x12.\n" +
 	"\x05batch\x18\x01 \x01(\v2\x18.xflow.plugin.v1.PayloadR\x05batch\x121\n" +
 	"\x05state\x18\x02 \x03(\v2\x1b.xflow.plugin.v1.StateEntryR\x05state\x12\x10\n" +
@@ -3477,8 +3610,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06length\x18\x03 \x01(\x04R\x06length\x12\x12\n" +
 	"\x04last\x18\x04 \x01(\bR\x04last\x12\x14\n" +
 	"\x05abort\x18\x05 \x01(\bR\x05abort\x12\x1a\n" +
-	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\x98\n" +
-	"\n" +
+	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\xbc\v\n" +
 	"\x06Plugin\x12@\n" +
 	"\bDescribe\x12\x16.xflow.plugin.v1.Empty\x1a\x1c.xflow.plugin.v1.Description\x12@\n" +
 	"\bValidate\x12\x1c.xflow.plugin.v1.OpenRequest\x1a\x16.xflow.plugin.v1.Empty\x12@\n" +
@@ -3497,7 +3629,9 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05Write\x12\x1d.xflow.plugin.v1.WriteRequest\x1a\x1b.xflow.plugin.v1.WriteReply\x12@\n" +
 	"\x06Resume\x12\x1e.xflow.plugin.v1.ResumeRequest\x1a\x16.xflow.plugin.v1.Empty\x12F\n" +
 	"\x06Screen\x12\x1e.xflow.plugin.v1.ScreenRequest\x1a\x1c.xflow.plugin.v1.ScreenReply\x12C\n" +
-	"\x05Match\x12\x1d.xflow.plugin.v1.MatchRequest\x1a\x1b.xflow.plugin.v1.MatchReply\x12@\n" +
+	"\x05Match\x12\x1d.xflow.plugin.v1.MatchRequest\x1a\x1b.xflow.plugin.v1.MatchReply\x12P\n" +
+	"\fReadCounters\x12 .xflow.plugin.v1.InstanceRequest\x1a\x1e.xflow.plugin.v1.CountersReply\x12P\n" +
+	"\fPassCounters\x12 .xflow.plugin.v1.CountersRequest\x1a\x1e.xflow.plugin.v1.CountersReply\x12@\n" +
 	"\x06Detach\x12\x1e.xflow.plugin.v1.DetachRequest\x1a\x16.xflow.plugin.v1.Empty2\xc8\x01\n" +
 	"\x04Host\x12B\n" +
 	"\x05State\x12\x1d.xflow.plugin.v1.StateRequest\x1a\x1a.xflow.plugin.v1.StatePage\x12@\n" +
@@ -3517,7 +3651,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_plugin_proto_goTypes = []any{
 	(Setting_Type)(0),       // 0: xflow.plugin.v1.Setting.Type
 	(Setting_Shape)(0),      // 1: xflow.plugin.v1.Setting.Shape
@@ -3532,38 +3666,40 @@ var file_plugin_proto_goTypes = []any{
 	(*ResumeRequest)(nil),   // 10: xflow.plugin.v1.ResumeRequest
 	(*MatchRequest)(nil),    // 11: xflow.plugin.v1.MatchRequest
 	(*MatchReply)(nil),      // 12: xflow.plugin.v1.MatchReply
-	(*ReportRequest)(nil),   // 13: xflow.plugin.v1.ReportRequest
-	(*Doubt)(nil),           // 14: xflow.plugin.v1.Doubt
-	(*DetachRequest)(nil),   // 15: xflow.plugin.v1.DetachRequest
-	(*InstanceRequest)(nil), // 16: xflow.plugin.v1.InstanceRequest
-	(*Region)(nil),          // 17: xflow.plugin.v1.Region
-	(*Payload)(nil),         // 18: xflow.plugin.v1.Payload
-	(*CodeRequest)(nil),     // 19: xflow.plugin.v1.CodeRequest
-	(*ReadRequest)(nil),     // 20: xflow.plugin.v1.ReadRequest
-	(*ReadReply)(nil),       // 21: xflow.plugin.v1.ReadReply
-	(*ParseRequest)(nil),    // 22: xflow.plugin.v1.ParseRequest
-	(*ParseReply)(nil),      // 23: xflow.plugin.v1.ParseReply
-	(*ApplyRequest)(nil),    // 24: xflow.plugin.v1.ApplyRequest
-	(*ApplyReply)(nil),      // 25: xflow.plugin.v1.ApplyReply
-	(*FormatRequest)(nil),   // 26: xflow.plugin.v1.FormatRequest
-	(*FormatReply)(nil),     // 27: xflow.plugin.v1.FormatReply
-	(*TokenRequest)(nil),    // 28: xflow.plugin.v1.TokenRequest
-	(*WriteRequest)(nil),    // 29: xflow.plugin.v1.WriteRequest
-	(*WriteReply)(nil),      // 30: xflow.plugin.v1.WriteReply
-	(*ScreenRequest)(nil),   // 31: xflow.plugin.v1.ScreenRequest
-	(*ScreenReply)(nil),     // 32: xflow.plugin.v1.ScreenReply
-	(*TableHold)(nil),       // 33: xflow.plugin.v1.TableHold
-	(*Aside)(nil),           // 34: xflow.plugin.v1.Aside
-	(*StateRequest)(nil),    // 35: xflow.plugin.v1.StateRequest
-	(*StatePage)(nil),       // 36: xflow.plugin.v1.StatePage
-	(*StateEntry)(nil),      // 37: xflow.plugin.v1.StateEntry
-	(*BatchIndex)(nil),      // 38: xflow.plugin.v1.BatchIndex
-	(*Run)(nil),             // 39: xflow.plugin.v1.Run
-	(*Table)(nil),           // 40: xflow.plugin.v1.Table
-	(*Column)(nil),          // 41: xflow.plugin.v1.Column
-	(*File)(nil),            // 42: xflow.plugin.v1.File
-	(*Attribute)(nil),       // 43: xflow.plugin.v1.Attribute
-	(*Part)(nil),            // 44: xflow.plugin.v1.Part
+	(*CountersRequest)(nil), // 13: xflow.plugin.v1.CountersRequest
+	(*CountersReply)(nil),   // 14: xflow.plugin.v1.CountersReply
+	(*ReportRequest)(nil),   // 15: xflow.plugin.v1.ReportRequest
+	(*Doubt)(nil),           // 16: xflow.plugin.v1.Doubt
+	(*DetachRequest)(nil),   // 17: xflow.plugin.v1.DetachRequest
+	(*InstanceRequest)(nil), // 18: xflow.plugin.v1.InstanceRequest
+	(*Region)(nil),          // 19: xflow.plugin.v1.Region
+	(*Payload)(nil),         // 20: xflow.plugin.v1.Payload
+	(*CodeRequest)(nil),     // 21: xflow.plugin.v1.CodeRequest
+	(*ReadRequest)(nil),     // 22: xflow.plugin.v1.ReadRequest
+	(*ReadReply)(nil),       // 23: xflow.plugin.v1.ReadReply
+	(*ParseRequest)(nil),    // 24: xflow.plugin.v1.ParseRequest
+	(*ParseReply)(nil),      // 25: xflow.plugin.v1.ParseReply
+	(*ApplyRequest)(nil),    // 26: xflow.plugin.v1.ApplyRequest
+	(*ApplyReply)(nil),      // 27: xflow.plugin.v1.ApplyReply
+	(*FormatRequest)(nil),   // 28: xflow.plugin.v1.FormatRequest
+	(*FormatReply)(nil),     // 29: xflow.plugin.v1.FormatReply
+	(*TokenRequest)(nil),    // 30: xflow.plugin.v1.TokenRequest
+	(*WriteRequest)(nil),    // 31: xflow.plugin.v1.WriteRequest
+	(*WriteReply)(nil),      // 32: xflow.plugin.v1.WriteReply
+	(*ScreenRequest)(nil),   // 33: xflow.plugin.v1.ScreenRequest
+	(*ScreenReply)(nil),     // 34: xflow.plugin.v1.ScreenReply
+	(*TableHold)(nil),       // 35: xflow.plugin.v1.TableHold
+	(*Aside)(nil),           // 36: xflow.plugin.v1.Aside
+	(*StateRequest)(nil),    // 37: xflow.plugin.v1.StateRequest
+	(*StatePage)(nil),       // 38: xflow.plugin.v1.StatePage
+	(*StateEntry)(nil),      // 39: xflow.plugin.v1.StateEntry
+	(*BatchIndex)(nil),      // 40: xflow.plugin.v1.BatchIndex
+	(*Run)(nil),             // 41: xflow.plugin.v1.Run
+	(*Table)(nil),           // 42: xflow.plugin.v1.Table
+	(*Column)(nil),          // 43: xflow.plugin.v1.Column
+	(*File)(nil),            // 44: xflow.plugin.v1.File
+	(*Attribute)(nil),       // 45: xflow.plugin.v1.Attribute
+	(*Part)(nil),            // 46: xflow.plugin.v1.Part
 }
 var file_plugin_proto_depIdxs = []int32{
 	4,  // 0: xflow.plugin.v1.Description.services:type_name -> xflow.plugin.v1.Service
@@ -3572,83 +3708,87 @@ var file_plugin_proto_depIdxs = []int32{
 	0,  // 3: xflow.plugin.v1.Setting.type:type_name -> xflow.plugin.v1.Setting.Type
 	1,  // 4: xflow.plugin.v1.Setting.shape:type_name -> xflow.plugin.v1.Setting.Shape
 	6,  // 5: xflow.plugin.v1.Setting.settings:type_name -> xflow.plugin.v1.Setting
-	14, // 6: xflow.plugin.v1.ReportRequest.doubts:type_name -> xflow.plugin.v1.Doubt
-	17, // 7: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
-	18, // 8: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
-	17, // 9: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
-	17, // 10: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
-	18, // 11: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
-	37, // 12: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
-	34, // 13: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
-	17, // 14: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
-	18, // 15: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
-	34, // 16: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
-	18, // 17: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
-	17, // 18: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
-	18, // 19: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
-	34, // 20: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
-	34, // 21: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
-	18, // 22: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
-	34, // 23: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
-	18, // 24: xflow.plugin.v1.ScreenRequest.batch:type_name -> xflow.plugin.v1.Payload
-	33, // 25: xflow.plugin.v1.ScreenReply.holds:type_name -> xflow.plugin.v1.TableHold
-	37, // 26: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
-	44, // 27: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
-	39, // 28: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
-	40, // 29: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
-	42, // 30: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
-	43, // 31: xflow.plugin.v1.Run.attributes:type_name -> xflow.plugin.v1.Attribute
-	41, // 32: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
-	43, // 33: xflow.plugin.v1.Table.attributes:type_name -> xflow.plugin.v1.Attribute
-	43, // 34: xflow.plugin.v1.Column.attributes:type_name -> xflow.plugin.v1.Attribute
-	43, // 35: xflow.plugin.v1.File.attributes:type_name -> xflow.plugin.v1.Attribute
-	42, // 36: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
+	16, // 6: xflow.plugin.v1.ReportRequest.doubts:type_name -> xflow.plugin.v1.Doubt
+	19, // 7: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
+	20, // 8: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
+	19, // 9: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
+	19, // 10: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
+	20, // 11: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
+	39, // 12: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
+	36, // 13: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
+	19, // 14: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
+	20, // 15: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
+	36, // 16: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
+	20, // 17: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
+	19, // 18: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
+	20, // 19: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
+	36, // 20: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
+	36, // 21: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
+	20, // 22: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
+	36, // 23: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
+	20, // 24: xflow.plugin.v1.ScreenRequest.batch:type_name -> xflow.plugin.v1.Payload
+	35, // 25: xflow.plugin.v1.ScreenReply.holds:type_name -> xflow.plugin.v1.TableHold
+	39, // 26: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
+	46, // 27: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
+	41, // 28: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
+	42, // 29: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
+	44, // 30: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
+	45, // 31: xflow.plugin.v1.Run.attributes:type_name -> xflow.plugin.v1.Attribute
+	43, // 32: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
+	45, // 33: xflow.plugin.v1.Table.attributes:type_name -> xflow.plugin.v1.Attribute
+	45, // 34: xflow.plugin.v1.Column.attributes:type_name -> xflow.plugin.v1.Attribute
+	45, // 35: xflow.plugin.v1.File.attributes:type_name -> xflow.plugin.v1.Attribute
+	44, // 36: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
 	2,  // 37: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
 	7,  // 38: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
 	7,  // 39: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
-	16, // 40: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
-	19, // 41: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
-	19, // 42: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
-	20, // 43: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
-	16, // 44: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
-	28, // 45: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
-	28, // 46: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
-	16, // 47: xflow.plugin.v1.Plugin.Backlog:input_type -> xflow.plugin.v1.InstanceRequest
-	22, // 48: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
-	24, // 49: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
-	26, // 50: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
-	29, // 51: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
+	18, // 40: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
+	21, // 41: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
+	21, // 42: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
+	22, // 43: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
+	18, // 44: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
+	30, // 45: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
+	30, // 46: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
+	18, // 47: xflow.plugin.v1.Plugin.Backlog:input_type -> xflow.plugin.v1.InstanceRequest
+	24, // 48: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
+	26, // 49: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
+	28, // 50: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
+	31, // 51: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
 	10, // 52: xflow.plugin.v1.Plugin.Resume:input_type -> xflow.plugin.v1.ResumeRequest
-	31, // 53: xflow.plugin.v1.Plugin.Screen:input_type -> xflow.plugin.v1.ScreenRequest
+	33, // 53: xflow.plugin.v1.Plugin.Screen:input_type -> xflow.plugin.v1.ScreenRequest
 	11, // 54: xflow.plugin.v1.Plugin.Match:input_type -> xflow.plugin.v1.MatchRequest
-	15, // 55: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
-	35, // 56: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
-	13, // 57: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
-	2,  // 58: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
-	3,  // 59: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
-	2,  // 60: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
-	8,  // 61: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
-	2,  // 62: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
-	18, // 63: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
-	18, // 64: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
-	21, // 65: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
-	2,  // 66: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
-	2,  // 67: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
-	2,  // 68: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
-	9,  // 69: xflow.plugin.v1.Plugin.Backlog:output_type -> xflow.plugin.v1.BacklogReply
-	23, // 70: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
-	25, // 71: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
-	27, // 72: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
-	30, // 73: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
-	2,  // 74: xflow.plugin.v1.Plugin.Resume:output_type -> xflow.plugin.v1.Empty
-	32, // 75: xflow.plugin.v1.Plugin.Screen:output_type -> xflow.plugin.v1.ScreenReply
-	12, // 76: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
-	2,  // 77: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
-	36, // 78: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
-	2,  // 79: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
-	2,  // 80: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
-	59, // [59:81] is the sub-list for method output_type
-	37, // [37:59] is the sub-list for method input_type
+	18, // 55: xflow.plugin.v1.Plugin.ReadCounters:input_type -> xflow.plugin.v1.InstanceRequest
+	13, // 56: xflow.plugin.v1.Plugin.PassCounters:input_type -> xflow.plugin.v1.CountersRequest
+	17, // 57: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
+	37, // 58: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
+	15, // 59: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
+	2,  // 60: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
+	3,  // 61: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
+	2,  // 62: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
+	8,  // 63: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
+	2,  // 64: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
+	20, // 65: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
+	20, // 66: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
+	23, // 67: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
+	2,  // 68: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
+	2,  // 69: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
+	2,  // 70: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
+	9,  // 71: xflow.plugin.v1.Plugin.Backlog:output_type -> xflow.plugin.v1.BacklogReply
+	25, // 72: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
+	27, // 73: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
+	29, // 74: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
+	32, // 75: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
+	2,  // 76: xflow.plugin.v1.Plugin.Resume:output_type -> xflow.plugin.v1.Empty
+	34, // 77: xflow.plugin.v1.Plugin.Screen:output_type -> xflow.plugin.v1.ScreenReply
+	12, // 78: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
+	14, // 79: xflow.plugin.v1.Plugin.ReadCounters:output_type -> xflow.plugin.v1.CountersReply
+	14, // 80: xflow.plugin.v1.Plugin.PassCounters:output_type -> xflow.plugin.v1.CountersReply
+	2,  // 81: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
+	38, // 82: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
+	2,  // 83: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
+	2,  // 84: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
+	61, // [61:85] is the sub-list for method output_type
+	37, // [37:61] is the sub-list for method input_type
 	37, // [37:37] is the sub-list for extension type_name
 	37, // [37:37] is the sub-list for extension extendee
 	0,  // [0:37] is the sub-list for field type_name
@@ -3665,7 +3805,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   43,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

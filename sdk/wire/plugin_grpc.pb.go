@@ -22,25 +22,27 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Plugin_Describe_FullMethodName = "/xflow.plugin.v1.Plugin/Describe"
-	Plugin_Validate_FullMethodName = "/xflow.plugin.v1.Plugin/Validate"
-	Plugin_Open_FullMethodName     = "/xflow.plugin.v1.Plugin/Open"
-	Plugin_Close_FullMethodName    = "/xflow.plugin.v1.Plugin/Close"
-	Plugin_Encode_FullMethodName   = "/xflow.plugin.v1.Plugin/Encode"
-	Plugin_Decode_FullMethodName   = "/xflow.plugin.v1.Plugin/Decode"
-	Plugin_Read_FullMethodName     = "/xflow.plugin.v1.Plugin/Read"
-	Plugin_Wait_FullMethodName     = "/xflow.plugin.v1.Plugin/Wait"
-	Plugin_Ack_FullMethodName      = "/xflow.plugin.v1.Plugin/Ack"
-	Plugin_Finish_FullMethodName   = "/xflow.plugin.v1.Plugin/Finish"
-	Plugin_Backlog_FullMethodName  = "/xflow.plugin.v1.Plugin/Backlog"
-	Plugin_Parse_FullMethodName    = "/xflow.plugin.v1.Plugin/Parse"
-	Plugin_Apply_FullMethodName    = "/xflow.plugin.v1.Plugin/Apply"
-	Plugin_Format_FullMethodName   = "/xflow.plugin.v1.Plugin/Format"
-	Plugin_Write_FullMethodName    = "/xflow.plugin.v1.Plugin/Write"
-	Plugin_Resume_FullMethodName   = "/xflow.plugin.v1.Plugin/Resume"
-	Plugin_Screen_FullMethodName   = "/xflow.plugin.v1.Plugin/Screen"
-	Plugin_Match_FullMethodName    = "/xflow.plugin.v1.Plugin/Match"
-	Plugin_Detach_FullMethodName   = "/xflow.plugin.v1.Plugin/Detach"
+	Plugin_Describe_FullMethodName     = "/xflow.plugin.v1.Plugin/Describe"
+	Plugin_Validate_FullMethodName     = "/xflow.plugin.v1.Plugin/Validate"
+	Plugin_Open_FullMethodName         = "/xflow.plugin.v1.Plugin/Open"
+	Plugin_Close_FullMethodName        = "/xflow.plugin.v1.Plugin/Close"
+	Plugin_Encode_FullMethodName       = "/xflow.plugin.v1.Plugin/Encode"
+	Plugin_Decode_FullMethodName       = "/xflow.plugin.v1.Plugin/Decode"
+	Plugin_Read_FullMethodName         = "/xflow.plugin.v1.Plugin/Read"
+	Plugin_Wait_FullMethodName         = "/xflow.plugin.v1.Plugin/Wait"
+	Plugin_Ack_FullMethodName          = "/xflow.plugin.v1.Plugin/Ack"
+	Plugin_Finish_FullMethodName       = "/xflow.plugin.v1.Plugin/Finish"
+	Plugin_Backlog_FullMethodName      = "/xflow.plugin.v1.Plugin/Backlog"
+	Plugin_Parse_FullMethodName        = "/xflow.plugin.v1.Plugin/Parse"
+	Plugin_Apply_FullMethodName        = "/xflow.plugin.v1.Plugin/Apply"
+	Plugin_Format_FullMethodName       = "/xflow.plugin.v1.Plugin/Format"
+	Plugin_Write_FullMethodName        = "/xflow.plugin.v1.Plugin/Write"
+	Plugin_Resume_FullMethodName       = "/xflow.plugin.v1.Plugin/Resume"
+	Plugin_Screen_FullMethodName       = "/xflow.plugin.v1.Plugin/Screen"
+	Plugin_Match_FullMethodName        = "/xflow.plugin.v1.Plugin/Match"
+	Plugin_ReadCounters_FullMethodName = "/xflow.plugin.v1.Plugin/ReadCounters"
+	Plugin_PassCounters_FullMethodName = "/xflow.plugin.v1.Plugin/PassCounters"
+	Plugin_Detach_FullMethodName       = "/xflow.plugin.v1.Plugin/Detach"
 )
 
 // PluginClient is the client API for Plugin service.
@@ -101,6 +103,10 @@ type PluginClient interface {
 	Screen(ctx context.Context, in *ScreenRequest, opts ...grpc.CallOption) (*ScreenReply, error)
 	// Match compares records with a sink's rows as the sink itself would.
 	Match(ctx context.Context, in *MatchRequest, opts ...grpc.CallOption) (*MatchReply, error)
+	// ReadCounters gives the last ids that a source's tables have handed out. It fails if one cannot be read.
+	ReadCounters(ctx context.Context, in *InstanceRequest, opts ...grpc.CallOption) (*CountersReply, error)
+	// PassCounters keeps a sink's table from handing out ids up to those given, or fails. It may come twice.
+	PassCounters(ctx context.Context, in *CountersRequest, opts ...grpc.CallOption) (*CountersReply, error)
 	// Detach removes what a source or a sink has put in the user's system.
 	Detach(ctx context.Context, in *DetachRequest, opts ...grpc.CallOption) (*Empty, error)
 }
@@ -302,6 +308,26 @@ func (c *pluginClient) Match(ctx context.Context, in *MatchRequest, opts ...grpc
 	return out, nil
 }
 
+func (c *pluginClient) ReadCounters(ctx context.Context, in *InstanceRequest, opts ...grpc.CallOption) (*CountersReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CountersReply)
+	err := c.cc.Invoke(ctx, Plugin_ReadCounters_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *pluginClient) PassCounters(ctx context.Context, in *CountersRequest, opts ...grpc.CallOption) (*CountersReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CountersReply)
+	err := c.cc.Invoke(ctx, Plugin_PassCounters_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *pluginClient) Detach(ctx context.Context, in *DetachRequest, opts ...grpc.CallOption) (*Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Empty)
@@ -370,6 +396,10 @@ type PluginServer interface {
 	Screen(context.Context, *ScreenRequest) (*ScreenReply, error)
 	// Match compares records with a sink's rows as the sink itself would.
 	Match(context.Context, *MatchRequest) (*MatchReply, error)
+	// ReadCounters gives the last ids that a source's tables have handed out. It fails if one cannot be read.
+	ReadCounters(context.Context, *InstanceRequest) (*CountersReply, error)
+	// PassCounters keeps a sink's table from handing out ids up to those given, or fails. It may come twice.
+	PassCounters(context.Context, *CountersRequest) (*CountersReply, error)
 	// Detach removes what a source or a sink has put in the user's system.
 	Detach(context.Context, *DetachRequest) (*Empty, error)
 	mustEmbedUnimplementedPluginServer()
@@ -435,6 +465,12 @@ func (UnimplementedPluginServer) Screen(context.Context, *ScreenRequest) (*Scree
 }
 func (UnimplementedPluginServer) Match(context.Context, *MatchRequest) (*MatchReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Match not implemented")
+}
+func (UnimplementedPluginServer) ReadCounters(context.Context, *InstanceRequest) (*CountersReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadCounters not implemented")
+}
+func (UnimplementedPluginServer) PassCounters(context.Context, *CountersRequest) (*CountersReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method PassCounters not implemented")
 }
 func (UnimplementedPluginServer) Detach(context.Context, *DetachRequest) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Detach not implemented")
@@ -751,6 +787,42 @@ func _Plugin_Match_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Plugin_ReadCounters_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InstanceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PluginServer).ReadCounters(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Plugin_ReadCounters_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PluginServer).ReadCounters(ctx, req.(*InstanceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Plugin_PassCounters_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CountersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PluginServer).PassCounters(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Plugin_PassCounters_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PluginServer).PassCounters(ctx, req.(*CountersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Plugin_Detach_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DetachRequest)
 	if err := dec(in); err != nil {
@@ -835,6 +907,14 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Match",
 			Handler:    _Plugin_Match_Handler,
+		},
+		{
+			MethodName: "ReadCounters",
+			Handler:    _Plugin_ReadCounters_Handler,
+		},
+		{
+			MethodName: "PassCounters",
+			Handler:    _Plugin_PassCounters_Handler,
 		},
 		{
 			MethodName: "Detach",

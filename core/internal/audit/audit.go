@@ -102,7 +102,25 @@ func (a *Auditor) Verify(ctx context.Context, v *verify.Verifier) ([]verify.Tabl
 			return reports, err
 		}
 	}
+	if len(v.Tables) > 0 {
+		return reports, nil
+	}
 	return reports, w.stream.audits.KeepOnly(tables)
+}
+
+// Claim keeps healings and audits from a recipient until release is called, as [Auditor.Verify] does.
+func (a *Auditor) Claim(ctx context.Context, recipient string) (release func(), err error) {
+	return a.workers[recipient].stream.session.claim(ctx)
+}
+
+// Healing reports whether one is owed or under way for any recipient.
+func (a *Auditor) Healing() bool {
+	for _, w := range a.workers {
+		if !w.healer.bell.answered() {
+			return true
+		}
+	}
+	return false
 }
 
 // A State says what remains to be done for one stream.

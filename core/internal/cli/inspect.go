@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/cutover"
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/identity"
 	"github.com/xflow-etl/xflow/core/internal/packet"
@@ -34,30 +35,40 @@ func inspectCommand() *cobra.Command {
 	var f configFlags
 	cmd := &cobra.Command{
 		Use:   "inspect PACKET [FILES]",
-		Short: "Show a packet's header, and check its digests and signature",
-		Long: `Show a packet's header, and check its digests and signature.
+		Short: "Check a packet or a cut-over's report, and show what it says",
+		Long: `Check a packet or a cut-over's report, and show what it says.
 
 PACKET is a message saved from the broker, a file of an outbox, a receipt from
-xflow trace --export, or - for standard input. The signer's key comes from FILES or the state folder.`,
+xflow trace --export, a report from xflow cutover, or - for standard input.
+The signer's key comes from FILES or the state folder.`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	f.register(cmd)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		p, err := readPacket(args[0], cmd.InOrStdin())
+		file, err := readInspected(args[0], cmd.InOrStdin())
 		if err != nil {
 			return err
+		}
+		var c *config.Config
+		if len(args) > 1 {
+			if c, err = f.structure(args[1:]); err != nil {
+				return err
+			}
+		}
+		if cutover.IsReport(file) {
+			return inspectReport(cmd.OutOrStdout(), args[0], file, f.keysOf(c), *asJSON)
+		}
+		p, err := packet.Parse(file)
+		if err != nil {
+			return fmt.Errorf("%s would be refused: %w", args[0], err)
 		}
 		signers := map[string][]identity.PublicKey{}
 		if config.CheckName(p.Signer) == nil {
 			signers[p.Signer] = nil
 		}
 		ring := identity.NewRing(f.folder().Keys(), signers)
-		if len(args) > 1 {
-			c, err := f.structure(args[1:])
-			if err != nil {
-				return err
-			}
+		if c != nil {
 			ring = f.folder().Ring(c)
 		}
 		report, problem := inspect(p, ring)
@@ -74,7 +85,7 @@ xflow trace --export, or - for standard input. The signer's key comes from FILES
 	return cmd
 }
 
-func readPacket(name string, in io.Reader) (*packet.Packet, error) {
+func readInspected(name string, in io.Reader) ([]byte, error) {
 	if name != "-" {
 		f, err := os.Open(name)
 		if err != nil {
@@ -83,15 +94,7 @@ func readPacket(name string, in io.Reader) (*packet.Packet, error) {
 		defer f.Close()
 		in = f
 	}
-	message, err := io.ReadAll(io.LimitReader(in, sdk.MaxOutput+packet.FragmentSize))
-	if err != nil {
-		return nil, err
-	}
-	p, err := packet.Parse(message)
-	if err != nil {
-		return nil, fmt.Errorf("%s would be refused: %w", name, err)
-	}
-	return p, nil
+	return io.ReadAll(io.LimitReader(in, sdk.MaxOutput+packet.FragmentSize))
 }
 
 func inspect(p *packet.Packet, ring *identity.Ring) (inspection, error) {

@@ -28,6 +28,8 @@ type runFlags struct {
 	idle                     bool
 	relay                    bool
 	timeout, patience, drain time.Duration
+	// awaited is as in [site.Mode].
+	awaited string
 	// broker is nil unless --broker is given.
 	broker *string
 }
@@ -117,7 +119,7 @@ func (a *app) run(ctx context.Context, f *runFlags, files []string) error {
 		return err
 	}
 	supervisor := site.Supervisor{
-		Choice: choice, Mode: site.Mode{Once: f.once, Idle: f.idle, Relay: f.relay}, Once: f.onceOptions(),
+		Choice: choice, Mode: site.Mode{Once: f.once, Idle: f.idle, Awaited: f.awaited, Relay: f.relay}, Once: f.onceOptions(),
 		Stop: from.stop, Drain: f.drain, Reload: from.hangup, Observer: o, Log: o.log,
 	}
 	aside, err := supervisor.Run(ctx)

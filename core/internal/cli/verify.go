@@ -36,6 +36,7 @@ state here too. Changes that are waiting are sent first. The exit status is 1 if
 	repair := cmd.Flags().Bool("repair", false, "make the rows that differ at the target as they are at the source")
 	deleteExtra := cmd.Flags().Bool("delete-extra", false, "with --repair, also delete extra rows from tables that had rows before the pipeline first wrote to them")
 	to := cmd.Flags().String("to", "", "compare only with this recipient `node`")
+	only := tableFlag(cmd)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := run.check(cmd); err != nil {
@@ -63,7 +64,11 @@ state here too. Changes that are waiting are sent first. The exit status is 1 if
 			return err
 		}
 		run.configFlags = f.configFlags
-		tables, err := a.verify(cmd.Context(), &run, args[1:], streams, action)
+		replies, err := a.askSenders(cmd.Context(), &run, args[1:], streams, node.Request{Action: action, Tables: *only})
+		tables := []verify.TableReport{}
+		for _, reply := range replies {
+			tables = append(tables, reply.Tables...)
+		}
 		if *asJSON && err == nil {
 			err = printJSON(cmd.OutOrStdout(), map[string]any{"equal": verify.Verdict(tables) == nil, "tables": tables})
 		} else if !*asJSON {
@@ -89,9 +94,13 @@ func checkComparable(streams []site.SentStream, repair bool) error {
 	return nil
 }
 
-// verify has each stream's sender compare its tables. If a sender is not
+func tableFlag(cmd *cobra.Command) *[]string {
+	return cmd.Flags().StringArray("table", nil, "only this `table`, by name or pattern; repeat it for several")
+}
+
+// askSenders puts a request to each stream's sender. If a sender is not
 // running, the nodes that are not are run for this alone.
-func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams []site.SentStream, action node.Action) ([]verify.TableReport, error) {
+func (a *app) askSenders(ctx context.Context, run *runFlags, files []string, streams []site.SentStream, r node.Request) ([]node.Reply, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if run.timeout > 0 {
@@ -99,18 +108,22 @@ func (a *app) verify(ctx context.Context, run *runFlags, files []string, streams
 		ctx, cancel = context.WithTimeoutCause(ctx, run.timeout, exitError{exitTimeout, errors.New("--timeout passed")})
 		defer cancel()
 	}
-	replies, err := site.AskSenders(ctx, streams, action, a.host(run, files))
-	tables := []verify.TableReport{}
-	for _, reply := range replies {
-		tables = append(tables, reply.Tables...)
-	}
-	return tables, err
+	return site.AskSenders(ctx, streams, r.Action, a.host(run, files), r.Tables...)
 }
 
 func printTables(w io.Writer, tables []verify.TableReport) {
+	printDifferences(w, tables)
 	var traffic int64
 	for _, t := range tables {
 		traffic += t.Bytes
+	}
+	if traffic > 0 {
+		fmt.Fprintf(w, "Comparing took %s of messages.\n", humanize.Bytes(uint64(traffic)))
+	}
+}
+
+func printDifferences(w io.Writer, tables []verify.TableReport) {
+	for _, t := range tables {
 		state := "equal"
 		switch {
 		case t.Skipped != "":
@@ -140,8 +153,5 @@ func printTables(w io.Writer, tables []verify.TableReport) {
 		if t.Differing > shownRows {
 			fmt.Fprintf(w, "  and %d more\n", t.Differing-shownRows)
 		}
-	}
-	if traffic > 0 {
-		fmt.Fprintf(w, "Comparing took %s of messages.\n", humanize.Bytes(uint64(traffic)))
 	}
 }

@@ -42,6 +42,8 @@ type Plan struct {
 	Settings map[*Block][]byte
 	// Formats holds the loads that get records as files, with those files' extension.
 	Formats map[*Block]string
+	// Copies holds the extracts here that only copy, and follow no changes.
+	Copies map[*Block]bool
 	// Selections holds the settings that name tables, of the pipelines that the node extracts for.
 	Selections map[*Pipeline][]Selection
 }
@@ -54,7 +56,7 @@ func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *
 	s := newScope(c, problems, node.Name)
 	plan := &Plan{
 		Node: node, OutboxLimit: defaultOutboxLimit, AsideLimit: defaultAsideLimit, Window: math.MaxInt64,
-		Settings: map[*Block][]byte{}, Formats: map[*Block]string{}, Selections: map[*Pipeline][]Selection{},
+		Settings: map[*Block][]byte{}, Formats: map[*Block]string{}, Selections: map[*Pipeline][]Selection{}, Copies: map[*Block]bool{},
 	}
 	s.brokers(plan, broker)
 	if n, ok := read(s, node.attrs["aside_limit"], between(asInt, 1, math.MaxInt64, humanize.Comma)); ok {
@@ -86,6 +88,7 @@ func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *
 				plan.Settings[b] = s.settings(ctx, b, plugins)
 			}
 		}
+		s.noteCopies(p, plan)
 		plan.Selections[p] = s.selections(p)
 		problems.checkContent(p, plugins)
 		s.checkAuditedContent(p, plugins)

@@ -42,3 +42,12 @@ func (c *Config) Sources(ctx context.Context, node string, plugins Plugins) (sou
 	}
 	return sources
 }
+
+// noteCopies fills in [Plan.Copies] for a pipeline. A query is copied, unless a cursor follows it.
+func (s *scope) noteCopies(p *Pipeline, plan *Plan) {
+	for _, b := range p.Extracts {
+		if slices.Contains(b.At, plan.Node.Name) {
+			plan.Copies[b] = s.holds(b, sdk.RoleCopies) || (s.holds(b, sdk.RoleQuery) && !s.holds(b, sdk.RoleUnversioned))
+		}
+	}
+}

@@ -16,6 +16,9 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
+// RecipientTopic starts the topic of the doubt that stands at a sender for those of a recipient.
+const RecipientTopic = "recipient "
+
 // A Keeper stores and logs the doubts of one block at one node.
 type Keeper struct {
 	store    *store.Store

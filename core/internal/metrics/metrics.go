@@ -120,6 +120,12 @@ func stream(out series, s *status.Stream) {
 	if s.Backlog != nil {
 		out.counter("healed_rows", "Rows that healings have mended.", s.Healed)
 	}
+	if s.Copy != nil {
+		out.gauge("copy_tables_left", "Tables that a copy has yet to begin.", float64(s.Copy.Later))
+	}
+	if s.Copy != nil && s.Copy.Left > 0 {
+		out.gauge("copy_seconds_left", "About how long a copy has to go.", s.Copy.Left)
+	}
 	if s.Audit != nil {
 		audit(out, s.Audit)
 	}

@@ -36,6 +36,9 @@ type meter struct {
 
 func (m *meter) move(t Tally) {
 	m.Moved, m.Active = m.Moved.Plus(t.Amount), time.Now()
+	for _, run := range t.copied {
+		m.Copy = m.Copy.After(run.table, run.progress, run.last, m.Active)
+	}
 	for _, it := range t.Items {
 		switch {
 		case it.Version == 0:

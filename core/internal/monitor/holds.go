@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/xflow-etl/xflow/core/internal/pausing"
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/internal/pause"
@@ -38,8 +39,10 @@ type Hold struct {
 // Active reports whether there is a hold.
 func (h Hold) Active() bool { return h.Reason != "" }
 
-// Outlasts reports whether there is a hold, and it is older than d.
-func (h Hold) Outlasts(d time.Duration) bool { return h.Active() && time.Since(h.Since) > d }
+// Outlasts reports whether there is a hold, and it is older than d. A pause will outlast any wait.
+func (h Hold) Outlasts(d time.Duration) bool {
+	return h.Active() && (time.Since(h.Since) > d || pausing.IsReason(h.Reason))
+}
 
 // SameFault reports whether two holds have one reason and stop one task between the same nodes,
 // whichever end each was seen at.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/status"
 	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
 )
 
@@ -14,6 +15,14 @@ type Tally struct {
 	Items store.Items
 	// Empty is set if the batch holds no data, and begins or ends no file.
 	Empty bool
+	// copied has the runs that are part of a copy of tables.
+	copied []copyRun
+}
+
+type copyRun struct {
+	table    string
+	progress sdk.Progress
+	last     bool
 }
 
 // TallyOf counts a batch.
@@ -47,6 +56,9 @@ func TallyOf(batch []byte) (Tally, error) {
 		}
 		if r.Count > 0 || r.First || r.Last || r.Abort {
 			t.Empty = false
+		}
+		if progress, ok := sdk.ProgressOf(r); ok && !r.Retried {
+			t.copied = append(t.copied, copyRun{table: string(r.Table.GetName()), progress: progress, last: r.Last})
 		}
 		key := itemOf(r.File)
 		if key.Name == "" {

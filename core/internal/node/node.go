@@ -50,6 +50,8 @@ type Options struct {
 	Once bool
 	// Idle, with Once, reads no source unless a request needs it.
 	Idle bool
+	// Awaited, with Idle, is the id of a pipeline that runs all the same.
+	Awaited string
 	// RelayOnly leaves the node's own streams to another process.
 	RelayOnly bool
 	Log       *slog.Logger
@@ -61,7 +63,7 @@ func (o Options) files() *link.Files {
 
 // env is what the parts of a node have in common. It outlasts reloads.
 type env struct {
-	name                  string
+	name, awaited         string
 	once, idle, relayOnly bool
 	store                 *store.Store
 	services              *service.Manager
@@ -105,7 +107,7 @@ func New(opts Options) (*Node, error) {
 		return nil, err
 	}
 	e := &env{
-		name: name, once: opts.Once, idle: opts.Idle, relayOnly: opts.RelayOnly, store: opts.Store, services: opts.Services, log: log,
+		name: name, awaited: opts.Awaited, once: opts.Once, idle: opts.Idle, relayOnly: opts.RelayOnly, store: opts.Store, services: opts.Services, log: log,
 		link: link.NewEndpoint(opts.files(), brokers), meters: monitor.NewMeters(log, opts.Store), quota: quota, retries: aside.NewRetries(opts.Store),
 	}
 	in := newIntake(e)

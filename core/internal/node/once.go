@@ -102,7 +102,7 @@ func (r *onceRun) readAgain() (again bool) {
 	}
 	for _, n := range r.nodes {
 		for _, p := range n.view().pipelines {
-			if n.env.idle || !p.config.Versioned || !p.config.TwoWay() {
+			if p.idle || !p.config.Versioned || !p.config.TwoWay() {
 				continue
 			}
 			writes := p.writes()

@@ -9,6 +9,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/link"
 	"github.com/xflow-etl/xflow/core/internal/monitor"
+	"github.com/xflow-etl/xflow/core/internal/pausing"
 	"github.com/xflow-etl/xflow/core/internal/receive"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/send"
@@ -22,6 +23,9 @@ type pipeline struct {
 	digest string
 	blocks *blocks.Set
 	holds  *monitor.Holds
+	pause  pausing.Switch
+	// idle is set if it does only what a command asks.
+	idle bool
 
 	tasks   []outbound
 	streams []inbound
@@ -37,7 +41,12 @@ type pipeline struct {
 
 // newPipeline loads the state of a pipeline's streams.
 func newPipeline(e *env, files *link.Files, c *config.Pipeline, digest string) (*pipeline, error) {
-	p := &pipeline{config: c, digest: digest}
+	p := &pipeline{config: c, digest: digest, idle: e.idle && c.ID != e.awaited}
+	pauses, err := e.store.Pauses().All()
+	if err != nil {
+		return nil, err
+	}
+	p.pause.Set(!pauses[c.ID].IsZero())
 	p.life, p.cancel = context.WithCancel(context.Background())
 	p.blocks = blocks.NewSet(blocks.Options{
 		Plan: files.Plan, Pipeline: c, Store: e.store, Services: e.services, Log: e.log, Once: e.once, AskHealing: p.askHealing,
@@ -69,7 +78,7 @@ func (p *pipeline) addStream(e *env, routes *route.Table, r *route.Stream) error
 	if p.target == nil {
 		p.target = receive.NewTarget(receive.Options{
 			Blocks: p.blocks, Link: e.link, Store: e.store, Holds: p.holds, Meters: e.meters, Quota: e.quota, Retries: e.retries,
-			Log: e.log, Idle: e.idle,
+			Log: e.log, Idle: p.idle, Pause: &p.pause,
 		})
 	}
 	sharedLane := slices.ContainsFunc(routes.Streams, func(other *route.Stream) bool {
@@ -89,6 +98,7 @@ func (p *pipeline) addStream(e *env, routes *route.Table, r *route.Stream) error
 	if r.Onward == "" {
 		opts.Loads = p.target.Loads()
 	}
+	takeQuestions(e, s, &opts)
 	p.streams = append(p.streams, inbound{Stream: s, life: p.life, responder: verify.NewResponder(opts)})
 	return nil
 }
@@ -97,7 +107,7 @@ func (p *pipeline) addStream(e *env, routes *route.Table, r *route.Stream) error
 func (p *pipeline) addTask(e *env, routes []*route.Stream) error {
 	t, err := send.NewTask(send.Options{
 		Routes: routes, Blocks: p.blocks, Link: e.link, Store: e.store, Holds: p.holds, Meters: e.meters, Quota: e.quota, Log: e.log,
-		Once: e.once, Idle: e.idle, Draining: e.draining.Load,
+		Once: e.once, Idle: p.idle, Draining: e.draining.Load, Pause: &p.pause,
 	})
 	if err != nil {
 		return err
@@ -113,6 +123,14 @@ func (p *pipeline) addTask(e *env, routes []*route.Stream) error {
 	}
 	p.tasks = append(p.tasks, out)
 	return nil
+}
+
+// setPaused pauses or resumes the running pipeline.
+func (p *pipeline) setPaused(paused bool) {
+	p.pause.Set(paused)
+	for _, t := range p.tasks {
+		t.ReadAgain()
+	}
 }
 
 // writes counts the batches that the pipeline's loads have taken here.

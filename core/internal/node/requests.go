@@ -3,11 +3,15 @@ package node
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/xflow-etl/xflow/core/internal/catchup"
+	"github.com/xflow-etl/xflow/core/internal/cutover"
 	"github.com/xflow-etl/xflow/core/internal/send"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/verify"
@@ -24,15 +28,39 @@ const (
 	Reclaim Action = "reclaim"
 	Resync  Action = "resync"
 	Retire  Action = "retire"
+	Wait    Action = "wait"
+	Cutover Action = "cutover"
+	Pause   Action = "pause"
+	Resume  Action = "resume"
 )
 
 // A Request reaches a running node through its state folder.
 type Request struct {
 	Action Action `json:"action"`
-	// Retire has no Task, and may have a Pipeline.
+	// Retire has no Task, and may have a Pipeline. Pause and Resume have only that.
 	Task      string `json:"task,omitempty"`
 	Pipeline  string `json:"pipeline,omitempty"`
 	Recipient string `json:"recipient"`
+	// Tables, unless it is empty, keeps a comparison or a Resync to some.
+	Tables []string `json:"tables,omitempty"`
+	// Patience is how long a Wait or a Cutover bears a hold, and Still how long a Cutover watches for writes.
+	Patience time.Duration `json:"patience,omitempty"`
+	Still    time.Duration `json:"still,omitempty"`
+	// Pending is filled in by the node, with what it is waiting for.
+	Pending []string `json:"pending,omitempty"`
+}
+
+// someTables ends the stored action of a request that has Tables. An older node, which would
+// pass over those and act on every table, then refuses it.
+const someTables = " some tables"
+
+// About returns the request as it is stored for one stream.
+func (r Request) About(task, recipient string) Request {
+	r.Task, r.Recipient = task, recipient
+	if len(r.Tables) > 0 {
+		r.Action += someTables
+	}
+	return r
 }
 
 // concerns reports whether a Resync or a Retire may change a task's streams.
@@ -48,16 +76,27 @@ type Reply struct {
 	Error   string               `json:"error,omitempty"`
 	Tables  []verify.TableReport `json:"tables,omitempty"`
 	Retired store.Retired        `json:"retired"`
-	// Known is set if there was a stream to resync.
+	// Known is set if there was a stream to resync, or if a Pause or a Resume has changed anything.
 	Known bool `json:"known,omitempty"`
+	// Busy is set if work that began before a Pause has yet to end.
+	Busy bool `json:"busy,omitempty"`
+	// Copied has the tables of a Resync of some.
+	Copied []string `json:"copied,omitempty"`
+	// IsRetired is set if the recipient is.
+	IsRetired bool             `json:"is_retired,omitempty"`
+	Standing  catchup.Standing `json:"standing,omitzero"`
+	Cutover   cutover.Outcome  `json:"cutover,omitzero"`
 }
 
-// Alter does a Resync or a Retire to the state of a node that is not running.
+// Alter does a Resync, a Retire, a Pause or a Resume to the state of a node that is not running.
 func Alter(s *store.Store, r Request) (reply Reply, err error) {
-	if r.Action == Retire {
+	switch r.Action {
+	case Pause, Resume:
+		reply.Known, err = s.Pauses().Set(r.Pipeline, r.Action == Pause)
+	case Retire:
 		reply.Retired, err = s.Retire(r.Recipient, r.Pipeline)
 		s.Log(store.Event{Action: store.Retiring, Peer: r.Recipient, Detail: fmt.Sprintf("%d packets dropped", reply.Retired.Packets)})
-	} else {
+	default:
 		reply.Known, err = s.Outbox(r.Task).Resync(r.Recipient)
 		s.Log(store.Event{Action: store.Resync, Task: r.Task, Peer: r.Recipient, Detail: "an operator asked for it"})
 	}
@@ -126,7 +165,11 @@ func (rs *requests) answer(ctx context.Context, w store.Request) {
 	var reply Reply
 	err := json.Unmarshal(w.Request, &r)
 	if err == nil {
-		reply, err = rs.perform(ctx, r)
+		reply, err = rs.perform(ctx, r, rs.teller(w.ID, r))
+	}
+	// The pipeline that takes its place goes on with it.
+	if errors.Is(err, errRestarted) && r.Action == Wait {
+		return
 	}
 	if err != nil {
 		reply.Error = err.Error()
@@ -140,31 +183,56 @@ func (rs *requests) answer(ctx context.Context, w store.Request) {
 	}
 }
 
-func (rs *requests) perform(ctx context.Context, r Request) (Reply, error) {
+// teller returns a function that tells a command what its request is waiting for.
+func (rs *requests) teller(id int64, r Request) func(pending []string) {
+	return func(pending []string) {
+		if slices.Equal(pending, r.Pending) {
+			return
+		}
+		r.Pending = pending
+		if text, err := json.Marshal(r); err == nil {
+			// The command can do without it.
+			_ = rs.env.store.Amend(id, text)
+		}
+	}
+}
+
+func (rs *requests) perform(ctx context.Context, r Request, tell func(pending []string)) (Reply, error) {
+	r.Action = Action(strings.TrimSuffix(string(r.Action), someTables))
 	v := rs.env.view.Load()
 	to := v.recipient(r.Task, r.Recipient)
 	switch {
 	case r.Action == Retire:
 		return rs.alter(r)
+	case r.Action == Pause || r.Action == Resume:
+		return rs.pause(ctx, r)
 	case to == nil:
 		return Reply{}, fmt.Errorf("the running node has no stream of %s to %s; it has not read the present files", r.Task, r.Recipient)
-	case r.Action == Resync:
+	case r.Action == Resync && len(r.Tables) == 0:
 		return rs.alter(r)
-	case (r.Action == Verify || r.Action == Repair || r.Action == Reclaim) && to.HasSource():
-		return rs.compare(ctx, v.tasks[r.Task], to, r.Action)
+	case to.HasSource():
+		return command{Request: r, env: rs.env, task: v.tasks[r.Task], to: to, tell: tell}.run(ctx)
 	}
 	return Reply{}, fmt.Errorf("the running node cannot %s", r.Action)
 }
 
-func (rs *requests) compare(ctx context.Context, t outbound, to *send.Recipient, action Action) (reply Reply, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(t.life, cancel)()
-	verifier := &verify.Verifier{
-		Route: to.Route, Sender: to, Via: rs.env.link, Answers: &rs.env.answers, Scratch: rs.env.scratch(),
-		Doubts: t.blocks.Doubts(to.Route.Extract), Repair: action != Verify, Reclaim: action == Reclaim,
+// quietPatience is how long a Pause waits for the work that is under way.
+const quietPatience = 30 * time.Second
+
+// pause does a Pause or a Resume.
+func (rs *requests) pause(ctx context.Context, r Request) (Reply, error) {
+	resume := rs.pauseAlterations()
+	reply, err := Alter(rs.env.store, r)
+	p := rs.env.view.Load().pipeline(r.Pipeline)
+	if err == nil && p != nil {
+		p.setPaused(r.Action == Pause)
 	}
-	reply.Tables, err = t.source.auditor.Verify(ctx, verifier)
+	resume()
+	if err == nil && p != nil && r.Action == Pause {
+		ctx, cancel := context.WithTimeout(ctx, quietPatience)
+		defer cancel()
+		reply.Busy = !p.pause.AwaitQuiet(ctx)
+	}
 	return reply, err
 }
 

@@ -29,7 +29,7 @@ func newSource(e *env, p *pipeline, t *send.Task, routes []*route.Stream) *sourc
 	for _, r := range routes {
 		opts.Recipients = append(opts.Recipients, t.To(r.To))
 	}
-	return &source{extract: extract, auditor: audit.New(opts), gauge: backlog.NewGauge(t), idle: e.idle}
+	return &source{extract: extract, auditor: audit.New(opts), gauge: backlog.NewGauge(t), idle: p.idle}
 }
 
 // start runs it in wg, until ctx ends.

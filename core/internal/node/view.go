@@ -54,6 +54,16 @@ func (v *view) add(p *pipeline, audit *config.Audit) {
 	}
 }
 
+// pipeline returns the one with an id, or nil.
+func (v *view) pipeline(id string) *pipeline {
+	for _, p := range v.pipelines {
+		if p.config.ID == id {
+			return p
+		}
+	}
+	return nil
+}
+
 // recipient returns the running side of a task's stream to a node, or nil.
 func (v *view) recipient(task, node string) *send.Recipient {
 	t, ok := v.tasks[task]

@@ -102,7 +102,7 @@ func (l *loader) apply(ctx context.Context, hold *monitor.Holder, p queued) {
 	var lost error
 	ended := hold.Persist(ctx, func() error {
 		a.tries++
-		err := l.try(ctx, a)
+		err := l.unlessPaused(ctx, func() error { return l.try(ctx, a) })
 		if errors.Is(err, sdk.ErrLost) {
 			lost = err
 			return nil
@@ -184,9 +184,12 @@ func (l *loader) record(a *attempt) {
 // finishRetries does the retries that are due, and reports false if ctx ended first. One that
 // fails keeps packets waiting too, so the sender is told of it as of any hold.
 func (l *loader) finishRetries(ctx context.Context, hold *monitor.Holder) bool {
+	if l.retries.Idle() && !hold.Held() {
+		return true
+	}
 	failures := 0
 	done := hold.Persist(ctx, func() error {
-		err := l.retryAll(ctx)
+		err := l.unlessPaused(ctx, func() error { return l.retryAll(ctx) })
 		if err != nil && ctx.Err() == nil {
 			failures++
 			l.inbox.failed(err, failures)

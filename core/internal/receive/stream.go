@@ -20,6 +20,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/link"
 	"github.com/xflow-etl/xflow/core/internal/monitor"
 	"github.com/xflow-etl/xflow/core/internal/packet"
+	"github.com/xflow-etl/xflow/core/internal/pausing"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
@@ -39,6 +40,8 @@ type Options struct {
 	Log     *slog.Logger
 	// Idle is set in a run that does only what a command asks.
 	Idle bool
+	// Pause is the pipeline's. It may be nil.
+	Pause *pausing.Switch
 }
 
 // Onward takes the place of the transforms and the sinks at a transforming hub.

@@ -27,9 +27,9 @@ type doubtReporter struct {
 // topic is that of the doubt which stands here for a recipient's. A hub has one for each origin.
 func (d doubtReporter) topic(recipient string) string {
 	if d.env.atHub {
-		return "recipient " + recipient + " of " + d.env.origin
+		return doubt.RecipientTopic + recipient + " of " + d.env.origin
 	}
-	return "recipient " + recipient
+	return doubt.RecipientTopic + recipient
 }
 
 // recall returns what earlier runs have heard.

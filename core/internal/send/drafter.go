@@ -13,6 +13,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/blocks"
 	"github.com/xflow-etl/xflow/core/internal/monitor"
+	"github.com/xflow-etl/xflow/core/internal/pausing"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/transform"
 	"github.com/xflow-etl/xflow/core/internal/transport"
@@ -79,6 +80,9 @@ func (dr *drafter) submit(ctx context.Context, d *draft, batch service.Data) err
 func (dr *drafter) submitTo(ctx context.Context, d *draft, batch service.Data, chain transform.Chain, to []string) (err error) {
 	if !dr.env.atHub && dr.env.Draining() {
 		return errDraining
+	}
+	if dr.env.Pause.Paused() {
+		return pausing.ErrPaused
 	}
 	defer dr.watch.Start()
 	defer func() {
@@ -198,6 +202,9 @@ func (dr *drafter) awaitRoom(ctx context.Context) error {
 		}
 		if dr.env.Draining() {
 			return errDraining
+		}
+		if dr.env.Pause.Paused() {
+			return pausing.ErrPaused
 		}
 		if time.Since(start) >= fullTimeout {
 			hold.Set(why)

@@ -11,6 +11,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/parse"
+	"github.com/xflow-etl/xflow/core/internal/pausing"
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
@@ -80,10 +81,12 @@ func newReader(e *env, source *service.Instance, dr *drafter, owed *tokens) *rea
 
 func (r *reader) run(ctx context.Context) {
 	hold := r.env.sourceHolder()
-	for hold.Persist(ctx, func() error { return r.catchUp(ctx) }) {
-		if r.env.Once || r.env.atHub || r.env.Draining() {
+	for r.awaitResume(ctx) && hold.Persist(ctx, func() error { return r.catchUp(ctx) }) {
+		switch {
+		case r.env.Pause.Paused() && !r.env.atHub:
+		case r.env.Once || r.env.atHub || r.env.Draining():
 			r.env.wakeReader.Wait(ctx, 0)
-		} else {
+		default:
 			r.awaitSource(ctx)
 		}
 	}
@@ -101,6 +104,11 @@ func (r *reader) takeTurn() (done func()) {
 
 // catchUp does what is owed, and then reads what is new.
 func (r *reader) catchUp(ctx context.Context) error {
+	leave, ok := r.env.Pause.Enter()
+	if !ok {
+		return nil
+	}
+	defer leave()
 	defer r.takeTurn()()
 	for {
 		asked := r.reads.Latest()
@@ -109,7 +117,7 @@ func (r *reader) catchUp(ctx context.Context) error {
 			return err
 		}
 		switch {
-		case errors.Is(err, errDraining):
+		case errors.Is(err, errDraining), errors.Is(err, pausing.ErrPaused):
 			return nil
 		case errors.Is(err, errInterrupted):
 		case err != nil:
@@ -130,6 +138,9 @@ func (r *reader) catchUp(ctx context.Context) error {
 func (r *reader) step(ctx context.Context) (done bool, err error) {
 	if !r.env.atHub && r.env.Draining() {
 		return false, errDraining
+	}
+	if r.env.Pause.Paused() {
+		return false, pausing.ErrPaused
 	}
 	// A source is read only once it has been told all that was taken from it.
 	if err := r.tokens.acknowledge(ctx); err != nil {
@@ -196,15 +207,7 @@ func (r *reader) copy(ctx context.Context, s store.OutStream) error {
 		return fmt.Errorf("extract: %w", err)
 	}
 	if can {
-		read := func(emit func(service.Emitted) error) error { return r.source.Copy(ctx, s.Cursor, emit) }
-		err = r.fromSource(read, func(e service.Emitted) error {
-			owed := r.streams.owedCopies()
-			if len(owed) == 0 || owed[0].Recipient != s.Recipient || owed[0].Epoch != s.Epoch {
-				return errInterrupted
-			}
-			return r.take(ctx, parse.Ticket{CopyFor: s.Recipient, Epoch: s.Epoch, Cursor: e.Cursor}, e)
-		})
-		if err != nil {
+		if err := r.readCopy(ctx, s); err != nil {
 			return err
 		}
 	} else {
@@ -214,6 +217,26 @@ func (r *reader) copy(ctx context.Context, s store.OutStream) error {
 	}
 	unfinished := &store.SpoolChanges{Drop: []string{r.parser.CopyFiles(s.Recipient)}}
 	return r.packer.add(ctx, &draft{copyFor: s.Recipient, epoch: s.Epoch, Batch: store.Batch{EndsCopy: true, Spool: unfinished}})
+}
+
+func (r *reader) readCopy(ctx context.Context, s store.OutStream) error {
+	place, err := readCopyPlace(s.Cursor)
+	if err != nil {
+		return err
+	}
+	read := func(emit func(service.Emitted) error) error {
+		return r.source.CopyTables(ctx, place.tables(), place.Cursor, emit)
+	}
+	return r.fromSource(read, func(e service.Emitted) (err error) {
+		owed := r.streams.owedCopies()
+		if len(owed) == 0 || owed[0].Recipient != s.Recipient || owed[0].Epoch != s.Epoch {
+			return errInterrupted
+		}
+		if e.Batch, err = place.wanted(e.Batch); err != nil {
+			return err
+		}
+		return r.take(ctx, parse.Ticket{CopyFor: s.Recipient, Epoch: s.Epoch, Cursor: place.storedAt(e.Cursor)}, e)
+	})
 }
 
 // fromSource runs a read, and tells the source's faults from those of later stages.

@@ -55,6 +55,16 @@ func (rc *Recipient) Hold() monitor.Hold {
 	return cmp.Or(task.To(rc.Route.To).Hold, task.Hold)
 }
 
+// State returns a snapshot of the stream.
+func (rc *Recipient) State() StreamState { return rc.state().To(rc.Route.To) }
+
+// AskRead has the source read to its end. done reports whether all of that is in the outbox.
+func (rc *Recipient) AskRead() (done func() bool) {
+	read := rc.reader.reads.Ask()
+	rc.reader.env.wakeReader.Raise()
+	return func() bool { return rc.reader.reads.IsDone(read) }
+}
+
 // Watch lends see each batch of the source that enters the stream, as the recipient will get it,
 // until stop is called. A stream has one watcher at a time.
 func (rc *Recipient) Watch(see func(batch []byte)) (stop func()) {
@@ -93,14 +103,12 @@ func (rc *Recipient) Peers() (nodes []string) {
 // CatchUp returns once the source has been read to its end, and the recipient has signed for
 // it. It does not wait for what the source gives later.
 func (rc *Recipient) CatchUp(ctx context.Context) error {
-	to, reads := rc.Route.To, &rc.reader.reads
-	read := reads.Ask()
-	rc.reader.env.wakeReader.Raise()
+	to, read := rc.Route.To, rc.AskRead()
 	var goal delivery.Position
 	var signed uint64
 	lastProgress := time.Now()
 	for pause.For(ctx, 4*shortPoll) {
-		reading := !reads.IsDone(read)
+		reading := !read()
 		task := rc.state()
 		s := task.To(to)
 		for _, hold := range []monitor.Hold{task.Hold, s.Hold} {

@@ -24,6 +24,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/link"
 	"github.com/xflow-etl/xflow/core/internal/monitor"
+	"github.com/xflow-etl/xflow/core/internal/pausing"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
@@ -48,6 +49,8 @@ type Options struct {
 	Once, Idle bool
 	// Draining reports whether the node is about to stop, and so should take nothing new.
 	Draining func() bool
+	// Pause is the pipeline's. It may be nil.
+	Pause *pausing.Switch
 }
 
 // env is what the parts of a task have in common. It never changes.
@@ -188,7 +191,7 @@ func (t *Task) Refused(ctx context.Context, by, recipient string) error {
 	return t.streams.refused(ctx, by, recipient)
 }
 
-// ReadAgain has the source of a single run read once more.
+// ReadAgain has the source read once more, as in a single run or after a pause.
 func (t *Task) ReadAgain() {
 	t.reader.reads.Ask()
 	t.env.wakeReader.Raise()

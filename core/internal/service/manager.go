@@ -41,6 +41,9 @@ var ErrCannotScan = host.ErrCannotScan
 // ErrNoBacklog is the error of a source that does not tell what waits at it.
 var ErrNoBacklog = host.ErrNoBacklog
 
+// ErrNoCounters is the error of a source that cannot read counters, or a sink that cannot move them.
+var ErrNoCounters = host.ErrNoCounters
+
 // Options configure a Manager.
 type Options struct {
 	// Builtin is the command that serves the built-in plugins. A service code

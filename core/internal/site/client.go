@@ -161,3 +161,17 @@ func (clients Clients) Sent(c *config.Config, pipeline, to string) ([]SentStream
 	}
 	return streams, nil
 }
+
+// Extracted is [Clients.Sent] for the streams that begin at a source. A recipient beyond a transforming hub is reached through the hub's.
+func (clients Clients) Extracted(c *config.Config, p *config.Pipeline, to string) ([]SentStream, error) {
+	streams, err := clients.Sent(c, p.Name, to)
+	if err != nil {
+		return nil, err
+	}
+	hub := streams[0]
+	streams = slices.DeleteFunc(streams, func(s SentStream) bool { return s.From != s.Origin })
+	if len(streams) == 0 {
+		return nil, usageError("this is done where the source is, at %s, for all the recipients beyond %s together", hub.Origin, hub.From)
+	}
+	return streams, nil
+}

@@ -53,6 +53,41 @@ func (f Folder) lock(node string, relay bool) (*store.Store, error) {
 	}
 }
 
+// Runs reports whether a process runs a node here now.
+func (f Folder) Runs(node string) bool {
+	state, err := store.Visit(f.of(node))
+	if err != nil {
+		return false
+	}
+	defer state.Close()
+	return state.Running()
+}
+
+// Found gives some nodes their state, if no node has run here yet. One whose keys are on another machine gets none.
+func (f Folder) Found(c *config.Config, nodes []*config.Node) error {
+	clients, err := f.Visit(c.Nodes)
+	clients.Close()
+	if err != nil || len(clients) > 0 {
+		return err
+	}
+	ring := f.Ring(c)
+	for _, n := range nodes {
+		if len(n.PublicKeys) > 0 {
+			if _, err := ring.Self(n.Name); err != nil {
+				continue
+			}
+		}
+		state, err := store.Open(f.of(n.Name))
+		if err == nil {
+			err = state.Close()
+		}
+		if err != nil && !errors.Is(err, store.ErrInUse) {
+			return err
+		}
+	}
+	return nil
+}
+
 // Visit returns a client for each of some nodes that has run here.
 func (f Folder) Visit(nodes []*config.Node) (Clients, error) {
 	return visit(nodes, func(node string) []string { return []string{f.of(node)} })

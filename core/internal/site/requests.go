@@ -18,7 +18,8 @@ type Host func(context.Context) error
 
 // AskSenders puts a request to the sender of each stream, and returns the replies in the same order,
 // some of which may be empty if it fails. If a sender is not running, host runs until all have answered.
-func AskSenders(ctx context.Context, streams []SentStream, action node.Action, host Host) ([]node.Reply, error) {
+// Any tables keep the request to those.
+func AskSenders(ctx context.Context, streams []SentStream, action node.Action, host Host, tables ...string) ([]node.Reply, error) {
 	var hosting atomic.Bool
 	hosting.Store(slices.ContainsFunc(streams, func(s SentStream) bool { return !s.Sender.Running() }))
 
@@ -26,7 +27,7 @@ func AskSenders(ctx context.Context, streams []SentStream, action node.Action, h
 	errs := make([]error, len(streams))
 	var waiting sync.WaitGroup
 	for i, s := range streams {
-		id, err := s.Sender.ask(node.Request{Action: action, Task: s.Task, Recipient: s.To})
+		id, err := s.Sender.ask(node.Request{Action: action, Tables: tables}.About(s.Task, s.To))
 		if err != nil {
 			errs[i] = err
 			continue

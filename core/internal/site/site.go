@@ -24,6 +24,8 @@ type Mode struct {
 	Once bool
 	// Idle has no source read unless a request needs it.
 	Idle bool
+	// Awaited, with Idle, is the id of a pipeline that runs all the same.
+	Awaited string
 	// Relay leaves a hub's own streams to another process.
 	Relay bool
 }
@@ -80,7 +82,7 @@ func (s *Site) openNode(plan *config.Plan) error {
 	opts.Services = s.opts.Services
 	opts.Log = s.opts.Log
 	opts.Once = s.opts.Once || s.opts.Idle
-	opts.Idle = s.opts.Idle
+	opts.Idle, opts.Awaited = s.opts.Idle, s.opts.Awaited
 	opts.RelayOnly = s.opts.Relay
 	n, err := node.New(opts)
 	if err != nil {

@@ -13,6 +13,8 @@ import (
 
 const (
 	mostBars = 8
+	// mostCopies is how many streams show their tables. Any others get one bar.
+	mostCopies = 2
 	// A backlog gets a bar once it is this large, or this old.
 	barBytes = 8 << 20
 	barLag   = 2 * time.Second
@@ -34,7 +36,7 @@ func (b *Bars) Lines(r *Report, columns int) (lines []terminal.Line, barred bool
 			}
 		}
 	}
-	var faulty, moving []*Stream
+	var faulty, moving, copying []*Stream
 	cleared := map[Key]int64{}
 	for i := range r.Streams {
 		s := &r.Streams[i]
@@ -43,9 +45,14 @@ func (b *Bars) Lines(r *Report, columns int) (lines []terminal.Line, barred bool
 			began = delivered[s.Key]
 		}
 		start[s.Key] = began
-		if cleared[s.Key] = delivered[s.Key] - began; s.State.Faulty() {
+		cleared[s.Key] = delivered[s.Key] - began
+		switch {
+		case s.State.Faulty() || s.State == Paused:
 			faulty = append(faulty, s)
-		} else if s.State != Retired && (s.Transfer.Name != "" || s.farBehind()) {
+		case s.State == Retired:
+		case s.Copy != nil && len(copying) < mostCopies:
+			copying = append(copying, s)
+		case s.Transfer.Name != "" || s.farBehind():
 			moving = append(moving, s)
 		}
 	}
@@ -59,11 +66,15 @@ func (b *Bars) Lines(r *Report, columns int) (lines []terminal.Line, barred bool
 			lines = append(append(lines, line), why[:min(len(why), 3)]...)
 		}
 	}
+	for _, s := range copying {
+		lines = append(lines, terminal.Line{terminal.Plain.Say("%s %s  %s", r.label(s), s.way(), s.Copy.summary())})
+		lines = append(lines, s.Copy.lines(columns)...)
+	}
 	lines = append(lines, r.bars(moving[:min(len(moving), mostBars)], cleared, columns)...)
 	if over := max(len(faulty)-mostBars, 0) + max(len(moving)-mostBars, 0); over > 0 {
 		lines = append(lines, terminal.Line{terminal.Faint.Say("and %d more; see xflow status", over)})
 	}
-	return lines, len(moving) > 0
+	return lines, len(moving)+len(copying) > 0
 }
 
 func (s *Stream) farBehind() bool {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/pausing"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/store"
 )
@@ -190,12 +191,17 @@ func (j *judge) measure(pipeline string, key Key, path []string) Stream {
 	s.Rate, s.LastReceipt, s.Copying = best.Rate, best.Receipt.UTC(), from.Copying
 	s.ahead, s.contentRate = content == &from, content.ContentRate
 	s.RowRate, s.Moved, s.Transfer = content.RowRate, content.Moved, content.Transfer
+	s.Copy = content.Copy.timed(j.now)
 	if !best.Oldest.IsZero() {
 		s.Lag = max(j.now.Sub(best.Oldest), 0).Round(time.Millisecond).Seconds()
 	}
 	v := verdict{state: Retired, reason: "xflow resync brings it back"}
 	if !from.Retired {
-		v = cmp.Or(j.pathFault(&s, &from, &to), j.hold(&s, &from, &via, &to), j.pace(&s, best))
+		paused := j.pause(&s, &from, &to)
+		v = cmp.Or(j.pathFault(&s, &from, &to), paused, j.hold(&s, &from, &via, &to), j.pace(&s, best))
+		if v.state != Paused && paused.state == Paused {
+			v.reason += "; the pipeline is paused at " + paused.at
+		}
 	}
 	s.State, s.Reason, s.Since, s.At = v.state, v.reason, v.since.UTC(), v.at
 	return s
@@ -208,12 +214,32 @@ func (j *judge) pathFault(s *Stream, from, to *End) verdict {
 			continue
 		}
 		v := j.fault(node, len(s.Path) > 1, func(hub string) bool { return slices.Contains(s.Path, hub) })
-		if hold := cmp.Or(to.Hold, from.Hold); v.state == Stopped && hold.Reason != "" {
+		if hold := cmp.Or(to.Hold, from.Hold); v.state == Stopped && hold.Reason != "" && !pausing.IsReason(hold.Reason) {
 			v.reason += "; the stream was held: " + hold.Reason
 		}
 		if v.state != "" {
 			return v
 		}
+	}
+	return verdict{}
+}
+
+// pause finds an end that is paused. Of one that cannot be seen, only a hold tells.
+func (j *judge) pause(s *Stream, from, to *End) verdict {
+	paused := func(node string, since time.Time) verdict {
+		return verdict{Paused, fmt.Sprintf("an operator has paused it at %s; xflow resume %s there goes on", node, s.Pipeline), since, node}
+	}
+	id, _, _ := strings.Cut(s.Task, "/")
+	for _, node := range []string{s.From, s.To} {
+		if sights := j.sights[node]; sights != nil && !sights[0].Pauses[id].IsZero() {
+			return paused(node, sights[0].Pauses[id])
+		}
+	}
+	v := j.hold(s, from, &End{}, to)
+	// A stopped node's last word may be older than a resume.
+	stopped := j.sights[v.at] != nil && j.running(v.at) == nil
+	if pausing.IsReason(v.reason) && !stopped {
+		return paused(v.at, v.since)
 	}
 	return verdict{}
 }

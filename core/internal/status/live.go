@@ -94,6 +94,8 @@ type End struct {
 	Rate        int64    `json:"rate,omitempty"`
 	RowRate     int64    `json:"row_rate,omitempty"`
 	Transfer    Transfer `json:"transfer,omitzero"`
+	// Copy is nil unless tables are being copied.
+	Copy *Copy `json:"copy,omitempty"`
 }
 
 // A Backlog is packets that have yet to get through.

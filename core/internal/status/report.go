@@ -25,6 +25,7 @@ const (
 	Silent   State = "silent"
 	Stalled  State = "stalled"
 	Orphaned State = "orphaned"
+	Paused   State = "paused"
 	Waiting  State = "waiting"
 	Flowing  State = "flowing"
 	Idle     State = "idle"
@@ -40,7 +41,7 @@ const (
 
 // States lists those of a stream, worst first.
 func States() []State {
-	return []State{Held, Offline, Stopped, Silent, Stalled, Orphaned, Waiting, Flowing, Idle, Retired}
+	return []State{Held, Offline, Stopped, Silent, Stalled, Orphaned, Paused, Waiting, Flowing, Idle, Retired}
 }
 
 // Faulty reports whether a state needs an operator, or the mending of something outside xflow.
@@ -112,6 +113,8 @@ type Stream struct {
 	Reported int64    `json:"aside_reported,omitempty"`
 	Copying  bool     `json:"copying,omitempty"`
 	Transfer Transfer `json:"transfer,omitzero"`
+	// Copy is nil unless tables are being copied. It is the recipient's if that can be seen.
+	Copy *Copy `json:"copy,omitempty"`
 	// Moved is the content that has passed since the node started.
 	Moved Amount `json:"moved"`
 	// Source is what waits at the source, which a task's streams share. It is nil unless the source has been asked.

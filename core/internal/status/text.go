@@ -15,6 +15,8 @@ func (s State) Look() (terminal.Tone, string) {
 	switch {
 	case s.Faulty():
 		return terminal.Bad, "✗"
+	case s == Paused:
+		return terminal.Caution, "‖"
 	case s == Waiting:
 		return terminal.Caution, "◐"
 	case s == Flowing || s == Running:
@@ -139,6 +141,9 @@ func (r *Report) Lines(columns int) []terminal.Line {
 		if text := s.Source.describe(); text != "" && lastOfSource {
 			lines = append(lines, detail(terminal.Plain, text, columns)...)
 		}
+		if s.Copy != nil {
+			lines = slices.Concat(lines, detail(terminal.Plain, s.Copy.summary(), columns), s.Copy.lines(columns))
+		}
 		if s.Audit != nil {
 			lines = append(lines, detail(terminal.Faint, s.Audit.describe(r.Time), columns)...)
 		}
@@ -150,7 +155,7 @@ func (s *Stream) urgency(long bool) int {
 	switch {
 	case s.State.Faulty():
 		return 0
-	case s.State == Waiting:
+	case s.State == Waiting || s.State == Paused:
 		return 1
 	case s.State == Flowing && long:
 		return 2

@@ -37,6 +37,8 @@ type Sight struct {
 	Aside  map[store.Place]int64
 	Doubts []store.Doubt
 	Audits []store.AuditSummary
+	// Pauses has since when each paused pipeline has been, by its id.
+	Pauses map[string]time.Time
 }
 
 // A Folder is the state of one process of a node.
@@ -96,6 +98,9 @@ func (s *Sight) read(from *store.Store) (err error) {
 		return err
 	}
 	if s.Audits, err = from.AuditSummaries(); err != nil {
+		return err
+	}
+	if s.Pauses, err = from.Pauses().All(); err != nil {
 		return err
 	}
 	s.Doubts, err = from.Doubts()

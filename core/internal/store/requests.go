@@ -51,3 +51,17 @@ func (s *Store) Answer(id int64, reply []byte) error {
 	_, err := s.changed(`UPDATE requests SET reply = ? WHERE id = ?`, reply, id)
 	return err
 }
+
+// Amend replaces the text of a request, as a node does to say what it is waiting for.
+func (s *Store) Amend(id int64, request []byte) error {
+	return s.update(lazy, func(tx *sql.Tx) error {
+		_, err := tx.Exec(`UPDATE requests SET request = ? WHERE id = ?`, request, id)
+		return err
+	})
+}
+
+// RequestText returns a request as it now stands.
+func (s *Store) RequestText(id int64) (request []byte, err error) {
+	err = s.reader.QueryRow(`SELECT request FROM requests WHERE id = ?`, id).Scan(&request)
+	return request, err
+}

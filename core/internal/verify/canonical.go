@@ -42,11 +42,10 @@ func (h *hasher) id(key []sdk.Value) ID {
 	return ID(sum[:len(ID{})])
 }
 
-// row is never 0, which stands for a row that is not there.
-func (h *hasher) row(values []sdk.Value) uint64 {
-	sum := h.sum(values)
-	return binary.BigEndian.Uint64(sum[:]) | 1
-}
+func (h *hasher) row(values []sdk.Value) uint64 { return rowHash(h.sum(values)) }
+
+// rowHash is never 0, which stands for a row that is not there.
+func rowHash(digest [sha256.Size]byte) uint64 { return binary.BigEndian.Uint64(digest[:]) | 1 }
 
 // canonical appends a form of v that is the same wherever its meaning is: 1.50
 // and 1.5, true and 1, one instant in two zones, JSON in any layout.

@@ -17,6 +17,9 @@ func (c Counts) Plus(d Counts) Counts {
 	return Counts{Missing: c.Missing + d.Missing, Extra: c.Extra + d.Extra, Different: c.Different + d.Different}
 }
 
+// Counts divides the rows that differ by their kind.
+func (r *Result) Counts() Counts { return r.counts() }
+
 func (r *Result) counts() Counts {
 	extra := min(max(r.extra, 0), r.Differing)
 	missing := min(max(r.missing, 0), r.Differing-extra)

@@ -37,17 +37,21 @@ type ResponderOptions struct {
 	SharesTable func(load *config.Block, table string, several bool) bool
 	// CatchUp returns once the stream's sender has all that this node had for it.
 	CatchUp func(context.Context) error
+	// Handlers and Saw are as in a [Local].
+	Handlers map[Topic]Handler
+	Saw      func(cutover, load, table string, tally Tally)
 }
 
 // A Responder answers the asks of one stream's sender.
 type Responder struct {
 	opts ResponderOptions
-	asks chan askMessage
+	// asks has the steps of comparisons, and beside the questions that must not disturb them.
+	asks, beside chan askMessage
 }
 
 // NewResponder returns a responder that answers nothing before [Responder.Run].
 func NewResponder(opts ResponderOptions) *Responder {
-	return &Responder{opts: opts, asks: make(chan askMessage, 4)}
+	return &Responder{opts: opts, asks: make(chan askMessage, 4), beside: make(chan askMessage, 4)}
 }
 
 // Ask takes the content of an ask. It never blocks: one that is dropped will be repeated.
@@ -56,8 +60,12 @@ func (r *Responder) Ask(content []byte) error {
 	if err := json.Unmarshal(content, &m); err != nil {
 		return fmt.Errorf("its ask is damaged: %w", err)
 	}
+	lane := r.asks
+	if m.Topic == Standing {
+		lane = r.beside
+	}
 	select {
-	case r.asks <- m:
+	case lane <- m:
 	default:
 	}
 	return nil
@@ -67,9 +75,28 @@ func (r *Responder) Ask(content []byte) error {
 func (r *Responder) Run(ctx context.Context) {
 	side := &Local{
 		Dir: filepath.Join(r.opts.Scratch, rand.Text()), Scan: r.scan, Settle: r.opts.CatchUp,
-		Shared: r.sharesTable, Match: r.match, Vouch: r.vouch,
+		Shared: r.sharesTable, Match: r.match, Vouch: r.vouch, Saw: r.opts.Saw, Handlers: r.opts.Handlers,
 	}
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { r.serveBeside(ctx) })
 	r.serve(ctx, side)
+}
+
+// serveBeside answers each question in turn. They are quick, so one that is repeated is answered again.
+func (r *Responder) serveBeside(ctx context.Context) {
+	side := &Local{Handlers: r.opts.Handlers}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case m := <-r.beside:
+			result, stop := startAsk(ctx, side, m)
+			// An answer that is lost is asked for again.
+			_, _ = sendJSON(ctx, r.opts.Via, r.opts.Route, packet.Answer, <-result)
+			stop()
+		}
+	}
 }
 
 // serve works on one ask at a time. A new one means that the sender has given up the last.

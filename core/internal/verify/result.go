@@ -46,6 +46,9 @@ type Result struct {
 	Others int64 `json:"others"`
 	// Kept counts the extra rows that a repair leaves, since they may never have been the pipeline's.
 	Kept int64 `json:"kept"`
+	// Source and Target are what the last scans read. They have checksums only under [Verifier.Tallies].
+	Source Tally `json:"-"`
+	Target Tally `json:"-"`
 
 	// drift holds the rows that differ, as far as limit allows, and overflow is set if it did not.
 	drift    map[ID]drifted

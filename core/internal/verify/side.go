@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -49,11 +50,23 @@ type Ask struct {
 	PartBits int `json:"part_bits,omitempty"`
 	// Several is set if the source has other tables too.
 	Several bool `json:"several,omitempty"`
+	// Checksum asks a scan for [Answer.Checksum].
+	Checksum bool `json:"checksum,omitempty"`
+	// Cutover names the one that a scan is part of, and Name is the table's at the source.
+	Cutover string `json:"cutover,omitempty"`
+	Name    string `json:"name,omitempty"`
+	// Topic, if set, makes it a Question for a [Handler], in place of its step.
+	Topic    Topic           `json:"topic,omitempty"`
+	Question json.RawMessage `json:"question,omitempty"`
 }
 
 // An Answer has what its Ask's step gives.
 type Answer struct {
 	Rows int64 `json:"rows,omitempty"`
+	// Checksum, after a scan, is as in a [Tally].
+	Checksum string `json:"checksum,omitempty"`
+	// Reply is a [Handler]'s.
+	Reply json.RawMessage `json:"reply,omitempty"`
 	// Data is eight bytes for each checksum, or a list of entries.
 	Data []byte `json:"data,omitempty"`
 	// Repeated, with a list, has the IDs of the keys that several rows have.
@@ -91,6 +104,9 @@ type Local struct {
 	Match func(ctx context.Context, load string, rows *sdk.Rows) (*sdk.Match, error)
 	// Vouch, if set, is told of a table that was found equal by a session that began at some time.
 	Vouch func(load, table string, began time.Time) error
+	// Saw, if set, is told of each scan that is part of a cut-over.
+	Saw      func(cutover, load, table string, tally Tally)
+	Handlers map[Topic]Handler
 
 	session string
 	table   string
@@ -112,6 +128,8 @@ func (l *Local) Do(ctx context.Context, a Ask) (Answer, error) {
 		len(a.Ranges) > 0 && (!inRange(a.Ranges[0]) || !inRange(a.Ranges[len(a.Ranges)-1])),
 		a.Op == Parts && (a.PartBits < a.Bits || a.PartBits > maxBits || len(a.Ranges) > 1<<a.Bits):
 		return Answer{}, errors.New("the request is out of range")
+	case a.Topic != "":
+		return l.answer(ctx, a)
 	case a.Op == Settle:
 		return Answer{}, l.Settle(ctx)
 	case a.Op == Scan:
@@ -159,6 +177,12 @@ func (l *Local) scan(ctx context.Context, a Ask) (Answer, error) {
 	}
 	l.session, l.rounds[a.Round] = a.Session, s
 	answer := Answer{Rows: s.rows, GivesParts: true, Shared: l.Shared != nil && l.Shared(a, t.Name), Filtered: l.Filtered != nil && l.Filtered()}
+	if a.Checksum {
+		answer.Checksum = s.total.String()
+	}
+	if l.Saw != nil && a.Cutover != "" {
+		l.Saw(a.Cutover, a.Load, a.Name, answer.tally())
+	}
 	if l.Match == nil {
 		return answer, nil
 	}

@@ -92,9 +92,10 @@ func readEntries(data []byte, take func(ID, entry)) error {
 // A snapshot is one scan of a table: an entry for each row on disk, and a
 // checksum of each range in memory.
 type snapshot struct {
-	dir  string
-	rows int64
-	sums []uint64
+	dir   string
+	rows  int64
+	sums  []uint64
+	total total
 
 	hasher
 	files   [1 << fileBits]*os.File
@@ -149,7 +150,9 @@ func (s *snapshot) add(t sdk.Table, rows *sdk.Rows) error {
 		id, e := s.id(key), entry{version: row.Version, key: key}
 		if row.Op != sdk.OpDelete {
 			values = pick(values, row.Values, l.columns)
-			e.hash = s.row(values)
+			digest := s.sum(values)
+			s.total.add(digest)
+			e.hash = rowHash(digest)
 			s.sums[id.rangeOf(maxBits)] += e.hash
 			s.rows++
 		}

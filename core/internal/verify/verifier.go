@@ -72,6 +72,12 @@ type Verifier struct {
 	// Repair mends what has drifted. With Reclaim it also deletes extra rows which the target
 	// had before the pipeline.
 	Repair, Reclaim bool
+	// Tables, unless it is empty, keeps [Verifier.Run] to those that [Choose] finds.
+	Tables []string
+	// Tallies has both sides give checksums, even of the tables that are skipped for having no key.
+	Tallies bool
+	// Cutover names the one that the comparison is part of, if any.
+	Cutover string
 
 	scanner *service.Instance
 	tables  []sdk.Table
@@ -89,8 +95,12 @@ func (v *Verifier) Run(ctx context.Context) (reports []TableReport, err error) {
 	if err := v.listTables(ctx); err != nil {
 		return nil, err
 	}
+	tables, err := v.chosen()
+	if err != nil {
+		return nil, err
+	}
 	for _, load := range v.loads() {
-		for _, table := range v.tables {
+		for _, table := range tables {
 			r := TableReport{From: v.Route.Origin, To: v.Route.To, Load: load.Name, Table: table.Name, Shared: v.shared(load)}
 			r.Rows = []Difference{}
 			if err := v.compare(ctx, &r, load, table); errors.Is(err, service.ErrCannotScan) {
@@ -109,21 +119,13 @@ func (v *Verifier) loads() []*config.Block {
 	return slices.DeleteFunc(slices.Clone(v.Route.Pipeline.Loads), func(load *config.Block) bool { return !slices.Contains(load.At, v.Route.To) })
 }
 
-func (v *Verifier) listTables(ctx context.Context) error {
-	v.tables = nil
-	var listed []string
-	err := v.scanner.Scan(ctx, sdk.Table{}, func(batch service.Data) error {
-		return eachRun(batch, func(rows *sdk.Rows) error {
-			v.tables = append(v.tables, rows.Table)
-			listed = append(listed, rows.Table.Name)
-			return nil
-		})
-	})
+func (v *Verifier) listTables(ctx context.Context) (err error) {
+	v.tables, err = list(ctx, v.scanner)
 	if err != nil {
 		return fmt.Errorf("extract %q: %w", v.Route.Extract.Name, err)
 	}
 	// A comparison sends rows too, and may meet a masked table under a new name before any read has.
-	return v.Sender.CheckTables(ctx, listed)
+	return v.Sender.CheckTables(ctx, namesOf(v.tables))
 }
 
 // shared reports whether a load may rightly hold rows that are not this source's.
@@ -142,11 +144,15 @@ type pairing struct {
 	theirs     *remote
 }
 
-// open returns nil if the table has no key.
+func (v *Verifier) shaperOf(source sdk.Table) *shaper {
+	return &shaper{scanner: v.scanner, chain: v.Sender.Transforms(), origin: v.Route.Origin, table: source.Name}
+}
+
+// open returns nil if the table has no key, unless it is to be tallied.
 func (v *Verifier) open(ctx context.Context, load *config.Block, source sdk.Table) (*pairing, error) {
-	sent := &shaper{scanner: v.scanner, chain: v.Sender.Transforms(), origin: v.Route.Origin, table: source.Name}
+	sent := v.shaperOf(source)
 	t, err := sent.layout(ctx, source, v.Route.Pipeline.Key)
-	if err != nil || len(t.Key) == 0 {
+	if err != nil || (len(t.Key) == 0 && !v.Tallies) {
 		return nil, err
 	}
 	ours := &Local{
@@ -165,6 +171,9 @@ func (v *Verifier) open(ctx context.Context, load *config.Block, source sdk.Tabl
 		// A two-way pipeline captures every row that either side has.
 		Claimed: v.Reclaim || v.Route.Pipeline.TwoWay(),
 	}
+	if v.Tallies {
+		c.scanning = Ask{Checksum: true, Cutover: v.Cutover, Name: source.Name}
+	}
 	return &pairing{comparison: c, ours: ours, theirs: theirs}, nil
 }
 
@@ -177,6 +186,11 @@ func (v *Verifier) compare(ctx context.Context, r *TableReport, load *config.Blo
 	}
 	defer p.ours.Close()
 	c := p.comparison
+	if len(c.Table.Key) == 0 {
+		r.Skipped = NoKey
+		r.Result, err = c.tallyOnly(ctx)
+		return err
+	}
 	r.Key = c.Table.Key
 	found, err := c.Run(ctx)
 	if err != nil {
@@ -227,6 +241,9 @@ func (v *Verifier) disprove(reports []TableReport, began time.Time) error {
 			sofar, seen := proven[table]
 			proven[table] = r.proven && (sofar || !seen)
 		}
+	}
+	if len(v.Tables) > 0 {
+		delete(proven, "")
 	}
 	peers := v.Sender.Peers()
 	for table, equal := range proven {

@@ -52,6 +52,8 @@ type Comparison struct {
 	Claimed bool
 
 	session string
+	// scanning has what each of its scans also asks for.
+	scanning Ask
 	// limit bounds the rows that a result remembers, unless it is 0.
 	limit int
 	// unproved, unless nil, has the only rows that a result may count as unsure.
@@ -88,7 +90,7 @@ func (c *Comparison) Run(ctx context.Context) (*Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.SourceRows, r.TargetRows = source.Rows, target.Rows
+		r.noteScans(source, target)
 		c.weighOwnership(r, source, target)
 		matches, givesParts = target.Ownership != "", target.GivesParts
 		width := min(bits.Len64(uint64(max(source.Rows, target.Rows, 0)/rangeRows)), maxBits)
@@ -128,7 +130,10 @@ func (c *Comparison) scan(ctx context.Context, round int) (source, target Answer
 		if err != nil {
 			return source, target, err
 		}
-		source, target, err = c.both(ctx, Ask{Op: Scan, Round: round, Table: table, Several: c.Several})
+		ask := c.scanning
+		ask.Op, ask.Round = Scan, round
+		ask.Table, ask.Several = table, c.Several
+		source, target, err = c.both(ctx, ask)
 		switch {
 		case err != nil || len(target.Key) == 0 || sameKey(target.Key, c.Table.Key):
 			return source, target, err

@@ -32,7 +32,17 @@ func (in *Instance) Read(ctx context.Context, emit func(Emitted) error) error {
 
 // Copy passes a fresh copy to emit, starting after the cursor from.
 func (in *Instance) Copy(ctx context.Context, from []byte, emit func(Emitted) error) error {
-	return in.read(ctx, &wire.ReadRequest{Copy: true, Cursor: from}, emit)
+	return in.CopyTables(ctx, nil, from, emit)
+}
+
+// CopyTables is [Instance.Copy] where only some tables are wanted, or all if none is named.
+// The source may give the others too.
+func (in *Instance) CopyTables(ctx context.Context, tables []string, from []byte, emit func(Emitted) error) error {
+	req := &wire.ReadRequest{Copy: true, Cursor: from}
+	for _, name := range tables {
+		req.Tables = append(req.Tables, []byte(name))
+	}
+	return in.read(ctx, req, emit)
 }
 
 // Copies reports whether the source can be read again.

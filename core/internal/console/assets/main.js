@@ -48,7 +48,8 @@ function judge({ problems, streams, aside, doubts }) {
   if (problems.length > 0) {
     const rest = problems.length - mostProblems;
     verdict("bad", count(problems.length, "problem"), states, [...problems.slice(0, mostProblems), ...(rest > 0 ? [`and ${rest} more, under Streams`] : [])]);
-  } else if (streams.some((s) => s.state === "waiting")) verdict("wait", "Waiting", states);
+  } else if (streams.some((s) => s.state === "paused")) verdict("wait", "Paused", states);
+  else if (streams.some((s) => s.state === "waiting")) verdict("wait", "Waiting", states);
   else if (doubts.length > 0) verdict("wait", count(doubts.length, "doubt"), `See xflow doubts. ${states}`, doubts.slice(0, mostProblems).map(doubted));
   else if (aside > 0) verdict("wait", `${count(aside, "item")} set aside`, `The rest gets through: ${states}`);
   else verdict("good", "All is well", states || "No stream passes this process");

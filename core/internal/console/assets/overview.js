@@ -63,7 +63,22 @@ function streamRows(s, heads) {
     s.audit?.drift.map((drift) => under("bad", driftText(drift))),
     s.audit?.failure && under("bad", `Since ${moment(s.audit.failure.since)}, the audit cannot finish: ${s.audit.failure.reason}`),
     s.audit && under("calm", auditText(s.audit, latest.time)),
-    s.transfer && under("calm", transfer(s.transfer)));
+    s.copy ? under("calm", copy(s.copy)) : s.transfer && under("calm", transfer(s.transfer)));
+}
+
+// copy shows the latest tables of one, under how the whole stands.
+function copy({ tables, earlier_tables: earlier = 0, later_tables: later, later_rows: laterRows, seconds_left: left }) {
+  const shownTables = 12;
+  const begun = earlier + tables.length;
+  const summary = [`Copying table ${number(begun)} of ${number(begun + later)}`, laterRows > 0 && `then about ${count(laterRows, "row")} more`, left && `about ${age(left)} left`];
+  return el("div", { class: "copy" }, el("div", {}, summary.filter(Boolean).join(" · ")), tables.slice(-shownTables).map(tableCopy));
+}
+
+function tableCopy({ name, rows, total_rows: total, done, seconds_left: left }) {
+  let text = `${count(rows, "row")} so far`;
+  if (done) text = `${count(rows, "row")}, done`;
+  else if (total) text = `${number(rows)} of about ${count(total, "row")}${left ? ` · ${age(left)} left` : ""}`;
+  return el("div", { class: "transfer" }, el("progress", done ? { max: 1, value: 1 } : { max: total || 1, value: total ? rows : 0 }), `${name} · ${text}`);
 }
 
 function transfer({ name, size: whole, done = 0, rows = 0 }) {

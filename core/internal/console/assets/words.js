@@ -38,8 +38,8 @@ export function moment(time) {
 export const some = (names, noun) => (names.length > 3 ? count(names.length, noun) : names.join(", "));
 
 // The states of a stream, worst first.
-const states = ["held", "offline", "stopped", "silent", "stalled", "orphaned", "waiting", "flowing", "idle", "retired"];
-const tones = { waiting: "wait", flowing: "good", idle: "calm", retired: "calm" };
+const states = ["held", "offline", "stopped", "silent", "stalled", "orphaned", "paused", "waiting", "flowing", "idle", "retired"];
+const tones = { paused: "wait", waiting: "wait", flowing: "good", idle: "calm", retired: "calm" };
 
 export const rank = (state) => states.indexOf(state);
 

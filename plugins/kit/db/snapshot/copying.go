@@ -31,6 +31,8 @@ type copying struct {
 	scanning bool
 	// passed counts the rows that follow the last key, and whose own keys cannot be read.
 	passed int
+	// outlook is what each run tells of the copy, but for the rows that are done. It is nil for a comparison.
+	outlook *sdk.Progress
 }
 
 func newCopying(env *sdk.Env, d tables.Dialect, conn tables.Conn, u *Unit) *copying {
@@ -122,6 +124,10 @@ func (c *copying) send(run *sdk.Rows, last bool) error {
 	}
 	c.at.Number += int64(run.Len())
 	c.at.Done = last
+	if c.outlook != nil {
+		c.outlook.Done = c.at.Number
+		run.SetProgress(*c.outlook)
+	}
 	return c.emit(&sdk.Batch{Rows: []*sdk.Rows{run}})
 }
 

@@ -10,6 +10,9 @@ import (
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
+// compareFirst is the value of first_copy for a target that has the rows already.
+const compareFirst = "compare"
+
 // Settings are those that every database's extract block has.
 type Settings struct {
 	Tables         []string       `xflow:"tables" doc:"The tables or views to read, by name or by a pattern such as \"invoice*\". The default is every table."`
@@ -21,6 +24,7 @@ type Settings struct {
 	Every          time.Duration  `xflow:"every" doc:"How often to copy, or to poll a cursor. The default is one copy, or a poll about every 5 seconds."`
 	Schedule       string         `xflow:"schedule" doc:"When to do so, in place of every, as a cron expression such as \"30 2 * * *\"."`
 	Zone           string         `xflow:"zone" doc:"The time zone of schedule, such as \"Europe/Berlin\". The default is the machine's."`
+	FirstCopy      string         `xflow:"first_copy" choices:"all,compare" doc:"What the first copy sends. With \"compare\", only the rows that the target lacks or has otherwise. The default is all."`
 	Aliases        tables.Aliases `xflow:"alias" doc:"A table's names in this database."`
 	// Polled is set where a cursor finds the changes. A query's Select then takes a WHERE, and Key is also for a table or a view that has none.
 	Polled bool
@@ -42,6 +46,7 @@ func (s Settings) Check(captures bool) error {
 	}
 	refuse(captures && s.Every > 0, `every: has no effect where changes are captured; set mode = "copy"`)
 	refuse(captures && s.Schedule != "", `schedule: has no effect where changes are captured; set mode = "copy"`)
+	refuse(!captures && s.FirstCopy == compareFirst, `first_copy: "compare" needs changes to be captured, by triggers or from the log`)
 	refuse(s.Query != "" && len(s.Tables) > 0, "tables: has no effect beside query")
 	refuse(s.Query == "" && s.Name != "", "name: has no effect without query; an alias block renames a table")
 	refuse(s.Query == "" && len(s.Key) > 0 && !s.Polled, "key: has no effect without query; a table has its own, and a load block may set another")

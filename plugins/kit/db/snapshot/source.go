@@ -33,6 +33,8 @@ type Source struct {
 	emitted map[string]progress
 	// reported has the entries that matched nothing when the units were last planned.
 	reported *plan
+	// only, unless it is nil, names the tables that a fresh copy is kept to.
+	only []string
 }
 
 // New returns a source, which is connected only while it reads. The settings have passed [Settings.Check].
@@ -127,6 +129,9 @@ func (s *Source) resume(ctx context.Context, plan planner, emit func(*sdk.Batch,
 	}
 	s.EndFreshCopies()
 	return s.withUnits(ctx, plan, func(conn tables.Conn, units []*Unit) error {
+		if round == 0 && s.settings.FirstCopy == compareFirst {
+			return s.compareInstead(ctx, units, emit)
+		}
 		owed := func(u *Unit) bool { return state[u.ID].Round != round || !state[u.ID].Done || state[u.ID].outdated(u) }
 		// A table that has just appeared puts off no copy of the others.
 		behind := func(u *Unit) bool { return owed(u) && state[u.ID].Round != 0 }
@@ -134,11 +139,11 @@ func (s *Source) resume(ctx context.Context, plan planner, emit func(*sdk.Batch,
 			round = time.Now().UnixNano()
 		}
 		s.round = time.Unix(0, round)
+		units = slices.DeleteFunc(slices.Clone(units), func(u *Unit) bool { return !owed(u) })
+		ahead := newOutlook(ctx, conn, units)
 		for _, u := range units {
-			if !owed(u) {
-				continue
-			}
 			c := newCopying(s.env, s.link.Dialect, conn, u)
+			c.outlook = ahead.begin(u)
 			c.at = state[u.ID]
 			if c.at.Round != round {
 				c.at = progress{Round: round, Omitted: u.Local.Omitted}
@@ -210,9 +215,12 @@ func (s *Source) copyAgain(ctx context.Context, plan planner, from []byte, emit 
 		}
 	}
 	return s.withUnits(ctx, plan, func(conn tables.Conn, units []*Unit) error {
-		for _, u := range units[max(0, slices.IndexFunc(units, func(u *Unit) bool { return u.ID == start.Unit })):] {
+		units = s.wanted(units[max(0, slices.IndexFunc(units, func(u *Unit) bool { return u.ID == start.Unit })):])
+		ahead := newOutlook(ctx, conn, units)
+		for _, u := range units {
 			read := state[u.ID]
 			c := newCopying(s.env, s.link.Dialect, conn, u)
+			c.outlook = ahead.begin(u)
 			c.at = progress{Round: read.Round, Key: read.Key, Digest: read.Digest, Omitted: u.Local.Omitted, Again: read.Again}
 			if u.ID == start.Unit {
 				c.at = start.At

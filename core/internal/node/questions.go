@@ -1,0 +1,26 @@
+package node
+
+import (
+	"github.com/xflow-etl/xflow/core/internal/catchup"
+	"github.com/xflow-etl/xflow/core/internal/cutover"
+	"github.com/xflow-etl/xflow/core/internal/identity"
+	"github.com/xflow-etl/xflow/core/internal/receive"
+	"github.com/xflow-etl/xflow/core/internal/verify"
+)
+
+// takeQuestions has a stream's responder also answer its sender's waits and cut-overs.
+func takeQuestions(e *env, s *receive.Stream, opts *verify.ResponderOptions) {
+	r := s.Route()
+	records := catchup.Records{Node: e.name, Pipeline: r.Pipeline, Store: e.store}
+	standing := &catchup.Responder{Records: records, Stream: s, Retries: e.retries, Onward: func() (streams []catchup.Stream) {
+		if t, isHub := e.view.Load().tasks[r.Onward]; isHub {
+			for _, onward := range t.State().Streams {
+				streams = append(streams, e.catchupStream(t.To(onward.Recipient)))
+			}
+		}
+		return streams
+	}}
+	witness := &cutover.Witness{Route: r, Records: records, Loads: opts.Loads, Key: func() *identity.PrivateKey { return e.link.Files().Self.Signing }}
+	opts.Handlers = map[verify.Topic]verify.Handler{verify.Standing: standing.Handler(), verify.Cutover: witness.Handler()}
+	opts.Saw = witness.Saw
+}
