@@ -39,7 +39,8 @@ const (
 	OpTimestamp Op = "timestamp"
 
 	// These four are each the whole of a default, and nothing else has them. The first three
-	// are CURRENT_TIMESTAMP, CURRENT_DATE and CURRENT_TIME, to the column's precision.
+	// are CURRENT_TIMESTAMP, CURRENT_DATE and CURRENT_TIME, to the column's precision. From SQLite to
+	// SQLite, the column may also be [Text] or [Other].
 	OpNow       Op = "now"
 	OpToday     Op = "today"
 	OpTimeOfDay Op = "time_of_day"

@@ -75,7 +75,19 @@ func (m move) column(c *Column) {
 			c.Generated = nil
 		}
 	}
-	if c.Default == nil {
+	if c.Default != nil {
+		m.defaultOf(c)
+	}
+}
+
+func (m move) defaultOf(c *Column) {
+	if kinds, ok := changing[c.Default.Op]; ok {
+		if !slices.Contains(kinds, c.Type.Kind) {
+			m.Omit(ObjectDefault, c.Name, "it gives the present time as text")
+			c.Default = nil
+		} else if m.involves(SQLite) && c.Type.Kind != Instant && c.Default.Op != OpNewUUID {
+			m.Differ(ObjectDefault, c.Name, "SQLite's present time is in UTC, and the other's in the session's zone")
+		}
 		return
 	}
 	if c.Type.Kind == Other && c.Default.Op == OpNumber {

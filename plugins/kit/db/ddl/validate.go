@@ -97,7 +97,9 @@ var changing = map[Op][]Kind{OpNow: {Timestamp, Instant}, OpToday: {Date}, OpTim
 func (t *Table) validateDefault(c Column) error {
 	e := c.Default
 	if kinds, ok := changing[e.Op]; ok {
-		if !slices.Contains(kinds, c.Type.Kind) || e.Value != "" || len(e.Args) > 0 {
+		// SQLite's times are text.
+		asText := t.Engine == SQLite && e.Op != OpNewUUID && (c.Type.Kind == Text || c.Type.Kind == Other)
+		if (!asText && !slices.Contains(kinds, c.Type.Kind)) || e.Value != "" || len(e.Args) > 0 {
 			return fmt.Errorf("it gives the present time or a new UUID to a column of kind %s", c.Type.Kind)
 		}
 		return nil
