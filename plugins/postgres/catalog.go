@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -15,10 +16,7 @@ const maxName = 63
 
 func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
-// nameSQL is the name of the relation c, in the schema n, as users write it.
-const nameSQL = `CASE WHEN pg_table_is_visible(c.oid) THEN c.relname::text ELSE n.nspname || '.' || c.relname END`
-
-const tablesSQL = `SELECT ` + nameSQL + `, n.nspname, c.relname, c.relkind NOT IN ('r', 'p') OR c.relispartition
+const tablesSQL = `SELECT ` + pgsql.Name + `, n.nspname, c.relname, c.relkind NOT IN ('r', 'p') OR c.relispartition
 		OR EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 	WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'`

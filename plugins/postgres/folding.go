@@ -12,11 +12,16 @@ const nondeterministicSQL = `SELECT attname, collnamespace::regnamespace || '.' 
 	FROM pg_attribute JOIN pg_collation l ON l.oid = attcollation
 	WHERE attrelid = ?::regclass AND NOT collisdeterministic`
 
-// Folding implements [tables.Folder]. It asks each nondeterministic collation what it ignores.
+// Folding implements [tables.Folder].
 func (c *conn) Folding(ctx context.Context, t *tables.Table) (map[*tables.Column]sdk.Folding, error) {
 	if !slices.ContainsFunc(t.Key(), func(c *tables.Column) bool { return c.Type == sdk.TypeText }) {
 		return nil, nil
 	}
+	return c.probeFolding(ctx, t)
+}
+
+// probeFolding asks each nondeterministic collation what it ignores.
+func (c *conn) probeFolding(ctx context.Context, t *tables.Table) (map[*tables.Column]sdk.Folding, error) {
 	rows, err := tables.Texts(ctx, c, nondeterministicSQL, t.SQL)
 	if err != nil {
 		return nil, err

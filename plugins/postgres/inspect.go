@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -21,7 +22,7 @@ const inspectSQL = `WITH RECURSIVE family AS (
 	SELECT 'table', relkind::text, row_security_active(id)::text,
 			(NOT EXISTS (SELECT FROM reading WHERE permits AND everything) OR EXISTS (SELECT FROM reading WHERE NOT permits AND NOT everything))::text
 		FROM family JOIN pg_class c ON c.oid = id WHERE NOT heir
-	UNION SELECT 'heir', ` + nameSQL + `, '', '' FROM family JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = c.relnamespace
+	UNION SELECT 'heir', ` + pgsql.Name + `, '', '' FROM family JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE heir AND NOT relispartition AND nspname <> '_timescaledb_internal'
 	UNION SELECT 'trigger', tgname::text, tgtype::text, prosrc FROM family JOIN pg_trigger ON tgrelid = id JOIN pg_proc p ON p.oid = tgfoid
 		WHERE NOT tgisinternal AND tgenabled IN ('O', 'A') AND tgname <> 'ts_insert_blocker' AND tgname !~ '^` + tables.OwnPrefix + `'

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -18,7 +19,7 @@ const bindingKeysSQL = `WITH RECURSIVE family(member, top) AS (
 		SELECT ?::regclass::oid, true
 		UNION ALL
 		SELECT inhrelid, false FROM family JOIN pg_inherits ON inhparent = member JOIN pg_class c ON c.oid = inhrelid AND c.relispartition)
-	SELECT k.oid, ` + nameSQL + `,
+	SELECT k.oid, ` + pgsql.Name + `,
 		(SELECT attname FROM pg_attribute WHERE attrelid = k.conrelid AND attnum = k.conkey[i]),
 		(SELECT attname FROM pg_attribute WHERE attrelid = k.confrelid AND attnum = k.confkey[i]),
 		CASE c.relkind WHEN 'r' THEN 'ONLY ' ELSE '' END || k.confrelid::regclass::text,

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 )
 
 // parentsSQL gives the foreign keys of a table and of its partitions. One that points
@@ -13,7 +14,7 @@ const parentsSQL = `WITH RECURSIVE family(member, top) AS (
 		SELECT ?::regclass::oid, true
 		UNION ALL
 		SELECT inhrelid, false FROM family JOIN pg_inherits ON inhparent = member JOIN pg_class c ON c.oid = inhrelid AND c.relispartition)
-	SELECT k.oid || ' ' || above, (SELECT ` + nameSQL + ` FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = above),
+	SELECT k.oid || ' ' || above, (SELECT ` + pgsql.Name + ` FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = above),
 		(SELECT attname FROM pg_attribute WHERE attrelid = k.conrelid AND attnum = k.conkey[i]),
 		(SELECT attname FROM pg_attribute WHERE attrelid = k.confrelid AND attnum = k.confkey[i]),
 		top AND above = k.confrelid AND NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = k.conparentid AND p.confrelid <> k.confrelid)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/internal/expr"
+	"github.com/xflow-etl/xflow/plugins/kit/db/ddl"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -29,6 +30,7 @@ func (s filterSettings) compile() (planner, error) {
 	return func(t sdk.Table) (plan, error) {
 		where, err := program.Bind(t)
 		f := &filter{where: where, change: newChange(t)}
+		ddl.Refit(&t, true)
 		return plan{table: t, step: f.step}, err
 	}, nil
 }

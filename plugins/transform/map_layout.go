@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/internal/expr"
+	"github.com/xflow-etl/xflow/plugins/kit/db/ddl"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -165,6 +166,7 @@ func (l *layout) plan() (plan, error) {
 		l.slots[i].key = slices.Contains(p.table.Key, s.Name)
 		work = work || s.value != nil || s.convert != sdk.TypeAbsent
 	}
+	ddl.Refit(&p.table, false)
 	if work {
 		width := len(l.slots)
 		m := &mapper{slots: l.slots, change: newChange(l.in), values: make([]sdk.Value, width), old: make([]sdk.Value, width)}

@@ -1,6 +1,10 @@
 package ddl
 
-import "slices"
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
 
 // An Expr is a node of an expression. In a description that has been validated, each node has the
 // Value and the number of Args that its [Op] asks for, and the operands suit each other: a
@@ -115,6 +119,25 @@ func (e *Expr) Columns() (names []string) {
 		}
 	})
 	return names
+}
+
+// String returns e for people to read, as in (> price 0). It is not SQL.
+func (e *Expr) String() string {
+	switch {
+	case e == nil:
+		return ""
+	case e.Op == OpColumn || e.Op == OpNumber || e.Op == OpBool:
+		return e.Value
+	case e.Op == OpText:
+		return strconv.Quote(e.Value)
+	case len(e.Args) == 0:
+		return strings.TrimSuffix(string(e.Op)+":"+e.Value, ":")
+	}
+	words := []string{string(e.Op)}
+	for _, arg := range e.Args {
+		words = append(words, arg.String())
+	}
+	return "(" + strings.Join(words, " ") + ")"
 }
 
 // Clone returns an expression that shares nothing with e, which may be nil.

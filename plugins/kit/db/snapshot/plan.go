@@ -145,5 +145,9 @@ func (p *plan) addTables(ctx context.Context, s Settings, conn tables.Conn, excu
 		}
 		return parents
 	})
+	roster := newRoster(s, p.units, byLocal)
+	for _, u := range p.units {
+		u.roster = roster
+	}
 	return nil
 }

@@ -8,10 +8,14 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
+	"github.com/xflow-etl/xflow/sdk/wire"
 )
 
 // Scan implements [sdk.Scanner].
 func (s *Source) Scan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) error) error {
+	if t.Name == "" && t.Attributes.Get(wire.HintDescribe) == "true" {
+		return s.listHinted(ctx, emit)
+	}
 	return s.ScanUnits(ctx, t.Name, func(_ *Unit, run *sdk.Rows) error { return emit(run) })
 }
 

@@ -5,7 +5,10 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/ddl"
+	"github.com/xflow-etl/xflow/plugins/kit/db/ddl/draft"
 	"github.com/xflow-etl/xflow/plugins/kit/db/fit"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -17,23 +20,54 @@ const surveyStep = 20_000
 // A suspect is a column that may hold values that its type does not suggest.
 type suspect struct {
 	*fit.Widener
-	// at is its position in a row, and where the condition that finds such values.
+	// at is its position in a row.
 	at     int
-	where  string
 	misfit bool
 }
 
-// survey sets [sdk.Column.WiderType] in a copy's first run. The database finds the rows
-// that may not fit; only if one does not are all the rows read.
-func (c *copying) survey(ctx context.Context, key []*tables.Column, first *sdk.Rows) error {
+// A flag is an integer column that is described as a boolean, as MySQL's TINYINT(1) is.
+type flag struct {
+	at        int
+	unsigned  bool
+	described *ddl.Column
+}
+
+func (c *copying) flags(d *draft.Table) (flags []flag) {
+	for i, column := range c.Local.Columns {
+		if d == nil || column.Type != sdk.TypeInt || column.Bits != 0 {
+			continue
+		}
+		if described := d.Column(column.Name); described != nil && described.Type.Kind == ddl.Bool {
+			flags = append(flags, flag{at: i, unsigned: strings.Contains(column.Native, "unsigned"), described: described})
+		}
+	}
+	return flags
+}
+
+// see describes the column as an integer if a row has more in it than a boolean holds.
+func (f flag) see(row []sdk.Value) {
+	if n, ok := row[f.at].Int(); ok && n != 0 && n != 1 {
+		f.described.Type = ddl.Type{Kind: ddl.Int, Bits: 8, Unsigned: f.unsigned}
+	}
+}
+
+// survey sets [sdk.Column.WiderType] in a copy's first run, and mends the booleans of a draft, which may
+// be nil. The database finds the rows that may not fit; only if one does not are all the rows read.
+func (c *copying) survey(ctx context.Context, key []*tables.Column, first *sdk.Rows, d *draft.Table) error {
+	var conditions []string
+	flags := c.flags(d)
+	for _, f := range flags {
+		conditions = append(conditions, c.Local.Columns[f.at].SQL+" NOT IN (0, 1)")
+	}
 	var suspects []*suspect
 	for i, column := range c.Local.Columns {
 		if where := c.conn.Suspect(column); where != "" {
-			suspects = append(suspects, &suspect{Widener: fit.NewWidener(column), at: i, where: where})
+			suspects = append(suspects, &suspect{Widener: fit.NewWidener(column), at: i})
+			conditions = append(conditions, "("+where+")")
 		}
 	}
 	// A spool may be older than the table's layout.
-	if len(suspects) == 0 || !slices.Equal(first.Table.Columns, c.Sent.Columns) {
+	if len(conditions) == 0 || !slices.Equal(first.Table.Columns, c.Sent.Columns) {
 		return nil
 	}
 	visit := func(where string, each func([]sdk.Value)) error {
@@ -41,13 +75,18 @@ func (c *copying) survey(ctx context.Context, key []*tables.Column, first *sdk.R
 		case first.Last:
 			visitRun(first, each)
 			return nil
+		case key == nil && c.scanning:
+			return c.visitAll(ctx, each)
 		case key == nil:
 			return c.visitSpool(each)
 		}
 		return c.visitTable(ctx, key, where, each)
 	}
 
-	err := visit(tables.Join(suspects, " OR ", func(s *suspect) string { return "(" + s.where + ")" }), func(row []sdk.Value) {
+	err := visit(strings.Join(conditions, " OR "), func(row []sdk.Value) {
+		for _, f := range flags {
+			f.see(row)
+		}
 		for _, s := range suspects {
 			s.misfit = s.misfit || !s.Fits(row[s.at])
 		}
@@ -71,6 +110,14 @@ func visitRun(run *sdk.Rows, each func([]sdk.Value)) {
 	for _, row := range run.All() {
 		each(row.Values)
 	}
+}
+
+// visitAll reads by one statement a unit that has neither a key nor a spool.
+func (c *copying) visitAll(ctx context.Context, each func([]sdk.Value)) error {
+	return c.conn.Query(ctx, tables.Statement(c.Local.Select), c.Local.Columns, func(row []sdk.Value) error {
+		each(row)
+		return nil
+	})
 }
 
 func (c *copying) visitSpool(each func([]sdk.Value)) error {

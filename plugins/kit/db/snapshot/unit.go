@@ -26,6 +26,8 @@ type Unit struct {
 	query bool
 	// aliased are the columns that an alias names.
 	aliased []*tables.Column
+	// roster is nil unless it is one of a plan's tables.
+	roster *roster
 }
 
 func planTable(ctx context.Context, s Settings, conn tables.Conn, ref tables.Ref, label string) (*Unit, error) {

@@ -121,7 +121,7 @@ func (t *Table) Lacking(given []*Column) *Column {
 // AddIndexes takes unique indexes from a catalog's rows of index, "1" if it is
 // primary, and column. An index on an expression has an unknown column, and is left out.
 func (t *Table) AddIndexes(rows [][]string) {
-	for _, group := range groups(rows) {
+	for _, group := range Groups(rows) {
 		var index []*Column
 		for _, row := range group {
 			index = append(index, t.Column(row[2]))
@@ -139,7 +139,7 @@ func (t *Table) AddIndexes(rows [][]string) {
 // AddParents takes foreign keys from a catalog's rows of constraint, parent
 // table, column and parent's column.
 func (t *Table) AddParents(rows [][]string) {
-	for _, group := range groups(rows) {
+	for _, group := range Groups(rows) {
 		p := Parent{Table: group[0][1]}
 		for _, row := range group {
 			p.Columns, p.To = append(p.Columns, row[2]), append(p.To, row[3])
@@ -148,8 +148,8 @@ func (t *Table) AddParents(rows [][]string) {
 	}
 }
 
-// groups splits rows where their first field changes.
-func groups(rows [][]string) (out [][][]string) {
+// Groups splits rows where their first field changes.
+func Groups(rows [][]string) (out [][][]string) {
 	for i, row := range rows {
 		if i == 0 || row[0] != rows[i-1][0] {
 			out = append(out, nil)

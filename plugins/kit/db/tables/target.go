@@ -93,7 +93,7 @@ type Dependant struct {
 
 // GroupDependants takes a catalog's rows of constraint, table, column, parent's column and rule for deletes.
 func GroupDependants(rows [][]string, quote func(string) string) (list []Dependant) {
-	for _, group := range groups(rows) {
+	for _, group := range Groups(rows) {
 		d := Dependant{Name: group[0][1], SQL: quote(group[0][1]), Deletes: group[0][4] == "CASCADE"}
 		for _, row := range group {
 			d.Columns = append(d.Columns, quote(row[2]))

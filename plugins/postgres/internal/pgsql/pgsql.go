@@ -11,6 +11,8 @@ import (
 const (
 	// AsAccount undoes, for a transaction, a default role, which may not see the account's sessions and lacks its REPLICATION.
 	AsAccount = `SET LOCAL ROLE NONE`
+	// Name is the name of the relation c, in the schema n, as users write it.
+	Name = `CASE WHEN pg_table_is_visible(c.oid) THEN c.relname::text ELSE n.nspname || '.' || c.relname END`
 	// Family starts a query that takes a table's quoted name or OID. It lists that
 	// table and its partitions, at any depth, as family (id, root).
 	Family = `WITH RECURSIVE family AS (SELECT ?::regclass::oid AS id, true AS root

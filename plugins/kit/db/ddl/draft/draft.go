@@ -68,7 +68,29 @@ const (
 	IsCode = "it is code, which xflow does not translate"
 	// IsComment is why comments are not.
 	IsComment = "xflow carries no comments"
+	// IsPlain is why a property of a table's storage is not.
+	IsPlain = "xflow makes plain tables"
+	// IsUnenforced is why a constraint is not.
+	IsUnenforced = "the source does not enforce it"
 )
+
+// Objects takes a catalogue's rows of an [ddl.Object] of the database and its name. It leaves out xflow's own.
+func Objects(rows [][]string) []ddl.Omission {
+	var list ddl.Table
+	for _, row := range rows {
+		reason := IsCode
+		switch ddl.Object(row[0]) {
+		case ddl.ObjectSequence:
+			reason = "it numbers no column"
+		case ddl.ObjectExtension:
+			reason = "xflow installs none"
+		}
+		if !tables.Own(row[1]) {
+			list.Omit(ddl.Object(row[0]), row[1], reason)
+		}
+	}
+	return list.Omitted
+}
 
 var errUnsent = errors.New("it needs a column that is not sent")
 
@@ -94,7 +116,7 @@ func (d *Table) Compile() *ddl.Table {
 		}
 	}
 	for _, k := range d.ForeignKeys {
-		k.Name = cmp.Or(k.Name, d.nameFor(append(slices.Clone(k.Columns), "fkey")...))
+		k.Name = d.NameOf(k)
 		if lacksAny(t, k.Columns) {
 			t.Omit(ddl.ObjectForeignKey, k.Name, errUnsent.Error())
 		} else {
@@ -105,6 +127,11 @@ func (d *Table) Compile() *ddl.Table {
 		t.Remove(name)
 	}
 	return t
+}
+
+// NameOf returns the name that a foreign key has, or is given.
+func (d *Table) NameOf(k ddl.ForeignKey) string {
+	return cmp.Or(k.Name, d.nameFor(append(slices.Clone(k.Columns), "fkey")...))
 }
 
 func (d *Table) nameFor(words ...string) string { return d.Name + "_" + strings.Join(words, "_") }
@@ -181,7 +208,7 @@ func (d *Table) index(t *ddl.Table, x Index) (err error) {
 			x.Parts[i].Expr = e
 		}
 	}
-	if x.Condition != nil {
+	if len(x.Condition) > 0 {
 		if x.Where, err = d.resolver(t).condition(x.Condition); err != nil {
 			return err
 		}

@@ -87,6 +87,9 @@ func (r *resolver) resolve(e *ddl.Expr) (term, error) {
 	if r.room < 0 {
 		return term{}, syntax.ErrTooLarge
 	}
+	if r.table.Engine == ddl.MySQL {
+		out.Expr = plainCondition(out.Expr)
+	}
 	class, err := r.table.Class(out.Expr)
 	switch {
 	case e.Op == ddl.OpLength || e.Op == ddl.OpByteLength:
@@ -95,6 +98,19 @@ func (r *resolver) resolve(e *ddl.Expr) (term, error) {
 		out.cast, out.bare = 0, 0
 	}
 	return out, err
+}
+
+// plainCondition undoes MySQL's way of showing a boolean column that is used as a condition: flag <> 0.
+func plainCondition(e *ddl.Expr) *ddl.Expr {
+	if e.Op != ddl.OpNotEqual {
+		return e
+	}
+	for i, arg := range e.Args {
+		if arg.Op == ddl.OpBool && arg.Value == "false" {
+			return e.Args[1-i]
+		}
+	}
+	return e
 }
 
 func (r *resolver) column(name string) (term, error) {
