@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"context"
+	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -48,12 +50,15 @@ func TestGuides(t *testing.T) {
 // with only those variables that this page tells its reader to set.
 func readersEnv(t *testing.T, page string) []string {
 	path := []string{filepath.Dir(xflow), filepath.Dir(postgres.Program("psql")), os.Getenv("PATH")}
+	home := t.TempDir()
 	env := []string{
-		"PATH=" + strings.Join(path, string(os.PathListSeparator)), "HOME=" + t.TempDir(), "TERM=xterm", "LANG=C.UTF-8",
+		"PATH=" + strings.Join(path, string(os.PathListSeparator)), "HOME=" + home, "TERM=xterm", "LANG=C.UTF-8",
 		"PSQLRC=" + os.DevNull, "PSQL_PAGER=cat",
 	}
 	for name, value := range map[string]func() (string, error){
 		"SHOP_URL":     postgres.Database,
+		"NEW_URL":      postgres.Database,
+		"OLD_URL":      func() (string, error) { return readersMariaDB(home) },
 		"MIRROR_URL":   postgres.Database,
 		"XFLOW_BROKER": func() (string, error) { return rabbit.URL(), nil }, //nolint:unparam // The others can fail.
 		"XFLOW_SOURCE": func() (string, error) { return filepath.Abs("../..") },
@@ -68,4 +73,20 @@ func readersEnv(t *testing.T, page string) []string {
 		env = append(env, name+"="+text)
 	}
 	return env
+}
+
+// readersMariaDB makes a database, and has the client open it for the user whose home is given.
+func readersMariaDB(home string) (string, error) {
+	address, err := mariadb.Database()
+	if err != nil {
+		return "", err
+	}
+	u, err := url.Parse(address)
+	if err != nil {
+		return "", err
+	}
+	password, _ := u.User.Password()
+	options := fmt.Sprintf("[client]\nprotocol=tcp\nhost=%s\nport=%s\nuser=%s\npassword=\"%s\"\n[mysql]\ndatabase=%s\n",
+		u.Hostname(), u.Port(), u.User.Username(), password, u.Path[1:])
+	return address, os.WriteFile(filepath.Join(home, ".my.cnf"), []byte(options), 0o600)
 }

@@ -44,6 +44,8 @@ type follower struct {
 	stream   Stream
 	goal     delivery.Position
 	question question
+	// owed is set once the goal has been seen unsigned, so that its receipt is known to be recent.
+	owed bool
 }
 
 func (s *Standing) noteHold(h monitor.Hold, patience time.Duration) {
@@ -69,6 +71,7 @@ func (f *follower) look(ctx context.Context) (s Standing, err error) {
 		s.pend("a fresh copy for %s is being read", state.Recipient)
 		s.noteHold(f.stream.To.Hold(), f.question.Patience)
 	case state.Signed < f.goal.Seq:
+		f.owed = true
 		s.pend("%s has yet to apply %s", state.Recipient, terminal.Count(int64(f.goal.Seq-state.Signed), "packet"))
 		s.noteHold(state.Hold, f.question.Patience)
 	case state.Passing && state.Route.Onward == "":
@@ -106,10 +109,10 @@ func (f *follower) ask(ctx context.Context, state send.StreamState) (Standing, e
 	return a.Standing, nil
 }
 
-// unanswered goes by the receipts of a recipient that has gone away, if they leave nothing to ask about.
+// unanswered goes by the receipts of a recipient that has gone away, if they are recent and leave nothing to ask about.
 func (f *follower) unanswered(state send.StreamState) (s Standing) {
-	if f.stream.Neighbour || state.Aside > 0 || state.Doubts > 0 || state.Passing {
-		s.pend("%s has applied everything, and has yet to say what is set aside or in doubt there; it and its hub must be running", state.Recipient)
+	if f.stream.Neighbour || !f.owed || state.Aside > 0 || state.Doubts > 0 || state.Passing {
+		s.pend("%s has signed for everything, and has yet to say what is set aside or in doubt there; it and its hub must be running", state.Recipient)
 	}
 	return s
 }

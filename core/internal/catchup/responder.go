@@ -27,19 +27,11 @@ func (r *Responder) answer(ctx context.Context, q question) (a answer, err error
 			return a, err
 		}
 	}
-	// A retry changes the records, so it is looked for first.
-	state := r.Stream.State()
-	if a.Standing, err = r.Records.Standing(); err != nil {
+	if a.Standing, err = r.Standing(); err != nil {
 		return a, err
 	}
-	switch {
-	case state.Remaining.Has(receive.Retrying):
-		a.pend("%s is retrying rows that were set aside", r.Records.Node)
-	case state.Remaining.Has(receive.Checking | receive.Missing):
-		a.pend("%s has yet to find that its target has all that it signed for", r.Records.Node)
-	}
 	if !a.finished() {
-		a.noteHold(state.Hold, q.Patience)
+		a.noteHold(r.Stream.State().Hold, q.Patience)
 	}
 	a.Goals = map[string]delivery.Position{}
 	for _, onward := range r.Onward() {
@@ -53,4 +45,23 @@ func (r *Responder) answer(ctx context.Context, q question) (a answer, err error
 		a.Goals[to] = f.goal
 	}
 	return a, nil
+}
+
+// Standing says how the pipeline stands at this node.
+func (r *Responder) Standing() (Standing, error) {
+	// A retry changes the records, so it is looked for first.
+	state := r.Stream.State()
+	s, err := r.Records.Standing()
+	if err != nil {
+		return s, err
+	}
+	switch {
+	case state.KeepsTables:
+		s.pend("%s keeps rows that it has yet to load", r.Records.Node)
+	case state.Remaining.Has(receive.Retrying):
+		s.pend("%s is retrying rows that were set aside", r.Records.Node)
+	case state.Remaining.Has(receive.Checking | receive.Missing):
+		s.pend("%s has yet to find that its target has all that it signed for", r.Records.Node)
+	}
+	return s, nil
 }

@@ -30,9 +30,10 @@ type request struct {
 // A Witness is a stream's recipient in a cut-over. It notes what its own scans find, moves its
 // counters on, and signs for just that. Its exported fields are set before it is used.
 type Witness struct {
-	Route   *route.Stream
-	Records catchup.Records
-	Loads   map[*config.Block]*service.Instance
+	Route *route.Stream
+	Loads map[*config.Block]*service.Instance
+	// Standing says how the pipeline stands here.
+	Standing func() (catchup.Standing, error)
 	// Key returns the node's signing key.
 	Key func() *identity.PrivateKey
 
@@ -70,7 +71,7 @@ func (w *Witness) answer(ctx context.Context, r request) (Signed, error) {
 	case !r.Sign:
 		return Signed{}, w.passCounters(ctx, r)
 	}
-	s, err := w.Records.Standing()
+	s, err := w.Standing()
 	if err != nil {
 		return Signed{}, err
 	}

@@ -20,7 +20,7 @@ func takeQuestions(e *env, s *receive.Stream, opts *verify.ResponderOptions) {
 		}
 		return streams
 	}}
-	witness := &cutover.Witness{Route: r, Records: records, Loads: opts.Loads, Key: func() *identity.PrivateKey { return e.link.Files().Self.Signing }}
+	witness := &cutover.Witness{Route: r, Standing: standing.Standing, Loads: opts.Loads, Key: func() *identity.PrivateKey { return e.link.Files().Self.Signing }}
 	opts.Handlers = map[verify.Topic]verify.Handler{verify.Standing: standing.Handler(), verify.Cutover: witness.Handler()}
 	opts.Saw = witness.Saw
 }

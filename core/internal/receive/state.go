@@ -38,6 +38,8 @@ type State struct {
 	Oldest  time.Time
 	// Writes counts the packets and the retries that the sinks have taken since the stream started.
 	Writes int64
+	// KeepsTables is set while the records of a held table wait here, although they are signed for.
+	KeepsTables bool
 }
 
 // State returns a snapshot.
@@ -46,6 +48,7 @@ func (s *Stream) State() State {
 	loading := s.loader.remaining()
 	state := s.inbox.snapshot()
 	state.Remaining |= loading
+	state.KeepsTables = s.loader.holding.waits()
 	state.Writes = s.loader.writes.Load()
 	state.Hold = s.env.Holds.Oldest(s.env.place())
 	return state
