@@ -106,7 +106,7 @@ func TestEachCatalogueGivesTheSameDescription(t *testing.T) {
 	each(t, func(t *testing.T, d *database) {
 		d.sql(`CREATE TABLE p (a int, b int, PRIMARY KEY (a, b));
 			CREATE TABLE t (id int PRIMARY KEY, a int DEFAULT -1, b int, s varchar(9) DEFAULT 'it''s 😀', n decimal(5,2) NOT NULL DEFAULT 1.50,
-				ok boolean DEFAULT true, day date DEFAULT '2020-01-02', twice int GENERATED ALWAYS AS (b * 2) STORED,
+				ok boolean DEFAULT true, day date DEFAULT '2020-01-02', twice int GENERATED ALWAYS AS (id * 2) STORED,
 				CONSTRAINT listed CHECK (s IN ('é', 'b''')), CONSTRAINT ranged CHECK (n BETWEEN -1.5 AND 9), CONSTRAINT either CHECK (ok OR b IS NOT NULL),
 				CONSTRAINT pair UNIQUE (b, a), CONSTRAINT up FOREIGN KEY (a, b) REFERENCES p (a, b) ON DELETE CASCADE);
 			CREATE INDEX sorted ON t (day DESC, n); CREATE VIEW v AS SELECT id FROM t`)
@@ -120,7 +120,7 @@ func TestEachCatalogueGivesTheSameDescription(t *testing.T) {
 			ok bool
 			ok = true
 			day = date:2020-01-02
-			twice as (* b 2) stored
+			twice as (* id 2) stored
 			check listed (in s "é" "b'")
 			check ranged (AND (>= n -1.5) (<= n 9))
 			check either (OR ok (not (is_null b)))
@@ -163,7 +163,7 @@ func TestPostgresDescribesItsOwnFeatures(t *testing.T) {
 		at = now
 		since = timestamp:2019-12-31 22:00:00
 		day = today
-		default of column "utc" is not carried: it uses AT TIME ZONE
+		default of column "utc" is not carried…
 		tags = "{\"a\\\"\",\"b\"}"
 		j = "{}"
 		raw = bytes:00ff

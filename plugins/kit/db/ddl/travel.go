@@ -38,16 +38,16 @@ func Attach(t *sdk.Table, d *Table) error {
 		return err
 	}
 	own := map[string][]Check{}
+	// The table's hint only names its columns and their own checks, so that a reader can list what has gone.
 	rest := *d
 	rest.Columns, rest.Checks = nil, nil
 	for _, c := range d.Checks {
 		if reads := c.Expr.Columns(); len(reads) == 1 {
 			own[reads[0]] = append(own[reads[0]], c)
-		} else {
-			rest.Checks = append(rest.Checks, c)
+			c = Check{Name: c.Name, Expr: &Expr{Op: OpColumn, Value: reads[0]}}
 		}
+		rest.Checks = append(rest.Checks, c)
 	}
-	// The table's hint names its columns, so that a reader can tell which have gone.
 	described := map[string]Column{}
 	for _, c := range d.Columns {
 		rest.Columns = append(rest.Columns, Column{Name: c.Name})
@@ -168,6 +168,7 @@ func fitted(t sdk.Table) (*Table, error) {
 		h := hints[place]
 		if h != nil {
 			d.Columns[i] = h.Column
+			d.Checks = slices.DeleteFunc(d.Checks, func(own Check) bool { return slices.Equal(own.Expr.Columns(), []string{c.Name}) })
 			d.Checks = append(d.Checks, h.Checks...)
 		}
 		if now := t.Columns[place]; h == nil || h.Values != int(now.Type) || h.Native != now.Native {
@@ -196,7 +197,7 @@ func (t *Table) replace(name string, inKey bool) {
 	const reason = "a transform changes a column that it needs"
 	t.Omitted = slices.DeleteFunc(t.Omitted, func(o Omission) bool { return o.ofColumn() && o.Name == printable(name) })
 	t.Retype(name, reason)
-	t.Omit(ObjectType, name, "a transform changes its values, so it also lacks any default or check of its own")
+	t.Omit(ObjectType, name, "a transform changes its values, so it also lacks any default or identity")
 	if c := t.Column(name); c != nil {
 		*c = Column{Name: name}
 	}

@@ -171,8 +171,9 @@ func (p *parser) compared(op ddl.Op, left *ddl.Expr) *ddl.Expr {
 	if p.engine != ddl.Postgres || !p.rest.Starts("ANY (", "ALL (") {
 		return node(op, left, p.sum())
 	}
-	in := op == ddl.OpEqual && p.rest.Take("ANY")
-	notIn := op == ddl.OpNotEqual && p.rest.Take("ALL")
+	in := op == ddl.OpEqual && p.rest.Starts("ANY")
+	notIn := op == ddl.OpNotEqual && p.rest.Starts("ALL")
+	p.rest.Next()
 	list := p.primary()
 	if list.Op == OpCast && list.Value == "text[]" {
 		list = list.Args[0]
