@@ -6,18 +6,49 @@ import (
 	"io"
 	"sync"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/postgres/internal/copybin"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
+// leastBinary is how many rows repay the round trip that a binary COPY needs.
+const leastBinary = 500
+
 func (c *conn) copy(ctx context.Context, s *tables.Set) (int64, error) {
-	lines := &copyReader{rows: s.Rows, buffer: c.buffer[:0]}
-	tag, err := c.pg.CopyFrom(ctx, lines, "COPY "+s.Table.SQL+" ("+tables.List(s.Columns)+") FROM STDIN")
-	c.buffer = lines.stop()
+	statement := "COPY " + s.Table.SQL + " (" + tables.List(s.Columns) + ") FROM STDIN"
+	input := &copyReader{rows: s.Rows, buffer: c.buffer[:0]}
+	if len(s.Rows) >= leastBinary && c.pg.TxStatus() == 'T' {
+		types, err := lockTypes(ctx, c.pg, s)
+		if err != nil {
+			return 0, err
+		}
+		if encoded, ok := copybin.Append(c.buffer[:0], types, s.Rows); ok {
+			statement += " (FORMAT binary)"
+			input = &copyReader{buffer: encoded, unread: encoded}
+		}
+	}
+	tag, err := c.pg.CopyFrom(ctx, input, statement)
+	c.buffer = input.stop()
 	return tag.RowsAffected(), classify(err)
 }
 
-// A copyReader writes rows in COPY's text format while the server takes earlier ones.
+// lockTypes returns the OIDs of the types of a set's columns, which nobody can then alter until the transaction ends.
+// It needs no privilege, since the query is never run.
+func lockTypes(ctx context.Context, pg *pgconn.PgConn, s *tables.Set) ([]uint32, error) {
+	query, err := pg.Prepare(ctx, "", "SELECT "+tables.List(s.Columns)+" FROM "+s.From(), nil)
+	if err != nil {
+		return nil, err
+	}
+	types := make([]uint32, len(query.Fields))
+	for i, f := range query.Fields {
+		types[i] = f.DataTypeOID
+	}
+	return types, nil
+}
+
+// A copyReader gives what is unread, and then writes rows in COPY's text format while the server takes earlier ones.
 type copyReader struct {
 	// mu is needed because a COPY that fails may return before its last Read.
 	mu     sync.Mutex
