@@ -187,11 +187,11 @@ func (t *transaction) dropEchoes(ctx context.Context, changes []*batch.Change) (
 	return captures.DropEchoes(changes), err
 }
 
-// bulk reports whether a batch is large, and has only the rows of files or copies.
+// bulk reports whether a batch is large, and has no record that had been set aside.
 func bulk(b *sdk.Batch) bool {
 	rows := 0
 	for _, run := range b.Rows {
-		if run.File == nil || run.Retried {
+		if run.Retried {
 			return false
 		}
 		rows += run.Len()
@@ -199,22 +199,34 @@ func bulk(b *sdk.Batch) bool {
 	return rows > 2*batch.FirstAhead
 }
 
+// needsWhole reports whether a change is judged with the rest of its batch: it may be an echo,
+// or one of several truncations that work only in some order.
+func needsWhole(c *batch.Change) bool { return c.Trail != "" || c.Action == batch.Truncate }
+
 // applyAhead is applyInTurn for a bulk batch, with records being fitted while earlier ones are written.
-func (t *transaction) applyAhead(ctx context.Context, applier *order.Applier, histories []*batch.History) (done []*batch.Change, err error) {
+func (t *transaction) applyAhead(ctx context.Context, applier *order.Applier, histories []*batch.History) (changes []*batch.Change, err error) {
 	ready := make(chan []*batch.Change, 16)
 	go func() {
 		defer close(ready)
 		ready <- t.batch.Prepare(histories, func(changes []*batch.Change) { ready <- changes })
 	}()
+	applied := 0
 	// After an error this still waits, as the batch is borrowed.
-	for changes := range ready {
-		if err == nil {
-			err = applier.Apply(ctx, changes[len(done):])
+	for changes = range ready {
+		if err == nil && !slices.ContainsFunc(changes[applied:], needsWhole) {
+			err = applier.Apply(ctx, changes[applied:])
+			applied = len(changes)
 		}
-		done = changes
 	}
 	if err != nil {
 		return nil, err
 	}
-	return done, t.files.List(ctx, t.conn)
+	rest, err := t.dropEchoes(ctx, changes[applied:])
+	if err != nil {
+		return nil, err
+	}
+	if err := applier.Apply(ctx, rest); err != nil {
+		return nil, err
+	}
+	return append(changes[:applied], rest...), t.files.List(ctx, t.conn)
 }
