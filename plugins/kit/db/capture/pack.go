@@ -32,6 +32,8 @@ type Packer struct {
 	env  *sdk.Env
 	runs []*run
 	size int
+	// spare, unless it is nil, is an empty run whose memory the next one of its table takes.
+	spare *run
 }
 
 // NewPacker returns an empty one.
@@ -63,6 +65,18 @@ func (p *Packer) Take() *sdk.Batch {
 	}
 	p.runs, p.size = nil, 0
 	return b
+}
+
+// Lend gives emit the batch, and leaves the packer empty. If that was one run,
+// as in a large transaction, the next batch is made in the same memory.
+func (p *Packer) Lend(emit func(*sdk.Batch) error) error {
+	runs := p.runs
+	p.spare = nil
+	if len(runs) == 1 && p.size <= 2*p.env.Batch.Bytes {
+		p.spare = runs[0]
+		defer p.spare.Reset()
+	}
+	return emit(p.Take())
 }
 
 // Add copies a change into the batch, or sets it aside if it is too large.
@@ -115,8 +129,13 @@ func (p *Packer) runFor(t *Table, k kind) *run {
 			break
 		}
 	}
-	p.runs = append(p.runs, &run{Rows: sdk.Rows{Table: t.Sent}, table: t, kind: k})
-	return p.runs[len(p.runs)-1]
+	r := p.spare
+	if r == nil || r.table != t {
+		r = &run{Rows: sdk.Rows{Table: t.Sent}, table: t}
+	}
+	r.kind = k
+	p.runs, p.spare = append(p.runs, r), nil
+	return r
 }
 
 func (t *Table) refersTo(other *Table) bool {

@@ -30,6 +30,9 @@ type batcher struct {
 	// tables has those that it has changes of, and reread is set if any of its rows was read again.
 	tables map[*followed]bool
 	reread bool
+
+	// transactions counts all that have begun.
+	transactions int64
 }
 
 // An extent is how much of a batch is filled.
@@ -52,6 +55,7 @@ func (b *batcher) add(s *step, present *capture.Lookup) (full bool, err error) {
 		return own.rows > b.limits.Rows || own.bytes >= b.limits.Bytes, err
 	case Begin:
 		b.begin = s.at.Offset
+		b.transactions++
 		b.before = extent{rows: b.rows, bytes: b.packer.Size()}
 		return false, nil
 	default:
@@ -128,5 +132,5 @@ func (b *batcher) flush(ctx context.Context, l *ledger, emit capture.Emit) error
 	b.rows, b.before = 0, extent{}
 	b.last, b.reread = nil, false
 	clear(b.tables)
-	return l.emit(ctx, b.packer.Take(), emit)
+	return b.packer.Lend(func(batch *sdk.Batch) error { return l.emit(ctx, batch, emit) })
 }

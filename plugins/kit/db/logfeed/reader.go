@@ -17,8 +17,6 @@ const (
 	shapeEvery = 10 * time.Second
 	// progressEvery is how often the position is stored while the log has nothing for the block.
 	progressEvery = 3 * time.Second
-	// shortestGap is the least time between two reads. Any sooner, a trickle makes packets faster than they can be applied.
-	shortestGap = 20 * time.Millisecond
 )
 
 // A reader is the [capture.Reader] of one site. It is also a [capture.Recorder], a [capture.Testator] and a [capture.Heir].
@@ -34,9 +32,9 @@ type reader struct {
 	releases int64
 	// recorded is set once what the survey found has been emitted.
 	recorded bool
-	// woken is set from when Wait finds something until the end of the next read, and read is when that began.
+	// woken is set from when Wait finds something until the end of the next read.
 	woken bool
-	read  time.Time
+	pace  pace
 }
 
 func newReader(at *site, l *ledger, c *confirmer, w *watcher, releases int64) *reader {
@@ -86,7 +84,8 @@ func (r *reader) Record(ctx context.Context, emit capture.Emit) error {
 // Read implements [capture.Reader].
 func (r *reader) Read(ctx context.Context, emit capture.Emit) error {
 	woken := r.woken
-	r.woken, r.read = false, time.Now()
+	r.woken = false
+	r.pace.begin(time.Now())
 	if err := r.Record(ctx, emit); err != nil {
 		return err
 	}
@@ -106,6 +105,7 @@ func (r *reader) Read(ctx context.Context, emit capture.Emit) error {
 		return cmp.Or(refusal, r.judge(ctx, err))
 	}
 	r.site.renewed = false
+	r.pace.end(f.batcher.transactions)
 	if f.moved() && (!woken || time.Since(f.flushed) >= progressEvery) {
 		return f.flush(ctx, emit)
 	}
@@ -155,7 +155,7 @@ func (r *reader) Wait(ctx context.Context) (due bool, err error) {
 	case ctx.Err() != nil:
 		return false, nil //nolint:nilerr // A wait that is ended has not failed.
 	case found:
-		pause.For(ctx, max(r.site.block.env.Batch.Wait, shortestGap-time.Since(r.read)))
+		pause.For(ctx, max(r.site.block.env.Batch.Wait, time.Until(r.pace.next())))
 	case time.Since(r.site.checked) >= shapeEvery:
 		return false, r.site.checkShape(ctx)
 	case !f.moved():

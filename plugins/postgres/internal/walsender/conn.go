@@ -75,7 +75,7 @@ func Open(ctx context.Context, server Server, slot string, arguments ...string) 
 	traffic := new(meter)
 	session, err := server.Dial(ctx, func(r io.Reader) io.Reader {
 		traffic.source = r
-		return bufio.NewReaderSize(traffic, readAhead)
+		return bufio.NewReaderSize(&pacer{source: traffic}, readAhead)
 	})
 	if err != nil {
 		return nil, err
