@@ -18,9 +18,12 @@ func (v Value) wellFormed() bool {
 		_, fits := v.Int()
 		return v.numeric || (fits && s != "-0" && isWhole(strings.TrimPrefix(s, "-")))
 	case TypeDecimal:
-		whole, fraction, dotted := strings.Cut(strings.TrimPrefix(s, "-"), ".")
-		return (isWhole(whole) && (!dotted || isDigits(fraction))) || infinite || s == "NaN"
+		return isDecimal(s) || infinite || s == "NaN"
 	case TypeFloat:
+		// One so short cannot be out of range.
+		if len(s) < 300 && isDecimal(s) {
+			return true
+		}
 		_, err := strconv.ParseFloat(s, 64)
 		return v.numeric || (err == nil && strings.Trim(s, "0123456789+-.e") == "") || infinite || s == "NaN"
 	case TypeText, TypeBytes:
@@ -53,6 +56,11 @@ func isDigits(s string) bool {
 }
 
 func isWhole(s string) bool { return isDigits(s) && (s[0] != '0' || len(s) == 1) }
+
+func isDecimal(s string) bool {
+	whole, fraction, dotted := strings.Cut(strings.TrimPrefix(s, "-"), ".")
+	return isWhole(whole) && (!dotted || isDigits(fraction))
+}
 
 // upTo reports whether s is two digits, and no more than most.
 func upTo(s, most string) bool { return len(s) == 2 && isDigits(s) && s <= most }

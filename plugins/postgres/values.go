@@ -114,6 +114,10 @@ func readValue(buffer []byte, c *tables.Column, text []byte) (sdk.Value, []byte)
 	case sdk.TypeBool:
 		return sdk.Bool(text[0] == 't'), buffer
 	case sdk.TypeFloat:
+		// No two numbers of up to 15 digits are one float, so such text is the shortest already.
+		if len(text) <= 15 && bytes.IndexByte(text, 'e') < 0 {
+			break
+		}
 		if f, err := strconv.ParseFloat(string(text), 64); err == nil {
 			return sdk.Float(f), buffer
 		}

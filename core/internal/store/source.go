@@ -11,7 +11,8 @@ import (
 const (
 	statePageRows  = 1000
 	statePageBytes = 1 << 20
-	tokenPage      = 64
+	// tokenLimit is no parameter, since SQLite would then plan its query twice.
+	tokenLimit = " LIMIT 64"
 )
 
 func (o Outbox) checkpoint(tx *sql.Tx, b Batch) error {
@@ -103,7 +104,7 @@ func (t *Token) fields() []any { return []any{&t.ID, &t.Data} }
 
 // Acks returns the oldest of the ack tokens.
 func (o Outbox) Acks() ([]Token, error) {
-	return collect(o.reader, (*Token).fields, `SELECT id, token FROM tokens WHERE task = ? AND after IS NULL ORDER BY id LIMIT ?`, o.task, tokenPage)
+	return collect(o.reader, (*Token).fields, `SELECT id, token FROM tokens WHERE task = ? AND after IS NULL ORDER BY id`+tokenLimit, o.task)
 }
 
 // Finishes returns the oldest of the finish tokens that are due and follow the
@@ -113,7 +114,7 @@ func (o Outbox) Finishes(after int64) ([]Token, error) {
 		WHERE task = ?1 AND id > ?2
 		  AND after < coalesce((SELECT min(id) FROM packets WHERE task = ?1), 1 << 62)
 		  AND NOT EXISTS (SELECT 1 FROM out_streams WHERE task = ?1 AND (copying OR signed < copy_end))
-		ORDER BY id LIMIT ?3`, o.task, after, tokenPage)
+		ORDER BY id`+tokenLimit, o.task, after)
 }
 
 // Settle removes a token that the source has taken.
