@@ -169,15 +169,23 @@ func (r *replication) throughRabbit(mode, stages string) func(dir string) (resul
 	}
 }
 
-// changes inserts rows by one statement, on a server of its own that can publish them.
-func (b *bench) changes(rows int) error {
+// startPublisher starts a server that can publish its changes. stop also removes its files.
+func (b *bench) startPublisher() (server *rig.Postgres, stop func(), err error) {
 	dir := filepath.Join(b.dir, "publisher")
-	defer os.RemoveAll(dir)
-	server, err := rig.StartPostgres(dir, rig.Logical)
+	server, err = rig.StartPostgres(dir, rig.Logical)
+	return server, func() {
+		server.Close()
+		_ = os.RemoveAll(dir)
+	}, err
+}
+
+// changes inserts rows by one statement.
+func (b *bench) changes(rows int) error {
+	server, stop, err := b.startPublisher()
 	if err != nil {
 		return err
 	}
-	defer server.Close()
+	defer stop()
 	r := &replication{bench: b, server: server, rows: rows}
 	return b.race(fmt.Sprintf("%d changes, PostgreSQL to PostgreSQL over RabbitMQ", rows), r.contenders(), r.check)
 }

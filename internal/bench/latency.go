@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -19,13 +17,11 @@ const commitEvery = time.Second / 200
 
 // latency compares the 99th percentile of the time from a commit until its row can be seen at the target.
 func (b *bench) latency(transactions int) error {
-	dir := filepath.Join(b.dir, "publisher")
-	defer os.RemoveAll(dir)
-	server, err := rig.StartPostgres(dir, rig.Logical)
+	server, stop, err := b.startPublisher()
 	if err != nil {
 		return err
 	}
-	defer server.Close()
+	defer stop()
 	r := &replication{bench: b, server: server, rows: transactions, trickles: true}
 	return b.race("Commit to visible at 200 transactions a second, 99th percentile", r.contenders(), r.check)
 }

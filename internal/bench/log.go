@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/xflow-etl/xflow/internal/rig"
@@ -41,13 +40,11 @@ type bank struct {
 // logCost times an application's writes while its log is read: by a program that
 // discards it, by xflow, and by nothing.
 func (b *bench) logCost(transactions int) error {
-	dir := filepath.Join(b.dir, "publisher")
-	defer os.RemoveAll(dir)
-	server, err := rig.StartPostgres(dir, rig.Logical)
+	server, stop, err := b.startPublisher()
 	if err != nil {
 		return err
 	}
-	defer server.Close()
+	defer stop()
 	k := &bank{bench: b, server: server, transactions: transactions}
 	contenders := []contender{
 		{"a reader that discards it", k.afresh(k.discarded)},
