@@ -121,15 +121,45 @@ func TestLogKeepsItsLimitUntilAnotherModeHasTakenOver(t *testing.T) {
 	}
 }
 
-func TestLogWarnsOfASlotAtItsFormerAddress(t *testing.T) {
-	d, other := open(t, pg), open(t, pg)
-	d.sql(plainTable)
-	other.sql(plainTable)
-	f := d.logged()
-	f.read()
-	f.db = other
-	f.switchTo("log", nil)
-	f.read()
-	slot := d.sql("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()")
-	f.wantLog("starts_with=" + slot[:strings.LastIndex(slot, "_")])
+// slotsLeft counts the doubts about a slot at a former address.
+func (f *feed) slotsLeft() (n int) {
+	for _, doubt := range f.Doubts() {
+		if strings.Contains(doubt.Reason, "drop that slot") {
+			n++
+		}
+	}
+	return n
+}
+
+func TestLogDoubtsASlotAtItsFormerAddress(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"log", "changes", "copy"} {
+		d, other := open(t, pg), open(t, pg)
+		d.sql(plainTable)
+		other.sql(plainTable)
+		f := d.logged()
+		f.read()
+		slot := d.sql("SELECT slot_name" + walSlots)
+		want := func(count int) {
+			t.Helper()
+			f.read()
+			if f.slotsLeft() != count || (count > 0 && !strings.Contains(f.doubtAbout(""), slot[:strings.LastIndex(slot, "_")])) {
+				t.Errorf("with mode %q the doubts are %v; want %d about %s", mode, f.Doubts(), count, slot)
+			}
+		}
+		d.address = strings.Replace(d.address, "127.0.0.1", "localhost", 1)
+		f.switchTo("log", nil)
+		want(0)
+		f.db = other
+		f.switchTo(mode, nil)
+		want(1)
+		f.switchTo(mode, nil)
+		want(1)
+		if mode == "log" {
+			// Only the other database's slot is now left behind.
+			f.db = d
+			f.switchTo(mode, nil)
+			want(1)
+		}
+	}
 }

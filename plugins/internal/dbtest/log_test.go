@@ -191,7 +191,7 @@ func TestLogOfAnotherDatabaseIsCopiedAndNeverHealed(t *testing.T) {
 	f.wantCopied("t")
 	other.sql("CREATE TABLE u (k int PRIMARY KEY)")
 	f.wantCopied("u")
-	if doubts := f.Doubts(); len(doubts) != 1 || !doubts[0].Behind || doubts[0].Heal {
+	if doubts := f.Doubts(); len(doubts) != 2 || f.slotsLeft() != 1 || !doubts[0].Behind || doubts[0].Heal {
 		t.Errorf("the doubts are %v", doubts)
 	}
 }

@@ -53,10 +53,6 @@ func writeNote(at *site, fresh bool) error {
 		return nil
 	}
 	n := note{Database: tables.ID(at.block.dialect.Address), Leg: conflict.Leg(env.Pipeline, env.Node), Limit: at.block.options.Limit, Fresh: fresh}
-	if before := lastNote(env); n.Limit > 0 && before.Database != "" && before.Database != n.Database {
-		env.Log.Warn("the block has another address; if the old one is another database, drop the block's replication slot there, "+
-			"or it will keep that server's log", "starts_with", at.block.name)
-	}
 	for _, t := range at.followed {
 		n.Tables = append(n.Tables, t.Local.Name)
 	}

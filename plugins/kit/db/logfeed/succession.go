@@ -48,7 +48,11 @@ func (f *Feed) Retire(ctx context.Context, session tables.Conn) error {
 	if !ok {
 		return nil
 	}
-	if err := conn.Log(f.block.name).Remove(ctx); err != nil {
+	log := conn.Log(f.block.name)
+	if err := f.block.checkAddress(ctx, log, Place{}); err != nil {
+		return err
+	}
+	if err := log.Remove(ctx); err != nil {
 		return err
 	}
 	return errors.Join(removeNote(f.block.env), f.watcher.close())

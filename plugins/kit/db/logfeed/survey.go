@@ -41,6 +41,9 @@ func (s *surveyor) survey(ctx context.Context, planner capture.Planner) (*site, 
 	if err != nil {
 		return nil, err
 	}
+	if err := s.block.checkAddress(ctx, s.log, s.ledger.position.Place); err != nil {
+		return nil, err
+	}
 	if err := writeNote(at, fresh); err != nil {
 		return nil, err
 	}
