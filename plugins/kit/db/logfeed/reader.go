@@ -69,7 +69,7 @@ func (r *reader) Record(ctx context.Context, emit capture.Emit) error {
 			return err
 		}
 	}
-	if err := noteSighting(r.site.block.env, r.site.run); err != nil {
+	if err := r.watcher.noteSighting(r.site.run); err != nil {
 		return err
 	}
 	r.recorded = true

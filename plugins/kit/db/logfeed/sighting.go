@@ -26,10 +26,13 @@ func sightedIn(env *sdk.Env, run string) bool {
 }
 
 // noteSighting is called only if the log is whole, or the doubt about its loss has been raised.
-func noteSighting(env *sdk.Env, run string) error {
+func (w *watcher) noteSighting(run string) error {
+	env := w.block.env
 	if run == "" || env.DataDir == "" {
 		return nil
 	}
+	w.sighting.Lock()
+	defer w.sighting.Unlock()
 	return disk.ReplaceJSON(filepath.Join(env.DataDir, sightingName), sighting{Run: run})
 }
 
@@ -46,5 +49,5 @@ func (w *watcher) sight(ctx context.Context, log Log, run string) error {
 	if err != nil || status.Lost != "" {
 		return err
 	}
-	return noteSighting(w.block.env, status.Run)
+	return w.noteSighting(status.Run)
 }

@@ -32,6 +32,8 @@ type watcher struct {
 	releases atomic.Int64
 	// freed is set if it has freed a table since the last survey began.
 	freed atomic.Bool
+	// sighting is held to write that file, which the reader does too.
+	sighting sync.Mutex
 
 	mu   sync.Mutex
 	link tables.Link
