@@ -1,6 +1,7 @@
 package audit_test
 
 import (
+	"os"
 	"regexp"
 	"testing"
 	"time"
@@ -33,5 +34,17 @@ func TestWorkThatIsAlwaysDueRestsBetweenPasses(t *testing.T) {
 				t.Errorf("the first pass took %s, and the second had ended after %s", took, elapsed)
 			}
 		})
+	}
+}
+
+// The rests are multiples of the time that a pass reports. A crowded machine only lengthens that.
+func TestReadsThatAPassAsksForCountAsItsWork(t *testing.T) {
+	w := newWorld(t, onlyToB(audited(`every = "1h"`)))
+	w.Check(os.WriteFile(w.Path("a.db.slow"), nil, 0o600))
+	logged := w.once("a", "b")
+	took, err := time.ParseDuration(regexp.MustCompile(`an audit has ended.* took=(\S+)`).FindStringSubmatch(logged)[1])
+	w.Check(err)
+	if took < 3*slowRead {
+		t.Errorf("an audit of three tables took %s, though each read takes %s", took, slowRead)
 	}
 }

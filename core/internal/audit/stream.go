@@ -59,15 +59,21 @@ func newStream(opts Options, to *send.Recipient, scanning chan struct{}) *stream
 
 func (s *stream) retired() bool { return !slices.Contains(s.to.Peers(), s.name) }
 
+// A timing is how long a step has worked, and how long it has waited for the stream to catch up.
+type timing struct{ work, catchUp time.Duration }
+
 // step calls work once the recipient has all that the source has now, and no other comparison needs
-// either of them. work is called again if an operator's comparison cuts it short. took is its time in all.
-func (s *stream) step(ctx context.Context, work func(context.Context) error) (took time.Duration, err error) {
+// either of them. work is called again if an operator's comparison cuts it short. took covers all the calls.
+func (s *stream) step(ctx context.Context, work func(context.Context) error) (took timing, err error) {
 	err = s.session.borrow(ctx, func(ctx context.Context) error {
 		if err := s.reach(ctx); err != nil {
 			return err
 		}
 		// This may be a first copy, or a slow link, so it keeps no other recipient waiting.
-		if err := s.to.CatchUp(ctx); err != nil {
+		asked := time.Now()
+		err := s.to.CatchUp(ctx)
+		took.catchUp += time.Since(asked)
+		if err != nil {
 			return err
 		}
 		if err := acquire(ctx, s.scanning); err != nil {
@@ -75,7 +81,7 @@ func (s *stream) step(ctx context.Context, work func(context.Context) error) (to
 		}
 		start := time.Now()
 		defer func() {
-			took += time.Since(start)
+			took.work += time.Since(start)
 			<-s.scanning
 		}()
 		return work(ctx)

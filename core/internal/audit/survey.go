@@ -7,6 +7,10 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/verify"
 )
 
+// longestCountedRead bounds how much of the catch-up before a table counts as the pass's own work.
+// Any more is likely to be a backlog, which would have been sent anyway.
+const longestCountedRead = time.Minute
+
 // A survey takes the steps of one pass over a stream, and adds up their time.
 type survey struct {
 	stream   *stream
@@ -26,7 +30,8 @@ func (sv *survey) list(ctx context.Context) (names []string, err error) {
 		names, err = sv.verifier.List(ctx)
 		return err
 	})
-	sv.took += took
+	// Its catch-up is left out, since that may be a first copy.
+	sv.took += took.work
 	return names, err
 }
 
@@ -40,6 +45,6 @@ func (sv *survey) check(ctx context.Context, t *table, may verify.Remit) (verify
 		attempts.absorb(outcome)
 		return err
 	})
-	sv.took += took
+	sv.took += took.work + min(took.catchUp, longestCountedRead)
 	return attempts.Outcome, err
 }

@@ -24,12 +24,14 @@ func TestMain(m *testing.M) {
 	nodetest.Main(m, sqlite.Load(), sdk.NewSource(sdk.Info{Code: "asking"}, openAsking), sdk.NewSource(sdk.Info{Code: "opaque"}, openOpaque))
 }
 
+const slowRead = 300 * time.Millisecond
+
 type askingSettings struct {
 	Path sdk.Path `xflow:"path,required"`
 }
 
 // An asking source captures a SQLite file. Each read raises the doubts in the file PATH.ask,
-// which it then removes, and those in PATH.nag, which it does not.
+// which it then removes, and those in PATH.nag, which it does not. While there is a file PATH.slow, it takes slowRead.
 type asking struct {
 	*capture.Source
 	env  *sdk.Env
@@ -64,6 +66,9 @@ func (a *asking) Read(ctx context.Context, emit capture.Emit) error {
 		if err != nil {
 			return err
 		}
+	}
+	if _, err := os.Stat(a.path + ".slow"); err == nil {
+		time.Sleep(slowRead)
 	}
 	return a.Source.Read(ctx, emit)
 }
