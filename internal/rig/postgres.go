@@ -28,7 +28,7 @@ const (
 	Fast DatabaseOption = iota + 1
 	// Logical has the server keep a log of the rows that change, and lets [DatabaseUser] read it.
 	Logical
-	// Secure has MariaDB offer TLS, with a certificate from its Authority.
+	// Secure has the server offer TLS. MariaDB's certificate is from its Authority, and PostgreSQL's URLs require TLS.
 	Secure
 	// WithoutGTIDs leaves MySQL's GTIDs off, which [Logical] turns on. MariaDB always has its own.
 	WithoutGTIDs
@@ -43,6 +43,7 @@ type Postgres struct {
 	// as starts a command line that must not run as root.
 	as        []string
 	settings  []string
+	secure    bool
 	server    *daemon
 	databases atomic.Int32
 }
@@ -65,6 +66,11 @@ func StartPostgres(dir string, options ...DatabaseOption) (*Postgres, error) {
 	}
 	if err := p.initialise(); err != nil {
 		return nil, err
+	}
+	if slices.Contains(options, Secure) {
+		if err := p.offerTLS(); err != nil {
+			return nil, err
+		}
 	}
 	role := fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s'", DatabaseUser, DatabasePassword)
 	if slices.Contains(options, Fast) {
@@ -115,8 +121,39 @@ func (p *Postgres) initialise() error {
 		"-A", "scram-sha-256", "-E", "UTF8", "--locale=C", "--no-sync"))
 }
 
+// offerTLS puts a certificate in the data folder. The server takes only a key that is its own.
+func (p *Postgres) offerTLS() error {
+	authority, err := NewAuthority(p.path("tls"))
+	if err != nil {
+		return err
+	}
+	cert, key, err := authority.Issue("server")
+	if err != nil {
+		return err
+	}
+	for name, path := range map[string]string{"server.crt": cert, "server.key": key} {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(p.path(name), text, 0o644); err != nil {
+			return err
+		}
+		if err := runIn(p.dir, slices.Concat(p.as, []string{"install", "-m", "600", name, "data"})); err != nil {
+			return err
+		}
+	}
+	p.settings = append(p.settings, "ssl=on")
+	p.secure = true
+	return nil
+}
+
 func (p *Postgres) url(user, database string) string {
-	return fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=disable", user, DatabasePassword, p.Address, database)
+	mode := "disable"
+	if p.secure {
+		mode = "require"
+	}
+	return fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=%s", user, DatabasePassword, p.Address, database, mode)
 }
 
 // AdminURL is the superuser's way into the database "postgres".

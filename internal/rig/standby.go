@@ -19,7 +19,9 @@ func StartStandby(dir string, primary *Postgres) (*Standby, error) {
 		return nil, err
 	}
 	p.settings = primary.settings
-	backup := p.command("pg_basebackup", "-D", p.path("data"), "-d", primary.AdminURL(), "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+	// For TLS, libpq would look in a home folder that the server's user may not read.
+	plain := strings.Replace(primary.AdminURL(), "sslmode=require", "sslmode=disable", 1)
+	backup := p.command("pg_basebackup", "-D", p.path("data"), "-d", plain, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
 	if err := runIn(p.dir, backup); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"slices"
 	"strings"
 
@@ -28,6 +29,7 @@ func (r replicator) Dial(ctx context.Context, wrap func(io.Reader) io.Reader) (*
 	config.RuntimeParams["replication"] = "database"
 	if wrap != nil {
 		config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend { return pgproto3.NewFrontend(wrap(r), w) }
+		config.DialFunc = r.dialPaced
 	}
 	pg, err := pgconn.ConnectConfig(ctx, config)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
@@ -45,6 +47,14 @@ func (r replicator) Dial(ctx context.Context, wrap func(io.Reader) io.Reader) (*
 		return nil, errors.Join(err, pg.Close(ctx))
 	}
 	return &walsender.Session{PgConn: pg, Name: row[0], Backend: row[1]}, nil
+}
+
+func (r replicator) dialPaced(ctx context.Context, network, address string) (net.Conn, error) {
+	socket, err := r.config.DialFunc(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return walsender.Paced(socket), nil
 }
 
 func (r replicator) Stopping(ctx context.Context) bool {

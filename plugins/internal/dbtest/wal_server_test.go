@@ -1,6 +1,7 @@
 package dbtest
 
 import (
+	"context"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -179,10 +180,11 @@ func (d *database) walStream() logfeed.Stream {
 // TestWALOnAServerOfItsOwn has the cases that stop the server or change its settings.
 func TestWALOnAServerOfItsOwn(t *testing.T) {
 	dir := t.TempDir()
-	server, err := rig.StartPostgres(filepath.Join(dir, "primary"), rig.Fast, rig.Logical)
+	server, err := rig.StartPostgres(filepath.Join(dir, "primary"), rig.Fast, rig.Logical, rig.Secure)
 	must(t, err)
 	t.Cleanup(server.Close)
 	own := ownServer{Postgres: server, dir: dir}
+	t.Run("many messages over TLS", own.testManyRecords)
 	t.Run("a commit that waits for a standby", own.testInvisibleCommit)
 	t.Run("the server's own limit", own.testInvalidation)
 	t.Run("files that are put back", own.testRestoredFiles)
@@ -210,6 +212,26 @@ func (s ownServer) set(d *database, name, value string) {
 	must(d.t, s.Admin("ALTER SYSTEM SET "+name+" = '"+value+"'"))
 	must(d.t, s.Admin("SELECT pg_reload_conf()"))
 	d.await("SELECT current_setting('" + name + "') = '" + value + "'")
+}
+
+// Each message is a record of its own. A reader that paused after each would need minutes.
+func (s ownServer) testManyRecords(t *testing.T) {
+	const rows = 100_000
+	d := s.open(t)
+	stream := d.walStream()
+	d.sql("INSERT INTO t SELECT generate_series(1, " + strconv.Itoa(rows) + ")")
+	ctx, cancel := context.WithTimeout(t.Context(), walPatience)
+	defer cancel()
+	for read := 0; read < rows; {
+		e, err := stream.Next(ctx)
+		if err != nil {
+			t.Fatalf("after %d rows: %v", read, err)
+		}
+		if e.Kind == logfeed.Change {
+			read++
+		}
+	}
+	d.want("SELECT ssl FROM pg_stat_ssl JOIN pg_replication_slots ON pid = active_pid", "t")
 }
 
 func (s ownServer) testInvisibleCommit(t *testing.T) {

@@ -34,7 +34,7 @@ const (
 type Server interface {
 	watchdog.Server
 	// Dial opens a connection whose settings fix the text of values, and leave it in the database's own encoding.
-	// Its messages pass through the reader that wrap returns, unless that is nil.
+	// Unless wrap is nil, its socket is [Paced], and its messages pass through the reader that wrap returns.
 	Dial(ctx context.Context, wrap func(io.Reader) io.Reader) (*Session, error)
 	// Stopping reports whether the server is shutting down.
 	Stopping(ctx context.Context) bool
@@ -75,7 +75,7 @@ func Open(ctx context.Context, server Server, slot string, arguments ...string) 
 	traffic := new(meter)
 	session, err := server.Dial(ctx, func(r io.Reader) io.Reader {
 		traffic.source = r
-		return bufio.NewReaderSize(&pacer{source: traffic}, readAhead)
+		return bufio.NewReaderSize(traffic, readAhead)
 	})
 	if err != nil {
 		return nil, err

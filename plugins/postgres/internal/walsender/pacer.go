@@ -1,7 +1,9 @@
 package walsender
 
 import (
+	"bufio"
 	"io"
+	"net"
 	"time"
 )
 
@@ -12,8 +14,21 @@ const (
 	little = 32 << 10
 )
 
-// A pacer lets messages gather. The server sends each by itself, and a reader
-// that keeps up would cost both ends a wake-up and a system call for each.
+// Paced returns a socket that lets messages gather. The server sends each by itself, and a reader that keeps
+// up would cost both ends a wake-up and a system call for each. It must be beneath any TLS, whose reads give
+// one record however many are waiting.
+func Paced(socket net.Conn) net.Conn {
+	return &pacedSocket{Conn: socket, gathered: bufio.NewReaderSize(&pacer{source: socket}, readAhead)}
+}
+
+type pacedSocket struct {
+	net.Conn
+	gathered *bufio.Reader
+}
+
+func (s *pacedSocket) Read(buffer []byte) (int, error) { return s.gathered.Read(buffer) }
+
+// A pacer waits after a read that has given little.
 type pacer struct {
 	source io.Reader
 	due    time.Time
