@@ -111,3 +111,27 @@ func TestLargeBatchOfChangesKeepsItsOrder(t *testing.T) {
 		d.want("SELECT count(*), min(id), (SELECT count(*) FROM c) FROM p", fmt.Sprintf("%d,2,0", rows-1))
 	})
 }
+
+// What a cascade does at the target is judged by the whole batch, whose end has the child's own change.
+func TestLargeBatchOfChangesExplainsItsCascades(t *testing.T) {
+	t.Parallel()
+	captured := func(heading string, rows ...string) *sdk.Rows {
+		run := ofDatabase(heading, rows...)
+		run.Table.SetCaptured(true)
+		return run
+	}
+	moved := captured("p: id*")
+	moved.Append(sdk.Row{Op: sdk.OpUpdate, Values: []sdk.Value{sdk.Text("2")}, Old: []sdk.Value{sdk.Text("1")}})
+	padding := captured("padding: id*", strings.Fields(series(20*batch.FirstAhead, " ", "#"))...)
+	for _, c := range []struct {
+		parent *sdk.Rows
+		child  string
+	}{{captured("p: id*", "delete 1"), "delete 1,?"}, {moved, "update 1,2"}} {
+		d := open(t, lite)
+		d.sql(`CREATE TABLE p (id int PRIMARY KEY); CREATE TABLE padding (id int PRIMARY KEY);
+			CREATE TABLE c (id int PRIMARY KEY, p int REFERENCES p ON DELETE CASCADE ON UPDATE CASCADE)`)
+		l := d.loader(nil).write(captured("p: id*", "1"), captured("c: id* p", "1,1"))
+		l.write(c.parent, padding, captured("c: id* p", c.child)).wantAside("")
+		l.wantDoubts()
+	}
+}

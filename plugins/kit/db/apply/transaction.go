@@ -199,9 +199,12 @@ func bulk(b *sdk.Batch) bool {
 	return rows > 2*batch.FirstAhead
 }
 
-// needsWhole reports whether a change is judged with the rest of its batch: it may be an echo,
-// or one of several truncations that work only in some order.
-func needsWhole(c *batch.Change) bool { return c.Trail != "" || c.Action == batch.Truncate }
+// needsWhole reports whether a change is judged with the rest of its batch: it may be an echo, one of several
+// truncations that work only in some order, or one whose cascade here the later changes explain.
+func needsWhole(c *batch.Change) bool {
+	mayCascade := c.To.Captured && (c.Action == batch.Delete || c.Old != nil)
+	return c.Trail != "" || c.Action == batch.Truncate || mayCascade
+}
 
 // applyAhead is applyInTurn for a bulk batch, with records being fitted while earlier ones are written.
 func (t *transaction) applyAhead(ctx context.Context, applier *order.Applier, histories []*batch.History) (changes []*batch.Change, err error) {

@@ -35,7 +35,7 @@ type earlyRows struct {
 // NewWatcher returns one that leaves in awaited what later batches may explain.
 func NewWatcher(t Transaction, awaited *Awaited) *Watcher { return &Watcher{tx: t, awaited: awaited} }
 
-// changes is not to be called while the batch is being prepared, which is only while a file or a copy is written.
+// changes is not to be called while the batch is being prepared, so no change that may cascade is written until then.
 func (w *Watcher) changes() []*batch.Change {
 	changes := make([]*batch.Change, len(w.tx.Batch.Changes))
 	for i := range changes {
