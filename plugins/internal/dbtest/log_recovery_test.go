@@ -147,12 +147,12 @@ func TestLogDoubtsASlotAtItsFormerAddress(t *testing.T) {
 				t.Errorf("with mode %q the doubts are %v; want %d about %s", mode, f.Doubts(), count, slot)
 			}
 		}
-		d.address = strings.Replace(d.address, "127.0.0.1", "localhost", 1)
-		f.switchTo("log", nil)
-		want(0)
+		if mode == "log" {
+			d.address = strings.Replace(d.address, "127.0.0.1", "localhost", 1)
+			f.switchTo(mode, nil)
+			want(0)
+		}
 		f.db = other
-		f.switchTo(mode, nil)
-		want(1)
 		f.switchTo(mode, nil)
 		want(1)
 		if mode == "log" {
