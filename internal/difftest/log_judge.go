@@ -61,15 +61,19 @@ func unhealedDoubts(c *Case, last comparison, standing []doubt) []doubt {
 			kept[d.table], kept[""] = true, true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(standing), func(d doubt) bool { return !d.Heal || !last.has(d.Table) || kept[d.Table] })
+	return slices.DeleteFunc(slices.Clone(standing), func(d doubt) bool {
+		// A lost log that is taken for a restored one gets a copy, and asks for no healing.
+		mistaken := d.fearsRestore() && !c.looksRestored()
+		return (!d.Heal && !mistaken) || !last.has(d.Table) || kept[d.Table]
+	})
 }
 
 // spared reports whether a doubt keeps xflow from deleting a table's rows.
 func spared(standing []doubt, table string) bool {
-	return slices.ContainsFunc(standing, func(d doubt) bool {
-		return (d.Table == "" || d.Table == table) && strings.Contains(d.Reason, "the only copy")
-	})
+	return slices.ContainsFunc(standing, func(d doubt) bool { return (d.Table == "" || d.Table == table) && d.fearsRestore() })
 }
+
+func (d doubt) fearsRestore() bool { return strings.Contains(d.Reason, "the only copy") }
 
 // unmended returns the rows that are missing or wrong in a table that is spared. Its healing or its fresh copy had to send them.
 func unmended(c *Case, last comparison, standing []doubt) []difference {

@@ -72,6 +72,16 @@ func TestARestoreExcusesOnlyExtraRowsOfItsOwnTables(t *testing.T) {
 	}
 }
 
+func TestALostLogMayNotPassForARestore(t *testing.T) {
+	standing := []doubt{{Reason: "every table is copied again; the target may have the only copy"}}
+	restores := &Case{steps: []step{{statements: []string{"DROP PUBLICATION p"}}}}
+	for c, want := range map[*Case]int{{steps: []step{{action: loseLog}}}: 1, restores: 0} {
+		if got := unhealedDoubts(c, comparison{}, standing); len(got) != want {
+			t.Errorf("after %v, %v are unhealed", c.steps, got)
+		}
+	}
+}
+
 func TestLogCasesHaveWhatMakesALogHard(t *testing.T) {
 	for kind, wanted := range map[Kind][]string{
 		Postgres: {"SET doc", "SAVEPOINT big", "ROLLBACK PREPARED", "REPLICA IDENTITY", "DROP PUBLICATION", "_pkey"},
