@@ -29,7 +29,10 @@ type Env struct {
 	Versioned bool
 	// Alters tells a source that [RoleAlters] holds for a load of its pipeline.
 	Alters bool
-	Log       *slog.Logger
+	// Timed asks a source to say when each change was made, for [Row.Time]. It is set if
+	// [RoleNeedsTimes] holds for a load of the pipeline, or a row expression reads meta.time.
+	Timed bool
+	Log   *slog.Logger
 
 	// State yields a source's stored entries whose keys start with prefix, in byte
 	// order. It reflects every checkpoint of earlier Read calls; those of the

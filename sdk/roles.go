@@ -39,6 +39,8 @@ const (
 	RoleNeedsVersions Role = "needs_versions"
 	// RoleAlters is a condition: the load follows its source's changes of schema. See [Env.Alters].
 	RoleAlters Role = "alters"
+	// RoleNeedsTimes is a condition: the load wants to know when each change was made. See [Env.Timed].
+	RoleNeedsTimes Role = "needs_times"
 	// RoleKeepsRows is a condition: the load ignores deletes.
 	RoleKeepsRows Role = "keeps_rows"
 	// RoleAliases marks a block whose labels are tables of the source.
@@ -87,7 +89,7 @@ type Declarer interface {
 	Declare() []Role
 }
 
-var conditions = []Role{RoleNeedsVersions, RoleAlters, RoleKeepsRows, RoleCopies, RoleUnversioned, RoleQuery, RoleRemoves, RoleArchives}
+var conditions = []Role{RoleNeedsVersions, RoleAlters, RoleNeedsTimes, RoleKeepsRows, RoleCopies, RoleUnversioned, RoleQuery, RoleRemoves, RoleArchives}
 
 // roleShapes holds the shape of setting that each role needs, but for the conditions and [RoleDestination].
 var roleShapes = map[Role]wire.Setting_Shape{

@@ -71,7 +71,7 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	aside := &asides{}
 	env := &Env{
 		Node: req.Node, Pipeline: req.Pipeline, Block: req.Block, DataDir: string(req.DataDir),
-		Once: req.Once, Origins: req.Origins, Versioned: req.Versioned, Alters: req.Alters,
+		Once: req.Once, Origins: req.Origins, Versioned: req.Versioned, Alters: req.Alters, Timed: req.Timed,
 		Batch:    Limits{Bytes: int(req.BatchBytes), Rows: int(req.BatchRows), Wait: time.Duration(req.BatchWaitNanos)},
 		Log:      s.log.With("node", req.Node, "pipeline", req.Pipeline),
 		SetAside: aside.add,

@@ -71,6 +71,7 @@ func (c *conn) Describe(ctx context.Context, r tables.Ref) (*tables.Table, error
 	}
 	t.AddIndexes(results[1])
 	t.AddParents(results[2])
+	c.zeroDates.apply(t)
 	if engine := results[3]; len(engine) > 0 && engine[0][1] != "YES" {
 		t.Unsafe = fmt.Sprintf("is stored by %s, which has no transactions; run ALTER TABLE %s ENGINE = InnoDB", engine[0][0], r.SQL)
 	}
@@ -95,6 +96,7 @@ func (c *conn) DescribeQuery(ctx context.Context, query string) (*tables.Table, 
 			}
 			t.Columns = append(t.Columns, column)
 		}
+		c.zeroDates.apply(t)
 		return nil
 	})
 }

@@ -36,6 +36,8 @@ type conn struct {
 	mariaDB bool
 	// server is the way to more connections, for reading the log.
 	server binlog.Server
+	// zeroDates is a source's setting.
+	zeroDates zeroDates
 	// writing is set within a transaction that may write.
 	writing   bool
 	maxPacket int

@@ -44,12 +44,21 @@ type loadSettings struct {
 	db.LoadSettings
 }
 
+func (s loadSettings) Validate() error {
+	if s.SkipsTriggers() {
+		return errors.New(`triggers: MySQL and MariaDB have no way to switch triggers off for one session, with any privilege; ` +
+			`drop them, or wrap each one's body in IF @xflow_trail IS NULL THEN … END IF, which is false only in xflow's loads`)
+	}
+	return s.Settings.Validate()
+}
+
 type extractSettings struct {
 	server
 	Mode string `xflow:"mode" default:"changes" choices:"changes,log,cursor,copy" role:"copies=copy,unversioned=log,unversioned=cursor" doc:"How to follow changes after a first copy: by triggers, by the binary log or by a cursor. Or only to copy."`
 	db.ExtractSettings
 	db.CursorSettings
-	BufferPerTable bool `xflow:"buffer_per_table" doc:"Give each table's triggers a buffer of their own, so that on MySQL 8 LOCK TABLES on one table delays no write to another."`
+	BufferPerTable bool   `xflow:"buffer_per_table" doc:"Give each table's triggers a buffer of their own, so that on MySQL 8 LOCK TABLES on one table delays no write to another."`
+	ZeroDates      string `xflow:"zero_dates" default:"keep" choices:"keep,null,null_invalid" doc:"Whether to read 0000-00-00 as null, outside a table's key. \"null_invalid\" does so for every date that is not on the calendar, such as 2020-05-00."`
 }
 
 func (s extractSettings) Validate() error {
@@ -63,6 +72,7 @@ func (s extractSettings) Validate() error {
 }
 
 func (s extractSettings) Open(env *sdk.Env, d db.Dialect) (sdk.Source, error) {
+	d = zeroDates(s.ZeroDates).configure(d)
 	if s.Mode == "cursor" {
 		return s.Poll(env, d, s.CursorSettings)
 	}

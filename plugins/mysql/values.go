@@ -95,7 +95,11 @@ func readValue(buffer []byte, c *tables.Column, field driver.Value) (sdk.Value, 
 			}
 			buffer = strconv.AppendUint(buffer, n, 10)
 		case c.Type >= sdk.TypeDate && c.Type <= sdk.TypeTimestampTZ:
-			return fit.Moment(buffer, c.Type, f)
+			v, buffer := fit.Moment(buffer, c.Type, f)
+			if c.Nulls != nil && c.Nulls(v) {
+				v = sdk.Null()
+			}
+			return v, buffer
 		case c.Type == sdk.TypeDecimal:
 			// ZEROFILL pads it.
 			for len(f) > 1 && f[0] == '0' && f[1] != '.' {

@@ -28,6 +28,8 @@ type conn struct {
 	moneyScale int
 	// unencoded is set if the database takes text for bytes, and so counts its length in them.
 	unencoded bool
+	// replica is set if transactions that write skip triggers.
+	replica bool
 	// traits holds what the last description of each table found, by its SQL.
 	traits map[string]*traits
 	// loadedIDs has the ids that each sequence must pass, by its SQL, and narrow the type
@@ -90,11 +92,15 @@ func (c *conn) pinned(ctx context.Context, f func() error) error {
 }
 
 func (c *conn) Begin(ctx context.Context, m tables.Mode) error {
-	return c.run(ctx, [...]string{
+	script := [...]string{
 		tables.ReadOnly:     "BEGIN READ ONLY",
 		tables.Write:        "BEGIN ISOLATION LEVEL READ COMMITTED; " + idleWrite,
 		tables.WriteEagerly: "BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE; " + idleWrite,
-	}[m])
+	}[m]
+	if c.replica && m != tables.ReadOnly {
+		script += "; " + beReplica
+	}
+	return c.run(ctx, script)
 }
 
 func (c *conn) Commit(ctx context.Context) error {

@@ -47,7 +47,11 @@ const (
 
 // Inspect implements [tables.Inspector].
 func (c *conn) Inspect(ctx context.Context, t *tables.Table) (*tables.Target, error) {
-	rows, err := tables.Texts(ctx, c, inspectSQL, t.SQL)
+	query := inspectSQL
+	if c.replica {
+		query = inspectAsReplicaSQL
+	}
+	rows, err := tables.Texts(ctx, c, query, t.SQL)
 	if err != nil {
 		return nil, err
 	}
@@ -114,6 +118,10 @@ const dependantsSQL = `SELECT k.oid, conrelid::regclass,
 
 // Dependants implements [tables.Inspector].
 func (c *conn) Dependants(ctx context.Context, t *tables.Table) ([]tables.Dependant, error) {
+	if c.replica {
+		// A foreign key acts by triggers.
+		return nil, nil
+	}
 	rows, err := tables.Texts(ctx, c, dependantsSQL, t.SQL)
 	list := tables.GroupDependants(rows, quote)
 	for i, d := range list {

@@ -44,6 +44,8 @@ type conn struct {
 	mode tables.Mode
 	// marked is set if the transaction has a row in the marker table.
 	marked bool
+	// skipsTriggers is set once only temporary triggers fire.
+	skipsTriggers bool
 	// standIns is nil unless the session is a source's.
 	standIns *standIns
 }
@@ -94,7 +96,10 @@ func (c *conn) Begin(ctx context.Context, m tables.Mode) error {
 	if c.mode = m; m == tables.ReadOnly {
 		return c.run(ctx, "PRAGMA query_only = 1; BEGIN")
 	}
-	return c.run(ctx, "BEGIN IMMEDIATE")
+	if err := c.run(ctx, "BEGIN IMMEDIATE"); err != nil || !c.skipsTriggers {
+		return err
+	}
+	return c.keepCapturing(ctx)
 }
 
 func (c *conn) Commit(ctx context.Context) error {

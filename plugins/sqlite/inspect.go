@@ -41,7 +41,7 @@ func (c *conn) Inspect(ctx context.Context, t *tables.Table) (*tables.Target, er
 			collates = collates || collateClause.MatchString(row[2])
 			continue
 		}
-		if tables.Own(row[1]) {
+		if tables.Own(row[1]) || c.skipsTriggers {
 			continue
 		}
 		g := tables.Trigger{Name: row[1], Events: tables.OnInsert | tables.OnUpdate | tables.OnDelete, Preempts: true, Body: row[2]}

@@ -57,7 +57,8 @@ func (f *filter) step(e *expr.Evaluator, row sdk.Row) (sdk.Row, verdict, error) 
 		return row, dropped, &expr.Error{Column: f.lacking(values, f.where.Reads), Err: fmt.Errorf("the filter cannot be decided: %w", err)}
 	case err != nil:
 		return row, dropped, err
-	case row.Op == sdk.OpUpdate:
+	case row.Op == sdk.OpUpdate && !f.where.Uses.Old && !f.where.Uses.Time:
+		// Any other condition picks changes and not rows, so an update that fails it deletes nothing.
 		return f.update(e, row, match.Bool())
 	case match.Bool():
 		return row, unchanged, nil

@@ -109,8 +109,16 @@ func (l *layout) set(list []sdk.Expr, programs []*expr.Program) error {
 			s.Column = l.in.Columns[value.Reads[0]]
 		}
 		s.Name = name
+		if l.ofChange(value) {
+			s.SetOfChange()
+		}
 	}
 	return nil
+}
+
+// ofChange reports whether an expression depends on a change, and not only on its row.
+func (l *layout) ofChange(value *expr.Bound) bool {
+	return value.Uses != (expr.Uses{}) || slices.ContainsFunc(value.Reads, func(i int) bool { return l.in.Columns[i].OfChange() })
 }
 
 func (l *layout) retype(types map[string]sdk.Type) error {

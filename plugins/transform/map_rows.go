@@ -67,6 +67,10 @@ func (m *mapper) fill(e *expr.Evaluator, row sdk.Row) error {
 				// An insert that lacks a column does not come to say that it is null.
 				v = sdk.Value{}
 			}
+			if v.IsNull() && s.value != nil && m.unknowable(s.value.Uses, row) {
+				// Nor does a copy wipe out what a change has said.
+				v = sdk.Value{}
+			}
 		case s.key:
 			return m.failure(s, known, err)
 		case row.Op == sdk.OpDelete:
@@ -83,6 +87,15 @@ func (m *mapper) fill(e *expr.Evaluator, row sdk.Row) error {
 	return nil
 }
 
+// unknowable reports whether an expression asks about a change, of a database's row that was only read.
+func (m *mapper) unknowable(uses expr.Uses, row sdk.Row) bool {
+	if !uses.Time || row.Op != sdk.OpInsert {
+		return false
+	}
+	_, timed := row.Time()
+	return !timed && m.table.Captured()
+}
+
 func allAbsent(values []sdk.Value, columns []int) bool {
 	return len(columns) > 0 && !slices.ContainsFunc(columns, func(i int) bool { return !isAbsent(values[i]) })
 }
@@ -93,6 +106,9 @@ func (m *mapper) fillOld(e *expr.Evaluator, row sdk.Row) ([]sdk.Value, error) {
 		s := &m.slots[i]
 		v, err := s.compute(e, row.Old, m.before)
 		switch {
+		case !s.key && s.value != nil && (s.value.Uses.Old || s.value.Uses.Time):
+			// It had what the change before this one said.
+			m.old[i] = sdk.Value{}
 		case err == nil:
 			m.old[i] = v
 		case !s.key:

@@ -181,7 +181,7 @@ func onlyTruncates(run *sdk.Rows) bool {
 func (s *stage) rewrite(run *sdk.Rows, p plan) (*sdk.Rows, error) {
 	var out *sdk.Rows
 	for i, row := range run.All() {
-		s.evaluator.Start(row.Op, row.Line)
+		s.evaluator.Begin(row)
 		result, verdict, err := p.step(s.evaluator, row)
 		if err == nil && verdict == changed {
 			size := sizeOf(result.Values)

@@ -533,7 +533,9 @@ type OpenRequest struct {
 	// A load of the pipeline settles conflicts by the versions of rows.
 	Versioned bool `protobuf:"varint,15,opt,name=versioned,proto3" json:"versioned,omitempty"`
 	// A load of the pipeline follows its source's changes of schema.
-	Alters        bool `protobuf:"varint,20,opt,name=alters,proto3" json:"alters,omitempty"`
+	Alters bool `protobuf:"varint,20,opt,name=alters,proto3" json:"alters,omitempty"`
+	// A load or a row expression wants the time of each change, as the clock of its version.
+	Timed         bool `protobuf:"varint,30,opt,name=timed,proto3" json:"timed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -676,6 +678,13 @@ func (x *OpenRequest) GetVersioned() bool {
 func (x *OpenRequest) GetAlters() bool {
 	if x != nil {
 		return x.Alters
+	}
+	return false
+}
+
+func (x *OpenRequest) GetTimed() bool {
+	if x != nil {
+		return x.Timed
 	}
 	return false
 }
@@ -3385,7 +3394,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\tSHAPE_ONE\x10\x00\x12\x0e\n" +
 	"\n" +
 	"SHAPE_LIST\x10\x01\x12\r\n" +
-	"\tSHAPE_MAP\x10\x02\"\xbd\x03\n" +
+	"\tSHAPE_MAP\x10\x02\"\xd3\x03\n" +
 	"\vOpenRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -3406,7 +3415,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\x10batch_wait_nanos\x18\r \x01(\x03R\x0ebatchWaitNanos\x12\x18\n" +
 	"\aorigins\x18\x0e \x03(\tR\aorigins\x12\x1c\n" +
 	"\tversioned\x18\x0f \x01(\bR\tversioned\x12\x16\n" +
-	"\x06alters\x18\x14 \x01(\bR\x06alters\"\xc8\x02\n" +
+	"\x06alters\x18\x14 \x01(\bR\x06alters\x12\x14\n" +
+	"\x05timed\x18\x1e \x01(\bR\x05timed\"\xc8\x02\n" +
 	"\tOpenReply\x12\x14\n" +
 	"\x05waits\x18\x01 \x01(\bR\x05waits\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\bR\x06copies\x12\x18\n" +

@@ -133,7 +133,7 @@ func (s *Set) Close() {
 func (s *Set) spec(b *config.Block) service.Spec {
 	return service.Spec{
 		Kind: b.Kind, Code: b.Plugin, Settings: s.Plan.Settings[b], Block: b.Name, DataDir: s.dataDir(b),
-		Batch: s.Pipeline.Batch, Versioned: s.Pipeline.Versioned, Alters: s.Pipeline.Alters, Report: s.Doubts(b).Report,
+		Batch: s.Pipeline.Batch, Versioned: s.Pipeline.Versioned, Alters: s.Pipeline.Alters, Timed: s.Pipeline.Timed, Report: s.Doubts(b).Report,
 	}
 }
 

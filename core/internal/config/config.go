@@ -67,7 +67,7 @@ type Pipeline struct {
 	// Audit is nil if the pipeline has none.
 	Audit *Audit
 
-	// The next three, and [Block.KeepsRows], come from what the loads' plugins
+	// The next five, and [Block.KeepsRows], come from what the loads' plugins
 	// declare. They are set by the first [Config.Plan].
 
 	// Key is the key that the loads name, if they agree on one. It tells which
@@ -79,6 +79,8 @@ type Pipeline struct {
 	Versioned bool
 	// Alters is set if a load follows its source's changes of schema.
 	Alters bool
+	// Timed is set if a load or a row expression needs the times of changes.
+	Timed bool
 
 	where hcl.Range
 }

@@ -3,6 +3,8 @@ package config
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -46,7 +48,7 @@ func (s *scope) rowExpression(expr hclsyntax.Expression, b *Block) (sdk.Expr, bo
 	}
 	for _, ref := range expr.Variables() {
 		switch root, name := ref.RootName(), secondStep(ref); {
-		case root == "row" || root == "meta":
+		case root == "row" || root == "old" || root == "meta":
 		case root == "var" || root == "local" || root == "node":
 			value, known := s.lookup(root, name, ref.SourceRange())
 			bind(root+"."+name, value, known)
@@ -75,4 +77,14 @@ func (s *scope) rowExpression(expr hclsyntax.Expression, b *Block) (sdk.Expr, bo
 		e.Source += "\n"
 	}
 	return e, ok
+}
+
+// readsTime reports whether one of the block's row expressions, or its route, names meta.time.
+func (b *Block) readsTime() bool {
+	names := func(a *hclsyntax.Attribute) bool {
+		return a != nil && slices.ContainsFunc(a.Expr.Variables(), func(ref hcl.Traversal) bool {
+			return ref.RootName() == "meta" && secondStep(ref) == "time"
+		})
+	}
+	return names(b.route) || slices.ContainsFunc(slices.Collect(maps.Values(b.attrs)), names)
 }

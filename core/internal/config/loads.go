@@ -27,8 +27,10 @@ func (c *Config) declare(plugins Plugins, problems *Problems) {
 		for _, load := range p.Loads {
 			p.Versioned = s.holds(load, sdk.RoleNeedsVersions) || p.Versioned
 			p.Alters = s.holds(load, sdk.RoleAlters) || p.Alters
+			p.Timed = s.holds(load, sdk.RoleNeedsTimes) || p.Timed
 			load.KeepsRows = s.holds(load, sdk.RoleKeepsRows)
 		}
+		p.Timed = p.Timed || slices.ContainsFunc(p.blocks(), (*Block).readsTime)
 		p.OneTable = !slices.ContainsFunc(p.Loads, func(load *Block) bool { return !load.says(sdk.RoleTable) })
 		p.Key = s.commonKey(p.Loads)
 	}

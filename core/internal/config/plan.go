@@ -102,7 +102,7 @@ func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *
 // Digest stands for the blocks of a pipeline as the node runs them. It may hold secrets.
 // It leaves out the audit, which a running pipeline can take up.
 func (plan *Plan) Digest(p *Pipeline) string {
-	text := fmt.Sprintln(p.Name, p.ID, p.Priority, p.Batch, p.Key, p.OneTable, p.Versioned, p.Alters, p.Stages(), p.Origins(plan.Node.Name), p.TwoWay())
+	text := fmt.Sprintln(p.Name, p.ID, p.Priority, p.Batch, p.Key, p.OneTable, p.Versioned, p.Alters, p.Timed, p.Stages(), p.Origins(plan.Node.Name), p.TwoWay())
 	routes := slices.SortedFunc(maps.Values(p.Routes), func(a, b *Block) int { return cmp.Compare(a.Name, b.Name) })
 	for _, b := range slices.Concat(p.blocks(), routes) {
 		if settings, runs := plan.Settings[b]; runs {

@@ -116,6 +116,8 @@ func (in *input) addRuns(runs []*sdk.Rows, whole *sdk.File) error {
 			}
 			if in.pipeline.Versioned {
 				row.Version = sdk.Version{Clock: clock.UnixMicro() + count, Node: in.Node}
+			} else if in.pipeline.Timed && whole == nil {
+				row.Version.Clock = clock.UnixMicro()
 			}
 			run.Append(row)
 			if i+1 < all.Len() && in.full(run.Size(), run.Len()) {

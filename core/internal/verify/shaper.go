@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"slices"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/service"
@@ -55,6 +56,10 @@ func (s *shaper) layout(ctx context.Context, source sdk.Table, loadsKey []string
 	if err != nil {
 		return t, err
 	}
+	// A scan shows rows and not changes, so it cannot give what was computed from a change.
+	t.Columns = slices.DeleteFunc(slices.Clone(t.Columns), func(c sdk.Column) bool {
+		return c.OfChange() && !slices.Contains(t.Key, c.Name) && !slices.Contains(loadsKey, c.Name)
+	})
 	var key []string
 	for _, name := range loadsKey {
 		i, _ := names.Find(name, t.Columns, func(c sdk.Column) string { return c.Name })

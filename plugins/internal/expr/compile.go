@@ -20,6 +20,7 @@ type compiler struct {
 	folder *Evaluator
 	// guarded is above zero in what may never be evaluated, or may fail harmlessly.
 	guarded int
+	uses    Uses
 }
 
 func (c *compiler) compile(syntax hclsyntax.Expression) (*node, error) {
@@ -110,17 +111,22 @@ func (c *compiler) name(path hcl.Traversal) (*node, error) {
 	switch root := path.RootName(); {
 	case root == "row" && len(path) == 1:
 		return c.wholeRow(), nil
-	case root == "row":
+	case root == "old" && len(path) == 1:
+		return c.wholeOld(), nil
+	case root == "row" || root == "old":
 		key, err := stepKey(path[1])
 		if err != nil {
 			return nil, err
 		}
-		n, err := c.column(key.value.String())
+		n, err := c.columnOf(root, key.value.String())
 		if err != nil {
 			return nil, err
 		}
 		return c.traverse(n, path[2:])
+	case root == "meta" && secondName(path) == "time":
+		return c.traverse(c.changeTime(), path[2:])
 	case root == "meta":
+		c.uses.Op = c.uses.Op || secondName(path) == "op"
 		return c.traverse(meta(), path[1:])
 	case c.scope.roots[root] != nil:
 		return c.traverse(c.scope.roots[root], path[1:])
@@ -152,7 +158,31 @@ func (c *compiler) traverse(n *node, path hcl.Traversal) (*node, error) {
 	return n, nil
 }
 
-func isRow(syntax hclsyntax.Expression) bool { return hcl.ExprAsKeyword(syntax) == "row" }
+// secondName returns the name that follows a path's root, or "".
+func secondName(path hcl.Traversal) string {
+	if len(path) < 2 {
+		return ""
+	}
+	key, err := stepKey(path[1])
+	if err != nil {
+		return ""
+	}
+	return key.value.String()
+}
+
+// isRow reports whether an expression is just row or old.
+func isRow(syntax hclsyntax.Expression) bool {
+	word := hcl.ExprAsKeyword(syntax)
+	return word == "row" || word == "old"
+}
+
+// columnOf returns a column of row or of old.
+func (c *compiler) columnOf(root, name string) (*node, error) {
+	if root == "old" {
+		return c.oldColumn(name)
+	}
+	return c.column(name)
+}
 
 func (c *compiler) indexExpr(x *hclsyntax.IndexExpr) (*node, error) {
 	parts, err := c.all(x.Collection, x.Key)
@@ -160,7 +190,7 @@ func (c *compiler) indexExpr(x *hclsyntax.IndexExpr) (*node, error) {
 	case err != nil:
 		return nil, err
 	case isRow(x.Collection) && parts[1].isConstant():
-		return c.column(parts[1].value.String())
+		return c.columnOf(hcl.ExprAsKeyword(x.Collection), parts[1].value.String())
 	}
 	return c.index(parts[0], parts[1])
 }

@@ -28,6 +28,7 @@ type Evaluator struct {
 	op        sdk.Op
 	line      int64
 	values    []sdk.Value
+	record    sdk.Row
 
 	// out holds the text of results until the next row.
 	out          []byte

@@ -2,7 +2,7 @@
 //
 // [Compile] checks an expression, [Program.Bind] ties it to one table's
 // columns, and [Bound.Eval] runs it on a row with the help of an [Evaluator].
-// A result depends only on the row, its place and the settings, since a batch
+// A result depends only on the record, its place and the settings, since a batch
 // may be applied twice. docs/transforms.md defines the language.
 package expr
 
@@ -51,7 +51,7 @@ func Compile(e sdk.Expr, options convert.Options) (*Program, error) {
 	if p.scope, err = readScope(e.Scope); err != nil {
 		return nil, err
 	}
-	root, err := p.build(nil)
+	root, _, err := p.build(nil)
 	if err != nil {
 		return nil, err
 	}
@@ -68,15 +68,15 @@ func CompileCondition(e sdk.Expr, options convert.Options) (*Program, error) {
 	return p, err
 }
 
-func (p *Program) build(t *sdk.Table) (*node, error) {
+func (p *Program) build(t *sdk.Table) (*node, Uses, error) {
 	folder, err := NewEvaluator(p.options)
 	if err != nil {
-		return nil, err
+		return nil, Uses{}, err
 	}
 	folder.limit = foldLimit
 	c := &compiler{Program: p, table: t, folder: folder}
 	root, err := c.compile(p.syntax)
-	return root, p.scope.hide(err)
+	return root, c.uses, p.scope.hide(err)
 }
 
 // A Bound is a program for one layout of columns. It is not safe for concurrent use.
@@ -92,15 +92,16 @@ type Bound struct {
 	Column string
 	// Copies reports that the expression is that column and nothing more.
 	Copies bool
+	Uses   Uses
 }
 
 // Bind finds the program's columns in t, as [Find] does, and fails if one is missing.
 func (p *Program) Bind(t sdk.Table) (*Bound, error) {
-	root, err := p.build(&t)
+	root, uses, err := p.build(&t)
 	if err != nil {
 		return nil, err
 	}
-	b := &Bound{root: root, scope: p.scope, Reads: slices.Clone(root.reads), Column: soleColumn(&t, root.reads), Copies: root.column}
+	b := &Bound{root: root, scope: p.scope, Reads: slices.Clone(root.reads), Column: soleColumn(&t, root.reads), Copies: root.column, Uses: uses}
 	if known(root.typ) {
 		b.Type = root.typ
 	}

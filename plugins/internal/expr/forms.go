@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/xflow-etl/xflow/sdk"
@@ -178,7 +179,7 @@ func (c *compiler) lookup(syntax []hclsyntax.Expression) (*node, error) {
 	args = append(args, constant(sdk.Null()))
 	from, key, fallback := args[0], args[1], args[2]
 	if isRow(syntax[0]) && key.isConstant() {
-		n, err := c.column(key.value.String())
+		n, err := c.columnOf(hcl.ExprAsKeyword(syntax[0]), key.value.String())
 		if errors.Is(err, ErrNoColumn) {
 			return fallback, nil
 		}

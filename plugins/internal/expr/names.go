@@ -77,9 +77,14 @@ func (c *compiler) wholeRow() *node {
 	if c.table == nil {
 		return unbound()
 	}
+	return c.objectOf(c.columnAt)
+}
+
+// objectOf returns an object that has a member for each of the table's columns.
+func (c *compiler) objectOf(columnAt func(int) *node) *node {
 	names, columns := make([]string, len(c.table.Columns)), make([]*node, len(c.table.Columns))
 	for i, column := range c.table.Columns {
-		names[i], columns[i] = column.Name, c.columnAt(i)
+		names[i], columns[i] = column.Name, columnAt(i)
 	}
 	return object(names, columns)
 }

@@ -21,7 +21,7 @@ type Spec struct {
 	DecodeOnly bool
 
 	Node, Pipeline, Block, DataDir string
-	Once, Versioned, Alters        bool
+	Once, Versioned, Alters, Timed bool
 	Batch                          sdk.Limits
 	Origins                        []string
 	State                          State
@@ -88,7 +88,7 @@ func (in *Instance) ensure(ctx context.Context) (*opened, error) {
 			Instance: o.id, Kind: string(s.Kind), Code: s.Code, Settings: s.Settings, DecodeOnly: s.DecodeOnly,
 			Node: s.Node, Pipeline: s.Pipeline, Block: s.Block, DataDir: []byte(s.DataDir), Once: s.Once,
 			BatchBytes: int64(s.Batch.Bytes), BatchRows: int64(s.Batch.Rows), BatchWaitNanos: int64(s.Batch.Wait),
-			Origins: s.Origins, Versioned: s.Versioned, Alters: s.Alters,
+			Origins: s.Origins, Versioned: s.Versioned, Alters: s.Alters, Timed: s.Timed,
 		})
 		return err
 	})

@@ -19,6 +19,8 @@ type ownTables struct {
 	appended  *position.Appended
 	// owners is nil unless several nodes feed the load without versions.
 	owners *write.Owners
+	// clocks is nil unless the load keeps every version.
+	clocks *write.Clocks
 
 	// The rest are nil unless the load has versions.
 	openTracker conflict.OpenTracker
@@ -34,6 +36,11 @@ func (o *ownTables) ensure(ctx context.Context, conn load.Conn, refs []tables.Re
 	}
 	if err := o.appended.Ensure(ctx, conn, refs); err != nil {
 		return err
+	}
+	if o.clocks != nil {
+		if err := o.clocks.Ensure(ctx, conn, refs); err != nil {
+			return err
+		}
 	}
 	if o.owners != nil {
 		return o.owners.Ensure(ctx, conn, refs)
@@ -82,7 +89,7 @@ func (s *sink) Detach(ctx context.Context, _ bool) error {
 			}
 		}
 		if len(own) == len(streams) {
-			if err := tables.Drop(ctx, conn, refs, write.OwnersLayout.Name, position.AppendedLayout.Name, schema.NamesLayout.Name, position.Layout.Name); err != nil {
+			if err := tables.Drop(ctx, conn, refs, write.ClocksLayout.Name, write.OwnersLayout.Name, position.AppendedLayout.Name, schema.NamesLayout.Name, position.Layout.Name); err != nil {
 				return err
 			}
 			return tables.Tidy(ctx, conn)
@@ -93,8 +100,10 @@ func (s *sink) Detach(ctx context.Context, _ bool) error {
 		for _, feed := range schema.Feeds(s.block) {
 			feeds = append(feeds, []sdk.Value{feed})
 		}
-		if err := load.DeleteOwn(ctx, conn, write.OwnersLayout, [][]sdk.Value{{s.block.ID()}}); err != nil {
-			return err
+		for _, layout := range []sdk.Table{write.OwnersLayout, write.ClocksLayout} {
+			if err := load.DeleteOwn(ctx, conn, layout, [][]sdk.Value{{s.block.ID()}}); err != nil {
+				return err
+			}
 		}
 		if err := load.DeleteOwn(ctx, conn, position.AppendedLayout, targets); err != nil {
 			return err

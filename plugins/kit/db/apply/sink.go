@@ -44,6 +44,7 @@ func New(env *sdk.Env, s Settings, d tables.Dialect, tracker conflict.OpenTracke
 	options := schema.Options{
 		Table: s.Table, Key: s.Key, Create: s.Create, Aliases: s.Aliases, Options: s.Options,
 		Mirror: len(env.Origins) == 1 && !s.newest() && !s.ignoresDeletes(), Gathers: shared() && !s.newest(),
+		Retain: s.policy(),
 	}
 	k := &sink{
 		settings: s, block: block, link: tables.Link{Dialect: d}, openTracker: tracker, gathers: options.Gathers,
@@ -81,6 +82,9 @@ func (s *sink) forget() {
 	s.own = &ownTables{positions: position.NewStore(s.block), appended: position.NewAppended(s.block)}
 	if s.gathers {
 		s.own.owners = write.NewOwners(s.block)
+	}
+	if s.settings.History {
+		s.own.clocks = write.NewClocks(s.block)
 	}
 	if s.settings.newest() {
 		s.own.openTracker = s.openTracker
@@ -128,6 +132,11 @@ func (s *sink) Write(ctx context.Context, m sdk.Mark, b *sdk.Batch) error {
 
 // write applies a batch, and returns what is set aside.
 func (s *sink) write(ctx context.Context, conn load.Conn, m sdk.Mark, b *sdk.Batch) ([]position.Aside, error) {
+	if s.settings.SkipsTriggers() {
+		if err := skipTriggers(ctx, s.block, conn); err != nil {
+			return nil, err
+		}
+	}
 	refs, err := conn.Tables(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list the tables: %w", err)

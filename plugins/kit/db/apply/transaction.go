@@ -96,7 +96,8 @@ func (t *transaction) apply(ctx context.Context, stream string, histories []*bat
 		}
 	}
 	executor := &write.Executor{
-		Conn: t.conn, Batch: t.batch, Doubts: &t.doubts, Owners: t.own.owners, Rollbacks: t.rollbacks, Versioned: t.settings.newest(),
+		Conn: t.conn, Batch: t.batch, Doubts: &t.doubts, Owners: t.own.owners, Clocks: t.own.clocks,
+		Rollbacks: t.rollbacks, Versioned: t.settings.newest(),
 	}
 	followed := cascade.Transaction{Block: t.block, Conn: t.conn, Schema: t.schema, Batch: t.batch, Doubts: &t.doubts}
 	if t.settings.newest() {
@@ -105,6 +106,9 @@ func (t *transaction) apply(ctx context.Context, stream string, histories []*bat
 		err = t.applyArrivals(ctx, session, executor, followed, histories)
 	}
 	if err != nil {
+		return err
+	}
+	if err := executor.SaveClocks(ctx); err != nil {
 		return err
 	}
 	return executor.ReadBack(ctx)
@@ -151,8 +155,11 @@ func (t *transaction) applyArrivals(ctx context.Context, session *write.Session,
 	if err != nil {
 		return err
 	}
-	if err := applier.Retry(ctx, changes); err != nil {
-		return err
+	// Finding an order may write a row with spare values first, which a history would keep.
+	if !t.settings.History {
+		if err := applier.Retry(ctx, changes); err != nil {
+			return err
+		}
 	}
 	if err := t.files.Append(); err != nil {
 		return err

@@ -99,7 +99,7 @@ func (s *Source) copyOwed(ctx context.Context, f *follower, emit Emit) error {
 	if err := record(ctx, f.Reader, emit); err != nil {
 		return err
 	}
-	err := s.copier.Continue(ctx, f.Units(), completing(ctx, f.Reader, emit))
+	err := s.copier.Continue(ctx, f.Units(), completing(ctx, f.Reader, dating(ctx, s, emit)))
 	f.copied = err == nil
 	return err
 }
@@ -130,7 +130,7 @@ func (s *Source) Copy(ctx context.Context, from []byte, emit func(*sdk.Batch, []
 			return err
 		}
 		return s.session.follow(ctx, func(f *follower) error {
-			return s.copier.CopyUnits(ctx, f.Units(), from, completing(ctx, f.Reader, emit))
+			return s.copier.CopyUnits(ctx, f.Units(), from, completing(ctx, f.Reader, dating(ctx, s, emit)))
 		})
 	})
 }

@@ -35,6 +35,8 @@ type decoder struct {
 	reached uint64
 	// begin is that of the open transaction, or 0.
 	begin uint64
+	// clock is when that transaction committed, or 0 if the pipeline has no use for times.
+	clock int64
 	// counts has how many changes each table has had in that transaction, and sent how many of
 	// them an earlier reader emitted. Either is valid only where its begin is the open one's.
 	counts []count
@@ -77,6 +79,9 @@ func (d *decoder) decode(ctx context.Context, e *Event, s *step) (ok bool, err e
 	case Begin:
 		d.begin = e.Position.Offset
 		d.trail, d.looped = "", false
+		if d.site.block.env.Timed {
+			d.clock = e.Clock
+		}
 	case Commit, Progress:
 		d.begin = 0
 		if e.Position.Offset < d.reached {
@@ -95,7 +100,7 @@ func (d *decoder) change(e *Event, s *step) bool {
 		return false
 	}
 	t := d.site.followed[e.Table]
-	*s = step{kind: Change, table: t, row: sdk.Row{Op: e.Op, Values: e.Values, Old: e.Old, Version: sdk.Version{Trail: d.trail}}}
+	*s = step{kind: Change, table: t, row: sdk.Row{Op: e.Op, Values: e.Values, Old: e.Old, Version: sdk.Version{Clock: d.clock, Trail: d.trail}}}
 	if !e.Reread {
 		s.number = d.count(e.Table)
 		if d.begin == d.sent.Begin && s.number <= d.sent.Rows[t.Sent.Name] {

@@ -168,6 +168,8 @@ type Event struct {
 	Kind Kind
 	// Position is set for Begin, Commit and Progress.
 	Position Position
+	// Clock is a Begin's: when its transaction committed, in Unix microseconds.
+	Clock int64
 	// Table is an index into the stream's list, for Change and Unknown. A partition's changes are its root's.
 	Table int
 	// Op, Values and Old are a Change's, as in an [sdk.Row]. A truncation has no values.

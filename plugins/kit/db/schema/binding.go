@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/retain"
 	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -27,6 +28,8 @@ type Binding struct {
 	KeyNames []string
 	// Captured is set if the records are a database's, and so are all that happens to their rows.
 	Captured bool
+	// Retained are the columns that mark deleted rows, and date the versions of rows.
+	Retained retain.Columns
 }
 
 // An unknownName is the error for records that name a table or a column which is not here.
@@ -58,10 +61,14 @@ func (m *mapping) newBinding(source sdk.Table, d destination, table *tables.Tabl
 		b.KeyAt = append(b.KeyAt, at)
 		b.KeyNames = append(b.KeyNames, source.Columns[b.From[at]].Name)
 	}
+	var err error
+	if b.Retained, err = m.Retain.Find(table, b.Columns, b.Key); err != nil {
+		return nil, err
+	}
 	if c := table.Lacking(b.Columns); c != nil && b.Key == nil {
 		return nil, fmt.Errorf("column %q needs a value, and the records have no such column; give it a default, or set it with a map", c.Name)
 	}
-	if b.Key != nil && !table.Indexed(b.Key) && m.block.FirstTime("index", table.Name) {
+	if b.Key != nil && !table.Indexed(b.Key) && !m.Retain.History() && m.block.FirstTime("index", table.Name) {
 		m.block.Env.Log.Warn("the key has no unique index, so loading is slow", "table", table.Name, "key", b.KeyNames)
 	}
 	return b, nil

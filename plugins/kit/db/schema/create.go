@@ -37,7 +37,19 @@ func (r *resolver) createFor(ctx context.Context, run *sdk.Rows, d destination) 
 		r.block.Env.Log.Warn("several nodes feed a table that is made with one source's key, so their rows may overwrite each other; "+GatherAdvice,
 			"table", r.refs[i].Name, "key", layout.Key)
 	}
-	return i, nil
+	return i, r.indexVersions(ctx, r.refs[i])
+}
+
+// indexVersions gives a new table the index that its history needs, if it keeps one.
+func (r *resolver) indexVersions(ctx context.Context, ref tables.Ref) error {
+	if !r.mapping.Retain.History() {
+		return nil
+	}
+	table, err := r.conn.Describe(ctx, ref)
+	if err != nil {
+		return err
+	}
+	return tables.Run(ctx, r.conn, r.mapping.Retain.Index(table))
 }
 
 // doubtRemade comes before a table is made for the later records of a database's table whose

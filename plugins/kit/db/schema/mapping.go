@@ -115,5 +115,8 @@ func (m *mapping) layout(source sdk.Table, d destination) (sdk.Table, error) {
 	for _, i := range key {
 		t.Key = append(t.Key, t.Columns[i].Name)
 	}
-	return t, err
+	if err != nil {
+		return t, err
+	}
+	return m.Retain.Extend(t)
 }

@@ -104,6 +104,7 @@ func (r *resolver) bindTable(ctx context.Context, run *sdk.Rows, d destination) 
 		return nil, fmt.Errorf("table %q: %w", table.Name, r.blameHeader(run.Table, d, err))
 	}
 	b.Target = found
+	b.selectCurrent(r.conn)
 	if found.Resolves && b.Key == nil && !b.Captured {
 		// Appended records have no row of their own, so the table's clause says what a repeat means.
 		lenient := *found.Target

@@ -11,6 +11,7 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/kit/convert"
 	"github.com/xflow-etl/xflow/plugins/kit/db/load"
+	"github.com/xflow-etl/xflow/plugins/kit/db/retain"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -28,6 +29,8 @@ type Options struct {
 	Mirror bool
 	// Gathers is set if rows of several nodes may meet under one key, with no versions to judge them.
 	Gathers bool
+	// Retain names the columns that tables have beside the records' own.
+	Retain retain.Policy
 	convert.Options
 }
 
@@ -96,6 +99,7 @@ func (s *Schema) Find(ctx context.Context, conn load.Conn, source sdk.Table) (b 
 		return nil, nil, fmt.Errorf("table %q: %w", table.Name, err)
 	}
 	b.Target = target
+	b.selectCurrent(conn)
 	for _, from := range source.Columns {
 		// The binding has found every column.
 		c, _ := table.Find(d.column(from.Name))

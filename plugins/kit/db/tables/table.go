@@ -61,6 +61,8 @@ type Column struct {
 	// Bits is the width of a string of bits, or -1 if that varies. Such a column is
 	// written as text of 0 and 1.
 	Bits int
+	// Nulls, unless it is nil, reports whether a value of the column is read as null.
+	Nulls func(sdk.Value) bool
 	// Sequence is nil unless one fills it in.
 	Sequence *Sequence
 

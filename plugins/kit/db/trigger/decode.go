@@ -99,6 +99,8 @@ func changesOf(at *site, w *watched, e *buffer.Entry) ([]change, error) {
 		var v sdk.Version
 		if at.block.env.Versioned && i < len(stamps) {
 			v = stamps[i]
+		} else if at.block.env.Timed && !at.block.env.Versioned {
+			v.Clock = e.Clock
 		}
 		v.Trail = e.Trail
 		changes[i] = change{Change: c, table: w, version: v}

@@ -67,6 +67,10 @@ func (f *foresight) pack(ctx context.Context, w *watched, p *capture.Packer) err
 		// An entry that cannot be read is dealt with in its turn.
 		changes, _ := changesOf(at, at.watched[e.Tag], e)
 		for _, c := range changes {
+			if !at.block.env.Versioned {
+				// Out of its turn it is a row that was read, and no change with a place in time.
+				c.version.Clock = 0
+			}
 			if err := packChange(p, c, new(capture.Lookup)); err != nil {
 				return err
 			}

@@ -87,6 +87,7 @@ func (f *follower) step(ctx context.Context) error {
 	t := newTranslator(f.scope, f.out, start)
 	switch {
 	case startsGroup(e):
+		t.clock = commitTime(e)
 		err = f.transaction(ctx, t, newGroup(f.reader, f.scope, e), start)
 	case e.EventType == replication.ROTATE_EVENT || e.EventType == replication.STOP_EVENT:
 		// The position stays before it, so that the next stream too sees how the file ends.

@@ -145,6 +145,7 @@ func (s *scope) bindColumns(ctx context.Context, t *table, declared image.Declar
 		if t.fields[i], err = t.layout.Field(ctx, c.Name, c.Type, s.charsets); err != nil {
 			return err
 		}
+		t.fields[i].ReadAsNull(c.Nulls)
 	}
 	return nil
 }

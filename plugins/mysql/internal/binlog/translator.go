@@ -18,6 +18,8 @@ type translator struct {
 	scope *scope
 	out   *outlet
 	start point
+	// clock is when the transaction committed, in Unix microseconds.
+	clock int64
 	// begun is set once there has been an event.
 	begun bool
 	// changed has the tables that were given rows as they are in the log, healing
@@ -33,7 +35,7 @@ func newTranslator(s *scope, out *outlet, start point) *translator {
 func (t *translator) emit(ctx context.Context, e logfeed.Event) error {
 	if !t.begun {
 		t.begun = true
-		if err := t.out.add(ctx, logfeed.Event{Kind: logfeed.Begin, Position: logfeed.Position{Offset: t.start.order() + 1}}); err != nil {
+		if err := t.out.add(ctx, logfeed.Event{Kind: logfeed.Begin, Clock: t.clock, Position: logfeed.Position{Offset: t.start.order() + 1}}); err != nil {
 			return err
 		}
 	}

@@ -120,6 +120,21 @@ func (l *Layout) Field(ctx context.Context, name string, t sdk.Type, charsets *C
 	return f, err
 }
 
+// ReadAsNull has the field give null for the values of which nulls is true. A nil one changes nothing.
+func (f *Field) ReadAsNull(nulls func(sdk.Value) bool) {
+	read := f.read
+	if read == nil || nulls == nil {
+		return
+	}
+	f.read = func(ctx context.Context, buffer, data []byte) (sdk.Value, []byte, error) {
+		v, buffer, err := read(ctx, buffer, data)
+		if nulls(v) {
+			v = sdk.Null()
+		}
+		return v, buffer, err
+	}
+}
+
 // Cell returns the field's part of an image.
 func (f Field) Cell(cells []Cell) Cell {
 	if f.at < 0 {

@@ -66,6 +66,7 @@ func (r *Reader) Read(message []byte) ([]logfeed.Event, error) {
 	r.begun = true
 	// The commit's record may start just where the one before it ends.
 	r.give(logfeed.Begin, logfeed.Position{Offset: uint64(r.begin.FinalLSN) + 1})
+	r.events[len(r.events)-1].Clock = r.begin.CommitTime.UnixMicro()
 	r.events = append(r.events, events...)
 	return r.events, nil
 }

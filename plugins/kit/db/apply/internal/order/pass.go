@@ -8,7 +8,6 @@ import (
 	"github.com/xflow-etl/xflow/plugins/kit/db/apply/internal/write"
 	"github.com/xflow-etl/xflow/plugins/kit/db/batch"
 	"github.com/xflow-etl/xflow/plugins/kit/db/load"
-	"github.com/xflow-etl/xflow/plugins/kit/db/schema"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -159,30 +158,30 @@ func sameFile(a, b *sdk.Rows) bool { return a.File != nil && a.File.ID == b.File
 // order that works, and returns how many there are. One that fails holds the
 // stream: retried later, it would remove rows that came after it.
 func (p *passer) truncate(ctx context.Context, changes []*batch.Change) (int, error) {
-	var left []*schema.Binding
+	var left []*batch.Change
 	for _, c := range changes {
 		if c.Action != batch.Truncate {
 			break
 		}
-		left = append(left, c.To)
+		left = append(left, c)
 		p.pending.DropTable(c.To.Table)
 	}
 	count := len(left)
 	for refused := 0; len(left) > 0; {
-		to := left[0]
-		violation, err := p.session.Try(ctx, func() error { return p.executor.Empty(ctx, to) })
+		c := left[0]
+		violation, err := p.session.Try(ctx, func() error { return p.executor.Empty(ctx, c) })
 		left = left[1:]
 		if violation == nil {
 			refused = 0
 		} else {
 			refused++
-			left = append(left, to)
+			left = append(left, c)
 		}
 		if violation != nil && err == nil && refused >= len(left) {
 			err = fmt.Errorf(`%s; remove what stands in the way, or set deletes = "ignore"`, violation.Message)
 		}
 		if err != nil {
-			return 0, fmt.Errorf("empty table %q: %w", to.Table.Name, err)
+			return 0, fmt.Errorf("empty table %q: %w", c.To.Table.Name, err)
 		}
 	}
 	return count, nil

@@ -4,12 +4,15 @@ package write
 
 import (
 	"context"
+	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/batch"
 	"github.com/xflow-etl/xflow/plugins/kit/db/load"
+	"github.com/xflow-etl/xflow/plugins/kit/db/retain"
 	"github.com/xflow-etl/xflow/plugins/kit/db/rowkey"
 	"github.com/xflow-etl/xflow/plugins/kit/db/schema"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 var errNoRow = &tables.Violation{Cause: tables.Reference, Message: "it updates part of a row that the table does not have"}
@@ -31,6 +34,8 @@ type Executor struct {
 	Cascades Cascades
 	// Owners is nil unless the rows of several nodes may collide.
 	Owners *Owners
+	// Clocks is nil unless the tables keep every version.
+	Clocks *Clocks
 	// Rollbacks lasts through all the tries at a batch.
 	Rollbacks *Rollbacks
 	// Versioned is set if versions have already judged the changes.
@@ -38,6 +43,9 @@ type Executor struct {
 
 	writers map[*schema.Binding]*writer
 	written journal
+	// clocks has those that have been read, by table, and readAt the time of each run whose records have none.
+	clocks map[string]*clock
+	readAt map[*sdk.Rows]retain.Micros
 }
 
 func (x *Executor) writerOf(b *schema.Binding) *writer {
@@ -46,6 +54,9 @@ func (x *Executor) writerOf(b *schema.Binding) *writer {
 	}
 	if x.writers[b] == nil {
 		r := &reader{Binding: b, conn: x.Conn, index: rowkey.NewIndex(b.Table, b.Key), exact: x.Versioned}
+		if b.Retained.History() {
+			r.only = b.Retained.Current()
+		}
 		x.writers[b] = &writer{Binding: b, conn: x.Conn, reader: r, doubts: x.Doubts}
 	}
 	return x.writers[b]
@@ -79,29 +90,44 @@ func (x *Executor) Taken(ctx context.Context, c *batch.Change) (bool, error) {
 
 func (x *Executor) perform(ctx context.Context, changes []*batch.Change) error {
 	c := changes[0]
+	switch {
+	case c.To.Retained.History():
+		return x.record(ctx, changes)
+	case c.To.Retained.Marks() && c.Action == batch.Delete:
+		return x.mark(ctx, changes)
+	}
 	w := x.writerOf(c.To)
 	w.touch = c.Trail == batch.Resend
 	switch c.Action {
 	case batch.Delete:
 		return x.Cascades.Around(ctx, changes, func() error { return x.remove(ctx, changes) })
 	case batch.Upsert:
-		return w.put(ctx, batch.SetOf(changes))
+		return w.put(ctx, setOf(changes))
 	case batch.Move:
 		return x.Cascades.Around(ctx, changes, func() error { return x.move(ctx, c) })
 	}
-	set := batch.SetOf(changes)
-	found, err := w.update(ctx, set, c.Key())
+	found, err := w.update(ctx, setOf(changes), c.Key())
 	if err != nil || found {
 		return err
 	}
-	return lacksRow(c, set)
+	return lacksRow(c)
 }
 
 // lacksRow is what comes of a partial change whose row is not there.
-func lacksRow(c *batch.Change, set *tables.Set) error {
+func lacksRow(c *batch.Change) error {
 	// A captured change with only its key has no row to bring; the next one for that key does.
-	if c.To.Captured && len(set.Columns) == len(set.Key) {
+	if c.To.Captured && !hasValues(c) {
 		return nil
 	}
 	return errNoRow
+}
+
+// hasValues reports whether a change has a value of its row beside its key.
+func hasValues(c *batch.Change) bool {
+	for at, v := range c.Values {
+		if v.Type() != sdk.TypeAbsent && !slices.Contains(c.To.KeyAt, at) && !c.To.OfChange(at) {
+			return true
+		}
+	}
+	return false
 }

@@ -21,6 +21,8 @@ type reader struct {
 	index *rowkey.Index
 	// exact is set if keys are compared as spelled, even where the source ignores case.
 	exact bool
+	// only, unless it is empty, is a condition that the rows must meet.
+	only string
 }
 
 // A finding is what a table has under one key.
@@ -78,6 +80,9 @@ func (r *reader) locateSome(ctx context.Context, columns []*tables.Column, keys 
 	}
 	strays := false
 	query := tables.Statement(r.conn.Select(columns), r.Target.From, " WHERE ").Among(r.Key, load.Pick(keys, wanted))
+	if r.only != "" {
+		query.Add(" AND ", r.only)
+	}
 	err := r.conn.Query(ctx, query, columns, func(row []sdk.Value) error {
 		row = sdk.Row{Values: row}.Clone().Values
 		key := load.Pick(row, keyAt)

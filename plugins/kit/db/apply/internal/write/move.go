@@ -14,7 +14,7 @@ import (
 // and an insert would not.
 func (x *Executor) move(ctx context.Context, c *batch.Change) error {
 	w := x.writerOf(c.To)
-	set := batch.SetOf([]*batch.Change{c})
+	set := setOf([]*batch.Change{c})
 	if c.To.Captured {
 		taken, err := w.has(ctx, c.Key(), c.Old)
 		if err != nil {
@@ -35,7 +35,7 @@ func (x *Executor) move(ctx context.Context, c *batch.Change) error {
 	if err != nil || found {
 		return err
 	}
-	return lacksRow(c, set)
+	return lacksRow(c)
 }
 
 // overtaken finishes a captured change of key whose new row is here already, as it is
@@ -45,13 +45,25 @@ func (x *Executor) overtaken(ctx context.Context, c *batch.Change, set *tables.S
 	if err := w.handOver(ctx, c.Old, c.Key()); err != nil {
 		return err
 	}
-	if err := w.remove(ctx, [][]sdk.Value{c.Old}); err != nil {
+	var err error
+	if c.To.Retained.Marks() {
+		err = x.mark(ctx, []*batch.Change{c})
+	} else {
+		err = w.remove(ctx, [][]sdk.Value{c.Old})
+	}
+	if err != nil {
 		return err
 	}
 	// Beside a change that had been set aside, the row that is here is the later one,
 	// unless their versions have just said otherwise.
 	if x.Batch.Run(c).Retried && !x.Versioned {
-		return nil
+		if !c.To.Retained.Marks() {
+			return nil
+		}
+		// A row that is marked is no later one.
+		if later, err := w.unmarked(ctx, []dated{{key: c.Key()}}); err != nil || len(later) > 0 {
+			return err
+		}
 	}
 	return w.put(ctx, set)
 }

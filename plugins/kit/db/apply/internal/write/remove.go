@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/batch"
-	"github.com/xflow-etl/xflow/plugins/kit/db/schema"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -100,8 +99,12 @@ func (w *writer) doubtHidden() {
 }
 
 // Empty carries out a truncation. It returns a violation if rows stay.
-func (x *Executor) Empty(ctx context.Context, b *schema.Binding) error {
+func (x *Executor) Empty(ctx context.Context, c *batch.Change) error {
+	b := c.To
 	w := x.writerOf(b)
+	if b.Retained.Current() != "" {
+		return x.retire(ctx, c)
+	}
 	if err := x.Cascades.BeforeTruncation(ctx, b); err != nil {
 		return err
 	}
@@ -123,4 +126,18 @@ func (x *Executor) Empty(ctx context.Context, b *schema.Binding) error {
 		return w.skipped(tables.OnDelete)
 	}
 	return &tables.Violation{Message: "rows stay when all are deleted: " + b.Target.Suspects(tables.OnDelete)}
+}
+
+// retire is Empty for a table whose rows stay.
+func (x *Executor) retire(ctx context.Context, c *batch.Change) error {
+	w := x.writerOf(c.To)
+	x.written.emptied(w.Table)
+	if w.Target.Hides {
+		w.doubtHidden()
+	}
+	if w.Retained.History() {
+		return x.endAll(ctx, c)
+	}
+	at, _ := x.timeOf(c)
+	return w.markAll(ctx, at)
 }
