@@ -24,3 +24,10 @@ func (c Column) OfChange() bool { return c.number(hintOfChange) != 0 }
 
 // SetOfChange makes [Column.OfChange] true.
 func (c *Column) SetOfChange() { c.setNumber(hintOfChange, 1) }
+
+// OfChanges reports whether the records are some of a table's changes, chosen by what they did. Their
+// target is then no copy of the source's rows, so `xflow verify` neither compares nor repairs it.
+func (t Table) OfChanges() bool { return t.Attributes.Get(hintOfChange) == "1" }
+
+// SetOfChanges makes [Table.OfChanges] true.
+func (t *Table) SetOfChanges() { t.Attributes = t.Attributes.With(hintOfChange, "1") }

@@ -3,8 +3,14 @@ package transform
 import (
 	"slices"
 
+	"github.com/xflow-etl/xflow/plugins/internal/expr"
 	"github.com/xflow-etl/xflow/sdk"
 )
+
+// readsChange reports whether an expression that is bound to t depends on a change, and not only on its row.
+func readsChange(e *expr.Bound, t sdk.Table) bool {
+	return e.Uses.Old || e.Uses.Time || slices.ContainsFunc(e.Reads, func(i int) bool { return t.Columns[i].OfChange() })
+}
 
 // A change works out what is known of a row before and after an update. In an
 // update's values, absent means unchanged; in its old values, unknown, but for

@@ -27,11 +27,17 @@ func (s filterSettings) compile() (planner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("where: %w", err)
 	}
-	return func(t sdk.Table) (plan, error) {
+	return func(_ *sdk.Env, t sdk.Table) (plan, error) {
 		where, err := program.Bind(t)
-		f := &filter{where: where, change: newChange(t)}
+		if err != nil {
+			return plan{}, err
+		}
+		f := &filter{where: where, picksChanges: readsChange(where, t), change: newChange(t)}
+		if f.picksChanges {
+			t.SetOfChanges()
+		}
 		ddl.Refit(&t, true)
-		return plan{table: t, step: f.step}, err
+		return plan{table: t, step: f.step}, nil
 	}, nil
 }
 
@@ -43,6 +49,8 @@ var (
 // A filter keeps a target equal to the source's matching rows.
 type filter struct {
 	where *expr.Bound
+	// picksChanges is set if the condition is about changes and not rows, so that an update which fails it deletes nothing.
+	picksChanges bool
 	*change
 }
 
@@ -57,8 +65,7 @@ func (f *filter) step(e *expr.Evaluator, row sdk.Row) (sdk.Row, verdict, error) 
 		return row, dropped, &expr.Error{Column: f.lacking(values, f.where.Reads), Err: fmt.Errorf("the filter cannot be decided: %w", err)}
 	case err != nil:
 		return row, dropped, err
-	case row.Op == sdk.OpUpdate && !f.where.Uses.Old && !f.where.Uses.Time:
-		// Any other condition picks changes and not rows, so an update that fails it deletes nothing.
+	case row.Op == sdk.OpUpdate && !f.picksChanges:
 		return f.update(e, row, match.Bool())
 	case match.Bool():
 		return row, unchanged, nil

@@ -36,8 +36,8 @@ func (s mapSettings) compile() (planner, error) {
 			return nil, fmt.Errorf("set: %q: %w", e.Name, err)
 		}
 	}
-	return func(t sdk.Table) (plan, error) {
-		l := newLayout(t)
+	return func(env *sdk.Env, t sdk.Table) (plan, error) {
+		l := newLayout(t, env.Timed)
 		if err := l.arrange(s.Rename, s.Drop); err != nil {
 			return plan{}, err
 		}

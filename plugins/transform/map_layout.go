@@ -28,10 +28,12 @@ type slot struct {
 type layout struct {
 	in    sdk.Table
 	slots []slot
+	// timed is [sdk.Env.Timed].
+	timed bool
 }
 
-func newLayout(t sdk.Table) *layout {
-	l := &layout{in: t}
+func newLayout(t sdk.Table, timed bool) *layout {
+	l := &layout{in: t, timed: timed}
 	for i, c := range t.Columns {
 		l.slots = append(l.slots, slot{Column: c, from: i})
 	}
@@ -109,16 +111,12 @@ func (l *layout) set(list []sdk.Expr, programs []*expr.Program) error {
 			s.Column = l.in.Columns[value.Reads[0]]
 		}
 		s.Name = name
-		if l.ofChange(value) {
+		// A pipeline that knows nothing of times has always had meta.op verified and repaired as any value is.
+		if readsChange(value, l.in) || (value.Uses.Op && l.timed) {
 			s.SetOfChange()
 		}
 	}
 	return nil
-}
-
-// ofChange reports whether an expression depends on a change, and not only on its row.
-func (l *layout) ofChange(value *expr.Bound) bool {
-	return value.Uses != (expr.Uses{}) || slices.ContainsFunc(value.Reads, func(i int) bool { return l.in.Columns[i].OfChange() })
 }
 
 func (l *layout) retype(types map[string]sdk.Type) error {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/xflow-etl/xflow/sdk"
+	"github.com/xflow-etl/xflow/sdk/sdktest"
 )
 
 func TestMapReadsTheOldRow(t *testing.T) {
@@ -38,7 +39,12 @@ func TestConditionsOnTheOldRow(t *testing.T) {
 }
 
 func TestMapReadsTheTimeOfAChange(t *testing.T) {
-	transform, _ := start(t, Map(), given{"set": exprs("at", `meta.time`, "op", `meta.op`, "twice", `row.n * 2`)})
+	h := sdktest.NewHost(t)
+	h.Env.Timed = true
+	transform, err := sdktest.Open[sdk.Transform](h, Map(), given{"set": exprs("at", `meta.time`, "op", `meta.op`, "twice", `row.n * 2`)})
+	if err != nil {
+		t.Fatal(err)
+	}
 	run := sales("insert 1 east 5")
 	run.Table.SetCaptured(true)
 	row := run.Collect()[0].Clone()
@@ -58,5 +64,32 @@ func TestMapReadsTheTimeOfAChange(t *testing.T) {
 	}
 	if columns[3].Type != sdk.TypeTimestampTZ {
 		t.Errorf("meta.time is of type %s", columns[3].Type)
+	}
+}
+
+func TestOnlyNewExpressionsEscapeVerify(t *testing.T) {
+	mapper, _ := start(t, Map(), given{"set": exprs("op", `meta.op`, "was", `old.n`)})
+	mapped := apply(t, mapper, sales("insert 1 east 5"))
+	if op, was := mapped.Table.Columns[3], mapped.Table.Columns[4]; op.OfChange() || !was.OfChange() {
+		t.Errorf("of the change: op %t, was %t", op.OfChange(), was.OfChange())
+	}
+	for condition, want := range map[string]bool{
+		`row.n > 0`: false, `meta.op != "delete"`: false, `old.n != row.n`: true, `row.was > 0`: true, `meta.time != null`: true,
+	} {
+		filter, _ := start(t, Filter(), where(condition))
+		if got := apply(t, filter, mapped).Table.OfChanges(); got != want {
+			t.Errorf("%s picks changes: %t", condition, got)
+		}
+	}
+}
+
+func TestOldIsMaskedForLaterBlocks(t *testing.T) {
+	mask, _ := start(t, Map(), given{"set": exprs("shop", `mask(row.shop)`), "drop": []string{"n"}})
+	later, _ := start(t, Map(), given{"set": exprs("before", `jsonencode(old)`)})
+	for _, change := range []string{"update 1 west 7 was 1 east 5", "delete 1 east 5"} {
+		out := apply(t, later, apply(t, mask, sales(change)))
+		if got := out.Collect()[0].Values[2].String(); got != `{"id":1,"shop":"****"}` {
+			t.Errorf("%s has the old row %s", change, got)
+		}
 	}
 }

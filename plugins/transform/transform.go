@@ -54,7 +54,7 @@ type plan struct {
 }
 
 // A planner fails if the table lacks what the settings name.
-type planner func(sdk.Table) (plan, error)
+type planner func(*sdk.Env, sdk.Table) (plan, error)
 
 // A planned is the outcome of planning for a layout. The plan is zero if the table is not covered.
 type planned struct {
@@ -138,7 +138,7 @@ func (s *stage) planFor(t sdk.Table) *planned {
 	t.Columns, t.Key = slices.Clone(t.Columns), slices.Clone(t.Key)
 	p := &planned{from: t, covered: s.covers(t.Name)}
 	if p.covered {
-		p.plan, p.err = s.planner(t)
+		p.plan, p.err = s.planner(s.env, t)
 	}
 	s.plans[t.Name] = p
 	return p

@@ -34,7 +34,7 @@ func (s validateSettings) compile() (planner, error) {
 			return nil, fmt.Errorf("rules: %q: %w", r.Name, err)
 		}
 	}
-	return func(t sdk.Table) (plan, error) {
+	return func(_ *sdk.Env, t sdk.Table) (plan, error) {
 		v := &validator{change: newChange(t)}
 		for i, program := range programs {
 			condition, err := program.Bind(t)

@@ -3,8 +3,6 @@ package config
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -77,14 +75,4 @@ func (s *scope) rowExpression(expr hclsyntax.Expression, b *Block) (sdk.Expr, bo
 		e.Source += "\n"
 	}
 	return e, ok
-}
-
-// readsTime reports whether one of the block's row expressions, or its route, names meta.time.
-func (b *Block) readsTime() bool {
-	names := func(a *hclsyntax.Attribute) bool {
-		return a != nil && slices.ContainsFunc(a.Expr.Variables(), func(ref hcl.Traversal) bool {
-			return ref.RootName() == "meta" && secondStep(ref) == "time"
-		})
-	}
-	return names(b.route) || slices.ContainsFunc(slices.Collect(maps.Values(b.attrs)), names)
 }

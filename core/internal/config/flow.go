@@ -119,6 +119,7 @@ func (l *loader) routes(p *Pipeline) {
 		if load.route = load.take("route"); load.route == nil {
 			continue
 		}
+		l.checkRoute(load.route)
 		for _, to := range load.At {
 			if slices.ContainsFunc(p.Loads, func(o *Block) bool { return o != load && slices.Contains(o.At, to) }) {
 				l.errorf(load.route.NameRange, "Route among several loads", "A route decides what a node is sent, and %q has another load in this pipeline. Move that one to a pipeline of its own.", to)

@@ -94,6 +94,7 @@ func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *
 		s.checkAuditedContent(p, plugins)
 		s.checkUnseenLoads(p, plugins)
 		s.checkVersions(p, problems)
+		s.checkRetaining(p, plan, problems)
 	}
 	s.shareFolders(plan)
 	return plan

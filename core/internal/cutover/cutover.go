@@ -167,6 +167,8 @@ func judge(reports []verify.TableReport) (tables []Table, err error) {
 		case r.Skipped == verify.NoTables:
 			// A load of files beside the database is no part of what takes the source's place.
 			continue
+		case r.Skipped == verify.OfChanges:
+			return nil, fmt.Errorf("table %q cannot take its source's place: %s", r.Table, r.Skipped)
 		case r.Changing > 0:
 			return nil, fmt.Errorf("table %q is being written at one end; stop that, and run this again", r.Table)
 		case r.Source == r.Target || r.Differing > 0:

@@ -30,6 +30,8 @@ func (r *Result) counts() Counts {
 const (
 	NoKey    = "it has no key"
 	NoTables = "this load has no tables"
+	// OfChanges is for a table that is filtered, or keyed, by old or meta.time.
+	OfChanges = "its target has its changes, and not its rows"
 )
 
 // An Outcome is what has become of one table, in all the loads of a recipient.

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
@@ -10,6 +11,9 @@ import (
 	"github.com/xflow-etl/xflow/internal/names"
 	"github.com/xflow-etl/xflow/sdk"
 )
+
+// errOfChanges is for a table whose target a repair would empty, since no scan gives its rows.
+var errOfChanges = errors.New(OfChanges)
 
 // A shaper gives a source's table as the recipient would be sent it.
 type shaper struct {
@@ -57,9 +61,10 @@ func (s *shaper) layout(ctx context.Context, source sdk.Table, loadsKey []string
 		return t, err
 	}
 	// A scan shows rows and not changes, so it cannot give what was computed from a change.
-	t.Columns = slices.DeleteFunc(slices.Clone(t.Columns), func(c sdk.Column) bool {
-		return c.OfChange() && !slices.Contains(t.Key, c.Name) && !slices.Contains(loadsKey, c.Name)
-	})
+	if t.OfChanges() || keyedByChange(t, loadsKey) {
+		return t, errOfChanges
+	}
+	t.Columns = slices.DeleteFunc(slices.Clone(t.Columns), sdk.Column.OfChange)
 	var key []string
 	for _, name := range loadsKey {
 		i, _ := names.Find(name, t.Columns, func(c sdk.Column) string { return c.Name })
@@ -73,4 +78,12 @@ func (s *shaper) layout(ctx context.Context, source sdk.Table, loadsKey []string
 		t.Key = key
 	}
 	return t, nil
+}
+
+// keyedByChange reports whether the table's key, or that of its loads, has a column that describes a change.
+func keyedByChange(t sdk.Table, loadsKey []string) bool {
+	return slices.ContainsFunc(slices.Concat(t.Key, loadsKey), func(name string) bool {
+		i, _ := names.Find(name, t.Columns, func(c sdk.Column) string { return c.Name })
+		return i >= 0 && t.Columns[i].OfChange()
+	})
 }

@@ -60,6 +60,9 @@ func (v *Verifier) Check(ctx context.Context, table string, may Remit) (total Ou
 
 func (v *Verifier) check(ctx context.Context, load *config.Block, table sdk.Table, may Remit) (Outcome, error) {
 	s, err := v.open(ctx, load, table)
+	if errors.Is(err, errOfChanges) {
+		return Outcome{Skipped: OfChanges}, nil
+	}
 	if err != nil {
 		return Outcome{}, err
 	}

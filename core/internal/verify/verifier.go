@@ -180,6 +180,10 @@ func (v *Verifier) open(ctx context.Context, load *config.Block, source sdk.Tabl
 // compare fills in the report of one table, and repairs it if that is asked for.
 func (v *Verifier) compare(ctx context.Context, r *TableReport, load *config.Block, source sdk.Table) error {
 	p, err := v.open(ctx, load, source)
+	if errors.Is(err, errOfChanges) {
+		r.Skipped = OfChanges
+		return nil
+	}
 	if p == nil {
 		r.Skipped = NoKey
 		return err

@@ -108,7 +108,7 @@ func (t *transaction) apply(ctx context.Context, stream string, histories []*bat
 	if err != nil {
 		return err
 	}
-	if err := executor.SaveClocks(ctx); err != nil {
+	if err := executor.SaveClock(ctx); err != nil {
 		return err
 	}
 	return executor.ReadBack(ctx)
@@ -155,11 +155,8 @@ func (t *transaction) applyArrivals(ctx context.Context, session *write.Session,
 	if err != nil {
 		return err
 	}
-	// Finding an order may write a row with spare values first, which a history would keep.
-	if !t.settings.History {
-		if err := applier.Retry(ctx, changes); err != nil {
-			return err
-		}
+	if err := applier.Retry(ctx, changes); err != nil {
+		return err
 	}
 	if err := t.files.Append(); err != nil {
 		return err

@@ -45,11 +45,16 @@ func (r *retrier) retry(ctx context.Context, changes []*batch.Change) error {
 			c.Fault.Again = true
 		}
 	}
-	if err := r.closeCircles(ctx, changes); err != nil {
-		return err
+	if r.mayImprovise() {
+		if err := r.closeCircles(ctx, changes); err != nil {
+			return err
+		}
 	}
 	return r.findReplacing(ctx)
 }
+
+// mayImprovise reports whether a row may have a null or a spare value on its way. A history would keep that.
+func (r *retrier) mayImprovise() bool { return r.passer.executor.Clocks == nil }
 
 // findReplacing marks the refused changes of key whose new key a row has already. A retry
 // would take that row for a later one, so they are set aside with an update that writes it.

@@ -29,6 +29,9 @@ type wait struct {
 
 // untangle applies the changes that clash only with each other's rows.
 func (r *retrier) untangle(ctx context.Context, changes []*batch.Change) error {
+	if !r.mayImprovise() {
+		return nil
+	}
 	var bindings []*schema.Binding
 	waiting, clashes := map[*schema.Binding][]*batch.Change{}, map[*schema.Binding]int{}
 	for _, c := range changes {

@@ -46,12 +46,25 @@ func (l *Line) last() *Version {
 	return l.Versions[len(l.Versions)-1]
 }
 
+// A Kind says what an event's time means.
+type Kind uint8
+
+// The kinds.
+const (
+	// Reading says that the row was so by then.
+	Reading Kind = iota
+	// Change says when it happened, and comes in its turn among the others that do.
+	Change
+	// Stray is a change that comes late, or does not know its time. It neither takes
+	// the place of a reading nor gives up its own.
+	Stray
+)
+
 // An Event is a change or a reading of one key.
 type Event struct {
 	// At is a multiple of the editor's unit.
-	At retain.Micros
-	// Change is set if At is when it happened, and it comes in its turn among the others that say so.
-	Change bool
+	At   retain.Micros
+	Kind Kind
 	// Before is nil unless the whole of the earlier row is known. After is nil if the key is left with no row.
 	Before, After []sdk.Value
 	// Inserts and Deletes are set if it is just that, and not half of a change of key.
@@ -64,18 +77,25 @@ type Editor struct {
 	Unit retain.Micros
 	// Latest is the greatest time that a change has given to any version. One that begins later is a reading.
 	Latest retain.Micros
-	// Same reports whether a version has the values of an event.
-	Same func(version, event []sdk.Value) bool
+	// Same compares the values of the row, and Identical also those that describe a change.
+	Same, Identical Comparison
 }
+
+// A Comparison reports whether a version has the values of an event.
+type Comparison func(version, event []sdk.Value) bool
 
 // Apply brings a line up to date with an event.
 func (ed *Editor) Apply(l *Line, e Event) {
-	if e.Change {
+	same := ed.Identical
+	if e.Kind == Reading {
+		same = ed.Same
+	}
+	if e.Kind == Change {
 		// A row that is updated may have gone again before the copy came to it.
 		unread := len(l.Versions) == 0 && e.After != nil
 		if (ed.rewind(l, e.At) || unread) && e.Before != nil {
 			// This is all that is known of the time before the change.
-			ed.Latest = max(ed.Latest, ed.put(l, e.At-ed.Unit, e.Before))
+			ed.Latest = max(ed.Latest, ed.put(l, e.At-ed.Unit, e.Before, ed.Same))
 		}
 		if ed.repeats(l, e) {
 			return
@@ -83,23 +103,23 @@ func (ed *Editor) Apply(l *Line, e Event) {
 	}
 	var given retain.Micros
 	if e.After != nil {
-		given = ed.put(l, e.At, e.After)
+		given = ed.put(l, e.At, e.After, same)
 	} else if current := l.Current(); current != nil {
 		current.Deleted = e.Deletes
 		given = ed.end(current, e.At)
 	}
-	if e.Change {
+	if e.Kind != Reading {
 		ed.Latest = max(ed.Latest, given)
 	}
 }
 
 // put returns when the new version begins, or 0 if the current one has those values.
-func (ed *Editor) put(l *Line, at retain.Micros, values []sdk.Value) retain.Micros {
+func (ed *Editor) put(l *Line, at retain.Micros, values []sdk.Value, same Comparison) retain.Micros {
 	switch last := l.last(); {
 	case last == nil:
 	case last.To != 0:
 		at = max(at, last.To)
-	case ed.Same(last.Values, values):
+	case same(last.Values, values):
 		return 0
 	default:
 		at = ed.end(last, at)

@@ -10,13 +10,16 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// ClocksLayout is xflow's table of the greatest time that an origin's changes have given to a
-// version in each table that keeps its history. A version that begins later came from a copy.
-var ClocksLayout = sdk.Table{Name: "xflow_clocks_v1", Key: []string{"block", "id"}, Columns: []sdk.Column{
-	tables.IDColumn("block"), tables.IDColumn("id"), {Name: "clock", Type: sdk.TypeInt},
+// ClocksLayout is xflow's table of the greatest time that a change has given to any version which
+// a block keeps. A version that begins later came from a copy, and a change may take its place.
+//
+// A block has one clock for all its tables and origins. With more, a table that is renamed, or a
+// row that two nodes change, would have real versions taken for a copy's.
+var ClocksLayout = sdk.Table{Name: "xflow_clocks_v1", Key: []string{"block"}, Columns: []sdk.Column{
+	tables.IDColumn("block"), {Name: "clock", Type: sdk.TypeInt},
 }}
 
-// Clocks keeps one block's rows of [ClocksLayout].
+// Clocks keeps one block's row of [ClocksLayout].
 type Clocks struct {
 	block *load.Block
 	table *tables.Table
@@ -31,16 +34,12 @@ func (c *Clocks) Ensure(ctx context.Context, conn tables.Conn, refs []tables.Ref
 	return err
 }
 
-func (c *Clocks) key(origin, table string) []sdk.Value {
-	return []sdk.Value{c.block.ID(), sdk.Text(tables.ID(origin, table))}
-}
-
-// read returns 0 for a table that has had no change.
-func (c *Clocks) read(ctx context.Context, conn tables.Conn, origin, table string) (retain.Micros, error) {
+// read returns 0 for a block that has had no change.
+func (c *Clocks) read(ctx context.Context, conn tables.Conn) (retain.Micros, error) {
 	var clock int64
-	query := tables.Statement(c.table.Select, " WHERE ").Equal(c.table.Columns[:2], c.key(origin, table))
+	query := tables.Statement(c.table.Select, " WHERE ").Equal(c.table.Columns[:1], []sdk.Value{c.block.ID()})
 	err := conn.Query(ctx, query, c.table.Columns, func(row []sdk.Value) error {
-		clock, _ = row[2].Int()
+		clock, _ = row[1].Int()
 		return nil
 	})
 	if err != nil {
@@ -49,34 +48,25 @@ func (c *Clocks) read(ctx context.Context, conn tables.Conn, origin, table strin
 	return retain.Micros(clock), nil
 }
 
-// A clock is a table's, as it was read and as a transaction has left it.
+// A clock is the block's, as it was read and as a transaction has left it.
 type clock struct{ stored, latest retain.Micros }
 
-func (x *Executor) clockOf(ctx context.Context, table string) (*clock, error) {
-	if c := x.clocks[table]; c != nil {
-		return c, nil
+func (x *Executor) readClock(ctx context.Context) (*clock, error) {
+	if x.clock != nil {
+		return x.clock, nil
 	}
-	stored, err := x.Clocks.read(ctx, x.Conn, x.Batch.Source.Origin, table)
+	stored, err := x.Clocks.read(ctx, x.Conn)
 	if err != nil {
 		return nil, err
 	}
-	if x.clocks == nil {
-		x.clocks = map[string]*clock{}
-	}
-	x.clocks[table] = &clock{stored: stored, latest: stored}
-	return x.clocks[table], nil
+	x.clock = &clock{stored: stored, latest: stored}
+	return x.clock, nil
 }
 
-// SaveClocks comes after the transaction's last change.
-func (x *Executor) SaveClocks(ctx context.Context) error {
-	var rows [][]sdk.Value
-	for table, c := range x.clocks {
-		if c.latest > c.stored {
-			rows = append(rows, append(x.Clocks.key(x.Batch.Source.Origin, table), sdk.Int(int64(c.latest))))
-		}
-	}
-	if rows == nil {
+// SaveClock comes after the transaction's last change.
+func (x *Executor) SaveClock(ctx context.Context) error {
+	if x.clock == nil || x.clock.latest == x.clock.stored {
 		return nil
 	}
-	return load.PutOwn(ctx, x.Conn, x.Clocks.table, rows...)
+	return load.PutOwn(ctx, x.Conn, x.Clocks.table, []sdk.Value{x.Clocks.block.ID(), sdk.Int(int64(x.clock.latest))})
 }

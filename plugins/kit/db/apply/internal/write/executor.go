@@ -43,8 +43,8 @@ type Executor struct {
 
 	writers map[*schema.Binding]*writer
 	written journal
-	// clocks has those that have been read, by table, and readAt the time of each run whose records have none.
-	clocks map[string]*clock
+	// clock is nil until it is read. readAt has the time of each run whose records have none.
+	clock  *clock
 	readAt map[*sdk.Rows]retain.Micros
 }
 

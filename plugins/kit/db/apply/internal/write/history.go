@@ -25,20 +25,23 @@ type revision struct {
 
 func (x *Executor) newRevision(ctx context.Context, w *writer, latest retain.Micros) *revision {
 	r := &revision{store: versionStore{w}, batch: x.Batch, byID: map[string]*line{}}
-	r.editor = timeline.Editor{Unit: w.Retained.ValidFrom.Unit, Latest: latest, Same: func(version, event []sdk.Value) bool {
-		same, err := r.store.same(ctx, version, event)
-		if r.failure == nil {
-			r.failure = err
+	compare := func(ofChange bool) timeline.Comparison {
+		return func(version, event []sdk.Value) bool {
+			same, err := r.store.same(ctx, version, event, ofChange)
+			if r.failure == nil {
+				r.failure = err
+			}
+			return same
 		}
-		return same
-	}}
+	}
+	r.editor = timeline.Editor{Unit: w.Retained.ValidFrom.Unit, Latest: latest, Same: compare(false), Identical: compare(true)}
 	return r
 }
 
 // record carries out changes that join one another, in a table that keeps every version.
 func (x *Executor) record(ctx context.Context, changes []*batch.Change) error {
 	w := x.writerOf(changes[0].To)
-	clock, err := x.clockOf(ctx, w.Table.Name)
+	clock, err := x.readClock(ctx)
 	if err != nil {
 		return err
 	}
@@ -70,7 +73,15 @@ func (x *Executor) record(ctx context.Context, changes []*batch.Change) error {
 // eventOf returns one that has no values yet.
 func (x *Executor) eventOf(c *batch.Change) timeline.Event {
 	at, made := x.timeOf(c)
-	return timeline.Event{At: c.To.Retained.ValidFrom.Floor(at), Change: made && !x.Batch.Run(c).Retried}
+	e := timeline.Event{At: c.To.Retained.ValidFrom.Floor(at)}
+	switch run := x.Batch.Run(c); {
+	case made && !run.Retried:
+		e.Kind = timeline.Change
+	case made, run.File == nil && x.Batch.Record(c).Op == sdk.OpUpdate:
+		// It is retried, or its sender gives no times.
+		e.Kind = timeline.Stray
+	}
+	return e
 }
 
 // want adds the line of a key that has an event at some time.
@@ -104,12 +115,17 @@ func (r *revision) run(ctx context.Context, changes []*batch.Change, events []ti
 
 func (r *revision) apply(c *batch.Change, e timeline.Event) error {
 	from, to := r.want(c.Found(), e.At), r.want(c.Key(), e.At)
-	if current := from.Current(); e.Change && !c.Insert && (current == nil || current.From >= e.At) {
+	if current := from.Current(); e.Kind == timeline.Change && !c.Insert && (current == nil || current.From >= e.At) {
 		// A change that simply follows the current version has no use for the row before it.
 		e.Before = r.batch.Before(c)
 	}
 	if c.Action == batch.Delete {
 		e.Deletes = true
+		r.editor.Apply(&from.Line, e)
+		return nil
+	}
+	if from != to && to.Current() != nil && c.To.Captured && r.batch.Run(c).Retried {
+		// Beside a change of key that had been set aside, the row that is here is the later one.
 		r.editor.Apply(&from.Line, e)
 		return nil
 	}
@@ -129,15 +145,15 @@ func (r *revision) apply(c *batch.Change, e timeline.Event) error {
 // complete returns a change's values, with those that it lacks taken from the first of some lines that
 // has a current version. It reports whether it lacks none, or there was one.
 func (r *revision) complete(c *batch.Change, lines ...*line) (values []sdk.Value, whole bool) {
+	if !c.Partial {
+		return c.Values, true
+	}
 	lacks := func(at int) bool { return c.Values[at].Type() == sdk.TypeAbsent && !c.To.OfChange(at) }
 	var current *timeline.Version
 	for _, l := range lines {
 		if current == nil {
 			current = l.Current()
 		}
-	}
-	if !c.Partial {
-		return c.Values, true
 	}
 	values = slices.Clone(c.Values)
 	whole = true
@@ -166,7 +182,7 @@ func (r *revision) writable(c *tables.Column, v sdk.Value) sdk.Value {
 // endAll carries out a truncation of a table that keeps every version.
 func (x *Executor) endAll(ctx context.Context, c *batch.Change) error {
 	w := x.writerOf(c.To)
-	clock, err := x.clockOf(ctx, w.Table.Name)
+	clock, err := x.readClock(ctx)
 	if err != nil {
 		return err
 	}
@@ -191,7 +207,7 @@ func (x *Executor) endAll(ctx context.Context, c *batch.Change) error {
 		}
 		latest = r.editor.Latest
 	}
-	if e.Change {
+	if e.Kind == timeline.Change {
 		clock.latest = max(latest, e.At)
 	}
 	return nil

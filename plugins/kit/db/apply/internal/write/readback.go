@@ -138,7 +138,7 @@ func (x *Executor) compare(ctx context.Context, w *writer, changes []*batch.Chan
 			return err
 		}
 		for _, column := range differing {
-			// A change that leaves its row as it was makes no version, whatever it says of itself.
+			// A copy of a row that is as it was makes no version, whatever it says of itself.
 			unwritten := w.Retained.History() && w.OfChange(slices.Index(w.Columns, column))
 			if !reported[column] && !unwritten && !x.written.follows(w.Table, column) {
 				x.Doubts.Add(w.Binding, fmt.Sprintf("a trigger or rule has given column %q of table %q other values than the source's", column.Name, w.Table.Name)+advice)

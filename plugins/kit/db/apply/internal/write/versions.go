@@ -33,10 +33,10 @@ func (s versionStore) id(key []sdk.Value) string {
 	return s.reader.index.Spelling(s.Key, key)
 }
 
-// same reports whether a version has some values, but for those that describe a change.
-func (s versionStore) same(ctx context.Context, version, given []sdk.Value) (bool, error) {
+// same reports whether a version has some values. Those that describe a change count only with ofChange.
+func (s versionStore) same(ctx context.Context, version, given []sdk.Value, ofChange bool) (bool, error) {
 	for at := range s.Columns {
-		if s.OfChange(at) {
+		if s.OfChange(at) && !ofChange {
 			continue
 		}
 		differing, err := s.reader.differing(ctx, s.Columns[at:at+1], given[at:], version[at:])
