@@ -19,8 +19,8 @@ type CounterReader interface {
 // on an instance of its own.
 type CounterMover interface {
 	// PassCounters keeps the table that t's records go to from handing out any number up to each
-	// [Column.LastID], or fails. It never moves a counter back, so it may be repeated. It returns t with
-	// the LastIDs of its own counters, which are 0 for the columns that have none.
+	// [Column.LastID], or one that its rows have, or else fails. It never moves a counter back, so it may be
+	// repeated. It returns t with the LastIDs of its own counters, which are 0 for the columns that have none.
 	PassCounters(ctx context.Context, t Table) (Table, error)
 }
 

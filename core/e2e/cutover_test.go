@@ -43,14 +43,14 @@ func TestCutoverFailsUntilTheTargetIsRightAndThenIssuesNoIDTwice(t *testing.T) {
 	w.start("--node", "centre", "--node", "bureau")
 	w.awaitOutput(w.node("station"), "msg=extracted")
 	cutover := func(status int) string {
-		return w.command(status, "cutover", "p", "--report", "proof.json", "--still", "1ms")
+		return w.command(status, "cutover", "p", "--report", "proof.json", "--quiet-period", "1ms")
 	}
 
 	stop := source.keepWriting(`INSERT INTO t (n) VALUES (3)`)
 	source.exec(`UPDATE t SET n = 11 WHERE id = 1`)
 	w.contains(w.command(0, "wait", "p"), "all is applied")
 	target.has(`SELECT n FROM t WHERE id = 1`, "11")
-	w.contains(w.command(1, "cutover", "p", "--report", "proof.json", "--still", "1s"), "the source is still being written")
+	w.contains(w.command(1, "cutover", "p", "--report", "proof.json", "--quiet-period", "1s"), "the source is still being written")
 	stop()
 
 	source.exec(`INSERT INTO t VALUES (5000, 500)`)
@@ -70,6 +70,37 @@ func TestCutoverFailsUntilTheTargetIsRightAndThenIssuesNoIDTwice(t *testing.T) {
 	w.contains(w.command(3, "inspect", "proof.json", "--state", t.TempDir()), "anyone may have signed")
 	w.write("proof.json", strings.Replace(w.read("proof.json"), "8999", "9999", 1))
 	w.contains(w.command(1, "inspect", "proof.json"), "has been changed")
+}
+
+func TestCutoverCoversWhatCaptureDoesNot(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	source, target := w.database("sqlite", "source"), w.database("postgres", "")
+	// The source has no counter, and the target's sequence knows nothing of the rows that were put there.
+	source.exec(`CREATE TABLE t (id integer PRIMARY KEY)`, `INSERT INTO t VALUES (1), (7)`, `CREATE TABLE keyless (n int)`, `INSERT INTO keyless VALUES (0)`)
+	target.exec(`CREATE TABLE t (id serial PRIMARY KEY)`, `INSERT INTO t VALUES (1), (7)`, `CREATE TABLE keyless (n int)`)
+	w.write("main.hcl", pipeline("p", source.block("extract", `first_copy = "compare"`), target.block("load")))
+	w.once(3)
+	cutover := func(status int, args ...string) string {
+		return w.command(status, append([]string{"cutover", "p", "--quiet-period", "1ms"}, args...)...)
+	}
+	w.contains(cutover(2, "--report", "main.hcl"), "is no report")
+	running := w.start()
+	w.awaitOutput(running, "msg=running")
+	w.contains(cutover(1), `table "keyless" differs`)
+	target.exec(`INSERT INTO keyless VALUES (0)`)
+	w.contains(cutover(3), `table "keyless"`, "is in doubt")
+	w.command(0, "doubts", "dismiss", "--all")
+
+	stop := source.keepWriting(`UPDATE keyless SET n = n + 1`)
+	w.contains(cutover(1, "--quiet-period", "1s"), "still being written", `"keyless" has changed`)
+	stop()
+	source.exec(`UPDATE keyless SET n = 0`)
+	cutover(0)
+	target.has(`INSERT INTO t DEFAULT VALUES RETURNING id`, "8")
+
+	w.command(0, "retire", "local")
+	w.contains(w.command(1, "wait", "p"), "is retired")
 }
 
 func TestWaitWithNoNodeRunningBringsWhatEachModeHasCommitted(t *testing.T) {
@@ -129,6 +160,24 @@ func TestPauseOutlastsARestartAtEitherEnd(t *testing.T) {
 	target.has(`SELECT count(*) FROM t`, "1")
 	w.contains(w.command(0, "resume", "p"), "p was not paused at station.", "p goes on at bureau.")
 	target.await(`SELECT count(*) FROM t`, "2")
+}
+
+func TestPausedSourceKeepsToItsLogLimit(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	source, _ := w.onOwnServer()
+	target := w.database("sqlite", "target")
+	source.exec(`CREATE TABLE t (id int PRIMARY KEY)`, `INSERT INTO t VALUES (1)`)
+	w.write("main.hcl", pipeline("p", source.block("extract", readsItsLog, `log_limit = "40MiB"`), target.block("load", "create = true")))
+	w.once(0)
+	w.command(0, "pause", "p")
+	running := w.start()
+	source.exec(`UPDATE t SET id = 2`, `SELECT pg_logical_emit_message(false, 'filler', repeat('x', 1 << 20)) FROM generate_series(1, 45)`, `INSERT INTO t VALUES (3)`)
+	w.awaitOutput(running, "was given up")
+	target.has(`SELECT id FROM t`, "1")
+	w.command(0, "resume", "p")
+	w.command(0, "wait", "p")
+	target.has(`SELECT id FROM t ORDER BY id`, "2;3")
 }
 
 func TestTableKeepsVerifyAndResyncToItself(t *testing.T) {

@@ -34,17 +34,17 @@ type Waiter struct {
 }
 
 // Wait returns what stands once nothing is under way. A hold or a pause is an error.
-func (w *Waiter) Wait(ctx context.Context) (Standing, error) {
+func (w *Waiter) Wait(ctx context.Context) (Status, error) {
 	for range reads {
 		done := w.Stream.To.AskRead()
-		if _, err := w.until(ctx, func() (Standing, error) { return w.reading(done()), nil }); err != nil {
-			return Standing{}, err
+		if _, err := w.until(ctx, func() (Status, error) { return w.reading(done()), nil }); err != nil {
+			return Status{}, err
 		}
 	}
 	f := &follower{stream: w.Stream, question: question{Patience: w.Patience}}
 	// Rows that wait for other rows are tried again for as long as that lessens them.
 	for fewest := int64(math.MaxInt64); ; {
-		s, err := w.until(ctx, func() (Standing, error) { return w.look(ctx, f) })
+		s, err := w.until(ctx, func() (Status, error) { return w.look(ctx, f) })
 		if err != nil || s.Aside == 0 || s.Aside >= fewest {
 			return s, err
 		}
@@ -54,12 +54,12 @@ func (w *Waiter) Wait(ctx context.Context) (Standing, error) {
 }
 
 // Look returns how the pipeline stands now at both ends.
-func (w *Waiter) Look(ctx context.Context) (Standing, error) {
+func (w *Waiter) Look(ctx context.Context) (Status, error) {
 	return w.look(ctx, &follower{stream: w.Stream, question: question{Patience: w.Patience}})
 }
 
 // until looks until nothing is under way.
-func (w *Waiter) until(ctx context.Context, look func() (Standing, error)) (Standing, error) {
+func (w *Waiter) until(ctx context.Context, look func() (Status, error)) (Status, error) {
 	for {
 		s, err := look()
 		switch {
@@ -75,7 +75,7 @@ func (w *Waiter) until(ctx context.Context, look func() (Standing, error)) (Stan
 	}
 }
 
-func (w *Waiter) reading(done bool) (s Standing) {
+func (w *Waiter) reading(done bool) (s Status) {
 	if done {
 		return s
 	}
@@ -85,8 +85,8 @@ func (w *Waiter) reading(done bool) (s Standing) {
 }
 
 // look reads this node's records before the stream, since a healing that they tell of adds to it.
-func (w *Waiter) look(ctx context.Context, f *follower) (Standing, error) {
-	s, err := w.Records.Standing()
+func (w *Waiter) look(ctx context.Context, f *follower) (Status, error) {
+	s, err := w.Records.Status()
 	if err != nil {
 		return s, err
 	}

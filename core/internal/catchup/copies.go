@@ -12,7 +12,7 @@ import (
 
 // WaitForCopies is [Waiter.Wait] for a source that only copies, and so does not know what has changed since.
 // It has the tables compared, and those that differ copied again. compare must also tally tables with no key.
-func (w *Waiter) WaitForCopies(ctx context.Context, compare func(context.Context) ([]verify.TableReport, error)) (Standing, error) {
+func (w *Waiter) WaitForCopies(ctx context.Context, compare func(context.Context) ([]verify.TableReport, error)) (Status, error) {
 	to := w.Stream.To
 	first := to.State().Last == 0 && !to.State().Copying
 	s, err := w.Wait(ctx)
@@ -50,7 +50,7 @@ func (w *Waiter) WaitForCopies(ctx context.Context, compare func(context.Context
 }
 
 // judgeCopies returns the tables that another copy would bring up to date, and what none would.
-func judgeCopies(reports []verify.TableReport) (stale []string, left Standing) {
+func judgeCopies(reports []verify.TableReport) (stale []string, left Status) {
 	for _, r := range reports {
 		found := r.Counts()
 		switch {

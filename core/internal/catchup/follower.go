@@ -34,7 +34,7 @@ type question struct {
 }
 
 type answer struct {
-	Standing
+	Status
 	// Goals has, for each recipient beyond a hub, the packet that it must sign for.
 	Goals map[string]delivery.Position `json:"goals,omitempty"`
 }
@@ -48,7 +48,7 @@ type follower struct {
 	owed bool
 }
 
-func (s *Standing) noteHold(h monitor.Hold, patience time.Duration) {
+func (s *Status) noteHold(h monitor.Hold, patience time.Duration) {
 	switch {
 	case h.Outlasts(patience):
 		s.Held = h.String()
@@ -57,7 +57,7 @@ func (s *Standing) noteHold(h monitor.Hold, patience time.Duration) {
 	}
 }
 
-func (f *follower) look(ctx context.Context) (s Standing, err error) {
+func (f *follower) look(ctx context.Context) (s Status, err error) {
 	state := f.stream.To.State()
 	if state.Copying {
 		f.goal = delivery.Position{}
@@ -84,20 +84,20 @@ func (f *follower) look(ctx context.Context) (s Standing, err error) {
 }
 
 // ask is for a recipient that has signed for the goal.
-func (f *follower) ask(ctx context.Context, state send.StreamState) (Standing, error) {
+func (f *follower) ask(ctx context.Context, state send.StreamState) (Status, error) {
 	asking, cancel := context.WithTimeout(ctx, answerPatience)
 	defer cancel()
 	var a answer
-	err := f.stream.Asker.Ask(asking, verify.Standing, f.question, &a)
+	err := f.stream.Asker.Ask(asking, verify.Status, f.question, &a)
 	switch {
 	case ctx.Err() != nil:
-		return Standing{}, ctx.Err()
+		return Status{}, ctx.Err()
 	case errors.Is(err, verify.ErrOldRecipient):
 		return byReceipts(state), nil
 	case err != nil && asking.Err() != nil:
 		return f.unanswered(state), nil
 	case err != nil:
-		return Standing{}, err
+		return Status{}, err
 	}
 	f.question.Retry, f.question.Goals = false, a.Goals
 	if now := f.stream.To.State(); now.Epoch != state.Epoch {
@@ -106,11 +106,11 @@ func (f *follower) ask(ctx context.Context, state send.StreamState) (Standing, e
 	if !a.finished() {
 		pause.For(ctx, askEvery)
 	}
-	return a.Standing, nil
+	return a.Status, nil
 }
 
 // unanswered goes by the receipts of a recipient that has gone away, if they are recent and leave nothing to ask about.
-func (f *follower) unanswered(state send.StreamState) (s Standing) {
+func (f *follower) unanswered(state send.StreamState) (s Status) {
 	if f.stream.Neighbour || !f.owed || state.Aside > 0 || state.Doubts > 0 || state.Passing {
 		s.pend("%s has signed for everything, and has yet to say what is set aside or in doubt there; it and its hub must be running", state.Recipient)
 	}
@@ -118,7 +118,7 @@ func (f *follower) unanswered(state send.StreamState) (s Standing) {
 }
 
 // byReceipts is all that can be known of a recipient of the first release.
-func byReceipts(state send.StreamState) (s Standing) {
+func byReceipts(state send.StreamState) (s Status) {
 	if state.Passing {
 		s.pend("the recipients beyond %s have yet to sign", state.Recipient)
 	}

@@ -18,7 +18,7 @@ type Responder struct {
 	Onward func() []Stream
 }
 
-// Handler answers the topic [verify.Standing].
+// Handler answers the topic [verify.Status].
 func (r *Responder) Handler() verify.Handler { return verify.Handle(r.answer) }
 
 func (r *Responder) answer(ctx context.Context, q question) (a answer, err error) {
@@ -27,7 +27,7 @@ func (r *Responder) answer(ctx context.Context, q question) (a answer, err error
 			return a, err
 		}
 	}
-	if a.Standing, err = r.Standing(); err != nil {
+	if a.Status, err = r.Status(); err != nil {
 		return a, err
 	}
 	if !a.finished() {
@@ -47,11 +47,11 @@ func (r *Responder) answer(ctx context.Context, q question) (a answer, err error
 	return a, nil
 }
 
-// Standing says how the pipeline stands at this node.
-func (r *Responder) Standing() (Standing, error) {
+// Status says how the pipeline stands at this node.
+func (r *Responder) Status() (Status, error) {
 	// A retry changes the records, so it is looked for first.
 	state := r.Stream.State()
-	s, err := r.Records.Standing()
+	s, err := r.Records.Status()
 	if err != nil {
 		return s, err
 	}

@@ -29,15 +29,15 @@ table, and moves the target's sequences on. xflow inspect checks the report.
 It writes none, and exits with 1, if a row differs or the source is still being
 written; or with 3 if something is set aside or in doubt.`,
 	}
-	f := newVigilFlags(cmd)
+	f := newAwaitFlags(cmd)
 	path := cmd.Flags().String("report", "", "the `file` to write (default: PIPELINE-cutover.json)")
-	still := cmd.Flags().Duration("still", 2*time.Second, "how long the source must be seen not to change, beside the comparison")
+	quiet := cmd.Flags().Duration("quiet-period", 2*time.Second, "how long the source must be seen not to change, beside the comparison")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *path == "" {
 			*path = args[0] + "-cutover.json"
 		}
-		_, replies, err := f.keep(a, cmd, args, node.Request{Action: node.Cutover, Still: *still}, func(streams []site.SentStream) error {
+		_, replies, err := f.await(a, cmd, args, node.Request{Action: node.Cutover, QuietPeriod: *quiet}, func(streams []site.SentStream) error {
 			return errors.Join(checkOneWay(streams), checkWritable(*path))
 		})
 		if err != nil {
@@ -81,11 +81,26 @@ func checkWritable(path string) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return usageError("--report: %s is not a plain file", path)
 	}
+	if !replaceable(path) {
+		return usageError("--report: %s exists, and is no report; name another file", path)
+	}
 	probe, err := os.CreateTemp(filepath.Dir(path), ".xflow-*")
 	if err != nil {
 		return usageError("--report: %s cannot be written: %w", path, errors.Unwrap(err))
 	}
 	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
+
+// replaceable reports whether a file is missing, is empty, or starts as a report does.
+func replaceable(path string) bool {
+	const headSize = 256
+	f, err := os.Open(path)
+	if err != nil {
+		return errors.Is(err, os.ErrNotExist)
+	}
+	defer f.Close()
+	head, err := io.ReadAll(io.LimitReader(f, headSize))
+	return err == nil && (len(head) == 0 || cutover.IsReport(head))
 }
 
 func writeReport(path string, report cutover.Report) error {

@@ -34,11 +34,11 @@ type inspection struct {
 func inspectCommand() *cobra.Command {
 	var f configFlags
 	cmd := &cobra.Command{
-		Use:   "inspect PACKET [FILES]",
+		Use:   "inspect FILE [FILES]",
 		Short: "Check a packet or a cut-over's report, and show what it says",
 		Long: `Check a packet or a cut-over's report, and show what it says.
 
-PACKET is a message saved from the broker, a file of an outbox, a receipt from
+FILE is a message saved from the broker, a file of an outbox, a receipt from
 xflow trace --export, a report from xflow cutover, or - for standard input.
 The signer's key comes from FILES or the state folder.`,
 		Args: cobra.MinimumNArgs(1),

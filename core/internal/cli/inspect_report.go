@@ -87,7 +87,7 @@ func printFindings(w io.Writer, findings []cutover.Finding, withSigners bool) er
 }
 
 func tableRows(tables []cutover.TablePair) [][]string {
-	verdicts := map[cutover.Unlikeness]string{
+	verdicts := map[cutover.Variance]string{
 		"": "equal", cutover.Respelled: "equal, in the target's own spelling", cutover.Shared: "equal, beside the target's other rows",
 	}
 	short := func(checksum string) string { return printable(checksum[:min(len(checksum), shownDigits)]) }
@@ -95,7 +95,7 @@ func tableRows(tables []cutover.TablePair) [][]string {
 	for _, t := range tables {
 		rows = append(rows, []string{
 			printable(t.Table), strconv.FormatInt(t.Source.Rows, 10), short(t.Source.Checksum),
-			strconv.FormatInt(t.Target.Rows, 10), short(t.Target.Checksum), verdicts[t.Unlike],
+			strconv.FormatInt(t.Target.Rows, 10), short(t.Target.Checksum), verdicts[t.Variance],
 		})
 	}
 	return rows

@@ -30,16 +30,19 @@ Run it where the source's node is. If that is not running, the pipeline is run m
 The exit status is 1 if a stream stays held or is paused, 3 if something is
 set aside or in doubt, and 4 if --timeout passes.`,
 	}
-	f := newVigilFlags(cmd)
+	f := newAwaitFlags(cmd)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		streams, replies, err := f.keep(a, cmd, args, node.Request{Action: node.Wait}, func([]site.SentStream) error { return nil })
+		streams, replies, err := f.await(a, cmd, args, node.Request{Action: node.Wait}, func([]site.SentStream) error { return nil })
 		if err != nil {
 			return err
 		}
 		var reports []waitReport
 		for i, s := range streams {
-			reports = append(reports, waitReport{Task: s.Task, From: s.From, To: s.To, Retired: replies[i].IsRetired, Concerns: replies[i].Standing.Concerns})
+			reports = append(reports, waitReport{Task: s.Task, From: s.From, To: s.To, Retired: replies[i].IsRetired, Concerns: replies[i].Status.Concerns})
+		}
+		if !slices.ContainsFunc(reports, func(r waitReport) bool { return !r.Retired }) {
+			return fmt.Errorf("nothing is applied, since %s is retired; xflow resync brings it back", reports[0].To)
 		}
 		right := !slices.ContainsFunc(reports, func(r waitReport) bool { return len(r.Concerns) > 0 })
 		if *asJSON {

@@ -34,11 +34,11 @@ type Signer struct {
 
 // A TablePair is one table at both ends.
 type TablePair struct {
-	Load   string       `json:"load"`
-	Table  string       `json:"table"`
-	Source verify.Tally `json:"source"`
-	Target verify.Tally `json:"target"`
-	Unlike Unlikeness   `json:"unlike,omitempty"`
+	Load     string       `json:"load"`
+	Table    string       `json:"table"`
+	Source   verify.Tally `json:"source"`
+	Target   verify.Tally `json:"target"`
+	Variance Variance     `json:"variance,omitempty"`
 }
 
 // A CounterPair is one column's last id at both ends.
@@ -77,7 +77,7 @@ func (s Signed) open(role Role, keys Keys) (statement Statement, by Signer, err 
 	if err != nil {
 		return statement, by, err
 	}
-	if !key.Verify(append([]byte(signingPrefix), s.compact()...), s.Signature) {
+	if !key.Verify(append([]byte(signingPrefix), compact(s.Statement)...), s.Signature) {
 		return statement, by, errors.New("its signature is invalid, so it has been changed")
 	}
 	if err := json.Unmarshal(s.Statement, &statement); err != nil {
@@ -113,12 +113,23 @@ func pairTables(source, target []Table) (pairs []TablePair, err error) {
 		switch {
 		case !found:
 			return nil, fmt.Errorf("the target does not tell of table %q", t.Name)
-		case tally != t.Tally && t.Unlike != Respelled && t.Unlike != Shared:
+		case !t.agreesWith(tally):
 			return nil, fmt.Errorf("table %q differs", t.Name)
 		}
-		pairs = append(pairs, TablePair{Load: t.Load, Table: t.Name, Source: t.Tally, Target: tally, Unlike: t.Unlike})
+		pairs = append(pairs, TablePair{Load: t.Load, Table: t.Name, Source: t.Tally, Target: tally, Variance: t.Variance})
 	}
 	return pairs, nil
+}
+
+// agreesWith reports whether the target's tally is the source's, or differs only as its variance allows.
+func (t Table) agreesWith(target verify.Tally) bool {
+	switch t.Variance {
+	case Respelled:
+		return target.Rows == t.Rows
+	case Shared:
+		return target.Rows > t.Rows
+	}
+	return target == t.Tally
 }
 
 // pairCounters does not judge the numbers, since a counter may run in steps, backwards, or in a range of its own.

@@ -17,7 +17,7 @@ const (
 	// Version is the format of a report. docs/cutover.md describes it.
 	Version = 1
 	format  = "xflow cut-over report"
-	// signingPrefix keeps a statement's signature from standing for anything else.
+	// signingPrefix keeps a statement's signature from status for anything else.
 	signingPrefix = "xflow cut-over statement 1\n"
 )
 
@@ -51,11 +51,12 @@ func ReadReport(file []byte) (Report, error) {
 		return Report{}, fmt.Errorf("it is a %q of version %d; this build reads a %q of version %d", head.Format, head.Version, format, Version)
 	}
 	var r Report
-	decoder := json.NewDecoder(bytes.NewReader(file))
-	// Nothing may stand in it that nobody has signed.
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&r); err != nil {
+	if err := json.Unmarshal(file, &r); err != nil {
 		return r, fmt.Errorf("it is damaged: %w", err)
+	}
+	// A member that is unknown or repeated would be read by people, though nobody has signed it.
+	if written, err := json.Marshal(r); err != nil || !bytes.Equal(written, compact(file)) {
+		return r, errors.New("it has been changed, in more than its white space")
 	}
 	if len(r.Proofs) == 0 {
 		return r, errors.New("it proves nothing")
@@ -111,19 +112,19 @@ type Table struct {
 	Load string `json:"load"`
 	Name string `json:"table"`
 	verify.Tally
-	// Unlike is set, in the source's statement, if the rows are equal although the tallies are not.
-	Unlike Unlikeness `json:"unlike,omitempty"`
+	// Variance is set, in the source's statement, if the rows are equal although the tallies are not.
+	Variance Variance `json:"variance,omitempty"`
 }
 
-// An Unlikeness is why two tallies of equal rows differ.
-type Unlikeness string
+// A Variance is why two tallies of equal rows differ.
+type Variance string
 
 // The kinds.
 const (
 	// Respelled says that the target stores some values in a form of its own, as a UUID in lower case.
-	Respelled Unlikeness = "respelled"
+	Respelled Variance = "respelled"
 	// Shared says that the target rightly has other rows too.
-	Shared Unlikeness = "shared"
+	Shared Variance = "shared"
 )
 
 // A Counter is the last id that a column has handed out. At the target it is 0 if the column has no counter.
@@ -144,14 +145,14 @@ func sign(s Statement, key *identity.PrivateKey) (Signed, error) {
 	return Signed{Statement: text, Key: key.Public.String(), Signature: key.Sign(append([]byte(signingPrefix), text...))}, nil
 }
 
-func (s Signed) compact() []byte {
-	var text bytes.Buffer
-	// Text that is not JSON then has no valid signature.
-	_ = json.Compact(&text, s.Statement)
-	return text.Bytes()
+// compact returns JSON without its white space, and nothing for any other text.
+func compact(text []byte) []byte {
+	var out bytes.Buffer
+	_ = json.Compact(&out, text)
+	return out.Bytes()
 }
 
 func (s Signed) digest() string {
-	sum := sha256.Sum256(s.compact())
+	sum := sha256.Sum256(compact(s.Statement))
 	return hex.EncodeToString(sum[:])
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/catchup"
 	"github.com/xflow-etl/xflow/core/internal/cutover"
+	"github.com/xflow-etl/xflow/core/internal/doubt"
 	"github.com/xflow-etl/xflow/core/internal/identity"
 	"github.com/xflow-etl/xflow/core/internal/send"
 	"github.com/xflow-etl/xflow/core/internal/store"
@@ -35,7 +36,7 @@ func (c command) run(ctx context.Context) (reply Reply, err error) {
 	case Resync:
 		reply.Copied, err = c.resyncTables(ctx)
 	case Wait:
-		reply.Standing, err = c.wait(ctx)
+		reply.Status, err = c.wait(ctx)
 	case Cutover:
 		reply.Cutover, err = c.cutover(ctx)
 	default:
@@ -77,7 +78,7 @@ func (c command) waiter() *catchup.Waiter {
 
 func (c command) copies() bool { return c.task.blocks.Plan.Copies[c.to.Route.Extract] }
 
-func (c command) wait(ctx context.Context) (catchup.Standing, error) {
+func (c command) wait(ctx context.Context) (catchup.Status, error) {
 	if !c.copies() {
 		return c.waiter().Wait(ctx)
 	}
@@ -94,7 +95,7 @@ func (c command) cutover(ctx context.Context) (cutover.Outcome, error) {
 	}
 	files := c.env.link.Files()
 	run := &cutover.Run{
-		Waiter: c.waiter(), Verifier: c.verifier(), Still: c.Still, Captures: c.captures, Copies: c.copies(), Key: files.Self.Signing,
+		Waiter: c.waiter(), Verifier: c.verifier(), QuietPeriod: c.QuietPeriod, Captures: c.captures, Copies: c.copies(), Key: files.Self.Signing,
 		Claim: func(ctx context.Context) (func(), error) { return c.task.source.auditor.Claim(ctx, c.Recipient) },
 		Keys: func(node string) []identity.PublicKey {
 			// Without its key, the recipient could not have been asked anything.
@@ -105,9 +106,15 @@ func (c command) cutover(ctx context.Context) (cutover.Outcome, error) {
 	return run.Do(ctx)
 }
 
+// captures reports whether every write to the source shows in the stream. A doubt that was
+// dismissed, and whose cause lasts, may be about a table that is not followed.
 func (c command) captures() (bool, error) {
+	dismissed, err := c.env.store.HasDismissed(doubt.Doubter(c.to.Route.Pipeline, c.to.Route.Extract))
+	if err != nil || dismissed || c.copies() {
+		return false, err
+	}
 	all, err := c.env.store.Work()
-	return !c.copies() && slices.ContainsFunc(all, func(w store.Work) bool { return w.Task == c.Task && w.Captures && !w.Polls }), err
+	return slices.ContainsFunc(all, func(w store.Work) bool { return w.Task == c.Task && w.Captures && !w.Polls }), err
 }
 
 func (e *env) catchupStream(to *send.Recipient) catchup.Stream {

@@ -12,7 +12,7 @@ import (
 func takeQuestions(e *env, s *receive.Stream, opts *verify.ResponderOptions) {
 	r := s.Route()
 	records := catchup.Records{Node: e.name, Pipeline: r.Pipeline, Store: e.store}
-	standing := &catchup.Responder{Records: records, Stream: s, Retries: e.retries, Onward: func() (streams []catchup.Stream) {
+	status := &catchup.Responder{Records: records, Stream: s, Retries: e.retries, Onward: func() (streams []catchup.Stream) {
 		if t, isHub := e.view.Load().tasks[r.Onward]; isHub {
 			for _, onward := range t.State().Streams {
 				streams = append(streams, e.catchupStream(t.To(onward.Recipient)))
@@ -20,7 +20,7 @@ func takeQuestions(e *env, s *receive.Stream, opts *verify.ResponderOptions) {
 		}
 		return streams
 	}}
-	witness := &cutover.Witness{Route: r, Standing: standing.Standing, Loads: opts.Loads, Key: func() *identity.PrivateKey { return e.link.Files().Self.Signing }}
-	opts.Handlers = map[verify.Topic]verify.Handler{verify.Standing: standing.Handler(), verify.Cutover: witness.Handler()}
-	opts.Saw = witness.Saw
+	signer := &cutover.Responder{Route: r, Status: status.Status, Loads: opts.Loads, Key: func() *identity.PrivateKey { return e.link.Files().Self.Signing }}
+	opts.Handlers = map[verify.Topic]verify.Handler{verify.Status: status.Handler(), verify.Cutover: signer.Handler()}
+	opts.Saw = signer.Saw
 }

@@ -43,9 +43,9 @@ type Request struct {
 	Recipient string `json:"recipient"`
 	// Tables, unless it is empty, keeps a comparison or a Resync to some.
 	Tables []string `json:"tables,omitempty"`
-	// Patience is how long a Wait or a Cutover bears a hold, and Still how long a Cutover watches for writes.
-	Patience time.Duration `json:"patience,omitempty"`
-	Still    time.Duration `json:"still,omitempty"`
+	// Patience is how long a Wait or a Cutover bears a hold, and QuietPeriod how long a Cutover watches for writes.
+	Patience    time.Duration `json:"patience,omitempty"`
+	QuietPeriod time.Duration `json:"quiet_period,omitempty"`
 	// Pending is filled in by the node, with what it is waiting for.
 	Pending []string `json:"pending,omitempty"`
 }
@@ -83,9 +83,9 @@ type Reply struct {
 	// Copied has the tables of a Resync of some.
 	Copied []string `json:"copied,omitempty"`
 	// IsRetired is set if the recipient is.
-	IsRetired bool             `json:"is_retired,omitempty"`
-	Standing  catchup.Standing `json:"standing,omitzero"`
-	Cutover   cutover.Outcome  `json:"cutover,omitzero"`
+	IsRetired bool            `json:"is_retired,omitempty"`
+	Status    catchup.Status  `json:"status,omitzero"`
+	Cutover   cutover.Outcome `json:"cutover,omitzero"`
 }
 
 // Alter does a Resync, a Retire, a Pause or a Resume to the state of a node that is not running.

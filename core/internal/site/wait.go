@@ -14,8 +14,8 @@ import (
 	"github.com/xflow-etl/xflow/internal/pause"
 )
 
-// A Vigil is a request that may take long, and outlasts restarts of its nodes.
-type Vigil struct {
+// A LongRequest may take any time, and outlasts restarts of its nodes.
+type LongRequest struct {
 	// Request is put to each stream's sender, with that stream's task and recipient.
 	Request node.Request
 	// Host is run if a sender is not running at the start. One that stops later is waited for.
@@ -24,8 +24,8 @@ type Vigil struct {
 	Tell func(pending []string)
 }
 
-// Keep returns the replies in the order of the streams. Some may be empty if it fails.
-func (v Vigil) Keep(ctx context.Context, streams []SentStream) ([]node.Reply, error) {
+// Await returns the replies in the order of the streams. Some may be empty if it fails.
+func (r LongRequest) Await(ctx context.Context, streams []SentStream) ([]node.Reply, error) {
 	ctx, end := context.WithCancelCause(ctx)
 	var hosting sync.WaitGroup
 	defer hosting.Wait()
@@ -33,7 +33,7 @@ func (v Vigil) Keep(ctx context.Context, streams []SentStream) ([]node.Reply, er
 	replies := make([]node.Reply, len(streams))
 	ids := make([]int64, len(streams))
 	for i, s := range streams {
-		id, err := s.Sender.ask(v.Request.About(s.Task, s.To))
+		id, err := s.Sender.ask(r.Request.About(s.Task, s.To))
 		if err != nil {
 			return replies, err
 		}
@@ -44,7 +44,7 @@ func (v Vigil) Keep(ctx context.Context, streams []SentStream) ([]node.Reply, er
 	if slices.ContainsFunc(streams, func(s SentStream) bool { return !s.Sender.Running() }) {
 		hosting.Go(func() {
 			// Another process may have started the node meanwhile, and then answers.
-			if err := v.Host(ctx); err != nil && !errors.Is(err, store.ErrInUse) {
+			if err := r.Host(ctx); err != nil && !errors.Is(err, store.ErrInUse) {
 				end(err)
 			}
 		})
@@ -54,7 +54,7 @@ func (v Vigil) Keep(ctx context.Context, streams []SentStream) ([]node.Reply, er
 		if len(pending) == 0 {
 			return replies, err
 		}
-		v.Tell(pending)
+		r.Tell(pending)
 		if !pause.For(ctx, pollInterval) {
 			return replies, errors.Join(context.Cause(ctx), err)
 		}

@@ -20,3 +20,9 @@ func (s *Store) CountReviewed(by Doubter, topic string) (n int, err error) {
 	err = s.reader.QueryRow(`SELECT count(*) FROM doubts_v1 WHERE pipeline = ? AND block = ? AND topic = ?`, by.Pipeline, by.Block, topic).Scan(&n)
 	return n, err
 }
+
+// HasDismissed reports whether a block's reviews still list a doubt that an operator has dismissed.
+func (s *Store) HasDismissed(by Doubter) (has bool, err error) {
+	err = s.reader.QueryRow(`SELECT EXISTS (SELECT 1 FROM doubts_v1 WHERE pipeline = ? AND block = ? AND dismissed)`, by.Pipeline, by.Block).Scan(&has)
+	return has, err
+}

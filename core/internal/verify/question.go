@@ -14,8 +14,8 @@ type Topic string
 
 // The topics.
 const (
-	// Standing is answered beside any comparison, and disturbs none.
-	Standing Topic = "standing"
+	// Status is answered beside any comparison, and disturbs none.
+	Status Topic = "status"
 	// Cutover takes its turn among the steps of comparisons.
 	Cutover Topic = "cutover"
 )

@@ -61,7 +61,7 @@ func (r *Responder) Ask(content []byte) error {
 		return fmt.Errorf("its ask is damaged: %w", err)
 	}
 	lane := r.asks
-	if m.Topic == Standing {
+	if m.Topic == Status {
 		lane = r.beside
 	}
 	select {

@@ -93,6 +93,9 @@ func (v *Verifier) Retally(ctx context.Context) (map[string]Tally, error) {
 	return tallies, nil
 }
 
+// Listed returns the source's tables, as the last comparison found them.
+func (v *Verifier) Listed() []sdk.Table { return v.tables }
+
 // Shape returns what the transforms make of one of the source's tables.
 func (v *Verifier) Shape(ctx context.Context, source sdk.Table) (sdk.Table, error) {
 	return v.shaperOf(source).layout(ctx, source, nil)

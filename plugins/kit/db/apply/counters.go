@@ -23,10 +23,7 @@ func (s *sink) PassCounters(ctx context.Context, t sdk.Table) (sdk.Table, error)
 			return fmt.Errorf("table %q has not been made", t.Name)
 		}
 		for i, from := range t.Columns {
-			if from.LastID() == 0 {
-				continue
-			}
-			last, err := passID(ctx, conn, b.Table, columns[i], from.LastID())
+			last, err := passIDs(ctx, conn, b.Table, columns[i], from.LastID())
 			if err != nil {
 				return fmt.Errorf("column %q of %q: %w", from.Name, b.Table.Name, err)
 			}
@@ -37,17 +34,27 @@ func (s *sink) PassCounters(ctx context.Context, t sdk.Table) (sdk.Table, error)
 	return moved, err
 }
 
-// passID returns where the column's counter then stands, or 0 if it has none.
-func passID(ctx context.Context, conn tables.Conn, t *tables.Table, c *tables.Column, id int64) (last int64, err error) {
+// passIDs moves a column's counter past the source's last id, unless that is 0, and past the column's
+// own values. It returns where the counter then stands, or 0 if there is none or nothing to pass.
+func passIDs(ctx context.Context, conn tables.Conn, t *tables.Table, c *tables.Column, lastID int64) (last int64, err error) {
 	if c == nil {
 		return 0, nil
 	}
-	stuck, err := conn.PassID(ctx, t, c, id)
-	if err != nil {
+	ids, err := extremeIDs(ctx, conn, t, c)
+	if lastID != 0 {
+		ids = append(ids, lastID)
+	}
+	if err != nil || len(ids) == 0 {
 		return 0, err
 	}
-	if stuck != "" {
-		return 0, fmt.Errorf("it may hand out ids that the source has used: %s", stuck)
+	for _, id := range ids {
+		stuck, err := conn.PassID(ctx, t, c, id)
+		if err != nil {
+			return 0, err
+		}
+		if stuck != "" {
+			return 0, fmt.Errorf("it may hand out ids that the source has used: %s", stuck)
+		}
 	}
 	counters, err := conn.ListCounters(ctx, t)
 	for _, counter := range counters {
@@ -56,4 +63,23 @@ func passID(ctx context.Context, conn tables.Conn, t *tables.Table, c *tables.Co
 		}
 	}
 	return last, err
+}
+
+// extremeIDs returns the lowest and the highest value of an integer column that its sequence could hand out, which
+// may count either way. A sequence takes no notice of rows that were put there by other means; other counters do.
+func extremeIDs(ctx context.Context, conn tables.Conn, t *tables.Table, c *tables.Column) (ids []int64, err error) {
+	if c.Sequence == nil || c.Type != sdk.TypeInt {
+		return nil, nil
+	}
+	query := tables.Statement("SELECT min(", c.SQL, "), max(", c.SQL, ") FROM ", t.SQL, " WHERE ", c.SQL,
+		fmt.Sprintf(" BETWEEN %d AND %d", c.Sequence.Least, c.Sequence.Most))
+	err = conn.Query(ctx, query, []*tables.Column{c, c}, func(row []sdk.Value) error {
+		for _, v := range row {
+			if id, ok := v.Int(); ok {
+				ids = append(ids, id)
+			}
+		}
+		return nil
+	})
+	return ids, err
 }

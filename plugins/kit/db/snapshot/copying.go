@@ -31,8 +31,8 @@ type copying struct {
 	scanning bool
 	// passed counts the rows that follow the last key, and whose own keys cannot be read.
 	passed int
-	// outlook is what each run tells of the copy, but for the rows that are done. It is nil for a comparison.
-	outlook *sdk.Progress
+	// shown is what each run tells of the copy, but for the rows that are done. It is nil for a comparison.
+	shown *sdk.Progress
 }
 
 func newCopying(env *sdk.Env, d tables.Dialect, conn tables.Conn, u *Unit) *copying {
@@ -124,9 +124,9 @@ func (c *copying) send(run *sdk.Rows, last bool) error {
 	}
 	c.at.Number += int64(run.Len())
 	c.at.Done = last
-	if c.outlook != nil {
-		c.outlook.Done = c.at.Number
-		run.SetProgress(*c.outlook)
+	if c.shown != nil {
+		c.shown.Done = c.at.Number
+		run.SetProgress(*c.shown)
 	}
 	return c.emit(&sdk.Batch{Rows: []*sdk.Rows{run}})
 }

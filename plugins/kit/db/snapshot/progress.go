@@ -14,31 +14,31 @@ type Estimator interface {
 	EstimateRows(ctx context.Context, t *tables.Table) int64
 }
 
-// An outlook is what a copy of some units has ahead of it.
-type outlook struct {
+// The estimates are of what a copy of some units has ahead of it.
+type estimates struct {
 	// sizes has the estimate of each unit that is yet to be begun, and rows their sum.
 	sizes map[*Unit]int64
 	rows  int64
 }
 
-func newOutlook(ctx context.Context, conn tables.Conn, units []*Unit) *outlook {
-	o := &outlook{sizes: map[*Unit]int64{}}
-	estimator, estimates := conn.(Estimator)
+func newEstimates(ctx context.Context, conn tables.Conn, units []*Unit) *estimates {
+	e := &estimates{sizes: map[*Unit]int64{}}
+	estimator, can := conn.(Estimator)
 	for _, u := range units {
 		var size int64
-		if estimates && !u.query {
+		if can && !u.query {
 			size = max(estimator.EstimateRows(ctx, u.Local), 0)
 		}
-		o.sizes[u] = size
-		o.rows += size
+		e.sizes[u] = size
+		e.rows += size
 	}
-	return o
+	return e
 }
 
 // begin returns the progress of a unit that has sent no row.
-func (o *outlook) begin(u *Unit) *sdk.Progress {
-	size := o.sizes[u]
-	delete(o.sizes, u)
-	o.rows -= size
-	return &sdk.Progress{Total: size, LaterTables: int64(len(o.sizes)), LaterRows: o.rows}
+func (e *estimates) begin(u *Unit) *sdk.Progress {
+	size := e.sizes[u]
+	delete(e.sizes, u)
+	e.rows -= size
+	return &sdk.Progress{Total: size, LaterTables: int64(len(e.sizes)), LaterRows: e.rows}
 }

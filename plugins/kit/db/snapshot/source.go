@@ -140,10 +140,10 @@ func (s *Source) resume(ctx context.Context, plan planner, emit func(*sdk.Batch,
 		}
 		s.round = time.Unix(0, round)
 		units = slices.DeleteFunc(slices.Clone(units), func(u *Unit) bool { return !owed(u) })
-		ahead := newOutlook(ctx, conn, units)
+		ahead := newEstimates(ctx, conn, units)
 		for _, u := range units {
 			c := newCopying(s.env, s.link.Dialect, conn, u)
-			c.outlook = ahead.begin(u)
+			c.shown = ahead.begin(u)
 			c.at = state[u.ID]
 			if c.at.Round != round {
 				c.at = progress{Round: round, Omitted: u.Local.Omitted}
@@ -216,11 +216,11 @@ func (s *Source) copyAgain(ctx context.Context, plan planner, from []byte, emit 
 	}
 	return s.withUnits(ctx, plan, func(conn tables.Conn, units []*Unit) error {
 		units = s.wanted(units[max(0, slices.IndexFunc(units, func(u *Unit) bool { return u.ID == start.Unit })):])
-		ahead := newOutlook(ctx, conn, units)
+		ahead := newEstimates(ctx, conn, units)
 		for _, u := range units {
 			read := state[u.ID]
 			c := newCopying(s.env, s.link.Dialect, conn, u)
-			c.outlook = ahead.begin(u)
+			c.shown = ahead.begin(u)
 			c.at = progress{Round: read.Round, Key: read.Key, Digest: read.Digest, Omitted: u.Local.Omitted, Again: read.Again}
 			if u.ID == start.Unit {
 				c.at = start.At

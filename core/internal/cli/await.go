@@ -28,15 +28,15 @@ const (
 	tellEvery = 30 * time.Second
 )
 
-// vigilFlags are those of the commands that wait for a pipeline.
-type vigilFlags struct {
+// awaitFlags are those of the commands that wait for a pipeline.
+type awaitFlags struct {
 	state stateFlags
 	run   runFlags
 	to    string
 }
 
-func newVigilFlags(cmd *cobra.Command) *vigilFlags {
-	f := &vigilFlags{run: runFlags{idle: true}}
+func newAwaitFlags(cmd *cobra.Command) *awaitFlags {
+	f := &awaitFlags{run: runFlags{idle: true}}
 	f.state.register(cmd)
 	f.run.registerLink(cmd)
 	cmd.Flags().Lookup("patience").Usage = "how long a stream may stay held"
@@ -44,8 +44,8 @@ func newVigilFlags(cmd *cobra.Command) *vigilFlags {
 	return f
 }
 
-// keep puts a request to the senders of the pipeline that args name, if check accepts their streams.
-func (f *vigilFlags) keep(a *app, cmd *cobra.Command, args []string, r node.Request, check func([]site.SentStream) error) ([]site.SentStream, []node.Reply, error) {
+// await puts a request to the senders of the pipeline that args name, if check accepts their streams.
+func (f *awaitFlags) await(a *app, cmd *cobra.Command, args []string, r node.Request, check func([]site.SentStream) error) ([]site.SentStream, []node.Reply, error) {
 	if err := f.run.check(cmd); err != nil {
 		return nil, nil, err
 	}
@@ -75,17 +75,17 @@ func (f *vigilFlags) keep(a *app, cmd *cobra.Command, args []string, r node.Requ
 	}
 	f.run.configFlags, f.run.awaited = f.state.configFlags, p.ID
 	r.Patience = f.run.patience
-	teller := &teller{log: a.log, last: time.Now()}
-	replies, err := site.Vigil{Request: r, Host: a.host(&f.run, args[1:]), Tell: teller.tell}.Keep(ctx, streams)
+	progress := &waitLog{log: a.log, last: time.Now()}
+	replies, err := site.LongRequest{Request: r, Host: a.host(&f.run, args[1:]), Tell: progress.tell}.Await(ctx, streams)
 	if errors.Is(err, errTimeout) {
-		err = exitError{exitTimeout, fmt.Errorf("--timeout passed while waiting: %s", printable(teller.pending))}
+		err = exitError{exitTimeout, fmt.Errorf("--timeout passed while waiting: %s", printable(progress.pending))}
 	}
 	return streams, replies, err
 }
 
 // visit opens the state of the nodes here, once any that is being started has taken its own. If no
 // node has ever run here, they get state as they would from xflow run.
-func (f *vigilFlags) visit(ctx context.Context, args []string) (*config.Config, *config.Pipeline, site.Clients, error) {
+func (f *awaitFlags) visit(ctx context.Context, args []string) (*config.Config, *config.Pipeline, site.Clients, error) {
 	c, clients, err := f.state.visit(args[1:])
 	if err != nil {
 		return nil, nil, nil, err
@@ -110,15 +110,15 @@ func (f *vigilFlags) visit(ctx context.Context, args []string) (*config.Config, 
 	return c, p, clients, err
 }
 
-// A teller logs what a command is waiting for.
-type teller struct {
+// A waitLog logs what a command is waiting for.
+type waitLog struct {
 	log *slog.Logger
 	// pending is the latest, and told what was logged at last.
 	pending, told string
 	last          time.Time
 }
 
-func (t *teller) tell(pending []string) {
+func (t *waitLog) tell(pending []string) {
 	t.pending = strings.Join(pending, "; ")
 	if since := time.Since(t.last); since > tellEvery || (since > tellAfter && t.pending != t.told) {
 		t.log.Info("waiting", "for", t.pending)

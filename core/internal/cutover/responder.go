@@ -27,13 +27,13 @@ type request struct {
 	Sign     bool   `json:"sign,omitempty"`
 }
 
-// A Witness is a stream's recipient in a cut-over. It notes what its own scans find, moves its
+// A Responder is a stream's recipient in a cut-over. It notes what its own scans find, moves its
 // counters on, and signs for just that. Its exported fields are set before it is used.
-type Witness struct {
+type Responder struct {
 	Route *route.Stream
 	Loads map[*config.Block]*service.Instance
-	// Standing says how the pipeline stands here.
-	Standing func() (catchup.Standing, error)
+	// Status says how the pipeline stands here.
+	Status func() (catchup.Status, error)
 	// Key returns the node's signing key.
 	Key func() *identity.PrivateKey
 
@@ -43,15 +43,15 @@ type Witness struct {
 }
 
 // Handler answers the topic [verify.Cutover].
-func (w *Witness) Handler() verify.Handler { return verify.Handle(w.answer) }
+func (r *Responder) Handler() verify.Handler { return verify.Handle(r.answer) }
 
 // Saw is told of each scan that is part of a cut-over. A later one of a table takes the place of the earlier.
-func (w *Witness) Saw(id, load, table string, tally verify.Tally) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if id == w.seen.ID {
-		w.seen.Tables = slices.DeleteFunc(w.seen.Tables, func(t Table) bool { return t.Load == load && t.Name == table })
-		w.seen.Tables = append(w.seen.Tables, Table{Load: load, Name: table, Tally: tally})
+func (r *Responder) Saw(id, load, table string, tally verify.Tally) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if id == r.seen.ID {
+		r.seen.Tables = slices.DeleteFunc(r.seen.Tables, func(t Table) bool { return t.Load == load && t.Name == table })
+		r.seen.Tables = append(r.seen.Tables, Table{Load: load, Name: table, Tally: tally})
 	}
 }
 
@@ -59,61 +59,62 @@ func subjectOf(id string, r *route.Stream) Subject {
 	return Subject{ID: id, Pipeline: r.Pipeline.ID, Task: r.Task, From: r.From, To: r.To}
 }
 
-func (w *Witness) answer(ctx context.Context, r request) (Signed, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (r *Responder) answer(ctx context.Context, step request) (Signed, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	switch {
-	case !r.Sign && r.Counters == nil:
-		w.seen = Statement{Subject: subjectOf(r.ID, w.Route), Role: Target}
+	case !step.Sign && step.Counters == nil:
+		r.seen = Statement{Subject: subjectOf(step.ID, r.Route), Role: Target}
 		return Signed{}, nil
-	case r.ID != w.seen.ID:
+	case step.ID != r.seen.ID:
 		return Signed{}, errors.New("the node was restarted, or began another cut-over; run it again")
-	case !r.Sign:
-		return Signed{}, w.passCounters(ctx, r)
+	case !step.Sign:
+		return Signed{}, r.passCounters(ctx, step)
 	}
-	s, err := w.Standing()
+	s, err := r.Status()
 	if err != nil {
 		return Signed{}, err
 	}
 	if obstacles := slices.Concat(s.Pending, s.Concerns); len(obstacles) > 0 {
 		return Signed{}, fmt.Errorf("it will not sign: %s", strings.Join(obstacles, "; "))
 	}
-	return sign(w.seen, w.Key())
+	return sign(r.seen, r.Key())
 }
 
-func (w *Witness) passCounters(ctx context.Context, r request) error {
-	b, err := sdk.ReadBatch(r.Counters)
+func (r *Responder) passCounters(ctx context.Context, step request) error {
+	b, err := sdk.ReadBatch(step.Counters)
 	if err != nil || len(b.Rows) != 1 {
 		return errors.New("the request names no table")
 	}
-	mover, err := w.another(r.Load)
+	mover, err := r.another(step.Load)
 	if err != nil {
 		return err
 	}
 	defer mover.Close()
 	source := b.Rows[0].Table
 	moved, err := mover.PassCounters(ctx, source)
-	if errors.Is(err, service.ErrNoCounters) {
-		return fmt.Errorf("load %q cannot keep %q from handing out the source's ids: %w", r.Load, source.Name, err)
+	switch {
+	case errors.Is(err, service.ErrNoCounters) && !slices.ContainsFunc(source.Columns, hasLastID):
+		return nil
+	case errors.Is(err, service.ErrNoCounters):
+		return fmt.Errorf("load %q cannot keep %q from handing out the source's ids: %w", step.Load, source.Name, err)
+	case err != nil:
+		return fmt.Errorf("load %q: %w", step.Load, err)
+	case len(moved.Columns) != len(source.Columns):
+		return fmt.Errorf("load %q answered with the counters of another table", step.Load)
 	}
-	if err != nil {
-		return fmt.Errorf("load %q: %w", r.Load, err)
-	}
-	if len(moved.Columns) != len(source.Columns) {
-		return fmt.Errorf("load %q answered with the counters of another table", r.Load)
-	}
-	w.seen.Counters = slices.DeleteFunc(w.seen.Counters, func(c Counter) bool { return c.Load == r.Load && c.Table == r.Table })
+	r.seen.Counters = slices.DeleteFunc(r.seen.Counters, func(c Counter) bool { return c.Load == step.Load && c.Table == step.Table })
 	for i, c := range source.Columns {
-		if c.LastID() != 0 {
-			w.seen.Counters = append(w.seen.Counters, Counter{Load: r.Load, Table: r.Table, Column: c.Name, Last: moved.Columns[i].LastID()})
+		if hasLastID(c) {
+			r.seen.Counters = append(r.seen.Counters, Counter{Load: step.Load, Table: step.Table, Column: c.Name, Last: moved.Columns[i].LastID()})
 		}
 	}
 	return nil
 }
 
 // another returns an instance of a load, which the caller closes.
-func (w *Witness) another(load string) (*service.Instance, error) {
-	for b, instance := range w.Loads {
+func (r *Responder) another(load string) (*service.Instance, error) {
+	for b, instance := range r.Loads {
 		if b.Name == load {
 			return instance.Another(), nil
 		}

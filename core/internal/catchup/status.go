@@ -16,8 +16,8 @@ import (
 // mostNamed bounds the items, and the doubts, that one node names.
 const mostNamed = 10
 
-// A Standing is how a pipeline stands at some nodes. The zero value says that all is done, and right.
-type Standing struct {
+// A Status is how a pipeline stands at some nodes. The zero value says that all is done, and right.
+type Status struct {
 	// Pending says what is still under way.
 	Pending []string `json:"pending,omitempty"`
 	// Held is a hold that has outlasted the patience, or a pause.
@@ -28,18 +28,18 @@ type Standing struct {
 	Concerns []string `json:"concerns,omitempty"`
 }
 
-func (s *Standing) pend(format string, args ...any) {
+func (s *Status) pend(format string, args ...any) {
 	s.Pending = append(s.Pending, fmt.Sprintf(format, args...))
 }
 
-func (s *Standing) concern(format string, args ...any) {
+func (s *Status) concern(format string, args ...any) {
 	s.Concerns = append(s.Concerns, fmt.Sprintf(format, args...))
 }
 
-func (s *Standing) finished() bool { return len(s.Pending) == 0 && s.Held == "" }
+func (s *Status) finished() bool { return len(s.Pending) == 0 && s.Held == "" }
 
 // add takes in what another node says. One that sends to itself says the same twice.
-func (s *Standing) add(other Standing) {
+func (s *Status) add(other Status) {
 	s.Pending = union(s.Pending, other.Pending)
 	s.Concerns = union(s.Concerns, other.Concerns)
 	s.Aside += other.Aside
@@ -66,16 +66,16 @@ type Records struct {
 	Healing func() bool
 }
 
-// Standing reads what is set aside, what is in doubt, and what the blocks have yet to finish.
-func (r Records) Standing() (Standing, error) {
-	var s Standing
+// Status reads what is set aside, what is in doubt, and what the blocks have yet to finish.
+func (r Records) Status() (Status, error) {
+	var s Status
 	if err := r.addDoubts(&s); err != nil {
 		return s, err
 	}
 	return s, r.addAside(&s)
 }
 
-func (r Records) addDoubts(s *Standing) error {
+func (r Records) addDoubts(s *Status) error {
 	// This comes first, since a healing ends its doubts before it ends itself.
 	healing := r.Healing != nil && r.Healing()
 	stored, err := r.Store.Doubts()
@@ -89,14 +89,14 @@ func (r Records) addDoubts(s *Standing) error {
 		if strings.HasPrefix(d.Topic, doubt.RecipientTopic) {
 			continue
 		}
-		for _, standing := range doubt.List(own, r.Node, []store.Doubt{d}) {
+		for _, listed := range doubt.List(own, r.Node, []store.Doubt{d}) {
 			switch {
 			case strings.HasPrefix(d.Topic, sdk.TopicPending):
-				pending = append(pending, fmt.Sprintf("%s at %s: %s", standing.Subject(), r.Node, d.Reason))
+				pending = append(pending, fmt.Sprintf("%s at %s: %s", listed.Subject(), r.Node, d.Reason))
 			case d.Heal && healing:
-				pending = append(pending, fmt.Sprintf("%s is being compared and healed", standing.Subject()))
+				pending = append(pending, fmt.Sprintf("%s is being compared and healed", listed.Subject()))
 			default:
-				lasting = append(lasting, standing.String())
+				lasting = append(lasting, listed.String())
 			}
 		}
 	}
@@ -108,7 +108,7 @@ func (r Records) addDoubts(s *Standing) error {
 	return nil
 }
 
-func (r Records) addAside(s *Standing) error {
+func (r Records) addAside(s *Status) error {
 	filter := store.AsideFilter{Pipeline: r.Pipeline.ID}
 	count, err := r.Store.CountAsides(filter)
 	if err != nil || count == 0 {

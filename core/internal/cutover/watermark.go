@@ -14,23 +14,23 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// errWritten is why a cut-over fails whose source does not stand still.
+// errWritten is why a cut-over fails whose source is being written.
 var errWritten = errors.New("the source is still being written; stop the application, and run this again")
 
 func written(format string, args ...any) error {
 	return fmt.Errorf("%w (%s)", errWritten, fmt.Sprintf(format, args...))
 }
 
-// A mark is where a source stood once all that it had was in the stream.
-type mark struct {
+// A watermark is where a source stood once all that it had was in the stream.
+type watermark struct {
 	position delivery.Position
 	// numbered are its tables that have handed out ids.
 	numbered []sdk.Table
 }
 
-func markOf(ctx context.Context, to *send.Recipient) (mark, error) {
+func readWatermark(ctx context.Context, to *send.Recipient) (watermark, error) {
 	state := to.State()
-	m := mark{position: delivery.Position{Epoch: state.Epoch, Seq: state.Last}}
+	m := watermark{position: delivery.Position{Epoch: state.Epoch, Seq: state.Last}}
 	source := to.Scanner()
 	defer source.Close()
 	var err error
@@ -41,7 +41,7 @@ func markOf(ctx context.Context, to *send.Recipient) (mark, error) {
 	return m, nil
 }
 
-func (m mark) lastIDs() map[[2]string]int64 {
+func (m watermark) lastIDs() map[[2]string]int64 {
 	ids := map[[2]string]int64{}
 	for _, t := range m.numbered {
 		for _, c := range t.Columns {
@@ -53,7 +53,7 @@ func (m mark) lastIDs() map[[2]string]int64 {
 
 // checkSame fails if the source has moved from m to later. An id may be handed out with no row
 // committed, as to a transaction that is still open. Packets say nothing of a source that copies on a timer.
-func (m mark) checkSame(later mark, copies bool) error {
+func (m watermark) checkSame(later watermark, copies bool) error {
 	before := m.lastIDs()
 	for at, id := range later.lastIDs() {
 		if id != before[at] {

@@ -1,0 +1,1 @@
+INSERT INTO counters VALUES ('paused-1/move', 1798227150000000);
