@@ -16,7 +16,7 @@ type TableCopier interface {
 
 const hintProgress = wire.HintPrefix + "progress"
 
-// Progress says how far a copy of some tables has come with one of its runs. It is only shown to people.
+// Progress says how far a copy of some tables has come with one of its runs. Its counts of rows are only shown to people.
 type Progress struct {
 	// Done counts the table's rows up to the end of the run. Total is about how many it has, or 0 if that is not known.
 	Done, Total int64
@@ -29,13 +29,20 @@ func (r *Rows) SetProgress(p Progress) {
 	r.Attributes = r.Attributes.With(hintProgress, fmt.Sprint(p.Done, p.Total, p.LaterTables, p.LaterRows))
 }
 
+// Progress returns what [Rows.SetProgress] has given the run.
+func (r *Rows) Progress() (p Progress, ok bool) { return parseProgress(r.Attributes.Get(hintProgress)) }
+
 // ProgressOf returns what [Rows.SetProgress] has given a run, from its entry in a batch's index.
 func ProgressOf(run *wire.Run) (p Progress, ok bool) {
 	for _, a := range run.GetAttributes() {
 		if string(a.GetName()) == hintProgress {
-			_, err := fmt.Sscan(string(a.GetValue()), &p.Done, &p.Total, &p.LaterTables, &p.LaterRows)
-			return p, err == nil && min(p.Done, p.Total, p.LaterTables, p.LaterRows) >= 0
+			return parseProgress(string(a.GetValue()))
 		}
 	}
 	return p, false
+}
+
+func parseProgress(text string) (p Progress, ok bool) {
+	_, err := fmt.Sscan(text, &p.Done, &p.Total, &p.LaterTables, &p.LaterRows)
+	return p, err == nil && min(p.Done, p.Total, p.LaterTables, p.LaterRows) >= 0
 }

@@ -95,13 +95,14 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	_, detaches := impl.(Detacher)
 	_, matches := impl.(Matcher)
 	_, resumes := impl.(Resumer)
+	_, defines := impl.(Definer)
 	_, screens := impl.(Screener)
 	_, tellsBacklog := impl.(Backlogger)
 	_, readsCounters := impl.(CounterReader)
 	_, passesCounters := impl.(CounterMover)
 	return &wire.OpenReply{
 		Waits: waits, Copies: copies, Applies: applies, Scans: scans, Detaches: detaches, Matches: matches, Resumes: resumes,
-		TellsBacklog: tellsBacklog, Screens: screens,
+		TellsBacklog: tellsBacklog, Screens: screens, Defines: defines,
 		ReadsCounters: readsCounters, PassesCounters: passesCounters,
 	}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/design"
 	"github.com/xflow-etl/xflow/plugins/kit/db/fit"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -29,31 +30,45 @@ func (c *conn) Create(ctx context.Context, t sdk.Table) error {
 
 // CreateFor implements [tables.Sizer].
 func (c *conn) CreateFor(ctx context.Context, t sdk.Table, sample *sdk.Rows) error {
-	keyTypes := c.keyTypes(t, sample)
-	t.Columns = roomy(t.Columns)
+	plain := design.Plain(t)
+	plain.Sample = sample
+	d := c.DDL()
+	rendered, err := d.Render(ctx, plain, design.NewNames(d.Style()))
+	if err != nil {
+		return err
+	}
+	return tables.Run(ctx, c, rendered.Statements()...)
+}
+
+// plainTypes returns the type of each column that its values call for. The columns of fixed have theirs already.
+func (c *conn) plainTypes(columns []sdk.Column, fixed map[string]string) []string {
 	long, short := rowLength, shortRowLength
-	s := tables.CreateTable(quote(t.Name), t, quote, func(from sdk.Column) string {
-		if known := cmp.Or(keyTypes[from.Name], c.nativeType(from)); known != "" {
-			return known
+	types := make([]string, len(columns))
+	for i, from := range roomy(columns) {
+		if types[i] = cmp.Or(fixed[from.Name], c.nativeType(from)); types[i] != "" {
+			continue
 		}
 		length := from.Precision
+		types[i] = fmt.Sprintf("VARCHAR(%d)", length)
 		switch text := from.Type == sdk.TypeText || from.Type <= sdk.TypeNull; {
 		case text && length > 0 && length < shortLength && length <= short:
 			short -= length
 		case text && length >= shortLength && length <= long:
 			long -= length
 		default:
-			return nearestType(from)
+			types[i] = nearestType(from)
 		}
-		return fmt.Sprintf("VARCHAR(%d)", length)
-	})
-	// These collations keep apart keys that differ in case or in spaces at the end.
-	collation := "utf8mb4_0900_bin"
-	if c.mariaDB {
-		collation = "utf8mb4_nopad_bin"
 	}
-	_, err := c.Exec(ctx, s.Add(" ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4 COLLATE ", collation))
-	return err
+	return types
+}
+
+// tableOptions gives a collation that keeps apart keys which differ in case or in spaces at the end.
+func (c *conn) tableOptions() string {
+	const options = "ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4 COLLATE "
+	if c.mariaDB {
+		return options + "utf8mb4_nopad_bin"
+	}
+	return options + "utf8mb4_0900_bin"
 }
 
 // roomy returns columns that take what the source holds, without the limits that it does not enforce.

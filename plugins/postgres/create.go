@@ -4,26 +4,20 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/design"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
 func (c *conn) Create(ctx context.Context, t sdk.Table) error {
-	types := map[string]string{}
-	for _, column := range t.Columns {
-		if err := checkName(column.Name); err != nil {
-			return err
-		}
-		types[column.Name] = c.typeFor(ctx, column, slices.Contains(t.Key, column.Name))
+	d := c.DDL()
+	rendered, err := d.Render(ctx, design.Plain(t), design.NewNames(d.Style()))
+	if err != nil {
+		return err
 	}
-	name, err := c.place(ctx, t)
-	if err == nil {
-		_, err = c.Exec(ctx, tables.CreateTable(name, t, quote, func(c sdk.Column) string { return types[c.Name] }))
-	}
-	return err
+	return tables.Run(ctx, c, rendered.Statements()...)
 }
 
 func checkName(name string) error {
@@ -33,24 +27,35 @@ func checkName(name string) error {
 	return nil
 }
 
-// place returns a new table's quoted name. What comes before a dot is its schema,
-// if that exists or the table comes from PostgreSQL.
-func (c *conn) place(ctx context.Context, t sdk.Table) (string, error) {
+// A location is where a new table goes.
+type location struct {
+	// schema is empty for the first of the search path, and missing is set if it has to be made.
+	schema, name string
+	missing      bool
+}
+
+// qualify quotes a name in the location's schema.
+func (p location) qualify(name string) string {
+	if p.schema == "" {
+		return quote(name)
+	}
+	return quote(p.schema) + "." + quote(name)
+}
+
+// place takes what comes before a dot for a table's schema, if that exists or the table comes from PostgreSQL.
+func (c *conn) place(ctx context.Context, t sdk.Table) (location, error) {
 	schema, name, dotted := strings.Cut(t.Name, ".")
 	if !dotted || checkName(schema) != nil {
-		return quote(t.Name), checkName(t.Name)
+		return location{name: t.Name}, checkName(t.Name)
 	}
 	found, err := tables.Exists(ctx, c, tables.Statement("SELECT FROM pg_namespace WHERE nspname = ").Value(nil, sdk.Text(schema)))
-	if err == nil && !found {
-		if !strings.HasPrefix(t.Columns[0].Native, code+":") {
-			return quote(t.Name), checkName(t.Name)
-		}
-		err = c.run(ctx, "CREATE SCHEMA "+quote(schema))
-	}
 	if err != nil {
-		return "", err
+		return location{}, err
 	}
-	return quote(schema) + "." + quote(name), checkName(name)
+	if !found && !strings.HasPrefix(t.Columns[0].Native, code+":") {
+		return location{name: t.Name}, checkName(t.Name)
+	}
+	return location{schema: schema, name: name, missing: !found}, checkName(name)
 }
 
 var plainType = regexp.MustCompile(`^[a-z_][a-z0-9_. ]*(\(\d+(,-?\d+)?\))?[a-z ]*(\[\])?$`)

@@ -6,45 +6,32 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/design"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
 func (c *conn) Create(ctx context.Context, t sdk.Table) error {
+	d := c.DDL()
+	rendered, err := d.Render(ctx, design.Plain(t), design.NewNames(d.Style()))
+	if err != nil {
+		return err
+	}
+	return tables.Run(ctx, c, rendered.Statements()...)
+}
+
+// checkDistinct refuses a name that differs from another table's only in case.
+func (c *conn) checkDistinct(ctx context.Context, name string) error {
 	refs, err := c.Tables(ctx)
 	if err != nil {
 		return err
 	}
 	for _, r := range refs {
-		if r.Name != t.Name && strings.EqualFold(r.Name, t.Name) {
+		if r.Name != name && strings.EqualFold(r.Name, name) {
 			return fmt.Errorf("SQLite cannot tell it from %q; give it another name with an alias block", r.Name)
 		}
 	}
-	_, err = c.Exec(ctx, createTable(t))
-	return err
-}
-
-// createTable takes care over a key that is one INTEGER, which SQLite makes the rowid.
-func createTable(t sdk.Table) *tables.SQL {
-	var rowid sdk.Column
-	if len(t.Key) == 1 && strings.EqualFold(typeFor(t.Columns[t.Index(t.Key[0])]), "INTEGER") {
-		rowid = t.Columns[t.Index(t.Key[0])]
-	}
-	switch {
-	case rowid.WiderType() != sdk.TypeAbsent:
-		// A rowid takes nothing but integers.
-		return tables.CreateTable(quote(t.Name), t, quote, typeFor).Add(" WITHOUT ROWID")
-	case rowid.LastID() > 0:
-		// A plain rowid would hand out again the ids of rows that the source has deleted.
-		t.Key = nil
-		return tables.CreateTable(quote(t.Name), t, quote, func(c sdk.Column) string {
-			if c.Name == rowid.Name {
-				return "INTEGER PRIMARY KEY AUTOINCREMENT"
-			}
-			return typeFor(c)
-		})
-	}
-	return tables.CreateTable(quote(t.Name), t, quote, typeFor)
+	return nil
 }
 
 // plainType leaves no room for a constraint.

@@ -66,6 +66,7 @@ func Dialect(path sdk.Path, create bool) tables.Dialect {
 	return tables.Dialect{
 		RowValues: true,
 		Connect:   func(context.Context) (tables.Conn, error) { return connect(string(path), create) },
+		StandIn:   func(context.Context) (tables.Conn, error) { return connectToMemory() },
 		Missing: func() bool {
 			_, err := os.Stat(string(path))
 			return errors.Is(err, fs.ErrNotExist)

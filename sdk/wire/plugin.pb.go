@@ -703,6 +703,7 @@ type OpenReply struct {
 	Screens        bool                   `protobuf:"varint,20,opt,name=screens,proto3" json:"screens,omitempty"`
 	ReadsCounters  bool                   `protobuf:"varint,12,opt,name=reads_counters,json=readsCounters,proto3" json:"reads_counters,omitempty"`
 	PassesCounters bool                   `protobuf:"varint,13,opt,name=passes_counters,json=passesCounters,proto3" json:"passes_counters,omitempty"`
+	Defines        bool                   `protobuf:"varint,14,opt,name=defines,proto3" json:"defines,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -810,6 +811,13 @@ func (x *OpenReply) GetReadsCounters() bool {
 func (x *OpenReply) GetPassesCounters() bool {
 	if x != nil {
 		return x.PassesCounters
+	}
+	return false
+}
+
+func (x *OpenReply) GetDefines() bool {
+	if x != nil {
+		return x.Defines
 	}
 	return false
 }
@@ -1161,6 +1169,176 @@ func (x *CountersReply) GetBatch() []byte {
 	return nil
 }
 
+type DefineRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	// A batch that has an empty run of each table.
+	Batch         []byte `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DefineRequest) Reset() {
+	*x = DefineRequest{}
+	mi := &file_plugin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DefineRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DefineRequest) ProtoMessage() {}
+
+func (x *DefineRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DefineRequest.ProtoReflect.Descriptor instead.
+func (*DefineRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *DefineRequest) GetInstance() uint64 {
+	if x != nil {
+		return x.Instance
+	}
+	return 0
+}
+
+func (x *DefineRequest) GetBatch() []byte {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+type DefineReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For a database that has none of the tables. None ends with a semicolon.
+	Statements [][]byte    `protobuf:"bytes,1,rep,name=statements,proto3" json:"statements,omitempty"`
+	Omitted    []*Omission `protobuf:"bytes,2,rep,name=omitted,proto3" json:"omitted,omitempty"`
+	// Sentences for the reader.
+	Notes         []string `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DefineReply) Reset() {
+	*x = DefineReply{}
+	mi := &file_plugin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DefineReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DefineReply) ProtoMessage() {}
+
+func (x *DefineReply) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DefineReply.ProtoReflect.Descriptor instead.
+func (*DefineReply) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *DefineReply) GetStatements() [][]byte {
+	if x != nil {
+		return x.Statements
+	}
+	return nil
+}
+
+func (x *DefineReply) GetOmitted() []*Omission {
+	if x != nil {
+		return x.Omitted
+	}
+	return nil
+}
+
+func (x *DefineReply) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+// An Omission is something of a source's schema that is not carried, or not wholly.
+type Omission struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The sink's name for its table, or empty if it belongs to none.
+	Table []byte `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// Names it, and says why.
+	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Omission) Reset() {
+	*x = Omission{}
+	mi := &file_plugin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Omission) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Omission) ProtoMessage() {}
+
+func (x *Omission) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Omission.ProtoReflect.Descriptor instead.
+func (*Omission) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Omission) GetTable() []byte {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
+func (x *Omission) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 type ReportRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -1174,7 +1352,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1364,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1377,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{13}
+	return file_plugin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReportRequest) GetInstance() uint64 {
@@ -1240,7 +1418,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1252,7 +1430,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,7 +1443,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{14}
+	return file_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Doubt) GetTable() []byte {
@@ -1314,7 +1492,7 @@ type DetachRequest struct {
 
 func (x *DetachRequest) Reset() {
 	*x = DetachRequest{}
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1504,7 @@ func (x *DetachRequest) String() string {
 func (*DetachRequest) ProtoMessage() {}
 
 func (x *DetachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1517,7 @@ func (x *DetachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DetachRequest.ProtoReflect.Descriptor instead.
 func (*DetachRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{15}
+	return file_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DetachRequest) GetInstance() uint64 {
@@ -1365,7 +1543,7 @@ type InstanceRequest struct {
 
 func (x *InstanceRequest) Reset() {
 	*x = InstanceRequest{}
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1377,7 +1555,7 @@ func (x *InstanceRequest) String() string {
 func (*InstanceRequest) ProtoMessage() {}
 
 func (x *InstanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1390,7 +1568,7 @@ func (x *InstanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceRequest.ProtoReflect.Descriptor instead.
 func (*InstanceRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{16}
+	return file_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *InstanceRequest) GetInstance() uint64 {
@@ -1411,7 +1589,7 @@ type Region struct {
 
 func (x *Region) Reset() {
 	*x = Region{}
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1423,7 +1601,7 @@ func (x *Region) String() string {
 func (*Region) ProtoMessage() {}
 
 func (x *Region) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1436,7 +1614,7 @@ func (x *Region) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Region.ProtoReflect.Descriptor instead.
 func (*Region) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Region) GetOffset() uint64 {
@@ -1465,7 +1643,7 @@ type Payload struct {
 
 func (x *Payload) Reset() {
 	*x = Payload{}
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1477,7 +1655,7 @@ func (x *Payload) String() string {
 func (*Payload) ProtoMessage() {}
 
 func (x *Payload) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1490,7 +1668,7 @@ func (x *Payload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Payload.ProtoReflect.Descriptor instead.
 func (*Payload) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{18}
+	return file_plugin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Payload) GetInline() []byte {
@@ -1522,7 +1700,7 @@ type CodeRequest struct {
 
 func (x *CodeRequest) Reset() {
 	*x = CodeRequest{}
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1534,7 +1712,7 @@ func (x *CodeRequest) String() string {
 func (*CodeRequest) ProtoMessage() {}
 
 func (x *CodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1547,7 +1725,7 @@ func (x *CodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CodeRequest.ProtoReflect.Descriptor instead.
 func (*CodeRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{19}
+	return file_plugin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CodeRequest) GetInstance() uint64 {
@@ -1604,7 +1782,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1794,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1807,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{20}
+	return file_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadRequest) GetInstance() uint64 {
@@ -1690,7 +1868,7 @@ type ReadReply struct {
 
 func (x *ReadReply) Reset() {
 	*x = ReadReply{}
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1702,7 +1880,7 @@ func (x *ReadReply) String() string {
 func (*ReadReply) ProtoMessage() {}
 
 func (x *ReadReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1715,7 +1893,7 @@ func (x *ReadReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadReply.ProtoReflect.Descriptor instead.
 func (*ReadReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{21}
+	return file_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ReadReply) GetBatch() *Payload {
@@ -1774,7 +1952,7 @@ type ParseRequest struct {
 
 func (x *ParseRequest) Reset() {
 	*x = ParseRequest{}
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1786,7 +1964,7 @@ func (x *ParseRequest) String() string {
 func (*ParseRequest) ProtoMessage() {}
 
 func (x *ParseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1799,7 +1977,7 @@ func (x *ParseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseRequest.ProtoReflect.Descriptor instead.
 func (*ParseRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{22}
+	return file_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ParseRequest) GetInstance() uint64 {
@@ -1850,7 +2028,7 @@ type ParseReply struct {
 
 func (x *ParseReply) Reset() {
 	*x = ParseReply{}
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1862,7 +2040,7 @@ func (x *ParseReply) String() string {
 func (*ParseReply) ProtoMessage() {}
 
 func (x *ParseReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1875,7 +2053,7 @@ func (x *ParseReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseReply.ProtoReflect.Descriptor instead.
 func (*ParseReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{23}
+	return file_plugin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ParseReply) GetBatch() *Payload {
@@ -1911,7 +2089,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1923,7 +2101,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1936,7 +2114,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{24}
+	return file_plugin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ApplyRequest) GetInstance() uint64 {
@@ -1977,7 +2155,7 @@ type ApplyReply struct {
 
 func (x *ApplyReply) Reset() {
 	*x = ApplyReply{}
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1989,7 +2167,7 @@ func (x *ApplyReply) String() string {
 func (*ApplyReply) ProtoMessage() {}
 
 func (x *ApplyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2002,7 +2180,7 @@ func (x *ApplyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyReply.ProtoReflect.Descriptor instead.
 func (*ApplyReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{25}
+	return file_plugin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ApplyReply) GetBatch() *Payload {
@@ -2029,7 +2207,7 @@ type FormatRequest struct {
 
 func (x *FormatRequest) Reset() {
 	*x = FormatRequest{}
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2219,7 @@ func (x *FormatRequest) String() string {
 func (*FormatRequest) ProtoMessage() {}
 
 func (x *FormatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2232,7 @@ func (x *FormatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatRequest.ProtoReflect.Descriptor instead.
 func (*FormatRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{26}
+	return file_plugin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *FormatRequest) GetInstance() uint64 {
@@ -2081,7 +2259,7 @@ type FormatReply struct {
 
 func (x *FormatReply) Reset() {
 	*x = FormatReply{}
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2093,7 +2271,7 @@ func (x *FormatReply) String() string {
 func (*FormatReply) ProtoMessage() {}
 
 func (x *FormatReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2106,7 +2284,7 @@ func (x *FormatReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FormatReply.ProtoReflect.Descriptor instead.
 func (*FormatReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{27}
+	return file_plugin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *FormatReply) GetData() []byte {
@@ -2133,7 +2311,7 @@ type TokenRequest struct {
 
 func (x *TokenRequest) Reset() {
 	*x = TokenRequest{}
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2145,7 +2323,7 @@ func (x *TokenRequest) String() string {
 func (*TokenRequest) ProtoMessage() {}
 
 func (x *TokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2158,7 +2336,7 @@ func (x *TokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRequest.ProtoReflect.Descriptor instead.
 func (*TokenRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{28}
+	return file_plugin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *TokenRequest) GetInstance() uint64 {
@@ -2192,7 +2370,7 @@ type WriteRequest struct {
 
 func (x *WriteRequest) Reset() {
 	*x = WriteRequest{}
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2204,7 +2382,7 @@ func (x *WriteRequest) String() string {
 func (*WriteRequest) ProtoMessage() {}
 
 func (x *WriteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2217,7 +2395,7 @@ func (x *WriteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteRequest.ProtoReflect.Descriptor instead.
 func (*WriteRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{29}
+	return file_plugin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *WriteRequest) GetInstance() uint64 {
@@ -2278,7 +2456,7 @@ type WriteReply struct {
 
 func (x *WriteReply) Reset() {
 	*x = WriteReply{}
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2290,7 +2468,7 @@ func (x *WriteReply) String() string {
 func (*WriteReply) ProtoMessage() {}
 
 func (x *WriteReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2303,7 +2481,7 @@ func (x *WriteReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteReply.ProtoReflect.Descriptor instead.
 func (*WriteReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{30}
+	return file_plugin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *WriteReply) GetAside() []*Aside {
@@ -2328,7 +2506,7 @@ type ScreenRequest struct {
 
 func (x *ScreenRequest) Reset() {
 	*x = ScreenRequest{}
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2340,7 +2518,7 @@ func (x *ScreenRequest) String() string {
 func (*ScreenRequest) ProtoMessage() {}
 
 func (x *ScreenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2353,7 +2531,7 @@ func (x *ScreenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScreenRequest.ProtoReflect.Descriptor instead.
 func (*ScreenRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{31}
+	return file_plugin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ScreenRequest) GetInstance() uint64 {
@@ -2400,7 +2578,7 @@ type ScreenReply struct {
 
 func (x *ScreenReply) Reset() {
 	*x = ScreenReply{}
-	mi := &file_plugin_proto_msgTypes[32]
+	mi := &file_plugin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2412,7 +2590,7 @@ func (x *ScreenReply) String() string {
 func (*ScreenReply) ProtoMessage() {}
 
 func (x *ScreenReply) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[32]
+	mi := &file_plugin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2425,7 +2603,7 @@ func (x *ScreenReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScreenReply.ProtoReflect.Descriptor instead.
 func (*ScreenReply) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{32}
+	return file_plugin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ScreenReply) GetHolds() []*TableHold {
@@ -2447,7 +2625,7 @@ type TableHold struct {
 
 func (x *TableHold) Reset() {
 	*x = TableHold{}
-	mi := &file_plugin_proto_msgTypes[33]
+	mi := &file_plugin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2459,7 +2637,7 @@ func (x *TableHold) String() string {
 func (*TableHold) ProtoMessage() {}
 
 func (x *TableHold) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[33]
+	mi := &file_plugin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2472,7 +2650,7 @@ func (x *TableHold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableHold.ProtoReflect.Descriptor instead.
 func (*TableHold) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{33}
+	return file_plugin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *TableHold) GetTable() []byte {
@@ -2506,7 +2684,7 @@ type Aside struct {
 
 func (x *Aside) Reset() {
 	*x = Aside{}
-	mi := &file_plugin_proto_msgTypes[34]
+	mi := &file_plugin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2518,7 +2696,7 @@ func (x *Aside) String() string {
 func (*Aside) ProtoMessage() {}
 
 func (x *Aside) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[34]
+	mi := &file_plugin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2531,7 +2709,7 @@ func (x *Aside) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aside.ProtoReflect.Descriptor instead.
 func (*Aside) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{34}
+	return file_plugin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Aside) GetBatch() []byte {
@@ -2581,7 +2759,7 @@ type StateRequest struct {
 
 func (x *StateRequest) Reset() {
 	*x = StateRequest{}
-	mi := &file_plugin_proto_msgTypes[35]
+	mi := &file_plugin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2593,7 +2771,7 @@ func (x *StateRequest) String() string {
 func (*StateRequest) ProtoMessage() {}
 
 func (x *StateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[35]
+	mi := &file_plugin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2606,7 +2784,7 @@ func (x *StateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateRequest.ProtoReflect.Descriptor instead.
 func (*StateRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{35}
+	return file_plugin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *StateRequest) GetInstance() uint64 {
@@ -2640,7 +2818,7 @@ type StatePage struct {
 
 func (x *StatePage) Reset() {
 	*x = StatePage{}
-	mi := &file_plugin_proto_msgTypes[36]
+	mi := &file_plugin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2652,7 +2830,7 @@ func (x *StatePage) String() string {
 func (*StatePage) ProtoMessage() {}
 
 func (x *StatePage) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[36]
+	mi := &file_plugin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2665,7 +2843,7 @@ func (x *StatePage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatePage.ProtoReflect.Descriptor instead.
 func (*StatePage) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{36}
+	return file_plugin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *StatePage) GetEntries() []*StateEntry {
@@ -2693,7 +2871,7 @@ type StateEntry struct {
 
 func (x *StateEntry) Reset() {
 	*x = StateEntry{}
-	mi := &file_plugin_proto_msgTypes[37]
+	mi := &file_plugin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2705,7 +2883,7 @@ func (x *StateEntry) String() string {
 func (*StateEntry) ProtoMessage() {}
 
 func (x *StateEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[37]
+	mi := &file_plugin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2718,7 +2896,7 @@ func (x *StateEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateEntry.ProtoReflect.Descriptor instead.
 func (*StateEntry) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{37}
+	return file_plugin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *StateEntry) GetKey() []byte {
@@ -2754,7 +2932,7 @@ type BatchIndex struct {
 
 func (x *BatchIndex) Reset() {
 	*x = BatchIndex{}
-	mi := &file_plugin_proto_msgTypes[38]
+	mi := &file_plugin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2766,7 +2944,7 @@ func (x *BatchIndex) String() string {
 func (*BatchIndex) ProtoMessage() {}
 
 func (x *BatchIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[38]
+	mi := &file_plugin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2779,7 +2957,7 @@ func (x *BatchIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchIndex.ProtoReflect.Descriptor instead.
 func (*BatchIndex) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{38}
+	return file_plugin_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *BatchIndex) GetParts() []*Part {
@@ -2836,7 +3014,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_plugin_proto_msgTypes[39]
+	mi := &file_plugin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2848,7 +3026,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[39]
+	mi := &file_plugin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2861,7 +3039,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{39}
+	return file_plugin_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Run) GetTable() *Table {
@@ -2949,7 +3127,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_plugin_proto_msgTypes[40]
+	mi := &file_plugin_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2961,7 +3139,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[40]
+	mi := &file_plugin_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2974,7 +3152,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{40}
+	return file_plugin_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Table) GetName() []byte {
@@ -3028,7 +3206,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_plugin_proto_msgTypes[41]
+	mi := &file_plugin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3040,7 +3218,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[41]
+	mi := &file_plugin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3053,7 +3231,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{41}
+	return file_plugin_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Column) GetName() []byte {
@@ -3123,7 +3301,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plugin_proto_msgTypes[42]
+	mi := &file_plugin_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3135,7 +3313,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[42]
+	mi := &file_plugin_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3148,7 +3326,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{42}
+	return file_plugin_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *File) GetId() string {
@@ -3219,7 +3397,7 @@ type Attribute struct {
 
 func (x *Attribute) Reset() {
 	*x = Attribute{}
-	mi := &file_plugin_proto_msgTypes[43]
+	mi := &file_plugin_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3231,7 +3409,7 @@ func (x *Attribute) String() string {
 func (*Attribute) ProtoMessage() {}
 
 func (x *Attribute) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[43]
+	mi := &file_plugin_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3244,7 +3422,7 @@ func (x *Attribute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attribute.ProtoReflect.Descriptor instead.
 func (*Attribute) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{43}
+	return file_plugin_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Attribute) GetName() []byte {
@@ -3276,7 +3454,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_plugin_proto_msgTypes[44]
+	mi := &file_plugin_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3288,7 +3466,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[44]
+	mi := &file_plugin_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3301,7 +3479,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{44}
+	return file_plugin_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Part) GetFile() *File {
@@ -3416,7 +3594,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\aorigins\x18\x0e \x03(\tR\aorigins\x12\x1c\n" +
 	"\tversioned\x18\x0f \x01(\bR\tversioned\x12\x16\n" +
 	"\x06alters\x18\x14 \x01(\bR\x06alters\x12\x14\n" +
-	"\x05timed\x18\x1e \x01(\bR\x05timed\"\xc8\x02\n" +
+	"\x05timed\x18\x1e \x01(\bR\x05timed\"\xe2\x02\n" +
 	"\tOpenReply\x12\x14\n" +
 	"\x05waits\x18\x01 \x01(\bR\x05waits\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\bR\x06copies\x12\x18\n" +
@@ -3428,7 +3606,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\rtells_backlog\x18\b \x01(\bR\ftellsBacklog\x12\x18\n" +
 	"\ascreens\x18\x14 \x01(\bR\ascreens\x12%\n" +
 	"\x0ereads_counters\x18\f \x01(\bR\rreadsCounters\x12'\n" +
-	"\x0fpasses_counters\x18\r \x01(\bR\x0epassesCounters\"\x8b\x01\n" +
+	"\x0fpasses_counters\x18\r \x01(\bR\x0epassesCounters\x12\x18\n" +
+	"\adefines\x18\x0e \x01(\bR\adefines\"\x8b\x01\n" +
 	"\fBacklogReply\x12\x18\n" +
 	"\achanges\x18\x01 \x01(\x03R\achanges\x12!\n" +
 	"\funread_bytes\x18\x02 \x01(\x03R\vunreadBytes\x12\x1d\n" +
@@ -3452,7 +3631,19 @@ const file_plugin_proto_rawDesc = "" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
 	"\x05batch\x18\x02 \x01(\fR\x05batch\"%\n" +
 	"\rCountersReply\x12\x14\n" +
-	"\x05batch\x18\x01 \x01(\fR\x05batch\"q\n" +
+	"\x05batch\x18\x01 \x01(\fR\x05batch\"A\n" +
+	"\rDefineRequest\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
+	"\x05batch\x18\x02 \x01(\fR\x05batch\"x\n" +
+	"\vDefineReply\x12\x1e\n" +
+	"\n" +
+	"statements\x18\x01 \x03(\fR\n" +
+	"statements\x123\n" +
+	"\aomitted\x18\x02 \x03(\v2\x19.xflow.plugin.v1.OmissionR\aomitted\x12\x14\n" +
+	"\x05notes\x18\x03 \x03(\tR\x05notes\"4\n" +
+	"\bOmission\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\fR\x05table\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"q\n" +
 	"\rReportRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
 	"\x05topic\x18\x02 \x01(\tR\x05topic\x12.\n" +
@@ -3620,7 +3811,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06length\x18\x03 \x01(\x04R\x06length\x12\x12\n" +
 	"\x04last\x18\x04 \x01(\bR\x04last\x12\x14\n" +
 	"\x05abort\x18\x05 \x01(\bR\x05abort\x12\x1a\n" +
-	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\xbc\v\n" +
+	"\bchecksum\x18\x06 \x01(\fR\bchecksum2\x84\f\n" +
 	"\x06Plugin\x12@\n" +
 	"\bDescribe\x12\x16.xflow.plugin.v1.Empty\x1a\x1c.xflow.plugin.v1.Description\x12@\n" +
 	"\bValidate\x12\x1c.xflow.plugin.v1.OpenRequest\x1a\x16.xflow.plugin.v1.Empty\x12@\n" +
@@ -3641,7 +3832,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06Screen\x12\x1e.xflow.plugin.v1.ScreenRequest\x1a\x1c.xflow.plugin.v1.ScreenReply\x12C\n" +
 	"\x05Match\x12\x1d.xflow.plugin.v1.MatchRequest\x1a\x1b.xflow.plugin.v1.MatchReply\x12P\n" +
 	"\fReadCounters\x12 .xflow.plugin.v1.InstanceRequest\x1a\x1e.xflow.plugin.v1.CountersReply\x12P\n" +
-	"\fPassCounters\x12 .xflow.plugin.v1.CountersRequest\x1a\x1e.xflow.plugin.v1.CountersReply\x12@\n" +
+	"\fPassCounters\x12 .xflow.plugin.v1.CountersRequest\x1a\x1e.xflow.plugin.v1.CountersReply\x12F\n" +
+	"\x06Define\x12\x1e.xflow.plugin.v1.DefineRequest\x1a\x1c.xflow.plugin.v1.DefineReply\x12@\n" +
 	"\x06Detach\x12\x1e.xflow.plugin.v1.DetachRequest\x1a\x16.xflow.plugin.v1.Empty2\xc8\x01\n" +
 	"\x04Host\x12B\n" +
 	"\x05State\x12\x1d.xflow.plugin.v1.StateRequest\x1a\x1a.xflow.plugin.v1.StatePage\x12@\n" +
@@ -3661,7 +3853,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_plugin_proto_goTypes = []any{
 	(Setting_Type)(0),       // 0: xflow.plugin.v1.Setting.Type
 	(Setting_Shape)(0),      // 1: xflow.plugin.v1.Setting.Shape
@@ -3678,38 +3870,41 @@ var file_plugin_proto_goTypes = []any{
 	(*MatchReply)(nil),      // 12: xflow.plugin.v1.MatchReply
 	(*CountersRequest)(nil), // 13: xflow.plugin.v1.CountersRequest
 	(*CountersReply)(nil),   // 14: xflow.plugin.v1.CountersReply
-	(*ReportRequest)(nil),   // 15: xflow.plugin.v1.ReportRequest
-	(*Doubt)(nil),           // 16: xflow.plugin.v1.Doubt
-	(*DetachRequest)(nil),   // 17: xflow.plugin.v1.DetachRequest
-	(*InstanceRequest)(nil), // 18: xflow.plugin.v1.InstanceRequest
-	(*Region)(nil),          // 19: xflow.plugin.v1.Region
-	(*Payload)(nil),         // 20: xflow.plugin.v1.Payload
-	(*CodeRequest)(nil),     // 21: xflow.plugin.v1.CodeRequest
-	(*ReadRequest)(nil),     // 22: xflow.plugin.v1.ReadRequest
-	(*ReadReply)(nil),       // 23: xflow.plugin.v1.ReadReply
-	(*ParseRequest)(nil),    // 24: xflow.plugin.v1.ParseRequest
-	(*ParseReply)(nil),      // 25: xflow.plugin.v1.ParseReply
-	(*ApplyRequest)(nil),    // 26: xflow.plugin.v1.ApplyRequest
-	(*ApplyReply)(nil),      // 27: xflow.plugin.v1.ApplyReply
-	(*FormatRequest)(nil),   // 28: xflow.plugin.v1.FormatRequest
-	(*FormatReply)(nil),     // 29: xflow.plugin.v1.FormatReply
-	(*TokenRequest)(nil),    // 30: xflow.plugin.v1.TokenRequest
-	(*WriteRequest)(nil),    // 31: xflow.plugin.v1.WriteRequest
-	(*WriteReply)(nil),      // 32: xflow.plugin.v1.WriteReply
-	(*ScreenRequest)(nil),   // 33: xflow.plugin.v1.ScreenRequest
-	(*ScreenReply)(nil),     // 34: xflow.plugin.v1.ScreenReply
-	(*TableHold)(nil),       // 35: xflow.plugin.v1.TableHold
-	(*Aside)(nil),           // 36: xflow.plugin.v1.Aside
-	(*StateRequest)(nil),    // 37: xflow.plugin.v1.StateRequest
-	(*StatePage)(nil),       // 38: xflow.plugin.v1.StatePage
-	(*StateEntry)(nil),      // 39: xflow.plugin.v1.StateEntry
-	(*BatchIndex)(nil),      // 40: xflow.plugin.v1.BatchIndex
-	(*Run)(nil),             // 41: xflow.plugin.v1.Run
-	(*Table)(nil),           // 42: xflow.plugin.v1.Table
-	(*Column)(nil),          // 43: xflow.plugin.v1.Column
-	(*File)(nil),            // 44: xflow.plugin.v1.File
-	(*Attribute)(nil),       // 45: xflow.plugin.v1.Attribute
-	(*Part)(nil),            // 46: xflow.plugin.v1.Part
+	(*DefineRequest)(nil),   // 15: xflow.plugin.v1.DefineRequest
+	(*DefineReply)(nil),     // 16: xflow.plugin.v1.DefineReply
+	(*Omission)(nil),        // 17: xflow.plugin.v1.Omission
+	(*ReportRequest)(nil),   // 18: xflow.plugin.v1.ReportRequest
+	(*Doubt)(nil),           // 19: xflow.plugin.v1.Doubt
+	(*DetachRequest)(nil),   // 20: xflow.plugin.v1.DetachRequest
+	(*InstanceRequest)(nil), // 21: xflow.plugin.v1.InstanceRequest
+	(*Region)(nil),          // 22: xflow.plugin.v1.Region
+	(*Payload)(nil),         // 23: xflow.plugin.v1.Payload
+	(*CodeRequest)(nil),     // 24: xflow.plugin.v1.CodeRequest
+	(*ReadRequest)(nil),     // 25: xflow.plugin.v1.ReadRequest
+	(*ReadReply)(nil),       // 26: xflow.plugin.v1.ReadReply
+	(*ParseRequest)(nil),    // 27: xflow.plugin.v1.ParseRequest
+	(*ParseReply)(nil),      // 28: xflow.plugin.v1.ParseReply
+	(*ApplyRequest)(nil),    // 29: xflow.plugin.v1.ApplyRequest
+	(*ApplyReply)(nil),      // 30: xflow.plugin.v1.ApplyReply
+	(*FormatRequest)(nil),   // 31: xflow.plugin.v1.FormatRequest
+	(*FormatReply)(nil),     // 32: xflow.plugin.v1.FormatReply
+	(*TokenRequest)(nil),    // 33: xflow.plugin.v1.TokenRequest
+	(*WriteRequest)(nil),    // 34: xflow.plugin.v1.WriteRequest
+	(*WriteReply)(nil),      // 35: xflow.plugin.v1.WriteReply
+	(*ScreenRequest)(nil),   // 36: xflow.plugin.v1.ScreenRequest
+	(*ScreenReply)(nil),     // 37: xflow.plugin.v1.ScreenReply
+	(*TableHold)(nil),       // 38: xflow.plugin.v1.TableHold
+	(*Aside)(nil),           // 39: xflow.plugin.v1.Aside
+	(*StateRequest)(nil),    // 40: xflow.plugin.v1.StateRequest
+	(*StatePage)(nil),       // 41: xflow.plugin.v1.StatePage
+	(*StateEntry)(nil),      // 42: xflow.plugin.v1.StateEntry
+	(*BatchIndex)(nil),      // 43: xflow.plugin.v1.BatchIndex
+	(*Run)(nil),             // 44: xflow.plugin.v1.Run
+	(*Table)(nil),           // 45: xflow.plugin.v1.Table
+	(*Column)(nil),          // 46: xflow.plugin.v1.Column
+	(*File)(nil),            // 47: xflow.plugin.v1.File
+	(*Attribute)(nil),       // 48: xflow.plugin.v1.Attribute
+	(*Part)(nil),            // 49: xflow.plugin.v1.Part
 }
 var file_plugin_proto_depIdxs = []int32{
 	4,  // 0: xflow.plugin.v1.Description.services:type_name -> xflow.plugin.v1.Service
@@ -3718,90 +3913,93 @@ var file_plugin_proto_depIdxs = []int32{
 	0,  // 3: xflow.plugin.v1.Setting.type:type_name -> xflow.plugin.v1.Setting.Type
 	1,  // 4: xflow.plugin.v1.Setting.shape:type_name -> xflow.plugin.v1.Setting.Shape
 	6,  // 5: xflow.plugin.v1.Setting.settings:type_name -> xflow.plugin.v1.Setting
-	16, // 6: xflow.plugin.v1.ReportRequest.doubts:type_name -> xflow.plugin.v1.Doubt
-	19, // 7: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
-	20, // 8: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
-	19, // 9: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
-	19, // 10: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
-	20, // 11: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
-	39, // 12: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
-	36, // 13: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
-	19, // 14: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
-	20, // 15: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
-	36, // 16: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
-	20, // 17: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
-	19, // 18: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
-	20, // 19: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
-	36, // 20: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
-	36, // 21: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
-	20, // 22: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
-	36, // 23: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
-	20, // 24: xflow.plugin.v1.ScreenRequest.batch:type_name -> xflow.plugin.v1.Payload
-	35, // 25: xflow.plugin.v1.ScreenReply.holds:type_name -> xflow.plugin.v1.TableHold
-	39, // 26: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
-	46, // 27: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
-	41, // 28: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
-	42, // 29: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
-	44, // 30: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
-	45, // 31: xflow.plugin.v1.Run.attributes:type_name -> xflow.plugin.v1.Attribute
-	43, // 32: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
-	45, // 33: xflow.plugin.v1.Table.attributes:type_name -> xflow.plugin.v1.Attribute
-	45, // 34: xflow.plugin.v1.Column.attributes:type_name -> xflow.plugin.v1.Attribute
-	45, // 35: xflow.plugin.v1.File.attributes:type_name -> xflow.plugin.v1.Attribute
-	44, // 36: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
-	2,  // 37: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
-	7,  // 38: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
-	7,  // 39: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
-	18, // 40: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
-	21, // 41: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
-	21, // 42: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
-	22, // 43: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
-	18, // 44: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
-	30, // 45: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
-	30, // 46: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
-	18, // 47: xflow.plugin.v1.Plugin.Backlog:input_type -> xflow.plugin.v1.InstanceRequest
-	24, // 48: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
-	26, // 49: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
-	28, // 50: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
-	31, // 51: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
-	10, // 52: xflow.plugin.v1.Plugin.Resume:input_type -> xflow.plugin.v1.ResumeRequest
-	33, // 53: xflow.plugin.v1.Plugin.Screen:input_type -> xflow.plugin.v1.ScreenRequest
-	11, // 54: xflow.plugin.v1.Plugin.Match:input_type -> xflow.plugin.v1.MatchRequest
-	18, // 55: xflow.plugin.v1.Plugin.ReadCounters:input_type -> xflow.plugin.v1.InstanceRequest
-	13, // 56: xflow.plugin.v1.Plugin.PassCounters:input_type -> xflow.plugin.v1.CountersRequest
-	17, // 57: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
-	37, // 58: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
-	15, // 59: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
-	2,  // 60: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
-	3,  // 61: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
-	2,  // 62: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
-	8,  // 63: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
-	2,  // 64: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
-	20, // 65: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
-	20, // 66: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
-	23, // 67: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
-	2,  // 68: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
-	2,  // 69: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
-	2,  // 70: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
-	9,  // 71: xflow.plugin.v1.Plugin.Backlog:output_type -> xflow.plugin.v1.BacklogReply
-	25, // 72: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
-	27, // 73: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
-	29, // 74: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
-	32, // 75: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
-	2,  // 76: xflow.plugin.v1.Plugin.Resume:output_type -> xflow.plugin.v1.Empty
-	34, // 77: xflow.plugin.v1.Plugin.Screen:output_type -> xflow.plugin.v1.ScreenReply
-	12, // 78: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
-	14, // 79: xflow.plugin.v1.Plugin.ReadCounters:output_type -> xflow.plugin.v1.CountersReply
-	14, // 80: xflow.plugin.v1.Plugin.PassCounters:output_type -> xflow.plugin.v1.CountersReply
-	2,  // 81: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
-	38, // 82: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
-	2,  // 83: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
-	2,  // 84: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
-	61, // [61:85] is the sub-list for method output_type
-	37, // [37:61] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	17, // 6: xflow.plugin.v1.DefineReply.omitted:type_name -> xflow.plugin.v1.Omission
+	19, // 7: xflow.plugin.v1.ReportRequest.doubts:type_name -> xflow.plugin.v1.Doubt
+	22, // 8: xflow.plugin.v1.Payload.region:type_name -> xflow.plugin.v1.Region
+	23, // 9: xflow.plugin.v1.CodeRequest.input:type_name -> xflow.plugin.v1.Payload
+	22, // 10: xflow.plugin.v1.CodeRequest.room:type_name -> xflow.plugin.v1.Region
+	22, // 11: xflow.plugin.v1.ReadRequest.room:type_name -> xflow.plugin.v1.Region
+	23, // 12: xflow.plugin.v1.ReadReply.batch:type_name -> xflow.plugin.v1.Payload
+	42, // 13: xflow.plugin.v1.ReadReply.state:type_name -> xflow.plugin.v1.StateEntry
+	39, // 14: xflow.plugin.v1.ReadReply.aside:type_name -> xflow.plugin.v1.Aside
+	22, // 15: xflow.plugin.v1.ParseRequest.room:type_name -> xflow.plugin.v1.Region
+	23, // 16: xflow.plugin.v1.ParseReply.batch:type_name -> xflow.plugin.v1.Payload
+	39, // 17: xflow.plugin.v1.ParseReply.aside:type_name -> xflow.plugin.v1.Aside
+	23, // 18: xflow.plugin.v1.ApplyRequest.batch:type_name -> xflow.plugin.v1.Payload
+	22, // 19: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
+	23, // 20: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
+	39, // 21: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
+	39, // 22: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
+	23, // 23: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
+	39, // 24: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
+	23, // 25: xflow.plugin.v1.ScreenRequest.batch:type_name -> xflow.plugin.v1.Payload
+	38, // 26: xflow.plugin.v1.ScreenReply.holds:type_name -> xflow.plugin.v1.TableHold
+	42, // 27: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
+	49, // 28: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
+	44, // 29: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
+	45, // 30: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
+	47, // 31: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
+	48, // 32: xflow.plugin.v1.Run.attributes:type_name -> xflow.plugin.v1.Attribute
+	46, // 33: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
+	48, // 34: xflow.plugin.v1.Table.attributes:type_name -> xflow.plugin.v1.Attribute
+	48, // 35: xflow.plugin.v1.Column.attributes:type_name -> xflow.plugin.v1.Attribute
+	48, // 36: xflow.plugin.v1.File.attributes:type_name -> xflow.plugin.v1.Attribute
+	47, // 37: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
+	2,  // 38: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
+	7,  // 39: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
+	7,  // 40: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
+	21, // 41: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
+	24, // 42: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
+	24, // 43: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
+	25, // 44: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
+	21, // 45: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
+	33, // 46: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
+	33, // 47: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
+	21, // 48: xflow.plugin.v1.Plugin.Backlog:input_type -> xflow.plugin.v1.InstanceRequest
+	27, // 49: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
+	29, // 50: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
+	31, // 51: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
+	34, // 52: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
+	10, // 53: xflow.plugin.v1.Plugin.Resume:input_type -> xflow.plugin.v1.ResumeRequest
+	36, // 54: xflow.plugin.v1.Plugin.Screen:input_type -> xflow.plugin.v1.ScreenRequest
+	11, // 55: xflow.plugin.v1.Plugin.Match:input_type -> xflow.plugin.v1.MatchRequest
+	21, // 56: xflow.plugin.v1.Plugin.ReadCounters:input_type -> xflow.plugin.v1.InstanceRequest
+	13, // 57: xflow.plugin.v1.Plugin.PassCounters:input_type -> xflow.plugin.v1.CountersRequest
+	15, // 58: xflow.plugin.v1.Plugin.Define:input_type -> xflow.plugin.v1.DefineRequest
+	20, // 59: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
+	40, // 60: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
+	18, // 61: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
+	2,  // 62: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
+	3,  // 63: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
+	2,  // 64: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
+	8,  // 65: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
+	2,  // 66: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
+	23, // 67: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
+	23, // 68: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
+	26, // 69: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
+	2,  // 70: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
+	2,  // 71: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
+	2,  // 72: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
+	9,  // 73: xflow.plugin.v1.Plugin.Backlog:output_type -> xflow.plugin.v1.BacklogReply
+	28, // 74: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
+	30, // 75: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
+	32, // 76: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
+	35, // 77: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
+	2,  // 78: xflow.plugin.v1.Plugin.Resume:output_type -> xflow.plugin.v1.Empty
+	37, // 79: xflow.plugin.v1.Plugin.Screen:output_type -> xflow.plugin.v1.ScreenReply
+	12, // 80: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
+	14, // 81: xflow.plugin.v1.Plugin.ReadCounters:output_type -> xflow.plugin.v1.CountersReply
+	14, // 82: xflow.plugin.v1.Plugin.PassCounters:output_type -> xflow.plugin.v1.CountersReply
+	16, // 83: xflow.plugin.v1.Plugin.Define:output_type -> xflow.plugin.v1.DefineReply
+	2,  // 84: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
+	41, // 85: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
+	2,  // 86: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
+	2,  // 87: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
+	63, // [63:88] is the sub-list for method output_type
+	38, // [38:63] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -3815,7 +4013,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   45,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

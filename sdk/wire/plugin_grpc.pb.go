@@ -42,6 +42,7 @@ const (
 	Plugin_Match_FullMethodName        = "/xflow.plugin.v1.Plugin/Match"
 	Plugin_ReadCounters_FullMethodName = "/xflow.plugin.v1.Plugin/ReadCounters"
 	Plugin_PassCounters_FullMethodName = "/xflow.plugin.v1.Plugin/PassCounters"
+	Plugin_Define_FullMethodName       = "/xflow.plugin.v1.Plugin/Define"
 	Plugin_Detach_FullMethodName       = "/xflow.plugin.v1.Plugin/Detach"
 )
 
@@ -107,6 +108,8 @@ type PluginClient interface {
 	ReadCounters(ctx context.Context, in *InstanceRequest, opts ...grpc.CallOption) (*CountersReply, error)
 	// PassCounters keeps a sink's table from handing out ids up to those given, or fails. It may come twice.
 	PassCounters(ctx context.Context, in *CountersRequest, opts ...grpc.CallOption) (*CountersReply, error)
+	// Define returns the DDL by which a sink would make some tables, and changes nothing.
+	Define(ctx context.Context, in *DefineRequest, opts ...grpc.CallOption) (*DefineReply, error)
 	// Detach removes what a source or a sink has put in the user's system.
 	Detach(ctx context.Context, in *DetachRequest, opts ...grpc.CallOption) (*Empty, error)
 }
@@ -328,6 +331,16 @@ func (c *pluginClient) PassCounters(ctx context.Context, in *CountersRequest, op
 	return out, nil
 }
 
+func (c *pluginClient) Define(ctx context.Context, in *DefineRequest, opts ...grpc.CallOption) (*DefineReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DefineReply)
+	err := c.cc.Invoke(ctx, Plugin_Define_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *pluginClient) Detach(ctx context.Context, in *DetachRequest, opts ...grpc.CallOption) (*Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Empty)
@@ -400,6 +413,8 @@ type PluginServer interface {
 	ReadCounters(context.Context, *InstanceRequest) (*CountersReply, error)
 	// PassCounters keeps a sink's table from handing out ids up to those given, or fails. It may come twice.
 	PassCounters(context.Context, *CountersRequest) (*CountersReply, error)
+	// Define returns the DDL by which a sink would make some tables, and changes nothing.
+	Define(context.Context, *DefineRequest) (*DefineReply, error)
 	// Detach removes what a source or a sink has put in the user's system.
 	Detach(context.Context, *DetachRequest) (*Empty, error)
 	mustEmbedUnimplementedPluginServer()
@@ -471,6 +486,9 @@ func (UnimplementedPluginServer) ReadCounters(context.Context, *InstanceRequest)
 }
 func (UnimplementedPluginServer) PassCounters(context.Context, *CountersRequest) (*CountersReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method PassCounters not implemented")
+}
+func (UnimplementedPluginServer) Define(context.Context, *DefineRequest) (*DefineReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Define not implemented")
 }
 func (UnimplementedPluginServer) Detach(context.Context, *DetachRequest) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Detach not implemented")
@@ -823,6 +841,24 @@ func _Plugin_PassCounters_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Plugin_Define_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DefineRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PluginServer).Define(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Plugin_Define_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PluginServer).Define(ctx, req.(*DefineRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Plugin_Detach_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DetachRequest)
 	if err := dec(in); err != nil {
@@ -915,6 +951,10 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PassCounters",
 			Handler:    _Plugin_PassCounters_Handler,
+		},
+		{
+			MethodName: "Define",
+			Handler:    _Plugin_Define_Handler,
 		},
 		{
 			MethodName: "Detach",

@@ -19,7 +19,7 @@ func (a *app) complete(cmd *cobra.Command) *cobra.Command {
 	for name, f := range map[string]cobra.CompletionFunc{
 		"node": nodeNames, "to": nodeNames, "pipeline": pipelineNames, "var": variableNames, "run": testNames,
 		"state": folders, "plugin-dir": folders, "out": folders, "sdk": folders,
-		"broker": nothing, "http": nothing, "timeout": nothing, "patience": nothing, "plugin-deadline": nothing,
+		"broker": nothing, "load": nothing, "http": nothing, "timeout": nothing, "patience": nothing, "plugin-deadline": nothing,
 		"log-level": oneOf("debug", "info", "warn", "error"), "log-format": oneOf("text", "json"),
 		"kind": oneOf("extract", "parse", "transform", "protocol", "encode", "compress", "encrypt", "format", "load"),
 	} {

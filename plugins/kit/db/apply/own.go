@@ -6,6 +6,7 @@ import (
 	"github.com/xflow-etl/xflow/plugins/kit/db/apply/internal/position"
 	"github.com/xflow-etl/xflow/plugins/kit/db/apply/internal/write"
 	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
+	"github.com/xflow-etl/xflow/plugins/kit/db/deferred"
 	"github.com/xflow-etl/xflow/plugins/kit/db/load"
 	"github.com/xflow-etl/xflow/plugins/kit/db/schema"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
@@ -89,7 +90,7 @@ func (s *sink) Detach(ctx context.Context, _ bool) error {
 			}
 		}
 		if len(own) == len(streams) {
-			if err := tables.Drop(ctx, conn, refs, write.ClocksLayout.Name, write.OwnersLayout.Name, position.AppendedLayout.Name, schema.NamesLayout.Name, position.Layout.Name); err != nil {
+			if err := tables.Drop(ctx, conn, refs, write.ClocksLayout.Name, write.OwnersLayout.Name, position.AppendedLayout.Name, deferred.Layout.Name, schema.NamesLayout.Name, position.Layout.Name); err != nil {
 				return err
 			}
 			return tables.Tidy(ctx, conn)
@@ -100,7 +101,7 @@ func (s *sink) Detach(ctx context.Context, _ bool) error {
 		for _, feed := range schema.Feeds(s.block) {
 			feeds = append(feeds, []sdk.Value{feed})
 		}
-		for _, layout := range []sdk.Table{write.OwnersLayout, write.ClocksLayout} {
+		for _, layout := range []sdk.Table{write.OwnersLayout, write.ClocksLayout, deferred.Layout} {
 			if err := load.DeleteOwn(ctx, conn, layout, [][]sdk.Value{{s.block.ID()}}); err != nil {
 				return err
 			}

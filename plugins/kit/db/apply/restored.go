@@ -117,7 +117,10 @@ func (s *sink) Resume(ctx context.Context, last sdk.Mark) error {
 			return fmt.Errorf("read the position: %w", err)
 		}
 		if stored.Reached(known) {
-			return s.restores.learn(ctx, conn, last.Stream)
+			if err := s.restores.learn(ctx, conn, last.Stream); err != nil {
+				return err
+			}
+			return s.complete(ctx, conn, new(sdk.Batch))
 		}
 		s.forget()
 		_, err = s.restores.judge(ctx, conn, arrival{stream: last.Stream, origins: s.block.Env.Origins, last: stored, next: next})

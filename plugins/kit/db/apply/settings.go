@@ -18,6 +18,8 @@ type Settings struct {
 	Table           string         `xflow:"table" role:"table" doc:"The table to write. The default is the records' own name: their table's, or their file's without its extension."`
 	Key             []string       `xflow:"key" role:"key" doc:"The columns that identify a row. The default is the records' key, or the table's primary key. With none, rows are appended."`
 	Create          bool           `xflow:"create" doc:"Make tables that are missing."`
+	Schema          string         `xflow:"schema" default:"plain" choices:"plain,full" doc:"What create makes: columns and a key, or also the nearest native types, defaults, identity, checks, indexes and foreign keys."`
+	Names           string         `xflow:"names" default:"source" choices:"source,lower" doc:"Whether the names that xflow gives to tables, columns and indexes are the source's, or those in lower case."`
 	Deletes         string         `xflow:"deletes" default:"apply" choices:"apply,ignore,mark" role:"keeps_rows=ignore,needs_times=mark" doc:"Whether deletes and truncations remove rows here. With \"mark\" they set deleted_at, and the rows stay."`
 	History         bool           `xflow:"history" role:"needs_times" doc:"Keep every version of a row, between valid_from and valid_to."`
 	DeletedAtColumn string         `xflow:"deleted_at_column" doc:"Another name for deleted_at."`
@@ -38,6 +40,9 @@ func (s Settings) Validate() error {
 	}
 	if len(slices.Compact(slices.Sorted(slices.Values(s.Key)))) < len(s.Key) {
 		errs = append(errs, errors.New("key: a column is named twice"))
+	}
+	if s.full() && !s.Create {
+		errs = append(errs, errors.New(`schema: "full" needs create = true`))
 	}
 	return errors.Join(append(errs, s.checkPolicy()...)...)
 }
@@ -73,6 +78,8 @@ func (s Settings) policy() (p retain.Policy) {
 
 // SkipsTriggers reports whether the sessions must be a [tables.TriggerSkipper].
 func (s Settings) SkipsTriggers() bool { return s.Triggers == "skip" }
+
+func (s Settings) full() bool { return s.Schema == "full" }
 
 func (s Settings) newest() bool { return s.Conflict == "newest" }
 

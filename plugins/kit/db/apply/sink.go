@@ -45,6 +45,7 @@ func New(env *sdk.Env, s Settings, d tables.Dialect, tracker conflict.OpenTracke
 		Table: s.Table, Key: s.Key, Create: s.Create, Aliases: s.Aliases, Options: s.Options,
 		Mirror: len(env.Origins) == 1 && !s.newest() && !s.ignoresDeletes(), Gathers: shared() && !s.newest(),
 		Retain: s.policy(),
+		Full:   s.full(), Lower: s.Names == "lower", KeepsRows: s.ignoresDeletes(),
 	}
 	k := &sink{
 		settings: s, block: block, link: tables.Link{Dialect: d}, openTracker: tracker, gathers: options.Gathers,
@@ -120,8 +121,10 @@ func (s *sink) Write(ctx context.Context, m sdk.Mark, b *sdk.Batch) error {
 	}
 	var asides []position.Aside
 	err := s.use(ctx, func(conn load.Conn) (err error) {
-		asides, err = s.write(ctx, conn, m, b)
-		return err
+		if asides, err = s.write(ctx, conn, m, b); err != nil {
+			return err
+		}
+		return s.complete(ctx, conn, b)
 	})
 	if err != nil {
 		s.forget()

@@ -23,7 +23,7 @@ func (r *resolver) createFor(ctx context.Context, run *sdk.Rows, d destination) 
 	if err != nil {
 		return 0, err
 	}
-	i, err := r.create(ctx, layout, run)
+	i, err := r.create(ctx, layout, run, d)
 	if err != nil {
 		if flaw := r.conn.CheckNames(layout); flaw != nil {
 			return 0, oddHeader{flaw}
@@ -76,10 +76,12 @@ func (r *resolver) doubtRemade(ctx context.Context, run *sdk.Rows, d destination
 }
 
 // create returns the new table's position in refs. The columns of first are in t's order.
-func (r *resolver) create(ctx context.Context, t sdk.Table, first *sdk.Rows) (i int, err error) {
+func (r *resolver) create(ctx context.Context, t sdk.Table, first *sdk.Rows, d destination) (i int, err error) {
 	// If another process makes it first, that will do.
 	var failure error
-	if sizer, ok := r.conn.(tables.Sizer); ok {
+	if r.mapping.Full {
+		failure = r.makeFull(ctx, first, d)
+	} else if sizer, ok := r.conn.(tables.Sizer); ok {
 		failure = sizer.CreateFor(ctx, t, first)
 	} else {
 		failure = r.conn.Create(ctx, t)

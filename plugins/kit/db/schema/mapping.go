@@ -2,8 +2,10 @@ package schema
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/load"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
@@ -22,6 +24,8 @@ type destination struct {
 	columns map[string]string
 	// chosen is set if a setting names the table.
 	chosen bool
+	// lower is set if the names that no setting gives are folded to lower case.
+	lower bool
 }
 
 func (m *mapping) destination(source sdk.Table, refs []tables.Ref) destination {
@@ -43,7 +47,9 @@ func (m *mapping) tableFor(source string, captured bool, refs []tables.Ref) dest
 		alias = m.Aliases[label]
 	}
 	chosen := cmp.Or(alias.Table, m.Table)
-	return destination{table: cmp.Or(chosen, source), columns: alias.Columns, chosen: chosen != ""}
+	d := destination{columns: alias.Columns, chosen: chosen != "", lower: m.Lower}
+	d.table = cmp.Or(chosen, d.fold(source))
+	return d
 }
 
 // label returns that of the alias which matches a name.
@@ -86,7 +92,14 @@ func (m *mapping) withColumns(d destination, source sdk.Table) destination {
 	return d
 }
 
-func (d destination) column(name string) string { return cmp.Or(d.columns[name], name) }
+func (d destination) column(name string) string { return cmp.Or(d.columns[name], d.fold(name)) }
+
+func (d destination) fold(name string) string {
+	if d.lower {
+		return strings.ToLower(name)
+	}
+	return name
+}
 
 // An oddHeader is a fault in the names of records that no change to the database would
 // mend. A file that has one is set aside, and holds no other.
@@ -110,6 +123,10 @@ func (m *mapping) layout(source sdk.Table, d destination) (sdk.Table, error) {
 	for i := range t.Columns {
 		t.Columns[i] = m.withOptions(t.Columns[i])
 		t.Columns[i].Name = d.column(t.Columns[i].Name)
+		if first := t.Index(t.Columns[i].Name); first < i && d.lower {
+			return t, oddHeader{fmt.Errorf("columns %q and %q would both be called %q; give one another name in an alias block",
+				source.Columns[first].Name, source.Columns[i].Name, t.Columns[i].Name)}
+		}
 	}
 	key, err := m.sourceKey(source, d)
 	for _, i := range key {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/deferred"
 	"github.com/xflow-etl/xflow/plugins/kit/db/load"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -15,6 +16,7 @@ type resolver struct {
 	mapping   *mapping
 	register  *register
 	triggers  triggerWrites
+	builder   *deferred.Builder
 	block     *load.Block
 	conn      load.Conn
 	origin    string

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/convert"
+	"github.com/xflow-etl/xflow/plugins/kit/db/deferred"
 	"github.com/xflow-etl/xflow/plugins/kit/db/load"
 	"github.com/xflow-etl/xflow/plugins/kit/db/retain"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
@@ -31,6 +32,10 @@ type Options struct {
 	Gathers bool
 	// Retain names the columns that tables have beside the records' own.
 	Retain retain.Policy
+	// Full is set if tables are made with all of their sources' schema, and Lower if with names in lower case.
+	Full, Lower bool
+	// KeepsRows is set if a table keeps rows that its source has lost.
+	KeepsRows bool
 	convert.Options
 }
 
@@ -40,15 +45,21 @@ type Schema struct {
 	mapping  *mapping
 	register *register
 	triggers triggerWrites
+	builder  *deferred.Builder
 }
 
 // New returns the schema of a block.
 func New(block *load.Block, o Options) *Schema {
-	return &Schema{mapping: &mapping{Options: o, block: block}, register: &register{block: block}, triggers: triggerWrites{}}
+	return &Schema{
+		mapping: &mapping{Options: o, block: block}, register: &register{block: block}, triggers: triggerWrites{}, builder: deferred.New(block),
+	}
 }
 
-// Forget drops what is remembered of xflow's table of names. Call it when the database may have been replaced.
-func (s *Schema) Forget() { s.register.forget() }
+// Forget drops what is remembered of xflow's tables. Call it when the database may have been replaced.
+func (s *Schema) Forget() {
+	s.register.forget()
+	s.builder.Forget()
+}
 
 // Bind returns a binding for each run of b that has rows. refs are the database's tables.
 // It comes before the transaction, which MySQL would commit to make a table.
@@ -58,7 +69,7 @@ func (s *Schema) Bind(ctx context.Context, conn load.Conn, refs []tables.Ref, b 
 	}
 	r := &resolver{
 		mapping: s.mapping, register: s.register, triggers: s.triggers, block: s.mapping.block, conn: conn, origin: b.Origin, refs: refs,
-		described: map[string]*tables.Table{}, inspected: map[string]*Target{},
+		described: map[string]*tables.Table{}, inspected: map[string]*Target{}, builder: s.builder,
 	}
 	return r.bind(ctx, b)
 }

@@ -24,6 +24,8 @@ type Dialect struct {
 	RowValues bool
 	// Missing, if set, reports whether there is no database yet.
 	Missing func() bool
+	// StandIn, if set, opens an empty database that is kept nowhere, to ask in the place of one that is missing.
+	StandIn func(context.Context) (Conn, error)
 }
 
 // Absent reports whether there is no database, without making one.

@@ -51,6 +51,9 @@ func NewAwaited(env *sdk.Env) *Awaited {
 	return &Awaited{env: env, tables: map[sdk.Doubt]*awaitedRows{}, childless: map[string]time.Time{}}
 }
 
+// ForgetChildless is for when tables may have gained foreign keys.
+func (a *Awaited) ForgetChildless() { clear(a.childless) }
+
 // add begins the wait for some rows, and is followed by report. A doubt that stands already is
 // withdrawn until then, since it may have been dismissed for the earlier rows.
 func (a *Awaited) add(ctx context.Context, doubt sdk.Doubt, index *rowkey.Index, keys [][]sdk.Value) error {

@@ -1,0 +1,210 @@
+// Package deferred builds the indexes and constraints of the tables that a load has made, once
+// they have their rows.
+//
+// A [Builder] is told of a table before it is made, and when its copy ends. It works within the
+// load's Write, so nothing is signed for before what it completes has been built. A source that is
+// written to during its copy gives rows that break a constraint until their changes have come. Such an
+// item stands as a doubt, and is built by the batch that mends the last of those rows.
+package deferred
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+
+	"github.com/xflow-etl/xflow/plugins/kit/db/ddl"
+	"github.com/xflow-etl/xflow/plugins/kit/db/design"
+	"github.com/xflow-etl/xflow/plugins/kit/db/load"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/sdk"
+)
+
+// topic is that of the doubts about what has not been built.
+const topic = "schema"
+
+// A Builder serves one block. Its methods are called outside a transaction, and [Builder.Forget] after any error.
+type Builder struct {
+	block  *load.Block
+	ledger *ledger
+	// obstacles has what kept each item from being built when it was last tried.
+	obstacles map[itemID]*obstacle
+	// reported are the doubts that xflow has, once reviewed is set.
+	reported []sdk.Doubt
+	reviewed bool
+}
+
+// An itemID is an entry's id and a position among its items.
+type itemID struct {
+	entry string
+	at    int
+}
+
+// New returns the builder of a block.
+func New(block *load.Block) *Builder {
+	b := &Builder{block: block}
+	b.Forget()
+	return b
+}
+
+// Forget drops what is remembered of the database, which may have been replaced.
+func (b *Builder) Forget() {
+	b.ledger = &ledger{block: b.block}
+	b.obstacles = map[itemID]*obstacle{}
+	b.reviewed = false
+}
+
+// Mark returns the [design.Table.Mark] of a table that is about to be made.
+func (b *Builder) Mark(ctx context.Context, conn tables.Conn, table string) (string, error) {
+	if err := b.ledger.load(ctx, conn); err != nil {
+		return "", err
+	}
+	e := b.ledger.find(table)
+	if e == nil {
+		e = &entry{id: tables.ID(rand.Text())}
+	}
+	return e.mark(), nil
+}
+
+// Intend stores what a table is to get. It comes after [Builder.Mark] and the table's rendering, and before
+// it is made. copied is set if no copy is on its way.
+func (b *Builder) Intend(ctx context.Context, conn tables.Conn, t *design.Table, copied bool) error {
+	e := b.ledger.find(t.Layout.Name)
+	remade := e != nil
+	if !remade {
+		e = new(entry)
+	}
+	*e = entry{id: strings.TrimPrefix(t.Mark, markPrefix), Table: t.Layout.Name, Copied: copied, schema: t.Schema.Clone()}
+	b.ledger.add(e)
+	e.schema.Omitted = nil
+	clear(b.obstacles)
+	if remade {
+		if err := b.reopenReferences(ctx, conn, e); err != nil {
+			return err
+		}
+	}
+	return b.ledger.save(ctx, conn, e)
+}
+
+// reopenReferences is for a table that was dropped, which may have taken other tables' foreign keys with it.
+func (b *Builder) reopenReferences(ctx context.Context, conn tables.Conn, parent *entry) error {
+	for _, child := range b.ledger.entries {
+		reopened := false
+		for i, it := range child.Items {
+			if it.Kind == design.KindForeignKey && child.schema.ForeignKeys[it.At].Parent == parent.schema.Origin {
+				child.Items[i].Done = false
+				reopened = true
+			}
+		}
+		if reopened {
+			if err := b.ledger.save(ctx, conn, child); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Copied notes that a table has had all the rows of a copy of the table that the source calls origin,
+// which may be empty if that is not known. It reports whether the block made the table.
+func (b *Builder) Copied(ctx context.Context, conn tables.Conn, table, origin string) (made bool, err error) {
+	if err := b.ledger.load(ctx, conn); err != nil {
+		return false, err
+	}
+	e := b.ledger.find(table)
+	if e == nil {
+		return false, nil
+	}
+	merged := origin != "" && origin != e.schema.Origin && !e.Begun
+	if merged {
+		design.Loosen(e.schema, design.Merged)
+		b.List(table, e.schema.Omitted)
+		e.schema.Omitted = nil
+	}
+	if e.Copied && !merged {
+		return true, nil
+	}
+	e.Copied = true
+	return true, b.ledger.save(ctx, conn, e)
+}
+
+// List logs what is not carried, unless this process has.
+func (b *Builder) List(table string, omitted []ddl.Omission) {
+	for _, o := range omitted {
+		switch log := b.block.Env.Log; {
+		case o.OfDatabase():
+			if b.block.FirstTime("omitted", o.String()) {
+				log.Warn(o.String())
+			}
+		case b.block.FirstTime("omitted", o.String(), table):
+			log.Warn(o.String(), "table", table)
+		}
+	}
+}
+
+// RenameTable follows a rename at the target. To repeat it does no harm.
+func (b *Builder) RenameTable(ctx context.Context, conn tables.Conn, from, to string) error {
+	if err := b.ledger.load(ctx, conn); err != nil {
+		return err
+	}
+	e := b.ledger.find(from)
+	if e == nil {
+		return nil
+	}
+	e.Table = to
+	b.ledger.add(e)
+	clear(b.obstacles)
+	return b.ledger.save(ctx, conn, e)
+}
+
+// RenameColumn follows a rename at the target. To repeat it does no harm.
+func (b *Builder) RenameColumn(ctx context.Context, conn tables.Conn, table, from, to string) error {
+	if err := b.ledger.load(ctx, conn); err != nil {
+		return err
+	}
+	e := b.ledger.find(table)
+	if e == nil || e.schema.Column(from) == nil || e.schema.Column(to) != nil {
+		return nil
+	}
+	e.schema.RenameColumns(func(name string) string {
+		if name == from {
+			return to
+		}
+		return name
+	})
+	clear(b.obstacles)
+	return b.ledger.save(ctx, conn, e)
+}
+
+// Locate returns the name here of the table that a source's goes to.
+type Locate func(source string, refs []tables.Ref) string
+
+// Build builds all that can be built now, and reports the rest as doubts. It returns how many items it built.
+// With nothing left to build it runs no statement.
+func (b *Builder) Build(ctx context.Context, conn tables.Conn, dialect design.Dialect, locate Locate) (built int, err error) {
+	if err := b.ledger.load(ctx, conn); err != nil {
+		return 0, err
+	}
+	p := &pass{block: b.block, ledger: b.ledger, obstacles: b.obstacles, conn: conn, dialect: dialect, locate: locate}
+	if err := p.run(ctx); err != nil {
+		return 0, err
+	}
+	b.listOmitted()
+	if b.reviewed && slices.Equal(p.doubts, b.reported) {
+		return p.built, nil
+	}
+	if err := b.block.Env.Review(ctx, topic, p.doubts); err != nil {
+		return 0, err
+	}
+	b.reported = p.doubts
+	b.reviewed = true
+	return p.built, nil
+}
+
+// listOmitted logs what a pass has found that it cannot carry.
+func (b *Builder) listOmitted() {
+	for _, e := range b.ledger.entries {
+		b.List(e.Table, e.schema.Omitted)
+		e.schema.Omitted = nil
+	}
+}
