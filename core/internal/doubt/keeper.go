@@ -103,6 +103,10 @@ const mostLogged = 20
 
 func (k Keeper) logBegun(list ...store.Doubt) {
 	for _, d := range list[:min(len(list), mostLogged)] {
+		if strings.HasPrefix(d.Topic, sdk.TopicPending) {
+			k.about(d).Info("not finished", "reason", d.Reason)
+			continue
+		}
 		k.about(d).Warn("in doubt", "reason", d.Reason)
 	}
 	if len(list) > mostLogged {
@@ -112,7 +116,9 @@ func (k Keeper) logBegun(list ...store.Doubt) {
 
 func (k Keeper) logEnded(list []store.Doubt) {
 	for _, d := range list[:min(len(list), mostLogged)] {
-		k.about(d).Info("a doubt has ended")
+		if !strings.HasPrefix(d.Topic, sdk.TopicPending) {
+			k.about(d).Info("a doubt has ended")
+		}
 	}
 }
 

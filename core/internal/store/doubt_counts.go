@@ -1,13 +1,16 @@
 package store
 
+import "github.com/xflow-etl/xflow/sdk"
+
 // DoubtCounts returns how many doubts stand for each block that has any.
+// Work that is pending, such as every first copy's indexes, does not count.
 func (s *Store) DoubtCounts() (map[Doubter]int, error) {
 	type row struct {
 		Doubter
 		n int
 	}
 	rows, err := collect(s.reader, func(r *row) []any { return []any{&r.Pipeline, &r.Block, &r.n} },
-		`SELECT pipeline, block, count(*) FROM doubts_v1 WHERE NOT dismissed GROUP BY 1, 2`)
+		`SELECT pipeline, block, count(*) FROM doubts_v1 WHERE NOT dismissed AND topic NOT GLOB ? GROUP BY 1, 2`, sdk.TopicPending+"*")
 	counts := map[Doubter]int{}
 	for _, r := range rows {
 		counts[r.Doubter] = r.n

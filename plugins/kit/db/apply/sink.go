@@ -45,7 +45,7 @@ func New(env *sdk.Env, s Settings, d tables.Dialect, tracker conflict.OpenTracke
 		Table: s.Table, Key: s.Key, Create: s.Create, Aliases: s.Aliases, Options: s.Options,
 		Mirror: len(env.Origins) == 1 && !s.newest() && !s.ignoresDeletes(), Gathers: shared() && !s.newest(),
 		Retain: s.policy(),
-		Full:   s.full(), Lower: s.Names == "lower", KeepsRows: s.ignoresDeletes(),
+		Full:   s.full(), Lower: s.Names == "lower", KeepsRows: s.ignoresDeletes() || s.policy().Active(),
 	}
 	k := &sink{
 		settings: s, block: block, link: tables.Link{Dialect: d}, openTracker: tracker, gathers: options.Gathers,

@@ -10,7 +10,6 @@ package deferred
 import (
 	"context"
 	"crypto/rand"
-	"slices"
 	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/ddl"
@@ -20,18 +19,14 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// topic is that of the doubts about what has not been built.
-const topic = "schema"
-
 // A Builder serves one block. Its methods are called outside a transaction, and [Builder.Forget] after any error.
 type Builder struct {
 	block  *load.Block
 	ledger *ledger
 	// obstacles has what kept each item from being built when it was last tried.
 	obstacles map[itemID]*obstacle
-	// reported are the doubts that xflow has, once reviewed is set.
-	reported []sdk.Doubt
-	reviewed bool
+	// unbuilt lists what could not be built, and pending what has not been tried.
+	unbuilt, pending review
 }
 
 // An itemID is an entry's id and a position among its items.
@@ -51,7 +46,8 @@ func New(block *load.Block) *Builder {
 func (b *Builder) Forget() {
 	b.ledger = &ledger{block: b.block}
 	b.obstacles = map[itemID]*obstacle{}
-	b.reviewed = false
+	b.unbuilt = review{topic: "schema"}
+	b.pending = review{topic: sdk.TopicPending + " schema"}
 }
 
 // Mark returns the [design.Table.Mark] of a table that is about to be made.
@@ -105,27 +101,41 @@ func (b *Builder) reopenReferences(ctx context.Context, conn tables.Conn, parent
 	return nil
 }
 
-// Copied notes that a table has had all the rows of a copy of the table that the source calls origin,
-// which may be empty if that is not known. It reports whether the block made the table.
-func (b *Builder) Copied(ctx context.Context, conn tables.Conn, table, origin string) (made bool, err error) {
+// Made returns the description of the table that the block has made for the one which
+// the source calls origin, or nil. It follows [Builder.Mark].
+func (b *Builder) Made(origin string) *ddl.Table {
+	if e := b.ledger.first(func(e *entry) bool { return e.schema.Origin == origin }); e != nil {
+		return e.schema
+	}
+	return nil
+}
+
+// Copying notes that a table has had the first rows of a copy of the one that the source calls
+// origin. It reports whether the block made the table.
+func (b *Builder) Copying(ctx context.Context, conn tables.Conn, table, origin string) (made bool, err error) {
 	if err := b.ledger.load(ctx, conn); err != nil {
 		return false, err
 	}
 	e := b.ledger.find(table)
-	if e == nil {
-		return false, nil
+	if e == nil || origin == e.schema.Origin || e.Begun {
+		return e != nil, nil
 	}
-	merged := origin != "" && origin != e.schema.Origin && !e.Begun
-	if merged {
-		design.Loosen(e.schema, design.Merged)
-		b.List(table, e.schema.Omitted)
-		e.schema.Omitted = nil
+	design.Loosen(e.schema, design.Merged)
+	b.listOmitted()
+	return true, b.ledger.save(ctx, conn, e)
+}
+
+// Copied notes that a table has had all the rows of a copy.
+func (b *Builder) Copied(ctx context.Context, conn tables.Conn, table string) error {
+	if err := b.ledger.load(ctx, conn); err != nil {
+		return err
 	}
-	if e.Copied && !merged {
-		return true, nil
+	e := b.ledger.find(table)
+	if e == nil || e.Copied {
+		return nil
 	}
 	e.Copied = true
-	return true, b.ledger.save(ctx, conn, e)
+	return b.ledger.save(ctx, conn, e)
 }
 
 // List logs what is not carried, unless this process has.
@@ -190,15 +200,29 @@ func (b *Builder) Build(ctx context.Context, conn tables.Conn, dialect design.Di
 		return 0, err
 	}
 	b.listOmitted()
-	if b.reviewed && slices.Equal(p.doubts, b.reported) {
-		return p.built, nil
-	}
-	if err := b.block.Env.Review(ctx, topic, p.doubts); err != nil {
+	if err := b.unbuilt.update(ctx, b.block.Env, p.doubts); err != nil {
 		return 0, err
 	}
-	b.reported = p.doubts
-	b.reviewed = true
-	return p.built, nil
+	var uncopied []sdk.Doubt
+	for _, e := range b.ledger.entries {
+		if e.postponed() {
+			uncopied = append(uncopied, sdk.Doubt{Table: e.schema.Origin, Reason: "its indexes and constraints are built when its copy ends"})
+		}
+	}
+	return p.built, b.pending.update(ctx, b.block.Env, uncopied)
+}
+
+// Postpone takes the place of [Builder.Build] while a copy is under way. It reports what waits for
+// that copy's end, so that nothing takes the target for complete if the end never comes.
+func (b *Builder) Postpone(ctx context.Context, conn tables.Conn) error {
+	if err := b.ledger.load(ctx, conn); err != nil {
+		return err
+	}
+	var doubts []sdk.Doubt
+	if b.ledger.first((*entry).postponed) != nil {
+		doubts = []sdk.Doubt{{Reason: "indexes and constraints are built when the first copy ends"}}
+	}
+	return b.pending.update(ctx, b.block.Env, doubts)
 }
 
 // listOmitted logs what a pass has found that it cannot carry.

@@ -53,6 +53,9 @@ func (e *entry) due() bool {
 	return e.Copied && (!e.Begun || slices.ContainsFunc(e.Items, func(it item) bool { return !it.Done }))
 }
 
+// postponed reports whether there are items, and none has been tried.
+func (e *entry) postponed() bool { return !e.Begun && len(design.Items(e.schema)) > 0 }
+
 func decodeEntry(id string, state []byte) (e *entry, err error) {
 	e = &entry{id: id}
 	if err := json.Unmarshal(state, e); err != nil {

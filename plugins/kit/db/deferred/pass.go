@@ -64,7 +64,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 		}
 	}
 	if p.built > 0 {
-		p.block.Env.Log.Info("built indexes and constraints", "built", p.built, "left", len(p.doubts), "took", time.Since(start).Round(time.Millisecond))
+		p.block.Env.Log.Info("built indexes and constraints", "built", p.built, "left", len(p.doubts), "took", time.Since(start).Round(time.Millisecond).String())
 	}
 	return nil
 }

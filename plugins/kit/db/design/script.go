@@ -18,6 +18,11 @@ type scripted struct {
 
 func (t scripted) ref() tables.Ref { return tables.Ref{Name: t.Layout.Name, SQL: t.rendered.SQL} }
 
+// indexOf finds the table that the source calls origin.
+func indexOf(all []scripted, origin string) int {
+	return slices.IndexFunc(all, func(t scripted) bool { return t.Schema.Origin == origin })
+}
+
 // Script returns the statements that make some tables with all their indexes and constraints, in a
 // database that has none of them. It adds to each table's Omitted as [Dialect.Render] does.
 func Script(ctx context.Context, dialect Dialect, list []*Table) ([]string, error) {
@@ -26,6 +31,12 @@ func Script(ctx context.Context, dialect Dialect, list []*Table) ([]string, erro
 	names.Blank = true
 	var all []scripted
 	for _, t := range list {
+		t.MatchParents(style.Engine, func(origin string) *ddl.Table {
+			if i := indexOf(all, origin); i >= 0 {
+				return all[i].Schema
+			}
+			return nil
+		})
 		rendered, err := dialect.Render(ctx, t, names)
 		if err != nil {
 			return nil, fmt.Errorf("table %q: %w", t.Layout.Name, err)
@@ -61,7 +72,7 @@ func Script(ctx context.Context, dialect Dialect, list []*Table) ([]string, erro
 // findParent completes the step of a foreign key, or lists it as not carried and returns false.
 func (s *Step) findParent(all []scripted) bool {
 	k := s.Schema.ForeignKeys[s.At]
-	i := slices.IndexFunc(all, func(t scripted) bool { return t.Schema.Origin == k.Parent })
+	i := indexOf(all, k.Parent)
 	if i < 0 {
 		s.Schema.Omit(ddl.ObjectForeignKey, ForeignKeyLabel(k), fmt.Sprintf("table %q does not come with a description", k.Parent))
 		return false

@@ -62,6 +62,10 @@ func (m *mapping) designAll(conn tables.Inspector, runs []*sdk.Rows, refs []tabl
 			return nil, fmt.Errorf("table %q: %w", d.table, ErrOwn)
 		case i < 0:
 		case sources[i] == source.Name:
+			// A transform may have given several tables one name.
+			if other, _ := ddl.Of(source); other != nil && other.Origin != list[i].Schema.Origin {
+				design.Loosen(list[i].Schema, design.Merged)
+			}
 			continue
 		case d.chosen || m.Aliases[sources[i]].Table != "":
 			design.Loosen(list[i].Schema, design.Merged)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/ddl"
-	"github.com/xflow-etl/xflow/plugins/kit/db/deferred"
 	"github.com/xflow-etl/xflow/plugins/kit/db/design"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -49,13 +48,13 @@ func (m *mapping) design(source sdk.Table, d destination, engine ddl.Engine) (*d
 	if err := description.Validate(); err != nil {
 		return nil, oddHeader{err}
 	}
-	return design.Full(layout, description, design.Options{Engine: engine, Lower: m.Lower, Mixed: m.mixed()}), nil
+	return design.Full(layout, description, design.Options{Engine: engine, Lower: m.Lower, Mixed: m.mixed(source)}), nil
 }
 
 // mixed says why a table may have rows that its source has not, or returns "".
-func (m *mapping) mixed() string {
+func (m *mapping) mixed(source sdk.Table) string {
 	switch {
-	case m.KeepsRows:
+	case m.KeepsRows, source.OfChanges():
 		return "the table keeps rows that the source has lost"
 	case m.Gathers:
 		return "several nodes feed the table"
@@ -79,6 +78,7 @@ func (r *resolver) makeFull(ctx context.Context, run *sdk.Rows, d destination) e
 		if t.Mark, err = r.builder.Mark(ctx, r.conn, d.table); err != nil {
 			return err
 		}
+		t.MatchParents(dialect.Style().Engine, r.builder.Made)
 	}
 	rendered, err := dialect.Render(ctx, t, design.NewNames(dialect.Style()))
 	if err != nil {
@@ -122,60 +122,4 @@ func (s *Schema) Render(ctx context.Context, conn tables.Conn, source sdk.Table,
 	}
 	rendered, err := dialect.Render(ctx, t, design.NewNames(dialect.Style()))
 	return rendered, t.Schema.Omitted, err
-}
-
-// Deferred returns what builds the block's indexes and constraints. It must be told of each rename here.
-func (s *Schema) Deferred() *deferred.Builder { return s.builder }
-
-// Complete follows the commit of a batch, or is given an empty one when the block starts. Unless a copy is
-// under way, it builds the indexes and constraints that are due, and returns how many.
-func (s *Schema) Complete(ctx context.Context, conn tables.Conn, b *sdk.Batch) (built int, err error) {
-	if !s.mapping.Full {
-		return 0, nil
-	}
-	for _, run := range b.Rows {
-		if run.Last && !run.Retried && run.Table.Captured() {
-			if err := s.noteCopied(ctx, conn, run.Table); err != nil {
-				return 0, err
-			}
-		}
-	}
-	if tables.MidCopy(b) {
-		return 0, nil
-	}
-	dialect, err := dialectOf(conn)
-	if err != nil {
-		return 0, err
-	}
-	return s.builder.Build(ctx, conn, dialect, func(source string, refs []tables.Ref) string {
-		return s.mapping.tableFor(source, true, refs).table
-	})
-}
-
-func (s *Schema) noteCopied(ctx context.Context, conn tables.Conn, source sdk.Table) error {
-	refs, err := conn.Tables(ctx)
-	if err != nil {
-		return fmt.Errorf("list the tables: %w", err)
-	}
-	local := s.mapping.destination(source, refs).table
-	description, err := ddl.Of(source)
-	if err != nil {
-		return err
-	}
-	origin := ""
-	if description != nil {
-		origin = description.Origin
-	}
-	made, err := s.builder.Copied(ctx, conn, local, origin)
-	if made || description == nil || err != nil {
-		return err
-	}
-	omitted := []ddl.Omission{{Object: ddl.ObjectProperty, Name: "schema", Reason: "the table was here already, and is left as it is"}}
-	for _, o := range description.Omitted {
-		if o.OfDatabase() {
-			omitted = append(omitted, o)
-		}
-	}
-	s.builder.List(local, omitted)
-	return nil
 }
