@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -56,6 +57,8 @@ type traits struct {
 	deferred bool
 	// collided: the last set found keys that were there already.
 	collided bool
+	// unusual: a binary COPY was given up at a value. The server logs that as an error, so later sets are checked first.
+	unusual bool
 }
 
 func (c *conn) Describe(ctx context.Context, r tables.Ref) (*tables.Table, error) {
@@ -84,8 +87,9 @@ func (c *conn) Describe(ctx context.Context, r tables.Ref) (*tables.Table, error
 	t.AddIndexes(results[2])
 	t.Parents = parentsOf(results[3])
 
-	kind, before := results[1][0], c.traits[r.SQL]
-	c.traits[r.SQL] = &traits{guarded: kind[1] == "t", deferred: kind[2] == "t", collided: before != nil && before.collided}
+	kind := results[1][0]
+	before := cmp.Or(c.traits[r.SQL], new(traits))
+	c.traits[r.SQL] = &traits{guarded: kind[1] == "t", deferred: kind[2] == "t", collided: before.collided, unusual: before.unusual}
 	if t.Select = selectAll(t.Columns); kind[0] == "r" {
 		// Tables that inherit from it are copied under their own names.
 		t.Select += "ONLY "

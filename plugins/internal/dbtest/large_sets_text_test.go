@@ -59,3 +59,30 @@ func TestLargeSetsTakeAndRefuseWhatSmallOnesDo(t *testing.T) {
 		}
 	}
 }
+
+// The server has stored many rows of the set by the time that the binary format is given up.
+func TestALargeSetWithALateUnusualValueIsWrittenOnce(t *testing.T) {
+	t.Parallel()
+	const rows = 2400
+	d := open(t, pg)
+	d.sql(`CREATE TABLE keyed (id int PRIMARY KEY, due date, note text); CREATE TABLE keyless (id int, due date, note text)`)
+	l := d.loader(nil)
+	columns := []sdk.Column{{Name: "id", Type: sdk.TypeInt}, {Name: "due", Type: sdk.TypeDate}, {Name: "note", Type: sdk.TypeText}}
+	for _, name := range []string{"keyed", "keyless"} {
+		for round := range int64(2) {
+			run := &sdk.Rows{Table: sdk.Table{Name: name, Columns: columns}}
+			for i := range int64(rows) {
+				due := "2026-01-01"
+				if i == rows-1 {
+					due = "Infinity"
+				}
+				run.Append(sdk.Row{Values: []sdk.Value{sdk.Int(round*rows + i), sdk.Raw(sdk.TypeDate, []byte(due)), sdk.Text(strings.Repeat("x", 200))}})
+			}
+			l.write(run)
+		}
+		got := d.sql(`SELECT concat_ws(' ', count(*), count(DISTINCT id), count(*) FILTER (WHERE due = 'infinity')) FROM ` + name)
+		if want := fmt.Sprint(2*rows, 2*rows, 2); got != want {
+			t.Errorf("%s has rows, ids and infinite dates %s, and should have %s", name, got, want)
+		}
+	}
+}

@@ -10,28 +10,48 @@ import (
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// header has the signature, no flags and no extension.
-const header = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+// Header precedes the rows: the signature, no flags and no extension. Trailer follows them.
+const (
+	Header  = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+	Trailer = "\xff\xff"
+)
 
-// Append appends the whole input of a COPY, and reports whether it could. The types are the OIDs
-// of the columns, or of the base types of their domains. The server cannot tell if one is wrong.
-func Append(dst []byte, types []uint32, rows [][]sdk.Value) (_ []byte, ok bool) {
-	columns := make([]codec, len(types))
+// An Encoder writes the rows of one list of columns.
+type Encoder struct{ columns []codec }
+
+// NewEncoder reports whether it covers the types, which are the OIDs of the columns,
+// or of the base types of their domains. The server cannot tell if one is wrong.
+func NewEncoder(types []uint32) (e Encoder, ok bool) {
+	e.columns = make([]codec, len(types))
 	for i, oid := range types {
-		if columns[i], ok = codecs[oid]; !ok {
+		if e.columns[i], ok = codecs[oid]; !ok {
+			return Encoder{}, false
+		}
+	}
+	return e, true
+}
+
+// AppendRow reports whether it covers all the row's values.
+func (e Encoder) AppendRow(dst []byte, row []sdk.Value) (_ []byte, ok bool) {
+	dst = binary.BigEndian.AppendUint16(dst, uint16(len(row)))
+	for i, v := range row {
+		if dst, ok = appendField(dst, e.columns[i], v); !ok {
 			return dst, false
 		}
 	}
-	dst = append(dst, header...)
+	return dst, true
+}
+
+// Covers reports whether AppendRow would take every row.
+func (e Encoder) Covers(rows [][]sdk.Value) bool {
+	var room []byte
 	for _, row := range rows {
-		dst = binary.BigEndian.AppendUint16(dst, uint16(len(row)))
-		for i, v := range row {
-			if dst, ok = appendField(dst, columns[i], v); !ok {
-				return dst, false
-			}
+		var ok bool
+		if room, ok = e.AppendRow(room[:0], row); !ok {
+			return false
 		}
 	}
-	return binary.BigEndian.AppendUint16(dst, math.MaxUint16), true
+	return true
 }
 
 func appendField(dst []byte, c codec, v sdk.Value) (_ []byte, ok bool) {
