@@ -10,6 +10,9 @@ import (
 const (
 	// gathering is the least time between two reads that give little. It adds as much to a change's delay.
 	gathering = 2 * time.Millisecond
+	// A server that sends a flood of bytes each second is given longer. What it has sent then goes
+	// unacknowledged, so that the system joins its next messages, which costs it a quarter as much.
+	flood, gatheringFlood = 8 << 20, 30 * time.Millisecond
 	// little is below what the smallest socket buffers hold, so a server that is ahead is never kept waiting.
 	little = 32 << 10
 )
@@ -32,13 +35,27 @@ func (s *pacedSocket) Read(buffer []byte) (int, error) { return s.gathered.Read(
 type pacer struct {
 	source io.Reader
 	due    time.Time
+	// given counts the bytes that were read since the last wait began.
+	given int64
+	since time.Time
 }
 
 func (p *pacer) Read(buffer []byte) (int, error) {
 	time.Sleep(time.Until(p.due))
 	n, err := p.source.Read(buffer)
+	p.given += int64(n)
 	if n < little {
-		p.due = time.Now().Add(gathering)
+		now := time.Now()
+		p.due = now.Add(waitAfter(p.given, now.Sub(p.since)))
+		p.given, p.since = 0, now
 	}
 	return n, err
+}
+
+// waitAfter returns the wait that suits a server which has sent so many bytes in a time.
+func waitAfter(bytes int64, in time.Duration) time.Duration {
+	if float64(bytes) >= flood*max(in, gathering).Seconds() {
+		return gatheringFlood
+	}
+	return gathering
 }
