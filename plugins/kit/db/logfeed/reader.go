@@ -148,6 +148,11 @@ func (r *reader) Wait(ctx context.Context) (due bool, err error) {
 	if f == nil {
 		return true, nil
 	}
+	if r.site.setUp {
+		// The new survey that this needs is better done now than amid a large transaction.
+		r.site.setUp = false
+		return false, r.site.checkShape(ctx)
+	}
 	found, err := r.awaitChange(ctx)
 	switch {
 	case err != nil:

@@ -29,6 +29,8 @@ type site struct {
 	altered, reshaped bool
 	// renewed is set if the survey started the log anew because a stream had found it lost.
 	renewed bool
+	// setUp is set if the survey started the log, and so has probably changed the shape itself, until that is checked.
+	setUp bool
 	// surveyed is the end of the log after the survey.
 	surveyed uint64
 	// run is the [Status.Run] of its session's server.

@@ -63,7 +63,8 @@ func (s *surveyor) survey(ctx context.Context, planner capture.Planner) (*site, 
 	if err != nil {
 		return nil, err
 	}
-	if lost != nil || !s.ledger.started() {
+	at.setUp = lost != nil || !s.ledger.started()
+	if at.setUp {
 		if x.restart, err = s.start(ctx, lost, warnings); err != nil {
 			return nil, err
 		}
