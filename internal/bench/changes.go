@@ -81,15 +81,23 @@ func (r *replication) insert(first, last int, processes ...*rig.Process) (result
 	if _, err := query(r.server.AdminURL(), `CHECKPOINT`); err != nil {
 		return result{}, err
 	}
+	// To ask as often as can be would take a tenth of a core, so many rows are asked after every 20 ms.
+	pause := min(time.Duration(last-first)*75*time.Nanosecond, 15*time.Millisecond)
 	w := startWatch()
 	if _, err := query(r.from, fmt.Sprintf(ordersInsert, first, last)); err != nil {
 		return result{}, err
 	}
-	memory, failure := await(func() (found bool) {
+	// To read a process's memory slows it, and the peer has none that is read.
+	memory, failure := awaitSampling(5*time.Second, func() (found bool) {
+		time.Sleep(pause)
 		err = target.QueryRow(ctx, `SELECT EXISTS (SELECT FROM orders WHERE id = $1)`, last).Scan(&found)
 		return found || err != nil
 	}, processes...)
-	return w.stop(memory), errors.Join(failure, err)
+	took := w.stop(memory)
+	for _, p := range processes {
+		took.memory = max(took.memory, p.Memory())
+	}
+	return took, errors.Join(failure, err)
 }
 
 // timed first sends a row, and then a second as a change, to know that the way is open.
@@ -105,10 +113,17 @@ func (r *replication) timed(processes ...*rig.Process) (result, error) {
 	return r.insert(1, r.rows, processes...)
 }
 
+// check compares the tables and then drops them, or autovacuum would work on them during a later run.
 func (r *replication) check(string) error {
-	want, err := query(r.from, ordersSum)
-	got, other := query(r.to, ordersSum)
-	return errors.Join(err, other, same(got, want))
+	want, sourceErr := query(r.from, ordersSum)
+	got, targetErr := query(r.to, ordersSum)
+	return errors.Join(sourceErr, targetErr, same(got, want), r.drop())
+}
+
+func (r *replication) drop() error {
+	_, sourceErr := query(r.from, "DROP TABLE orders CASCADE")
+	_, targetErr := query(r.to, "DROP TABLE orders CASCADE")
+	return errors.Join(sourceErr, targetErr)
 }
 
 func (r *replication) logical(string) (result, error) {

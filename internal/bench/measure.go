@@ -49,9 +49,13 @@ func machineCPU() (busy time.Duration) {
 
 // await polls for done, sampling memory meanwhile. It fails if a process does.
 func await(done func() bool, processes ...*rig.Process) (memory int64, err error) {
+	return awaitSampling(250*time.Millisecond, done, processes...)
+}
+
+func awaitSampling(every time.Duration, done func() bool, processes ...*rig.Process) (memory int64, err error) {
 	var sampled time.Time
 	finished := rig.Eventually(20*time.Minute, func() bool {
-		if time.Since(sampled) < 250*time.Millisecond {
+		if time.Since(sampled) < every {
 			return done()
 		}
 		sampled = time.Now()
