@@ -118,7 +118,7 @@ func TestAnApplicationCanUseAFullSchema(t *testing.T) {
 			d.refuses("UPDATE staff SET mail = 'a'", "UPDATE staff SET paid = 0", "UPDATE staff SET store = 9", "UPDATE store SET boss = 9", "UPDATE staff SET paid = NULL")
 			d.sql("DELETE FROM staff WHERE id = 2; UPDATE store SET id = 8 WHERE id = 7; DELETE FROM store WHERE id = 1")
 			d.want("SELECT s.id, s.boss, mail FROM store s LEFT JOIN staff ON store = s.id ORDER BY 1", "2,NULL,NULL 8,-1,z")
-			if got := d.objects(); !strings.HasPrefix(got, "by_day fair managed one_mail! ") {
+			if got := d.objects(); !strings.HasPrefix(got, "by_day fair managed ") || !strings.HasSuffix(got, " works") {
 				d.t.Errorf("it has %s", got)
 			}
 		})
