@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -222,6 +223,33 @@ func TestLogIsGivenUpAtItsLimitWhileReadIsBlocked(t *testing.T) {
 	}
 	d.sql("INSERT INTO t VALUES (2)")
 	f.want("insert t 2")
+}
+
+func TestLogThatIsGivenUpDuringASurveyLeavesOnlyAHealing(t *testing.T) {
+	d := open(t, pg)
+	d.sql("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE bulk (v text)")
+	var filling atomic.Bool
+	f := d.feed(func(e *sdk.Env) {
+		review := e.Review
+		// A survey reviews the patterns before it looks at the slot.
+		e.Review = func(ctx context.Context, topic string, doubts []sdk.Doubt) error {
+			if topic == "patterns" && filling.Swap(false) {
+				for ctx.Err() == nil && d.sql(countSlots) != "0" {
+					d.sql("INSERT INTO bulk SELECT repeat('x', 1000) FROM generate_series(1, 500)")
+				}
+			}
+			return review(ctx, topic, doubts)
+		}
+	})
+	limited := settings{"tables": []string{"t"}, "log_limit": 16 << 20}
+	f.switchTo("log", limited)
+	f.read()
+	filling.Store(true)
+	f.switchTo("log", limited)
+	f.read()
+	if doubts := f.Doubts(); len(doubts) != 1 || !doubts[0].Heal {
+		t.Errorf("the doubts are %v", doubts)
+	}
 }
 
 func TestLogIsGivenUpWhileOnlyItsTablesAreListed(t *testing.T) {

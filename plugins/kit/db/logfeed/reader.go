@@ -89,7 +89,8 @@ func (r *reader) Read(ctx context.Context, emit capture.Emit) error {
 	if err := r.Record(ctx, emit); err != nil {
 		return err
 	}
-	if r.watcher.freed.Load() {
+	// If the log was given up during the survey, only another can tell whether it has been started anew since.
+	if r.watcher.freed.Load() || r.watcher.releases.Load() != r.releases {
 		return capture.ErrReplan
 	}
 	if err := r.open(ctx); err != nil {
