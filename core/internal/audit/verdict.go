@@ -91,7 +91,7 @@ func (t *table) verdict() verdict {
 		return verdict{final: true, reason: "the source lacks " + rows(t.Kept) +
 			" that may have been there before the pipeline; xflow verify --repair --delete-extra deletes such rows"}
 	case t.Deletes > 0:
-		return verdict{final: true, reason: "the source has gone back, so the target may have the only copy of " + rows(t.Deletes) +
+		return verdict{final: true, reason: "the source may have gone back or been replaced, so the target may have the only copy of " + rows(t.Deletes) +
 			"; xflow verify lists such rows, and --repair deletes them"}
 	}
 	return verdict{final: true, reason: "the target has " + rows(t.Others) + " that the source lacks, and that may be another's; check the table, and dismiss the doubt"}
