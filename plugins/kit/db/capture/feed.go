@@ -28,10 +28,11 @@ type Feed interface {
 	Ack(ctx context.Context, token []byte) error
 }
 
-// A Planner says what the block's settings choose. See [snapshot.Source.Plan] and [snapshot.Source.PlanTables].
+// A Planner says what the block's settings choose. See the methods of [snapshot.Source].
 type Planner interface {
 	Plan(ctx context.Context, conn tables.Conn) ([]*snapshot.Unit, error)
 	PlanTables(ctx context.Context, conn tables.Conn, excuse func(name string) bool) ([]*snapshot.Unit, error)
+	Chooses(table string) bool
 }
 
 // A Reader follows the tables as they were when it was prepared. It may also be a

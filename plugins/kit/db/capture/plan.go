@@ -26,18 +26,27 @@ type Plan struct {
 // NewWholePlan has every table that the settings choose. It is given those that the block has
 // ever captured: a name that has never matched a table is a mistake in the settings, and an error.
 func NewWholePlan(ctx context.Context, conn tables.Conn, planner Planner, known []tables.Ref) (*Plan, error) {
-	p := new(Plan)
+	var gone []string
 	units, err := planner.PlanTables(ctx, conn, func(name string) bool {
 		i, _ := tables.Find(name, known)
 		if i >= 0 {
-			p.leaveOut(known[i].Name, "it no longer exists; bring it back, or take it out of the extract block", fmt.Errorf("table %q does not exist", name))
+			gone = append(gone, known[i].Name)
 		}
 		return i >= 0
 	})
 	if err != nil {
 		return nil, err
 	}
-	p.Units = units
+	p := &Plan{Units: units}
+	withheld, err := p.leaveOutWithheld(ctx, conn, p.missing(planner, known))
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range gone {
+		if !slices.Contains(withheld, name) {
+			p.leaveOut(name, "it no longer exists; bring it back, or take it out of the extract block", fmt.Errorf("table %q does not exist", name))
+		}
+	}
 	return p, nil
 }
 

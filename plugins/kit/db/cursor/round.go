@@ -42,7 +42,7 @@ func withConn(ctx context.Context, link *tables.Link, f func(Conn) error) error 
 
 // try calls f about one table, and reports whether it succeeded.
 func (r *round) try(ctx context.Context, t *track, f func(Conn) error) bool {
-	err := withConn(ctx, r.link, f)
+	err := withConn(ctx, r.link, func(conn Conn) error { return tables.AdviseRead(ctx, conn, t.Local, f(conn)) })
 	if err != nil {
 		r.failures = append(r.failures, fmt.Errorf("poll %q: %w", t.Sent.Name, err))
 	}

@@ -132,7 +132,15 @@ func (s *Source) plan(ctx context.Context) (tracks []*track, err error) {
 	var plan *capture.Plan
 	err = withConn(ctx, &s.link, func(conn Conn) (err error) {
 		plan, err = capture.NewWholePlan(ctx, conn, s.copier, known)
-		return err
+		if err != nil {
+			return err
+		}
+		for _, u := range plan.Units {
+			if err := plan.DoubtWithheldColumns(ctx, conn, u); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	if err != nil {
 		return nil, err

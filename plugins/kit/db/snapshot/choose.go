@@ -49,6 +49,19 @@ func newChooser(s Settings, refs []tables.Ref, excuse func(string) bool) (*choos
 	return c, nil
 }
 
+// Chooses reports whether the settings would choose a table of some name, if the database had it.
+func (s *Source) Chooses(table string) bool {
+	if s.settings.Query != "" {
+		return false
+	}
+	c, err := newChooser(s.settings, []tables.Ref{{Name: table}}, func(string) bool { return true })
+	if err != nil {
+		return false
+	}
+	chosen, err := c.choose()
+	return err == nil && len(chosen.refs) > 0
+}
+
 // choose applies tables, and then exclude. A pattern in exclude spares a table that tables has by name.
 func (c *chooser) choose() (chosen choice, err error) {
 	if len(c.settings.Tables) == 0 {

@@ -61,7 +61,7 @@ func (c *copying) run(ctx context.Context) error {
 		err = c.sendSpool(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("copy %q: %w", c.Sent.Name, err)
+		return fmt.Errorf("copy %q: %w", c.Sent.Name, tables.AdviseRead(ctx, c.conn, c.Local, err))
 	}
 	return nil
 }

@@ -100,6 +100,7 @@ func newPlan(ctx context.Context, env *sdk.Env, s Settings, conn tables.Conn, ex
 		if err := x.apply(conn, u); err != nil {
 			return nil, err
 		}
+		u.excluding = len(x[u]) > 0
 	}
 	return p, nil
 }

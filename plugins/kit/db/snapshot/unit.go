@@ -24,11 +24,16 @@ type Unit struct {
 	Listed bool
 	// query is set if it is the result of one.
 	query bool
+	// excluding is set if an entry of exclude_columns is for it.
+	excluding bool
 	// aliased are the columns that an alias names.
 	aliased []*tables.Column
 	// roster is nil unless it is one of a plan's tables.
 	roster *roster
 }
+
+// Whole reports whether it is a table or a view of which the settings ask for every column.
+func (u *Unit) Whole() bool { return !u.query && !u.excluding }
 
 func planTable(ctx context.Context, s Settings, conn tables.Conn, ref tables.Ref, label string) (*Unit, error) {
 	local, err := conn.Describe(ctx, ref)

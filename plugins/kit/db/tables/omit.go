@@ -1,16 +1,9 @@
 package tables
 
 import (
-	"context"
 	"slices"
 	"strings"
 )
-
-// A Withholder is a session whose catalogue leaves out the columns that its account may not read.
-type Withholder interface {
-	// Withholds reports whether t may have such a column of that name, or of any name if that is "".
-	Withholds(ctx context.Context, t *Table, column string) (bool, error)
-}
 
 // Omit takes those of the named columns that t has out of its description, with the
 // unique indexes that have them. The caller mends Select: see [Table.SelectOnly].
