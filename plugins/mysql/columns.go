@@ -163,6 +163,13 @@ func fourDigitYear(v sdk.Value) error {
 	return nil
 }
 
+// isInteger64 reports whether a signed or an unsigned integer of 64 bits holds n.
+func isInteger64(n json.Number) bool {
+	_, signed := n.Int64()
+	_, unsigned := strconv.ParseUint(n.String(), 10, 64)
+	return signed == nil || unsigned == nil
+}
+
 // binaryNumbers refuses JSON with a number that MySQL, which keeps it in 64 bits, would round.
 func binaryNumbers(v sdk.Value) error {
 	decoder := json.NewDecoder(bytes.NewReader(v.Bytes()))
@@ -170,7 +177,7 @@ func binaryNumbers(v sdk.Value) error {
 	var converter convert.Converter
 	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
 		n, ok := token.(json.Number)
-		if _, wide := n.Int64(); !ok || wide == nil {
+		if !ok || isInteger64(n) {
 			continue
 		}
 		if _, inexact := converter.To(sdk.Raw(sdk.TypeJSON, []byte(n)), sdk.TypeFloat); inexact != nil {
