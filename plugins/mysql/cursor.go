@@ -31,3 +31,14 @@ func (c *conn) MissingIndex(ctx context.Context, t *tables.Table, column *tables
 	}
 	return fmt.Sprintf("ALTER TABLE %s ADD INDEX (%s)", t.SQL, column.SQL), nil
 }
+
+const viewSQL = `SELECT view_definition, table_name FROM information_schema.views WHERE table_schema = database() AND table_name = ?`
+
+// ViewDefinition implements [cursor.Conn]. The server shows it to an account that has SHOW VIEW.
+func (c *conn) ViewDefinition(ctx context.Context, t *tables.Table) (string, error) {
+	rows, err := c.aboutTable(ctx, viewSQL, t.Name)
+	if len(rows) == 0 {
+		return "", err
+	}
+	return rows[0][0], err
+}

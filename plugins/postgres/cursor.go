@@ -27,3 +27,12 @@ func (c *conn) MissingIndex(ctx context.Context, t *tables.Table, column *tables
 	}
 	return rows[0][0], err
 }
+
+// ViewDefinition implements [cursor.Conn].
+func (c *conn) ViewDefinition(ctx context.Context, t *tables.Table) (string, error) {
+	rows, err := tables.Texts(ctx, c, "SELECT pg_get_viewdef(?::regclass)", t.SQL)
+	if len(rows) == 0 {
+		return "", err
+	}
+	return rows[0][0], err
+}

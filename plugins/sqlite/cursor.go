@@ -39,6 +39,15 @@ func (c *conn) MissingIndex(ctx context.Context, t *tables.Table, column *tables
 	return fmt.Sprintf("CREATE INDEX %s ON %s (%s)", quote(t.Name+"_"+column.Name), t.SQL, column.SQL), nil
 }
 
+// ViewDefinition implements [cursor.Conn].
+func (c *conn) ViewDefinition(ctx context.Context, t *tables.Table) (string, error) {
+	rows, err := tables.Texts(ctx, c, "SELECT sql FROM sqlite_master WHERE type = 'view' AND name = ?", t.Name)
+	if len(rows) == 0 {
+		return "", err
+	}
+	return rows[0][0], err
+}
+
 // SinceNumber implements [cursor.Sifter]. Text sorts after every number, but a column of text affinity has nothing else.
 func (*conn) SinceNumber(c *tables.Column, least int64) string {
 	if c.Type == sdk.TypeDecimal && c.Cast != numericCast {

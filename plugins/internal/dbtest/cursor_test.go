@@ -255,6 +255,18 @@ func TestCursorOnViewsAndQueries(t *testing.T) {
 	})
 }
 
+func TestAViewThatIsRedefinedIsCopiedAgain(t *testing.T) {
+	each(t, func(t *testing.T, d *database) {
+		d.stamped()
+		d.sql("INSERT INTO t VALUES (1, 5, " + noon(0) + "), (2, 6, " + noon(600) + ")")
+		f := d.feedWith(merged(byTime, settings{"tables": []string{"w"}, "key": []string{"id"}}))
+		const later = "CREATE VIEW w AS SELECT id, v, at FROM t WHERE id > 1"
+		f.after(later, "2,6")
+		f.after("DROP VIEW w; "+later, "")
+		f.after("DROP VIEW w; CREATE VIEW w AS SELECT id, v, at FROM t", "1,5 2,6")
+	})
+}
+
 func TestTablesWithCursorsOfTheirOwn(t *testing.T) {
 	each(t, func(t *testing.T, d *database) {
 		d.stamped()

@@ -15,6 +15,8 @@ type Conn interface {
 	ClockQuery() string
 	// MissingIndex returns the statement that makes an index which starts with c, or "" if t has one.
 	MissingIndex(ctx context.Context, t *tables.Table, c *tables.Column) (string, error)
+	// ViewDefinition returns text that changes when t is redefined. It is "" if t is no view, or the account may not see that text.
+	ViewDefinition(ctx context.Context, t *tables.Table) (string, error)
 }
 
 // A Sifter is a [Conn] whose columns hold values of any type and spelling, so that one comparison

@@ -1,6 +1,7 @@
 package cursor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,6 +21,27 @@ type table struct {
 	// Unit is as it was planned, so its ID is the same for each copy.
 	*snapshot.Unit
 	cursor column
+	// definition is [Conn.ViewDefinition].
+	definition string
+}
+
+// inspect returns the definitions of a plan's views, and has the plan doubt the units that cannot be read whole.
+func inspect(ctx context.Context, conn Conn, p *capture.Plan) (map[*snapshot.Unit]string, error) {
+	definitions := map[*snapshot.Unit]string{}
+	for _, u := range p.Units {
+		if err := p.DoubtWithheldColumns(ctx, conn, u); err != nil {
+			return nil, err
+		}
+		if !u.Local.Derived {
+			continue
+		}
+		definition, err := conn.ViewDefinition(ctx, u.Local)
+		if err != nil {
+			return nil, fmt.Errorf("describe view %q: %w", u.Local.Name, err)
+		}
+		definitions[u] = definition
+	}
+	return definitions, nil
 }
 
 // pollable returns those of a plan's units that have a key and a cursor, and has the plan refuse the others.
@@ -136,6 +158,9 @@ func (t table) shape() shape {
 	s := shape{
 		Cursor: tables.ID(t.sentCursor(), strconv.Itoa(int(t.cursor.kind)), zone)[:length],
 		Key:    tables.ID(t.Sent.Key...)[:length],
+	}
+	if t.definition != "" {
+		s.View = tables.ID(t.definition)[:length]
 	}
 	for _, c := range t.Sent.Columns {
 		s.Columns = append(s.Columns, tables.ID(c.Name, c.Type.String(), strconv.Itoa(c.Scale))[:length])

@@ -39,6 +39,8 @@ type shape struct {
 	Cursor  string   `json:"cursor"`
 	Key     string   `json:"key"`
 	Columns []string `json:"columns"`
+	// View is that of a view's definition, if it can be read.
+	View string `json:"view,omitempty"`
 }
 
 // A mark says that a number had been given out by a time, in Unix microseconds. Once the

@@ -130,17 +130,14 @@ func (s *Source) plan(ctx context.Context) (tracks []*track, err error) {
 		known = append(known, tables.Ref{Name: p.Table})
 	}
 	var plan *capture.Plan
+	var definitions map[*snapshot.Unit]string
 	err = withConn(ctx, &s.link, func(conn Conn) (err error) {
 		plan, err = capture.NewWholePlan(ctx, conn, s.copier, known)
 		if err != nil {
 			return err
 		}
-		for _, u := range plan.Units {
-			if err := plan.DoubtWithheldColumns(ctx, conn, u); err != nil {
-				return err
-			}
-		}
-		return nil
+		definitions, err = inspect(ctx, conn, plan)
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -156,6 +153,7 @@ func (s *Source) plan(ctx context.Context) (tracks []*track, err error) {
 		s.doubts = &capture.Plan{Doubts: plan.Doubts}
 	}
 	for _, t := range list {
+		t.definition = definitions[t.Unit]
 		tracks = append(tracks, &track{table: t, at: positions[t.ID]})
 	}
 	return tracks, nil

@@ -55,6 +55,8 @@ func (t *track) needsCopy() cause {
 		return cause{text: "it has another key", doubtful: true}
 	case now.Cursor != t.at.Cursor:
 		return cause{text: "it has another cursor"}
+	case now.View != t.at.View:
+		return cause{text: "it is a view with another definition"}
 	case slices.ContainsFunc(now.Columns, func(c string) bool { return !slices.Contains(t.at.Columns, c) }):
 		return cause{text: "it has a column that is new, or of another type"}
 	}
