@@ -118,3 +118,19 @@ func TestFrozenQuestionAndAnswerKeepTheirForm(t *testing.T) {
 		t.Errorf("it is now written as %s", written)
 	}
 }
+
+func TestPendingWorkIsNotCountedForReceipts(t *testing.T) {
+	s, err := store.Open(t.TempDir())
+	check(t, err)
+	defer s.Close()
+	load := &config.Block{Kind: sdk.KindLoad, Name: "db", At: []string{"a"}}
+	p := &config.Pipeline{Name: "p", ID: "p", Loads: []*config.Block{load}}
+	own := doubt.NewKeeper(s, nil, "a", p, load)
+	check(t, own.Report(sdk.TopicPending+" schema", []sdk.Doubt{{Table: "copying"}}))
+	check(t, own.Report("schema", []sdk.Doubt{{Table: "orphaned"}}))
+	counts, err := s.DoubtCounts()
+	check(t, err)
+	if got := counts[doubt.Doubter(p, load)]; got != 1 {
+		t.Errorf("a receipt counts %d doubts, want 1", got)
+	}
+}
