@@ -256,7 +256,7 @@ func TestCursorOnViewsAndQueries(t *testing.T) {
 }
 
 func TestAViewThatIsRedefinedIsCopiedAgain(t *testing.T) {
-	each(t, func(t *testing.T, d *database) {
+	each(t, func(_ *testing.T, d *database) {
 		d.stamped()
 		d.sql("INSERT INTO t VALUES (1, 5, " + noon(0) + "), (2, 6, " + noon(600) + ")")
 		f := d.feedWith(merged(byTime, settings{"tables": []string{"w"}, "key": []string{"id"}}))
