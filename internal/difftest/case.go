@@ -74,6 +74,8 @@ type Case struct {
 	switches bool
 	// create is set if xflow makes the target's tables.
 	create bool
+	// alters is set if xflow changes them too.
+	alters bool
 	// batchRows limits a batch, unless it is zero.
 	batchRows int
 	tables    []table
@@ -167,7 +169,7 @@ type step struct {
 	before, after []string
 	// twoPhase is how a commitLate ends, if its transaction is prepared before the catchUp.
 	twoPhase *twoPhase
-	// mirror is what an operator does at the other end, to keep its schema in step.
+	// mirror is what an operator does at the other end, to keep its schema in step, unless xflow does.
 	mirror []string
 	// drained is set if xflow must be stopped, with no packet on its way.
 	drained bool

@@ -163,7 +163,7 @@ func cases(t *testing.T, modes []Mode) iter.Seq[*Case] {
 			}
 			pair, seed := chosen[i%len(chosen)], *seed+uint64(i/len(chosen))
 			mode, _ := ModeFor(modes, pair, seed)
-			if !yield(Generate(pair, seed, mode, healingIfFixed(pair, mode, features))) {
+			if !yield(Generate(pair, seed, mode, forcedIfFixed(pair, mode, features))) {
 				return
 			}
 		}
@@ -175,10 +175,15 @@ func fixed() bool {
 	return *duration == 0 && *seed == 1 && *replay+*pairs+*with+*without == "" && *modeName == flag.Lookup("mode").DefValue
 }
 
-// healingIfFixed has PostgreSQL's slot dropped in the fixed cases, which are too few to heal by chance.
-func healingIfFixed(pair Pair, mode Mode, features map[Feature]bool) map[Feature]bool {
-	if fixed() && mode.ReadsLog && pair.Kinds[source] == Postgres {
+// forcedIfFixed gives the fixed cases what they are too few to have by chance: PostgreSQL's slot
+// is dropped, and MySQL's changes of schema are carried, in each mode.
+func forcedIfFixed(pair Pair, mode Mode, features map[Feature]bool) map[Feature]bool {
+	switch {
+	case !fixed():
+	case mode.ReadsLog && pair.Kinds[source] == Postgres:
 		return map[Feature]bool{calm: false, lostLogs: true}
+	case pair.Kinds[source] == MySQL:
+		return map[Feature]bool{calm: false, alterSetting: true, addedColumns: true, renamedColumns: true}
 	}
 	return features
 }
@@ -220,8 +225,14 @@ func report(t *testing.T, lab *Lab, result *Result) {
 	defer cancel()
 	small := Shrink(ctx, lab.Run, result)
 	flags := fmt.Sprintf("-case %s -mode %s", result.Case, result.Case.Mode())
-	if len(healingIfFixed(result.Case.Pair, result.Case.mode, nil)) > 0 {
-		flags += fmt.Sprintf(" -with %s -without %s", lostLogs, calm)
+	if forced := forcedIfFixed(result.Case.Pair, result.Case.mode, nil); forced != nil {
+		var used []string
+		for _, feature := range slices.Sorted(maps.Keys(forced)) {
+			if forced[feature] {
+				used = append(used, string(feature))
+			}
+		}
+		flags += fmt.Sprintf(" -with %s -without %s", strings.Join(used, ","), calm)
 	}
 	flag.Visit(func(f *flag.Flag) {
 		if slices.Contains([]string{"no-gtids", "with", "without", "strict", "xflow"}, f.Name) {

@@ -51,6 +51,7 @@ const (
 	lateCommits      Feature = "late-commits" // a transaction stays open through a run
 	resyncs          Feature = "resync"
 	kills            Feature = "kills"
+	alterSetting     Feature = "alter" // the load has alter = true, and nobody touches its schema
 )
 
 // Features that only a mode which reads a log has.
@@ -88,7 +89,7 @@ var shares = map[Feature]int{
 	upserts: 70, ignores: 70, replaces: 70, merges: 70, nestedWrites: 70, transactions: 70,
 	truncations: 70, rewrites: 70, typeChanges: 30, addedColumns: 30, readdedColumns: 20, renamedColumns: 25,
 	renamedTables: 15, swappedTables: 15, rebuiltTables: 12, partitionSwaps: 30, disabledTriggers: 20, droppedTriggers: 10,
-	smallBatches: 40, liveWrites: 50, lateCommits: 20, resyncs: 15, kills: 70,
+	smallBatches: 40, liveWrites: 50, lateCommits: 20, resyncs: 15, kills: 70, alterSetting: 40,
 	largeValues: 60, bigTransactions: 25, twoPhaseCommits: 60, compression: 50, statementFormat: 25, partialImages: 35,
 	lostKeys: 20, lostLogs: 30, lostPublications: 20, switches: 20, calm: 30,
 }
@@ -104,5 +105,5 @@ var oneWayOnly = []Feature{
 	// A copy has no newer version than the rows that it meets, and a repair deletes nothing.
 	typeChanges, readdedColumns, swappedTables, rebuiltTables, partitionSwaps, disabledTriggers, droppedTriggers,
 	// These are written for one end.
-	addedColumns, renamedColumns, renamedTables,
+	addedColumns, renamedColumns, renamedTables, alterSetting,
 }

@@ -48,6 +48,7 @@ func Generate(pair Pair, seed uint64, mode Mode, chosen map[Feature]bool) *Case 
 		g.leaveOut(oneWayOnly...)
 	}
 	g.c.create = !pair.TwoWay && g.chance(30)
+	g.c.alters = g.uses(alterSetting)
 	if g.uses(smallBatches) {
 		g.c.batchRows = pick(g, 3, 7, 40)
 	}

@@ -97,7 +97,7 @@ func (r *runner) runOnce(ctx context.Context) (status int, err error) {
 		return e.status, nil
 	case e.status != statusFailed || !namesTable(r.c, e.message):
 		return 0, &Failure{Symptom: BadExit, Detail: e.String()}
-	case r.strict:
+	case r.strict || r.c.alters:
 		return 0, &Failure{Symptom: StaysHeld, Detail: e.message}
 	}
 	r.result.Announced[Held] = true

@@ -33,8 +33,9 @@ const (
 	Littered        Symptom = "a source whose log is read has triggers or tables of xflow's"
 	// This fails a mode that reads a log, and any in a strict lab.
 	NeedlessDoubt Symptom = "a table is in doubt though there was no DDL"
-	// These fail only a strict lab.
-	StaysHeld  Symptom = "the stream stays held"
+	// This fails a case with alter = true, and any in a strict lab.
+	StaysHeld Symptom = "the stream stays held"
+	// This fails only a strict lab.
 	StaysAside Symptom = "rows stay set aside though the target's trigger refuses none"
 )
 

@@ -88,7 +88,7 @@ func (r *runner) configuration() string {
 }
 
 func (r *runner) prepare(ctx context.Context) error {
-	r.note("-- %s, mode = %q, create = %t, batch rows = %d", r.c.Pair, r.mode.Name, r.c.create, r.c.batchRows)
+	r.note("-- %s, mode = %q, create = %t, alter = %t, batch rows = %d", r.c.Pair, r.mode.Name, r.c.create, r.c.alters, r.c.batchRows)
 	for e, db := range r.databases {
 		attempts, err := db.executeAll(ctx, r.c.schema(end(e)))
 		if err != nil {
@@ -167,7 +167,7 @@ func (r *runner) execute(ctx context.Context, s step) error {
 			r.halved = append(r.halved, name)
 		}
 	}
-	if refusal == nil {
+	if refusal == nil && !r.c.alters {
 		// A target that xflow has yet to make refuses these, and does not need them.
 		r.record(s.end.other(), r.databases[s.end.other()].executeEach(ctx, s.mirror))
 	}

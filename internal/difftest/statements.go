@@ -79,6 +79,23 @@ var commonAlterations = []alteration{
 	{droppedTriggers, dropTriggers},
 }
 
+// carriedAlterations make changes of schema common where xflow carries them.
+var carriedAlterations = []alteration{
+	{addedColumns, addColumn},
+	{addedColumns, widenColumn},
+	{addedColumns, widenColumn},
+	{renamedColumns, renameColumn},
+}
+
+// widenColumn widens the column that was added last, and gives it values that need the room.
+func widenColumn(w writer) step {
+	if len(w.t.added) == 0 {
+		return addColumn(w)
+	}
+	widen := map[Kind]string{Postgres: "ALTER TABLE {t} ALTER %[1]s TYPE bigint; ", MySQL: "ALTER TABLE {t} MODIFY %[1]s bigint; "}[w.c.Pair.Kinds[w.end]]
+	return w.step(alter, w.sql(fmt.Sprintf(widen+"UPDATE {t} SET %[1]s = 5000000000 + {n} WHERE {where}", w.t.added[len(w.t.added)-1]))...)
+}
+
 func addColumn(w writer) step {
 	if w.inFamily(*w.t) {
 		return step{}
@@ -108,7 +125,7 @@ func readdColumn(w writer) step {
 	readd := fmt.Sprintf("ALTER TABLE {t} DROP COLUMN {s}; ALTER TABLE {t} ADD COLUMN {s} varchar(%d)", length)
 	s := w.step(alter, w.sql(readd+pick(w, "", " DEFAULT 'again'"))...)
 	// A target that xflow made between the two statements would lack the column.
-	s.drained = w.c.create
+	s.drained = w.c.create && !w.c.alters
 	return s
 }
 
@@ -119,7 +136,7 @@ func renameColumn(w writer) step {
 	name := renamed(w.t.text)
 	s := w.step(alter, w.sql("ALTER TABLE {t} RENAME COLUMN {s} TO "+name)...)
 	s.mirror = s.statements
-	s.drained = true
+	s.drained = !w.c.alters
 	w.t.text = name
 	return s
 }
@@ -131,7 +148,7 @@ func renameTable(w writer) step {
 	name := renamed(w.t.name)
 	s := w.step(alter, w.sql("ALTER TABLE {t} RENAME TO "+name)...)
 	s.mirror = s.statements
-	s.drained = true
+	s.drained = !w.c.alters
 	w.t.name = name
 	return s
 }

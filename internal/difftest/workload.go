@@ -122,7 +122,11 @@ func (w writer) write() []string {
 }
 
 func (w writer) alteration() step {
-	choice := pick(w, slices.Concat(commonAlterations, w.dialect.alterations())...)
+	all := slices.Concat(commonAlterations, w.dialect.alterations())
+	if w.c.alters {
+		all = append(all, carriedAlterations...)
+	}
+	choice := pick(w, all...)
 	if !w.uses(choice.feature) {
 		return step{}
 	}

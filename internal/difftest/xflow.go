@@ -62,7 +62,12 @@ func (c *Case) configuration(settings [2]string, mode Mode) string {
 		}
 	} else {
 		block("extract", source, fmt.Sprintf("mode = %q", mode.Name))
-		block("load", target, fmt.Sprint("create = ", c.create))
+		lines := []string{fmt.Sprint("create = ", c.create)}
+		if c.alters {
+			// A release that is older than the setting can still run the other cases.
+			lines = append(lines, "alter = true")
+		}
+		block("load", target, lines...)
 	}
 	return text.String() + "}\n"
 }

@@ -52,7 +52,7 @@ func (s extractSettings) Open(env *sdk.Env, d db.Dialect) (sdk.Source, error) {
 	return s.Follow(env, d, trigger.New(env, trigger.Options{KeysOnly: s.KeysOnly}, d))
 }
 
-func (s loadSettings) Dialect() (db.Dialect, error) { return Dialect(s.Path, s.Create), nil }
+func (s loadSettings) Dialect() (db.Dialect, error) { return Dialect(s.Path, s.Creates()), nil }
 
 // Dialect gives a source's sessions stand-ins for the application's collations.
 func (s extractSettings) Dialect() (db.Dialect, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/internal/expr"
 	"github.com/xflow-etl/xflow/plugins/kit/convert"
+	"github.com/xflow-etl/xflow/plugins/kit/db/lineage"
 	tablenames "github.com/xflow-etl/xflow/plugins/kit/names"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -67,8 +68,10 @@ type planned struct {
 // A stage runs plans over batches.
 type stage struct {
 	common
-	env       *sdk.Env
-	planner   planner
+	env     *sdk.Env
+	planner planner
+	// masked names the columns whose values do not pass, if the pipeline follows changes of schema.
+	masked    []string
 	evaluator *expr.Evaluator
 	plans     map[string]*planned
 	// made counts the bytes of the rows that the batch in hand has given.
@@ -97,7 +100,11 @@ func open[S settings](_ context.Context, env *sdk.Env, s S) (sdk.Transform, erro
 		return nil, sdk.Invalid(err)
 	}
 	evaluator, err := expr.NewEvaluator(s.shared().Options)
-	return &stage{common: s.shared(), env: env, planner: planner, evaluator: evaluator, plans: map[string]*planned{}}, err
+	opened := &stage{common: s.shared(), env: env, planner: planner, evaluator: evaluator, plans: map[string]*planned{}}
+	if m, isMap := any(s).(mapSettings); isMap && env.Alters {
+		opened.masked = m.masked()
+	}
+	return opened, err
 }
 
 func (s *stage) Apply(ctx context.Context, in *sdk.Batch) (*sdk.Batch, error) {
@@ -139,6 +146,9 @@ func (s *stage) planFor(t sdk.Table) *planned {
 	p := &planned{from: t, covered: s.covers(t.Name)}
 	if p.covered {
 		p.plan, p.err = s.planner(s.env, t)
+	}
+	if p.covered && p.err == nil {
+		p.err = checkMasks(t, s.masked)
 	}
 	s.plans[t.Name] = p
 	return p
@@ -230,9 +240,14 @@ func head(run *sdk.Rows, n int, t sdk.Table) *sdk.Rows {
 // refuse deals with a run that the settings do not fit. A database's table can be
 // mended, so its stream is held; a file will never change, so its rows are set aside.
 func (s *stage) refuse(run *sdk.Rows, cause error) (*sdk.Rows, error) {
+	hold := fmt.Errorf("table %q: %w; mend the table or the transform, or limit it with tables", run.Table.Name, cause)
+	if lineage.Announces(run) {
+		// It does not come again.
+		return nil, hold
+	}
 	for _, row := range run.All() {
 		if row.Line == 0 {
-			return nil, fmt.Errorf("table %q: %w; mend the table or the transform, or limit it with tables", run.Table.Name, cause)
+			return nil, hold
 		}
 		if err := s.setAside(run, row, cause); err != nil {
 			return nil, err

@@ -37,6 +37,10 @@ func (p *packet) group(runs []*sdk.Rows) []*source {
 	var sources []*source
 	byID := map[string]*source{}
 	for _, rows := range runs {
+		// A run that only announces a change of schema makes no file.
+		if rows.File == nil && rows.Len() == 0 && len(rows.Table.Columns) > 0 {
+			continue
+		}
 		if rows.File == nil {
 			name := fmt.Sprintf("%s-%s-%d-%08d", rows.Table.Name, p.origin, p.mark.Epoch, p.mark.Seq)
 			rows = withOps(rows)

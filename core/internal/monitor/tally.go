@@ -13,7 +13,7 @@ import (
 type Tally struct {
 	status.Amount
 	Items store.Items
-	// Empty is set if the batch holds no data, and begins or ends no file.
+	// Empty is set if the batch holds no data, begins or ends no file, and tells of no change of schema.
 	Empty bool
 	// copied has the runs that are part of a copy of tables.
 	copied []copyRun
@@ -54,7 +54,7 @@ func TallyOf(batch []byte) (Tally, error) {
 		if r.Last && r.File.GetSize() > 0 {
 			t.Files++
 		}
-		if r.Count > 0 || r.First || r.Last || r.Abort {
+		if r.Count > 0 || r.First || r.Last || r.Abort || wire.History(r.Table) != nil {
 			t.Empty = false
 		}
 		if progress, ok := sdk.ProgressOf(r); ok && !r.Retried {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/config"
+	"github.com/xflow-etl/xflow/core/internal/doubt"
 	"github.com/xflow-etl/xflow/core/internal/parse"
 	"github.com/xflow-etl/xflow/core/internal/pausing"
 	"github.com/xflow-etl/xflow/core/internal/retry"
@@ -262,6 +263,10 @@ func (r *reader) fromSource(read func(func(service.Emitted) error) error, take f
 func (r *reader) take(ctx context.Context, t parse.Ticket, e service.Emitted) error {
 	own := r.drafter.notes()
 	if err := own.Add(aside.NewStage(sdk.KindExtract, r.env.extract.Name, 0), e.Batch.Bytes, e.Aside); err != nil {
+		return err
+	}
+	doubts := doubt.NewKeeper(r.env.Store, r.env.Log, r.env.Blocks.Plan.Node.Name, r.env.pipeline, r.env.extract)
+	if err := doubts.FollowRenames(e.Batch.Bytes); err != nil {
 		return err
 	}
 	emit := func(out parse.Output, batch service.Data) error {

@@ -123,6 +123,14 @@ func (s *Store) AddDoubt(d Doubt) (fresh bool, err error) {
 	return fresh, err
 }
 
+// MoveDoubts gives a table's new name to the block's doubts about its past. Those that were
+// raised since the rename, a time in Unix microseconds, are about another table.
+func (s *Store) MoveDoubts(by Doubter, from, to string, renamed int64) error {
+	_, err := s.changed(`UPDATE doubts_v1 SET tbl = ?5, latest = latest + 1, equal = '' WHERE `+sameSubject+` AND latest < ?6`,
+		by.Pipeline, by.Block, from, "", to, renamed)
+	return err
+}
+
 // ReviewDoubts puts a list in the place of a block's last on the same topic. A doubt
 // is the same while its table and file are. It returns those that have begun, and those that have ended.
 func (s *Store) ReviewDoubts(by Doubter, topic string, list []Doubt) (begun, ended []Doubt, err error) {

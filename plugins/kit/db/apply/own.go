@@ -68,6 +68,9 @@ func (s *sink) Detach(ctx context.Context, _ bool) error {
 	if err := s.restores.fed.Forget(); err != nil {
 		return err
 	}
+	if err := s.follower.Detach(); err != nil {
+		return err
+	}
 	if s.link.Absent() {
 		return nil
 	}

@@ -18,6 +18,7 @@ type Settings struct {
 	Table           string         `xflow:"table" role:"table" doc:"The table to write. The default is the records' own name: their table's, or their file's without its extension."`
 	Key             []string       `xflow:"key" role:"key" doc:"The columns that identify a row. The default is the records' key, or the table's primary key. With none, rows are appended."`
 	Create          bool           `xflow:"create" doc:"Make tables that are missing."`
+	Alter           bool           `xflow:"alter" role:"alters" doc:"Follow a source database's changes of schema: add, rename and widen columns, drop NOT NULL, and make and rename tables. Nothing is dropped or narrowed."`
 	Schema          string         `xflow:"schema" default:"plain" choices:"plain,full" doc:"What create makes: columns and a key, or also the nearest native types, defaults, identity, checks, indexes and foreign keys."`
 	Names           string         `xflow:"names" default:"source" choices:"source,lower" doc:"Whether the names that xflow gives to tables, columns and indexes are the source's, or those in lower case."`
 	Deletes         string         `xflow:"deletes" default:"apply" choices:"apply,ignore,mark" role:"keeps_rows=ignore,needs_times=mark" doc:"Whether deletes and truncations remove rows here. With \"mark\" they set deleted_at, and the rows stay."`
@@ -41,7 +42,7 @@ func (s Settings) Validate() error {
 	if len(slices.Compact(slices.Sorted(slices.Values(s.Key)))) < len(s.Key) {
 		errs = append(errs, errors.New("key: a column is named twice"))
 	}
-	if s.full() && !s.Create {
+	if s.full() && !s.Creates() {
 		errs = append(errs, errors.New(`schema: "full" needs create = true`))
 	}
 	return errors.Join(append(errs, s.checkPolicy()...)...)
@@ -78,6 +79,9 @@ func (s Settings) policy() (p retain.Policy) {
 
 // SkipsTriggers reports whether the sessions must be a [tables.TriggerSkipper].
 func (s Settings) SkipsTriggers() bool { return s.Triggers == "skip" }
+
+// Creates reports whether the load makes what is missing.
+func (s Settings) Creates() bool { return s.Create || s.Alter }
 
 func (s Settings) full() bool { return s.Schema == "full" }
 

@@ -1,8 +1,9 @@
 // Package apply is the load block of every database. A batch is one transaction, which also
 // holds the stream's position and the list of rows that were set aside.
 //
-// A batch passes through these packages, of which the first three are beside this one:
+// A batch passes through these packages, of which the first four are beside this one:
 //
+//   - alter has the tables follow their source's changes of schema;
 //   - schema finds or makes each run's table;
 //   - batch fits each record to it, as a change;
 //   - conflict leaves out echoes, and changes that are older than their rows;
@@ -20,6 +21,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/alter"
 	"github.com/xflow-etl/xflow/plugins/kit/db/apply/internal/cascade"
 	"github.com/xflow-etl/xflow/plugins/kit/db/apply/internal/position"
 	"github.com/xflow-etl/xflow/plugins/kit/db/apply/internal/write"
@@ -42,7 +44,7 @@ func New(env *sdk.Env, s Settings, d tables.Dialect, tracker conflict.OpenTracke
 	}
 	block := load.NewBlock(env)
 	options := schema.Options{
-		Table: s.Table, Key: s.Key, Create: s.Create, Aliases: s.Aliases, Options: s.Options,
+		Table: s.Table, Key: s.Key, Create: s.Creates(), Aliases: s.Aliases, Options: s.Options,
 		Mirror: len(env.Origins) == 1 && !s.newest() && !s.ignoresDeletes(), Gathers: shared() && !s.newest(),
 		Retain: s.policy(),
 		Full:   s.full(), Lower: s.Names == "lower", KeepsRows: s.ignoresDeletes() || s.policy().Active(),
@@ -51,6 +53,7 @@ func New(env *sdk.Env, s Settings, d tables.Dialect, tracker conflict.OpenTracke
 		settings: s, block: block, link: tables.Link{Dialect: d}, openTracker: tracker, gathers: options.Gathers,
 		schema: schema.New(block, options), batch: changes, awaited: cascade.NewAwaited(env),
 	}
+	k.follower = alter.New(block, k.schema, alter.Options{Alter: s.Alter, Create: s.Creates(), Peers: s.newest(), Options: s.Options})
 	k.restores = &restoreCheck{block: block, schema: k.schema, fed: position.NewFed(env.DataDir), ignoresDeletes: s.ignoresDeletes()}
 	k.forget()
 	return k, nil
@@ -71,6 +74,7 @@ type sink struct {
 	gathers     bool
 
 	schema   *schema.Schema
+	follower *alter.Follower
 	own      *ownTables
 	batch    *batch.Batch
 	awaited  *cascade.Awaited
@@ -80,6 +84,7 @@ type sink struct {
 // forget drops what is known of xflow's tables, as the next session may find another database.
 func (s *sink) forget() {
 	s.schema.Forget()
+	s.follower.Forget()
 	s.own = &ownTables{positions: position.NewStore(s.block), appended: position.NewAppended(s.block)}
 	if s.gathers {
 		s.own.owners = write.NewOwners(s.block)
@@ -121,7 +126,11 @@ func (s *sink) Write(ctx context.Context, m sdk.Mark, b *sdk.Batch) error {
 	}
 	var asides []position.Aside
 	err := s.use(ctx, func(conn load.Conn) (err error) {
-		if asides, err = s.write(ctx, conn, m, b); err != nil {
+		var refs []tables.Ref
+		if b, refs, err = s.prepare(ctx, conn, m, b); err != nil {
+			return err
+		}
+		if asides, err = s.write(ctx, conn, refs, m, b); err != nil {
 			return err
 		}
 		return s.complete(ctx, conn, b)
@@ -133,20 +142,25 @@ func (s *sink) Write(ctx context.Context, m sdk.Mark, b *sdk.Batch) error {
 	return position.Report(s.block.Env, b, asides)
 }
 
-// write applies a batch, and returns what is set aside.
-func (s *sink) write(ctx context.Context, conn load.Conn, m sdk.Mark, b *sdk.Batch) ([]position.Aside, error) {
+// prepare readies the database for a batch. It returns the records to write, and the tables that there then are.
+func (s *sink) prepare(ctx context.Context, conn load.Conn, m sdk.Mark, b *sdk.Batch) (*sdk.Batch, []tables.Ref, error) {
 	if s.settings.SkipsTriggers() {
 		if err := skipTriggers(ctx, s.block, conn); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	refs, err := conn.Tables(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("list the tables: %w", err)
+		return nil, nil, fmt.Errorf("list the tables: %w", err)
 	}
 	if err := s.own.ensure(ctx, conn, refs); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	return s.follower.Prepare(ctx, conn, refs, b, m.Replay)
+}
+
+// write applies a batch, and returns what is set aside.
+func (s *sink) write(ctx context.Context, conn load.Conn, refs []tables.Ref, m sdk.Mark, b *sdk.Batch) ([]position.Aside, error) {
 	bindings, err := s.schema.Bind(ctx, conn, refs, b)
 	if err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func (s *sink) Match(ctx context.Context, rows *sdk.Rows) (sdk.Match, error) {
 // withScan calls f with a scan of the table that t's records go to. A table that
 // create would make is empty, and f is not called.
 func (s *sink) withScan(ctx context.Context, t sdk.Table, emit func(*sdk.Rows) error, f func(tables.Conn, *scan.Scan) error) error {
-	if s.settings.Create && s.link.Absent() {
+	if s.settings.Creates() && s.link.Absent() {
 		return nil
 	}
 	converter, err := convert.New(s.settings.Options)

@@ -53,7 +53,8 @@ func (s *Source) Read(ctx context.Context, emit Emit) error {
 	if hang := s.hang.Swap(nil); hang != nil {
 		return *hang
 	}
-	return s.session.use(ctx, func(tables.Conn) error {
+	return s.session.use(ctx, func(conn tables.Conn) error {
+		herald := s.copier.Herald()
 		s.copier.Rewind()
 		if err := s.session.rewind(ctx); err != nil {
 			return err
@@ -62,13 +63,22 @@ func (s *Source) Read(ctx context.Context, emit Emit) error {
 			if err := f.Resume(ctx); err != nil {
 				return err
 			}
+			if err := herald.Announce(ctx, conn, f.Units(), emit); err != nil {
+				return err
+			}
 			return s.begin(ctx, f, emit)
 		})
 		if err != nil {
 			return err
 		}
 		return s.session.follow(ctx, func(f *follower) error {
-			if err := f.Read(ctx, emit); err != nil {
+			if err := herald.Announce(ctx, conn, f.Units(), emit); err != nil {
+				return err
+			}
+			if err := f.Read(ctx, herald.Watching(emit)); err != nil {
+				return err
+			}
+			if err := herald.Refresh(ctx, conn); err != nil {
 				return err
 			}
 			return s.copyOwed(ctx, f, emit)

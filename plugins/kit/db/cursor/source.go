@@ -95,6 +95,9 @@ func (s *Source) Read(ctx context.Context, emit capture.Emit) error {
 		}
 	}()
 	s.copier.Rewind()
+	if err := s.announce(ctx, tracks, emit); err != nil {
+		return err
+	}
 	if err := r.run(ctx, tracks, due); err != nil {
 		return err
 	}
@@ -105,6 +108,14 @@ func (s *Source) Read(ctx context.Context, emit capture.Emit) error {
 		return emit(new(sdk.Batch), sdk.Checkpoint{State: state})
 	}
 	return nil
+}
+
+func (s *Source) announce(ctx context.Context, tracks []*track, emit capture.Emit) error {
+	units := make([]*snapshot.Unit, len(tracks))
+	for i, t := range tracks {
+		units[i] = t.Unit
+	}
+	return s.link.Use(ctx, func(conn tables.Conn) error { return s.copier.Herald().Announce(ctx, conn, units, emit) })
 }
 
 func (s *Source) start(ctx context.Context, emit capture.Emit) error {

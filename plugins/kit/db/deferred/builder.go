@@ -152,40 +152,6 @@ func (b *Builder) List(table string, omitted []ddl.Omission) {
 	}
 }
 
-// RenameTable follows a rename at the target. To repeat it does no harm.
-func (b *Builder) RenameTable(ctx context.Context, conn tables.Conn, from, to string) error {
-	if err := b.ledger.load(ctx, conn); err != nil {
-		return err
-	}
-	e := b.ledger.find(from)
-	if e == nil {
-		return nil
-	}
-	e.Table = to
-	b.ledger.add(e)
-	clear(b.obstacles)
-	return b.ledger.save(ctx, conn, e)
-}
-
-// RenameColumn follows a rename at the target. To repeat it does no harm.
-func (b *Builder) RenameColumn(ctx context.Context, conn tables.Conn, table, from, to string) error {
-	if err := b.ledger.load(ctx, conn); err != nil {
-		return err
-	}
-	e := b.ledger.find(table)
-	if e == nil || e.schema.Column(from) == nil || e.schema.Column(to) != nil {
-		return nil
-	}
-	e.schema.RenameColumns(func(name string) string {
-		if name == from {
-			return to
-		}
-		return name
-	})
-	clear(b.obstacles)
-	return b.ledger.save(ctx, conn, e)
-}
-
 // Locate returns the name here of the table that a source's goes to.
 type Locate func(source string, refs []tables.Ref) string
 

@@ -4,6 +4,7 @@
 package retain
 
 import (
+	"crypto/rand"
 	"fmt"
 	"slices"
 
@@ -82,5 +83,6 @@ func (p Policy) Index(t *tables.Table) string {
 	}
 	columns := slices.Clone(t.Primary)
 	columns[at] = to
-	return "CREATE INDEX " + tables.OwnPrefix + "current_" + tables.ID(t.Name)[:16] + " ON " + t.SQL + " (" + tables.List(columns) + ")"
+	// A table that is renamed keeps its index, and another may take its name.
+	return "CREATE INDEX " + tables.OwnPrefix + "current_" + tables.ID(rand.Text())[:16] + " ON " + t.SQL + " (" + tables.List(columns) + ")"
 }

@@ -104,8 +104,8 @@ func (r *resolver) makeFull(ctx context.Context, run *sdk.Rows, d destination) e
 }
 
 // Render returns what the load would make of some records' columns in a table of that name, and
-// lists what it could not carry. Its columns start with the records', in their order. It changes nothing.
-func (s *Schema) Render(ctx context.Context, conn tables.Conn, source sdk.Table, local string) (*design.Rendered, []ddl.Omission, error) {
+// what is left of their description. Its columns start with the records', in their order. It changes nothing.
+func (s *Schema) Render(ctx context.Context, conn tables.Conn, source sdk.Table, local string) (*design.Rendered, *ddl.Table, error) {
 	dialect, err := dialectOf(conn)
 	if err != nil {
 		return nil, nil, err
@@ -121,5 +121,5 @@ func (s *Schema) Render(ctx context.Context, conn tables.Conn, source sdk.Table,
 		return nil, nil, err
 	}
 	rendered, err := dialect.Render(ctx, t, design.NewNames(dialect.Style()))
-	return rendered, t.Schema.Omitted, err
+	return rendered, t.Schema, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/lineage"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -20,6 +21,10 @@ func (c *copying) hinting(ctx context.Context, key []*tables.Column, emit func(*
 		}
 		if err := c.hint(ctx, key, &run); err != nil {
 			return err
+		}
+		// A spool may be older than the table's layout.
+		if run.First && lineage.Revision(run.Table) == c.history.Revision() {
+			lineage.Attach(&run.Table, c.history)
 		}
 		return emit(&sdk.Batch{Rows: []*sdk.Rows{&run}})
 	}

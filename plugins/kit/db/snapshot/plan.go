@@ -36,6 +36,9 @@ func (s *Source) PlanTables(ctx context.Context, conn tables.Conn, excuse func(n
 	if err := p.layouts.store(s.env.DataDir); err != nil {
 		return nil, fmt.Errorf("note the excluded columns: %w", err)
 	}
+	if err := s.herald.trace(ctx, conn, p.units); err != nil {
+		return nil, err
+	}
 	if err := p.report(ctx, s.env, s.reported); err != nil {
 		return nil, err
 	}

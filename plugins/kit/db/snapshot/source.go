@@ -34,19 +34,22 @@ type Source struct {
 	// reported has the entries that matched nothing when the units were last planned.
 	reported *plan
 	// only, unless it is nil, names the tables that a fresh copy is kept to.
-	only []string
+	only   []string
+	herald *Herald
 }
 
 // New returns a source, which is connected only while it reads. The settings have passed [Settings.Check].
 func New(env *sdk.Env, s Settings, d tables.Dialect) *Source {
 	timing, _ := s.Timing()
-	return &Source{settings: s, timing: timing, env: env, link: tables.Link{Dialect: d}}
+	return &Source{settings: s, timing: timing, env: env, link: tables.Link{Dialect: d}, herald: newHerald(env)}
 }
 
 // NewFollowed returns a source for a block that captures changes, and tells it which units to copy.
 func NewFollowed(env *sdk.Env, s Settings, d tables.Dialect) *Source {
 	source := New(env, s, d)
 	source.followed = true
+	// A cursor finds for itself when a table needs a copy.
+	source.herald.recopies = !s.Polled
 	return source
 }
 
@@ -104,7 +107,13 @@ func (s *Source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint)
 }
 
 // Rewind goes back to the stored state, as each call from xflow must.
-func (s *Source) Rewind() { s.emitted = map[string]progress{} }
+func (s *Source) Rewind() {
+	s.emitted = map[string]progress{}
+	s.herald.rewind()
+}
+
+// Herald returns what announces the changes of schema that its plans have found.
+func (s *Source) Herald() *Herald { return s.herald }
 
 // EndFreshCopies removes their spools, which a later one must not find once any change has been sent.
 // [Source.Read] and [Source.Continue] do so themselves.
@@ -140,6 +149,11 @@ func (s *Source) resume(ctx context.Context, plan planner, emit func(*sdk.Batch,
 		}
 		s.round = time.Unix(0, round)
 		units = slices.DeleteFunc(slices.Clone(units), func(u *Unit) bool { return !owed(u) })
+		if !s.followed {
+			if err := s.herald.Announce(ctx, conn, units, emit); err != nil {
+				return err
+			}
+		}
 		ahead := newEstimates(ctx, conn, units)
 		for _, u := range units {
 			c := newCopying(s.env, s.link.Dialect, conn, u)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/lineage"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -22,10 +23,15 @@ type Unit struct {
 	RecopiedAt int64
 	// Listed is set if the tables setting has exactly one of its names.
 	Listed bool
+	// Migrated is set if a load follows changes of schema, and the table has just advanced to a new layout. If
+	// it has also been rebuilt, a migration did that, and rows that it lacks are not those of a restored backup.
+	Migrated bool
 	// query is set if it is the result of one.
 	query bool
 	// excluding is set if an entry of exclude_columns is for it.
 	excluding bool
+	// history has its changes of schema.
+	history lineage.History
 	// aliased are the columns that an alias names.
 	aliased []*tables.Column
 	// roster is nil unless it is one of a plan's tables.

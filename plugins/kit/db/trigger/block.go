@@ -18,11 +18,9 @@ type block struct {
 }
 
 func newBlock(env *sdk.Env, o Options) block {
-	id := tables.ID(env.Node, env.Pipeline, env.Block)[:12]
-	return block{env: env, options: o, id: id, name: tables.BufferPrefix + id, prefix: tables.OwnPrefix + id + "_"}
+	id := buffer.BlockID(env)
+	return block{env: env, options: o, id: id, name: tables.BufferPrefix + id, prefix: buffer.TriggerPrefix(env)}
 }
-
-func tagOf(sent string) string { return tables.ID(sent)[:12] }
 
 func (b block) newRecord(tag string) *buffer.Record {
 	return &buffer.Record{Node: b.env.Node, Pipeline: b.env.Pipeline, Buffer: b.name, Tag: tag}
@@ -66,6 +64,10 @@ func (b block) report(ctx context.Context, w *watched, found buffer.Finding) err
 func (b block) doubt(ctx context.Context, w *watched, cause string) error {
 	if cause == wentBack {
 		return b.env.Doubt(ctx, sdk.Doubt{Table: w.Sent.Name, Reason: cause + ", so it is copied again, and a copy removes no rows", Behind: true})
+	}
+	if b.env.Alters && !b.env.Versioned {
+		// Migrations rebuild tables, and should need no operator. Where a restored dump would look the same, nothing is deleted.
+		return b.env.Doubt(ctx, sdk.Doubt{Table: w.Sent.Name, Reason: cause, Heal: true, Behind: !w.Migrated})
 	}
 	reason := cause + ", so it is copied again; a copy removes no rows, and xflow verify --repair removes any that the source no longer has"
 	return b.env.Doubt(ctx, sdk.Doubt{Table: w.Sent.Name, Reason: reason})

@@ -62,7 +62,7 @@ func (in *installer) newWatch(tag string, t *tables.Table) *buffer.Watch {
 
 // watch adds a table to the site, unless it must have no triggers.
 func (in *installer) watch(ctx context.Context, u *snapshot.Unit) error {
-	w := &watched{Table: capture.NewTable(u), watch: in.newWatch(tagOf(u.Sent.Name), u.Local)}
+	w := &watched{Table: capture.NewTable(u), watch: in.newWatch(buffer.TagOf(u.Sent.Name), u.Local)}
 	design, err := in.at.conn.Design(ctx, w.watch)
 	if err != nil {
 		return err

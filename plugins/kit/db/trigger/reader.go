@@ -156,7 +156,7 @@ func (r *reader) take(ctx context.Context, seqs []int64, emit capture.Emit) erro
 // Complete implements [capture.Completer]. It gives a run its versions, and puts before it any parents that it may need.
 func (r *reader) Complete(ctx context.Context, run *sdk.Rows) (_ *sdk.Batch, err error) {
 	at := r.site
-	w := at.watched[tagOf(run.Table.Name)]
+	w := at.watched[buffer.TagOf(run.Table.Name)]
 	if at.block.env.Versioned {
 		run, err = at.store.Attach(ctx, at.conn, w.Index, run, sdk.Version{Clock: conflict.Original, Node: w.record.Author})
 		if err != nil {

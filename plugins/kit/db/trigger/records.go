@@ -44,7 +44,7 @@ func (in *installer) formerRecord(x *inspection) *buffer.Record {
 		}
 		tag, _, _ := strings.Cut(strings.TrimPrefix(t.Name, in.at.block.prefix), "_")
 		r := in.records[tag]
-		taken := slices.ContainsFunc(in.plan.Units, func(u *snapshot.Unit) bool { return tagOf(u.Sent.Name) == tag })
+		taken := slices.ContainsFunc(in.plan.Units, func(u *snapshot.Unit) bool { return buffer.TagOf(u.Sent.Name) == tag })
 		if r != nil && !taken && slices.Contains(r.Triggers, t.Name) {
 			return r
 		}

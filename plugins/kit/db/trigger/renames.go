@@ -22,7 +22,7 @@ func (in *installer) noteRenames(ctx context.Context) error {
 	}
 	tags := map[string]string{}
 	for _, u := range in.plan.Units {
-		tags[u.Local.SQL] = tagOf(u.Sent.Name)
+		tags[u.Local.SQL] = buffer.TagOf(u.Sent.Name)
 	}
 	for _, t := range in.installed {
 		owner, owned := owners[t.Name]

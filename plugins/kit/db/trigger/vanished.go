@@ -25,7 +25,7 @@ func (in *installer) findVanished(ctx context.Context) (vanished []buffer.Record
 	}
 	tags, planned := map[string]bool{}, map[string]bool{}
 	for _, u := range in.plan.Units {
-		tags[tagOf(u.Sent.Name)] = true
+		tags[buffer.TagOf(u.Sent.Name)] = true
 		planned[u.Local.SQL] = true
 	}
 	for _, r := range in.records {

@@ -1,0 +1,136 @@
+package deferred
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/xflow-etl/xflow/plugins/kit/db/ddl"
+	"github.com/xflow-etl/xflow/plugins/kit/db/design"
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+)
+
+// A Rename is that of a table or a column here. Origin is the name that the source now gives it.
+type Rename struct{ From, To, Origin string }
+
+// RenameTable comes before a rename at the target. To repeat it does no harm.
+func (b *Builder) RenameTable(ctx context.Context, conn tables.Conn, r Rename) error {
+	e, err := b.altered(ctx, conn, r.From)
+	if e == nil {
+		return err
+	}
+	if err := b.editReferences(ctx, conn, e, func(k *ddl.ForeignKey) { k.Parent = r.Origin }); err != nil {
+		return err
+	}
+	e.Table = r.To
+	e.schema.Origin = r.Origin
+	b.ledger.add(e)
+	return b.ledger.save(ctx, conn, e)
+}
+
+// RenameColumn comes before a rename at the target. To repeat it does no harm.
+func (b *Builder) RenameColumn(ctx context.Context, conn tables.Conn, table string, r Rename) error {
+	e, err := b.altered(ctx, conn, table)
+	if e == nil || e.schema.Column(r.From) == nil || e.schema.Column(r.To) != nil {
+		return err
+	}
+	column := e.schema.Column(r.From)
+	if column.Origin != "" {
+		err := b.editReferences(ctx, conn, e, func(k *ddl.ForeignKey) {
+			if i := slices.Index(k.To, column.Origin); i >= 0 {
+				k.To[i] = r.Origin
+			}
+		})
+		if err != nil {
+			return err
+		}
+		column.Origin = r.Origin
+	}
+	e.schema.RenameColumns(func(name string) string {
+		if name == r.From {
+			return r.To
+		}
+		return name
+	})
+	return b.ledger.save(ctx, conn, e)
+}
+
+// Widen comes before a column is given a wider type, which is the source's to. To repeat it does no harm.
+func (b *Builder) Widen(ctx context.Context, conn tables.Conn, table, column string, to ddl.Type) error {
+	e, err := b.altered(ctx, conn, table)
+	if e == nil {
+		return err
+	}
+	// Later tables take the widths of their foreign keys from here.
+	c := e.schema.Column(column)
+	if c == nil || c.Type.Kind != ddl.Int || to.Kind != ddl.Int || to.Bits <= c.Type.Bits {
+		return nil
+	}
+	c.Type.Bits = to.Bits
+	return b.ledger.save(ctx, conn, e)
+}
+
+// Reopen returns the foreign keys that the block has built on a column, or to it. The caller may
+// drop them, and [Builder.Build] then builds them again. To repeat it does no harm.
+func (b *Builder) Reopen(ctx context.Context, conn tables.Conn, dialect design.Dialect, table, column string) (keys []design.Object, err error) {
+	e, err := b.altered(ctx, conn, table)
+	if e == nil || e.schema.Column(column) == nil {
+		return nil, err
+	}
+	objects, err := dialect.Objects(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list the indexes and constraints: %w", err)
+	}
+	for _, child := range b.ledger.entries {
+		before := len(keys)
+		for i, it := range child.Items {
+			key := design.Object{Kind: design.KindForeignKey, Table: child.Table, Name: it.Name}
+			if it.Kind != key.Kind || !slices.Contains(objects, key) {
+				continue
+			}
+			k := child.schema.ForeignKeys[it.At]
+			from := child == e && slices.Contains(k.Columns, column)
+			to := k.Parent == e.schema.Origin && slices.Contains(k.To, e.schema.Column(column).Origin)
+			if from || to {
+				child.Items[i].Done = false
+				keys = append(keys, key)
+			}
+		}
+		if len(keys) == before {
+			continue
+		}
+		if err := b.ledger.save(ctx, conn, child); err != nil {
+			return nil, err
+		}
+	}
+	return keys, nil
+}
+
+// altered returns the entry of a table that is about to be altered, or nil. What the database has refused is tried again.
+func (b *Builder) altered(ctx context.Context, conn tables.Conn, table string) (*entry, error) {
+	if err := b.ledger.load(ctx, conn); err != nil {
+		return nil, err
+	}
+	clear(b.obstacles)
+	return b.ledger.find(table), nil
+}
+
+// editReferences edits each foreign key that refers to a table, and stores those of other tables.
+func (b *Builder) editReferences(ctx context.Context, conn tables.Conn, parent *entry, edit func(*ddl.ForeignKey)) error {
+	for _, child := range b.ledger.entries {
+		edited := false
+		for i, k := range child.schema.ForeignKeys {
+			if k.Parent == parent.schema.Origin {
+				edit(&child.schema.ForeignKeys[i])
+				edited = true
+			}
+		}
+		if !edited || child == parent {
+			continue
+		}
+		if err := b.ledger.save(ctx, conn, child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
