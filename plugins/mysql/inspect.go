@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+	"github.com/xflow-etl/xflow/plugins/mysql/internal/sqltext"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -31,7 +32,7 @@ func (c *conn) about(ctx context.Context, query string, t *tables.Table) ([][]st
 	return slices.DeleteFunc(rows, func(row []string) bool { return row[len(row)-1] != t.Name }), err
 }
 
-// Inspect implements [tables.Inspector].
+// Inspect implements [tables.Inspector]. It leaves out the triggers that do nothing once [conn.Mark] has been called.
 func (c *conn) Inspect(ctx context.Context, t *tables.Table) (*tables.Target, error) {
 	target := &tables.Target{From: t.SQL, View: t.Derived, Stamps: true}
 	triggers, err := c.about(ctx, firingSQL, t)
@@ -39,7 +40,7 @@ func (c *conn) Inspect(ctx context.Context, t *tables.Table) (*tables.Target, er
 		return nil, err
 	}
 	for _, row := range triggers {
-		if !tables.Own(row[0]) {
+		if !tables.Own(row[0]) && !sqltext.GuardedBy("xflow_trail", row[3]) {
 			target.Triggers = append(target.Triggers, tables.Trigger{Name: row[0], Events: tables.EventNamed(row[1]), Preempts: row[2] == "BEFORE", Body: row[3]})
 		}
 	}

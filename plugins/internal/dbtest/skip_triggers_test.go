@@ -2,6 +2,7 @@ package dbtest
 
 import (
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/xflow-etl/xflow/sdk"
@@ -90,4 +91,17 @@ func TestSkippingTriggersIsRefused(t *testing.T) {
 	d.loader(nil).write(records("t: id* v", "1,a"))
 	d.sql("INSERT INTO t VALUES (2, 'own')")
 	d.want("SELECT id FROM fired", "2")
+}
+
+func TestGuardedTriggerIsNotWarnedOf(t *testing.T) {
+	d := open(t, my)
+	d.sql(plainTable + "; CREATE TABLE whole (id int PRIMARY KEY); CREATE TABLE part (id int PRIMARY KEY)")
+	d.onRow("guarded", "AFTER INSERT ON t", "IF @xflow_trail IS NULL THEN INSERT INTO whole VALUES (new.id); END IF")
+	d.onRow("half", "AFTER INSERT ON t", "IF @xflow_trail IS NULL THEN DO 1; END IF; INSERT INTO part VALUES (new.id)")
+	l, log := d.loggingLoader(nil)
+	l.write(ofDatabase("t: id* v", "1,a"), ofDatabase("whole: id*", "2"), ofDatabase("part: id*", "2"))
+	d.want("SELECT id FROM whole", "2")
+	if strings.Count(log.String(), "writes=") != 1 || !strings.Contains(log.String(), "trigger=half writes=part") {
+		t.Errorf("the log should warn only of the trigger that still writes:\n%s", log)
+	}
 }

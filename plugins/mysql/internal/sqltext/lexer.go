@@ -1,5 +1,5 @@
-// Package sqltext reads as much of MySQL's and MariaDB's SQL as log capture needs: what a logged
-// statement may have done, and a table's foreign keys. The server has accepted all that it is given.
+// Package sqltext reads as much of MySQL's and MariaDB's SQL as the plugin needs: what a logged statement may
+// have done, a table's foreign keys, and whether a trigger is guarded. The server has accepted all that it is given.
 package sqltext
 
 import "strings"
