@@ -14,6 +14,7 @@ var varying = []struct {
 	{"TIME", regexp.MustCompile(`\b(\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d(\.\d+)?Z?`)},
 	{"DURATION", regexp.MustCompile(`\b(\d+(\.\d+)?(ms|µs|s|m|h))+\b`)},
 	{"SIZE", regexp.MustCompile(`\b\d+(\.\d+)? [kMG]?B\b`)},
+	{"CHECKSUM", regexp.MustCompile(`\b[0-9a-f]{16}\b`)},
 	{"KEY", regexp.MustCompile(`\bxfpub1[a-z0-9]*…?|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b`)},
 }
 
