@@ -77,6 +77,10 @@ func (s Signed) open(role Role, keys Keys) (statement Statement, by Signer, err 
 	if err != nil {
 		return statement, by, err
 	}
+	// The text of a key has a spare bit, which nothing signs.
+	if key.String() != s.Key {
+		return statement, by, errors.New("its key has been changed")
+	}
 	if !key.Verify(append([]byte(signingPrefix), compact(s.Statement)...), s.Signature) {
 		return statement, by, errors.New("its signature is invalid, so it has been changed")
 	}

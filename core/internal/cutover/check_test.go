@@ -144,6 +144,18 @@ func TestOnlyAReportsWhiteSpaceMayChange(t *testing.T) {
 	}
 }
 
+func TestAKeyHasOneSpelling(t *testing.T) {
+	nodes := newPair()
+	proof := nodes.prove(unchanged)
+	key := proof.Target.Key
+	for _, last := range "abcdefghijklmnopqrstuvwxyz234567" {
+		proof.Target.Key = key[:len(key)-1] + string(last)
+		if _, err := proof.Check(nodes.keys); (err == nil) != (proof.Target.Key == key) {
+			t.Errorf("%s in place of %s: got %v", proof.Target.Key, key, err)
+		}
+	}
+}
+
 func TestFrozenReportIsValid(t *testing.T) {
 	file := must(os.ReadFile(frozen + "report.json"))
 	f := must(checkFile(file, func(node string) []identity.PublicKey { return must(identity.Folder(frozen).Public(node)) }))
