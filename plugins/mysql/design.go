@@ -61,7 +61,13 @@ const ignoredSQL = `
 				SET xflow_op = IF(EXISTS (SELECT 1 FROM %s xflow_row WHERE %s LOCK IN SHARE MODE), NULL, %d);
 			END IF;`
 
+// unwrittenSQL is for MariaDB, which shows triggers the present time in an ON UPDATE column
+// even if the update changes nothing, and so is not written. Such an entry is doubtful.
+const unwrittenSQL = `
+			SET xflow_op = IF(NOT (%s) AND %s, %d, xflow_op);`
+
 const (
+	stampedSQL = `SELECT column_name FROM information_schema.columns WHERE table_schema = database() AND table_name = ? AND extra LIKE '%on update%'`
 	indexedSQL = `SELECT DISTINCT column_name FROM information_schema.statistics
 		WHERE table_schema = database() AND table_name = ? AND index_type NOT IN ('FULLTEXT', 'SPATIAL')`
 	rowEndSQL = `SELECT data_type FROM information_schema.columns WHERE table_schema = database() AND table_name = ? AND generation_expression = 'ROW END'`
@@ -71,6 +77,8 @@ const (
 type quirks struct {
 	// indexed are the columns whose change UPDATE IGNORE may pass over.
 	indexed []*tables.Column
+	// stamped are the columns with ON UPDATE, whose new value may never have been written.
+	stamped []*tables.Column
 	// unchecked is set if an excluded column is among them, which no trigger may look at.
 	unchecked bool
 	// endsRow is set if a delete puts its time in a column of the key before AFTER triggers run.
@@ -88,12 +96,13 @@ func (c *conn) quirks(ctx context.Context, t *tables.Table) (q quirks, err error
 	if err != nil {
 		return q, err
 	}
-	for _, column := range t.Columns {
-		if slices.ContainsFunc(indexed, func(row []string) bool { return row[0] == column.Name }) {
-			q.indexed = append(q.indexed, column)
-		}
-	}
+	q.indexed = columnsAmong(t, indexed)
 	q.unchecked = len(q.indexed) < len(indexed)
+	stamped, err := tables.Texts(ctx, c, stampedSQL, t.Name)
+	if err != nil {
+		return q, err
+	}
+	q.stamped = columnsAmong(t, stamped)
 	rowEnd, err := tables.Texts(ctx, c, rowEndSQL, t.Name)
 	if err != nil {
 		return q, err
@@ -106,6 +115,31 @@ func (c *conn) quirks(ctx context.Context, t *tables.Table) (q quirks, err error
 	q.endsRow = len(rowEnd) > 0 && rowEnd[0][0] == "timestamp"
 	q.doubtful = (len(rowEnd) > 0 && !q.endsRow) || strings.Contains(definition, "\n  PERIOD FOR ")
 	return q, nil
+}
+
+// columnsAmong returns those of a table's columns that a query has named.
+func columnsAmong(t *tables.Table, names [][]string) (columns []*tables.Column) {
+	for _, column := range t.Columns {
+		if slices.ContainsFunc(names, func(row []string) bool { return row[0] == column.Name }) {
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}
+
+// unwrittenCheck returns the statement that doubts an update in which only stamped columns have changed, if there are any.
+func (q quirks) unwrittenCheck(t *tables.Table) string {
+	if q.stamped == nil {
+		return ""
+	}
+	others := []string{"TRUE"}
+	for _, c := range t.Columns {
+		if !c.Generated && !slices.Contains(q.stamped, c) {
+			others = append(others, same("NEW", "OLD", c.SQL))
+		}
+	}
+	stamps := tables.Join(q.stamped, " AND ", func(c *tables.Column) string { return same("NEW", "OLD", c.SQL) })
+	return fmt.Sprintf(unwrittenSQL, stamps, strings.Join(others, " AND "), sdk.OpUpdate|buffer.Doubtful)
 }
 
 func (c *conn) Design(ctx context.Context, w *buffer.Watch) (*buffer.Design, error) {
@@ -177,7 +211,7 @@ func (c *conn) rowTrigger(w *buffer.Watch, op sdk.Op, q quirks) rowTrigger {
 		}
 		byKey := tables.Join(t.Key(), " AND ", func(c *tables.Column) string { return "xflow_row." + c.SQL + " = OLD." + c.SQL })
 		trigger.declare = "\n\tDECLARE xflow_op TINYINT DEFAULT " + sure + ";"
-		trigger.check = fmt.Sprintf(ignoredSQL, asOld("NEW"), op|buffer.Doubtful, t.SQL, byKey+" AND ("+asOld("xflow_row")+") IS TRUE", op)
+		trigger.check = q.unwrittenCheck(t) + fmt.Sprintf(ignoredSQL, asOld("NEW"), op|buffer.Doubtful, t.SQL, byKey+" AND ("+asOld("xflow_row")+") IS TRUE", op)
 		trigger.store = "IF xflow_op IS NOT NULL THEN " + storeRow(w, "xflow_op") + " END IF;"
 	default:
 		trigger.store = storeRow(w, sure)

@@ -157,3 +157,18 @@ func TestMySQLCascadeTooTangledToFollow(t *testing.T) {
 		t.Errorf("the tables in doubt are %q", got)
 	}
 }
+
+func TestMySQLUpdateThatChangesNothingKeepsItsTime(t *testing.T) {
+	d := open(t, my)
+	const stamp = "at datetime(6) DEFAULT '2001-01-01' ON UPDATE CURRENT_TIMESTAMP(6)"
+	d.sql(`CREATE TABLE t (id int PRIMARY KEY, v int, ` + stamp + `, day date AS (date(at)) VIRTUAL);
+		CREATE TABLE keyed (id int PRIMARY KEY, v int, ` + stamp + `, KEY (at));
+		INSERT INTO t (id, v) VALUES (1, 1), (2, NULL); INSERT INTO keyed (id, v) VALUES (1, 1)`)
+	m := d.mirror(open(t, my), settings{"create": true})
+	for _, statement := range []string{
+		"UPDATE %s SET v = v", "INSERT INTO %s (id, v) VALUES (1, 1) ON DUPLICATE KEY UPDATE v = 1",
+		"UPDATE %s SET v = 1", "UPDATE %s SET at = '2002-02-02'", "UPDATE %s a JOIN (SELECT 1) b SET a.v = 1",
+	} {
+		m.follows("t keyed", fmt.Sprintf(statement, "t"), fmt.Sprintf(statement, "keyed"))
+	}
+}
