@@ -116,7 +116,7 @@ func (t tracer) start(root *step) string {
 			text = fmt.Sprintf(chooseSQL, probe(s), shared.follow(s), text)
 		}
 		if text != "" && root.op == sdk.OpUpdate {
-			kept := tables.Join(s.via.to, " AND ", func(column string) string { return same("NEW", "OLD", quote(column)) })
+			kept := tables.Join(s.via.to, " AND ", func(column string) string { return sameAsOld("NEW", quote(column)) })
 			text = "IF NOT (" + kept + ") THEN " + text + "END IF;\n"
 		}
 		statements.WriteString(text)

@@ -135,10 +135,10 @@ func (q quirks) unwrittenCheck(t *tables.Table) string {
 	others := []string{"TRUE"}
 	for _, c := range t.Columns {
 		if !c.Generated && !slices.Contains(q.stamped, c) {
-			others = append(others, same("NEW", "OLD", c.SQL))
+			others = append(others, sameAsOld("NEW", c.SQL))
 		}
 	}
-	stamps := tables.Join(q.stamped, " AND ", func(c *tables.Column) string { return same("NEW", "OLD", c.SQL) })
+	stamps := tables.Join(q.stamped, " AND ", func(c *tables.Column) string { return sameAsOld("NEW", c.SQL) })
 	return fmt.Sprintf(unwrittenSQL, stamps, strings.Join(others, " AND "), sdk.OpUpdate|buffer.Doubtful)
 }
 
@@ -180,9 +180,9 @@ func inUTC(columns []*tables.Column) (before, after string) {
 	return "", ""
 }
 
-// same returns the condition that a column of two rows is equal both by its type and byte for byte.
-func same(a, b, column string) string {
-	return fmt.Sprintf("%[1]s.%[3]s <=> %[2]s.%[3]s AND CAST(%[1]s.%[3]s AS BINARY) <=> CAST(%[2]s.%[3]s AS BINARY)", a, b, column)
+// sameAsOld returns the condition that a column of a row equals the old row's, both by its type and byte for byte.
+func sameAsOld(row, column string) string {
+	return fmt.Sprintf("%[1]s.%[2]s <=> OLD.%[2]s AND CAST(%[1]s.%[2]s AS BINARY) <=> CAST(OLD.%[2]s AS BINARY)", row, column)
 }
 
 func (c *conn) rowTrigger(w *buffer.Watch, op sdk.Op, q quirks) rowTrigger {
@@ -207,7 +207,7 @@ func (c *conn) rowTrigger(w *buffer.Watch, op sdk.Op, q quirks) rowTrigger {
 		trigger.store = storeRow(w, doubtful)
 	case op == sdk.OpUpdate && q.indexed != nil:
 		asOld := func(row string) string {
-			return tables.Join(q.indexed, " AND ", func(c *tables.Column) string { return same(row, "OLD", c.SQL) })
+			return tables.Join(q.indexed, " AND ", func(c *tables.Column) string { return sameAsOld(row, c.SQL) })
 		}
 		byKey := tables.Join(t.Key(), " AND ", func(c *tables.Column) string { return "xflow_row." + c.SQL + " = OLD." + c.SQL })
 		trigger.declare = "\n\tDECLARE xflow_op TINYINT DEFAULT " + sure + ";"
