@@ -71,6 +71,7 @@ func TestPostgresChangesThatFireNoTrigger(t *testing.T) {
 		{"key rewritten", plain, "ALTER TABLE t ALTER id TYPE int USING id + 5", doubted},
 		{"column added again", plain, "ALTER TABLE t DROP v | ALTER TABLE t ADD v varchar(20)", copied},
 		{"column added again later", plain, "ALTER TABLE t DROP v | sync | ALTER TABLE t ADD v varchar(20)", copied},
+		{"column added again and renamed", plain + "; ALTER TABLE t ADD w int DEFAULT 7", "ALTER TABLE t DROP w | ALTER TABLE t ADD w int | ALTER TABLE t RENAME w TO x", copied},
 		{"default given and dropped", plain, "ALTER TABLE t ADD w int DEFAULT 5; ALTER TABLE t ALTER w DROP DEFAULT", copied},
 		{"columns swapped", plain + "; ALTER TABLE t ADD w varchar(20) DEFAULT '7'", "ALTER TABLE t RENAME v TO x; ALTER TABLE t RENAME w TO v; ALTER TABLE t RENAME x TO w", copied},
 		{"label added", enum + typed("e", "'a'"), "ALTER TYPE e ADD VALUE 'c' BEFORE 'a'", none},
@@ -101,7 +102,7 @@ func TestPostgresChangesThatFireNoTrigger(t *testing.T) {
 			d.sql("DROP SCHEMA IF EXISTS s CASCADE; CREATE SCHEMA s; ALTER ROLE CURRENT_USER IN DATABASE " + d.sql("SELECT current_database()") + " SET search_path = s; SET search_path = s")
 			d.sql(c.before)
 			target := open(t, lite)
-			target.sql("CREATE TABLE t (id PRIMARY KEY, v, w)")
+			target.sql("CREATE TABLE t (id PRIMARY KEY, v, w, x)")
 			m := d.mirror(target, settings{"create": true})
 			names := strings.NewReplacer("BUFFER", d.ownBuffer(), "TRIGGER1", d.sql("SELECT min(tgname::text) FROM pg_trigger WHERE tgrelid = 't'::regclass"))
 			for step := range strings.SplitSeq(names.Replace(c.steps), " | ") {

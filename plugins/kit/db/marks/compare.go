@@ -15,6 +15,12 @@ func NewGap(cause string) Finding { return Finding{Effect: Gap, Cause: cause} }
 // NewStale returns a finding whose effect is [Stale].
 func NewStale(cause string) Finding { return Finding{Effect: Stale, Cause: cause} }
 
+// newExchange is for a column that has come as another went. It may have had the other's name
+// for a while, so that a target renames the one that it has, old values and all.
+func newExchange(gone, come string) Finding {
+	return NewStale(fmt.Sprintf("column %q was dropped, and %q added", gone, come))
+}
+
 // Worse returns the finding with the greater effect, or else the first.
 func Worse(a, b Finding) Finding {
 	if b.Effect > a.Effect {
@@ -66,6 +72,21 @@ func (j Judge) Compare(before, after *Marks, t *tables.Table) (Finding, error) {
 // differ reports whether two marks are both known, and not the same.
 func differ(a, b string) bool { return a != "" && b != "" && a != b }
 
+// without returns the first column of a that b has under neither its name nor its identity, or "".
+func without(a, b *Marks) string {
+	identities := map[string]bool{}
+	for _, column := range b.Columns {
+		identities[column.Identity] = true
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.Columns)) {
+		_, named := b.Columns[name]
+		if identity := a.Columns[name].Identity; identity != "" && !named && !identities[identity] {
+			return name
+		}
+	}
+	return ""
+}
+
 // compareParts judges all but the marks of storage.
 func (j Judge) compareParts(before, after *Marks, t *tables.Table) (found Finding) {
 	if Replaced(before, after) {
@@ -75,6 +96,9 @@ func (j Judge) compareParts(before, after *Marks, t *tables.Table) (found Findin
 		if differ(mark, after.Triggers[name]) {
 			return NewGap(j.Lapse)
 		}
+	}
+	if gone, come := without(before, after), without(after, before); gone != "" && come != "" {
+		found = newExchange(gone, come)
 	}
 	byIdentity := map[string]ColumnMarks{}
 	for _, column := range before.Columns {

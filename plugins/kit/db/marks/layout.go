@@ -66,6 +66,9 @@ func (l Layout) Resembles(t *tables.Table) bool {
 
 // Compare finds whether a change of columns may have given the table's rows new values.
 func (l Layout) Compare(t *tables.Table) (found Finding) {
+	if gone, come := l.exchanged(t); gone != "" && come != "" {
+		found = newExchange(gone, come)
+	}
 	if c := l.filled(t); c != nil {
 		found = NewStale(fmt.Sprintf("column %q has new values in every row", c.Name))
 	}
@@ -75,6 +78,23 @@ func (l Layout) Compare(t *tables.Table) (found Finding) {
 		}
 	}
 	return found
+}
+
+// exchanged returns a column that has gone and one that has come, or "" for either.
+// It leaves out a pair that stand in one place, which is a rename.
+func (l Layout) exchanged(t *tables.Table) (gone, come string) {
+	before := sdk.Table{Columns: l.Columns}
+	for i := range max(len(l.Columns), len(t.Columns)) {
+		went := i < len(l.Columns) && t.Column(l.Columns[i].Name) == nil
+		came := i < len(t.Columns) && before.Index(t.Columns[i].Name) < 0
+		switch {
+		case went && !came:
+			gone = l.Columns[i].Name
+		case came && !went:
+			come = t.Columns[i].Name
+		}
+	}
+	return gone, come
 }
 
 // filled returns a column to which ALTER TABLE may have given values, or nil.

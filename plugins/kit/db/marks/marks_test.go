@@ -31,6 +31,8 @@ func TestLayoutFindsNewValuesAndKeys(t *testing.T) {
 		{history: []string{"id* a", "id* a b="}, stale: true},
 		{history: []string{"id* a= z", "id* b= z"}},
 		{history: []string{"id* a", "id*"}},
+		{history: []string{"id* a z", "id* z b"}, stale: true},
+		{history: []string{"id* a z", "id* b z c"}},
 		{history: []string{"id* a", "id*", "id* b", "id* b a"}, stale: true},
 		{history: []string{"id* a", "code* a"}},
 		{history: []string{"id* a", "id a*"}, rekeyed: true},
@@ -67,6 +69,8 @@ func TestJudgeFindsTheWorstChange(t *testing.T) {
 		{&marks.Marks{Storage: map[string]string{"file": "2"}}, marks.Stale, "explained"},
 		{&marks.Marks{Columns: columns{"a": {Labels: []string{"x", "y"}}}}, marks.Harmless, ""},
 		{&marks.Marks{Columns: columns{"a": {Labels: []string{"y"}}}}, marks.Stale, "label"},
+		{&marks.Marks{Columns: columns{"b": {Identity: "2"}}}, marks.Harmless, ""},
+		{&marks.Marks{Columns: columns{"b": {Identity: "3"}}}, marks.Stale, `"a" was dropped, and "b" added`},
 		{&marks.Marks{Columns: columns{"a": {Identity: "3"}}}, marks.Stale, "another column"},
 		{&marks.Marks{Storage: map[string]string{"file": "2"}, Columns: columns{"id": {Definition: "bigint"}}}, marks.Gap, "definition"},
 	} {
