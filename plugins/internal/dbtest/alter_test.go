@@ -95,7 +95,8 @@ func TestAlterEndsRightWhereARenameIsHardToTell(t *testing.T) {
 		}
 
 		m.do("ALTER TABLE t RENAME COLUMN a TO former", "ALTER TABLE t ADD COLUMN a varchar(9)")
-		m.arrived("SELECT former, a FROM t ORDER BY id", "b1,NULL b2,NULL")
+		// A load that has lost its note finds both names, and may be in doubt.
+		m.targets[0].db.want("SELECT former, a FROM t ORDER BY id", "b1,NULL b2,NULL")
 	})
 }
 
@@ -206,4 +207,25 @@ func TestAlterWidensATableThatAWorkingOneHasReplaced(t *testing.T) {
 		m.do("DROP TABLE t; ALTER TABLE spare RENAME TO t; INSERT INTO t VALUES (2, 'longer'), (3, NULL)")
 		m.arrived("SELECT v FROM t ORDER BY id", "a longer NULL")
 	})
+}
+
+func TestAlterDoubtsARenameWhoseNameIsTaken(t *testing.T) {
+	t.Parallel()
+	for name, renames := range map[string]string{
+		"alone":      "ALTER TABLE t RENAME b TO own",
+		"in a chain": "ALTER TABLE t RENAME b TO own; ALTER TABLE t RENAME a TO b",
+		"added anew": "ALTER TABLE t RENAME b TO own; ALTER TABLE t ADD b int",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := open(t, lite).follower(nil)
+			m := &migration{feed: open(t, pg).feed(alters), targets: []*follower{f}}
+			m.do("CREATE TABLE t (id int PRIMARY KEY, a int, b int); INSERT INTO t VALUES (1, 2, 3)")
+			f.db.sql("ALTER TABLE t ADD COLUMN own int")
+			m.do(renames)
+			if doubts := f.Doubts(); len(doubts) == 0 || !strings.Contains(doubts[0].Reason, `"own" is here too`) {
+				t.Errorf("the doubts are %v", doubts)
+			}
+		})
+	}
 }

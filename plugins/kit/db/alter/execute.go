@@ -53,6 +53,9 @@ func (e *executor) make(ctx context.Context, c change) error {
 		p.note.Renamed = c.revision
 		return e.memory.store()
 	}
+	if c.action == collide {
+		return e.doubtUncopied(ctx, fmt.Sprintf("column %q cannot be renamed, since %q is here too, so the rows that were loaded before may lack its values", c.name, c.to))
+	}
 	statements, err := e.statements(ctx, c)
 	if err != nil || len(statements) == 0 {
 		return err
@@ -139,14 +142,20 @@ func (e *executor) alter(ctx context.Context, statements []string) error {
 
 // doubtUnfilled comes before a column is added that the source has had for some time, whose values in earlier rows will not come.
 func (e *executor) doubtUnfilled(ctx context.Context, c change) error {
-	p := e.plan
-	if e.copies || p.added(p.layout.Columns[c.source].Name) {
+	if e.plan.added(e.plan.layout.Columns[c.source].Name) {
 		return nil
 	}
-	filled, err := tables.Exists(ctx, e.catalog.conn, tables.Statement("SELECT 1 FROM ", p.table.SQL))
+	return e.doubtUncopied(ctx, fmt.Sprintf("column %q was missing and has been added, without its values in the rows that were loaded before", c.name))
+}
+
+// doubtUncopied raises a doubt about the table's rows, unless it has none or they are about to be copied.
+func (e *executor) doubtUncopied(ctx context.Context, reason string) error {
+	if e.copies {
+		return nil
+	}
+	filled, err := tables.Exists(ctx, e.catalog.conn, tables.Statement("SELECT 1 FROM ", e.plan.table.SQL))
 	if err != nil || !filled {
 		return err
 	}
-	return e.block.Env.Doubt(ctx, sdk.Doubt{Table: p.layout.Name, Reason: fmt.Sprintf(
-		"column %q was missing and has been added, without its values in the rows that were loaded before; run xflow verify --repair", c.name)})
+	return e.block.Env.Doubt(ctx, sdk.Doubt{Table: e.plan.layout.Name, Reason: reason + "; run xflow verify --repair"})
 }

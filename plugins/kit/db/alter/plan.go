@@ -19,6 +19,8 @@ type action int
 const (
 	renameTable action = iota
 	renameColumn
+	// collide runs no statement. It stands for a rename whose new name another column has here.
+	collide
 	// reach runs no statement. It notes that a step's renames have been made.
 	reach
 	addColumn
@@ -182,7 +184,26 @@ func (p *plan) renameColumns(s lineage.Step, later lineage.History) {
 		count = len(left)
 		left = slices.DeleteFunc(left, func(from string) bool { return p.tryRename(s, from) })
 	}
+	for _, from := range left {
+		if p.collides(s, from) {
+			p.changes = append(p.changes, change{action: collide, name: p.place.Column(from), to: p.place.Column(s.Renamed[from])})
+		}
+	}
 	p.changes = append(p.changes, change{action: reach, revision: s.Revision})
+}
+
+// collides reports whether a rename that cannot be made leaves its values behind. It does not if that is
+// for another rename to tell, as in a swap, or if it has been made and another column has moved into its place.
+func (p *plan) collides(s lineage.Step, from string) bool {
+	if _, leaving := s.Renamed[s.Renamed[from]]; leaving {
+		return false
+	}
+	for other, to := range s.Renamed {
+		if to == from && p.find(other) == nil {
+			return false
+		}
+	}
+	return true
 }
 
 // tryRename reports false if the new name is taken.

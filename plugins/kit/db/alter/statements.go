@@ -24,7 +24,7 @@ func (e *executor) statements(ctx context.Context, c change) ([]string, error) {
 	p, quote := e.plan, conn.DDL().Style().Quote
 	alterTable := "ALTER TABLE " + p.table.SQL
 	switch c.action {
-	case reach:
+	case collide, reach:
 		return nil, nil
 	case renameTable:
 		return conn.RenameTable(ctx, p.table.Ref, c.to)
