@@ -135,14 +135,23 @@ func (s *Step) compare(was, is column) {
 	}
 }
 
-// holdsRowsOf reports whether the table has the sampled rows of one that has gone: most of
-// that one's columns are here by name, with their values.
+// holdsRowsOf reports whether the table has the sampled rows of one that has gone: most of that one's columns
+// are here by name, with their values. Those with one value throughout count only beside one outside the key that varies.
 func (l *look) holdsRowsOf(gone *record) bool {
-	kept := 0
+	varied, uniform, telling := 0, 0, false
 	for old, c := range gone.Columns {
-		if i := l.record.index(c.Local); i >= 0 && sameValues(gone.Sample, l.record.Sample, old, i) {
-			kept++
+		i := l.record.index(c.Local)
+		switch {
+		case i < 0:
+		case sameValues(gone.Sample, l.record.Sample, old, i):
+			varied++
+			telling = telling || !slices.Contains(gone.Key, old)
+		case mostlySame(gone.Sample, l.record.Sample, old, i):
+			uniform++
 		}
 	}
-	return 2*kept > len(gone.Columns) && len(gone.Sample.Rows) > 0
+	if !telling {
+		uniform = 0
+	}
+	return 2*(varied+uniform) > len(gone.Columns)
 }

@@ -72,14 +72,11 @@ func sameValues(before, after *sample, was, is int) bool {
 	if before == nil || after == nil {
 		return false
 	}
-	now := map[string][]byte{}
-	for _, row := range after.Rows {
-		now[string(row[:keyBytes])] = row
-	}
+	now := after.byKey()
 	agreed := map[uint16]int{}
 	same, differ := 0, 0
 	for _, row := range before.Rows {
-		other, found := now[string(row[:min(len(row), keyBytes)])]
+		other, found := now[keyOf(row)]
 		switch old := cellAt(row, was); {
 		case !found:
 		case old != cellAt(other, is):
@@ -99,4 +96,33 @@ func sameValues(before, after *sample, was, is int) bool {
 		commonest = max(commonest, n)
 	}
 	return len(agreed) > 1 && same-commonest+1 > differ
+}
+
+// mostlySame reports whether most of the rows that two samples share have one value, or null, in a column of each.
+func mostlySame(before, after *sample, was, is int) bool {
+	if before == nil || after == nil {
+		return false
+	}
+	now := after.byKey()
+	lead := 0
+	for _, row := range before.Rows {
+		switch other, found := now[keyOf(row)]; {
+		case !found:
+		case cellAt(row, was) == cellAt(other, is):
+			lead++
+		default:
+			lead--
+		}
+	}
+	return lead > 0
+}
+
+func keyOf(row []byte) string { return string(row[:min(len(row), keyBytes)]) }
+
+func (s *sample) byKey() map[string][]byte {
+	rows := map[string][]byte{}
+	for _, row := range s.Rows {
+		rows[keyOf(row)] = row
+	}
+	return rows
 }

@@ -1,0 +1,23 @@
+package lineage
+
+import "testing"
+
+func TestATableOfDefaultsIsKnownOnlyByAColumnThatVaries(t *testing.T) {
+	// The first column is the key, the second has a value for each row, and the rest have defaults.
+	table := func(shift byte) *record {
+		r := &record{Key: []int{0}, Sample: new(sample)}
+		for _, name := range []string{"id", "name", "unit", "active", "note"} {
+			r.Columns = append(r.Columns, column{Local: name})
+		}
+		for id := range byte(sampleRows) {
+			r.Sample.Rows = append(r.Sample.Rows, []byte{0, 0, 0, id, 1, id, 2 + shift, id, 0, 7, 0, 8, 0, nullCell})
+		}
+		return r
+	}
+	if !(&look{record: table(0)}).holdsRowsOf(table(0)) {
+		t.Error("the same rows are not recognised")
+	}
+	if (&look{record: table(1)}).holdsRowsOf(table(0)) {
+		t.Error("other rows with the same keys and defaults are taken for them")
+	}
+}
