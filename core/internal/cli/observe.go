@@ -142,6 +142,10 @@ func (o *observer) Watch(nodes []*node.Node) (reloaded func(error), stop func())
 			o.last = w.Glance()
 			o.unread = err
 		}
+		if o.last != nil {
+			// Nothing is left to finish it.
+			o.last.Doubts = append(o.last.Doubts, o.last.Pending...)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/config"
 	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 // A Standing is a doubt as it is reported.
@@ -23,6 +24,8 @@ type Standing struct {
 	Since    time.Time `json:"since"`
 	// Ongoing is set if it ends by itself, with its cause.
 	Ongoing bool `json:"ongoing"`
+	// Pending is set if it is work that the block finishes by itself while its node runs.
+	Pending bool `json:"pending,omitempty"`
 	// Heal is set if xflow is asked to mend the table by itself. Unhealed says why it has
 	// not, for each recipient at which it has tried, as "RECIPIENT: REASON".
 	Heal     bool     `json:"heal,omitempty"`
@@ -39,7 +42,7 @@ func List(c *config.Config, node string, stored []store.Doubt) (list []Standing)
 		}
 		list = append(list, Standing{
 			ID: d.ID, Node: node, Pipeline: c.Pipelines[i].Name, Block: d.Block, Table: d.Table, File: d.File,
-			Reason: d.Reason, Since: time.UnixMicro(d.Since).UTC(), Ongoing: d.Topic != "",
+			Reason: d.Reason, Since: time.UnixMicro(d.Since).UTC(), Ongoing: d.Topic != "", Pending: strings.HasPrefix(d.Topic, sdk.TopicPending),
 			Heal: d.Heal, Unhealed: strings.FieldsFunc(d.Unhealed, func(c rune) bool { return c == '\n' }),
 		})
 	}

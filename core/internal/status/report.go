@@ -69,6 +69,8 @@ type Report struct {
 	Aside int64 `json:"aside"`
 	// Doubts are those that stand at those nodes.
 	Doubts []doubt.Standing `json:"doubts"`
+	// Pending is the work that running nodes finish by themselves. At a node that has stopped, it is among Doubts.
+	Pending []doubt.Standing `json:"pending,omitempty"`
 	// Problems is empty if all is well.
 	Problems []string `json:"problems"`
 
@@ -153,7 +155,13 @@ func Build(c *config.Config, routes *route.Table, sights []Sight, opts Options, 
 	j := newJudge(sights, opts, now)
 	r := &Report{Time: now.UTC(), Streams: []Stream{}, Doubts: []doubt.Standing{}, Problems: []string{}}
 	for _, s := range sights {
-		r.Doubts = append(r.Doubts, doubt.List(c, s.Node, s.Doubts)...)
+		for _, d := range doubt.List(c, s.Node, s.Doubts) {
+			if d.Pending && s.Running {
+				r.Pending = append(r.Pending, d)
+			} else {
+				r.Doubts = append(r.Doubts, d)
+			}
+		}
 		if s.Running {
 			r.Lives = append(r.Lives, s.Live)
 		}

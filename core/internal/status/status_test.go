@@ -14,6 +14,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/terminal"
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 var (
@@ -28,7 +29,7 @@ func files() (*config.Config, *route.Table) {
 		Nodes: []*config.Node{{Name: "north"}, {Name: "south"}, {Name: "station", Hub: "north"}, {Name: "bureau", Hub: "south"}},
 		Pipelines: []*config.Pipeline{{
 			Name: "p", ID: "p", Flows: map[string]*config.Flow{"station": {}},
-			Extracts: []*config.Block{{Name: "folder", At: []string{"station"}}}, Loads: []*config.Block{{Name: "folder", At: []string{"bureau"}}},
+			Extracts: []*config.Block{{Name: "folder", At: []string{"station"}}}, Loads: []*config.Block{{Kind: sdk.KindLoad, Name: "folder", At: []string{"bureau"}}},
 		}},
 	}
 	return c, route.New(c)
@@ -107,6 +108,19 @@ func TestLagAndLeftoversAreProblems(t *testing.T) {
 	got := report(Options{MaxLag: time.Minute}, behind).Problems
 	if len(got) != 2 || !strings.Contains(got[0], "1m30s behind") || !strings.Contains(got[1], "xflow retire bureau --pipeline old") {
 		t.Errorf("the problems are %q", got)
+	}
+}
+
+func TestPendingWorkIsADoubtOnlyWhileItsNodeIsStopped(t *testing.T) {
+	by := store.Doubter{Pipeline: "p", Block: "load/folder"}
+	for _, runs := range []bool{true, false} {
+		s := running("bureau", Recipient, End{})
+		s.Running = runs
+		s.Doubts = []store.Doubt{{Doubter: by, Topic: sdk.TopicPending + " schema", Reason: "indexes wait"}, {Doubter: by, Reason: "rows were missed"}}
+		r := report(Options{}, s)
+		if len(r.Doubts)+len(r.Pending) != 2 || (len(r.Pending) == 1) != runs {
+			t.Errorf("with running = %v, the doubts are %v, and %v is pending", runs, r.Doubts, r.Pending)
+		}
 	}
 }
 

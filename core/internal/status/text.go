@@ -218,6 +218,9 @@ func (r *Report) notes(columns int) (lines []terminal.Line) {
 		note(true, terminal.Caution, d.String())
 	}
 	note(len(r.Doubts) > 0, terminal.Caution, terminal.Count(len(r.Doubts), "doubt")+" in all; see xflow doubts")
+	for _, d := range r.Pending[:min(len(r.Pending), mostDoubts)] {
+		note(true, terminal.Faint, fmt.Sprintf("%s at %s is not finished: %s", d.Subject(), d.Node, d.Reason))
+	}
 	note(r.Aside > 0, terminal.Caution, terminal.Count(r.Aside, "item")+" set aside; see xflow aside list")
 	note(slices.ContainsFunc(r.Streams, func(s Stream) bool { return s.Reported > 0 }), terminal.Faint, "* all that the recipient has ever set aside; xflow aside list there shows what is left")
 	note(slices.ContainsFunc(r.Streams, func(s Stream) bool { return s.Backlog == nil }), terminal.Faint, "? only the sender knows its backlog, and whether its source is held")
