@@ -2,6 +2,7 @@ package dbtest
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -184,4 +185,16 @@ func TestFrozenLedgerIsRead(t *testing.T) {
 	l.resume().wantDoubts(`foreign key "up" is not built`)
 	l.write(ofDatabase("p: id* code", "7,30")).wantDoubts()
 	d.wantObjects(constraints)
+}
+
+func TestAParentThatIsYetToBeCopiedIsOnlyPending(t *testing.T) {
+	t.Parallel()
+	runs := copyOf(t, `CREATE TABLE a (id int PRIMARY KEY, b int CONSTRAINT down REFERENCES b); CREATE TABLE b (id int PRIMARY KEY, a int CONSTRAINT up REFERENCES a);
+		INSERT INTO a VALUES (1, 1), (2, 2), (3, 3); INSERT INTO b SELECT * FROM a`)
+	d := open(t, lite)
+	next := slices.IndexFunc(runs, func(run *sdk.Rows) bool { return run.Last }) + 1
+	l := d.loader(full(nil)).write(runs[:next]...).restarted(full(nil)).resume()
+	l.write(runs[next]).wantDoubts("built when the first copy ends")
+	l.write(runs[next+1:]...).wantDoubts()
+	d.wantObjects("down up")
 }

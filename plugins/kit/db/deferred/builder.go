@@ -25,8 +25,11 @@ type Builder struct {
 	ledger *ledger
 	// obstacles has what kept each item from being built when it was last tried.
 	obstacles map[itemID]*obstacle
-	// unbuilt lists what could not be built, and pending what has not been tried.
-	unbuilt, pending review
+	// unbuilt lists what could not be built, orphaned the foreign keys whose parents have not arrived,
+	// and pending what has not been tried.
+	unbuilt, orphaned, pending review
+	// lacksParents is set if the last pass found such foreign keys.
+	lacksParents bool
 }
 
 // An itemID is an entry's id and a position among its items.
@@ -47,6 +50,7 @@ func (b *Builder) Forget() {
 	b.ledger = &ledger{block: b.block}
 	b.obstacles = map[itemID]*obstacle{}
 	b.unbuilt = review{topic: "schema"}
+	b.orphaned = review{topic: "schema parents"}
 	b.pending = review{topic: sdk.TopicPending + " schema"}
 }
 
@@ -169,6 +173,10 @@ func (b *Builder) Build(ctx context.Context, conn tables.Conn, dialect design.Di
 	if err := b.unbuilt.update(ctx, b.block.Env, p.doubts); err != nil {
 		return 0, err
 	}
+	b.lacksParents = len(p.orphans) > 0
+	if err := b.orphaned.update(ctx, b.block.Env, p.orphans); err != nil {
+		return 0, err
+	}
 	var uncopied []sdk.Doubt
 	for _, e := range b.ledger.entries {
 		if e.postponed() {
@@ -185,10 +193,14 @@ func (b *Builder) Postpone(ctx context.Context, conn tables.Conn) error {
 		return err
 	}
 	var doubts []sdk.Doubt
-	if b.ledger.first((*entry).postponed) != nil {
+	if b.ledger.first((*entry).postponed) != nil || b.lacksParents {
 		doubts = []sdk.Doubt{{Reason: "indexes and constraints are built when the first copy ends"}}
 	}
-	return b.pending.update(ctx, b.block.Env, doubts)
+	if err := b.pending.update(ctx, b.block.Env, doubts); err != nil || !b.lacksParents {
+		return err
+	}
+	// The pass came amid this copy, as it does when the block starts, so the parents may yet arrive.
+	return b.orphaned.update(ctx, b.block.Env, nil)
 }
 
 // listOmitted logs what a pass has found that it cannot carry.

@@ -30,6 +30,8 @@ type pass struct {
 
 	built  int
 	doubts []sdk.Doubt
+	// orphans are the doubts about foreign keys whose parents have not arrived.
+	orphans []sdk.Doubt
 }
 
 func (p *pass) run(ctx context.Context) (err error) {
@@ -64,7 +66,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 		}
 	}
 	if p.built > 0 {
-		p.block.Env.Log.Info("built indexes and constraints", "built", p.built, "left", len(p.doubts), "took", time.Since(start).Round(time.Millisecond).String())
+		p.block.Env.Log.Info("built indexes and constraints", "built", p.built, "left", len(p.doubts)+len(p.orphans), "took", time.Since(start).Round(time.Millisecond).String())
 	}
 	return nil
 }
@@ -164,7 +166,12 @@ func (p *pass) buildItems(ctx context.Context, e *entry, ref tables.Ref, foreign
 			}
 		}
 		if wait != "" {
-			p.doubt(e, fmt.Sprintf("%s %q is not built: %s", it.Kind, it.Name, wait))
+			doubt := sdk.Doubt{Table: e.schema.Origin, Reason: fmt.Sprintf("%s %q is not built: %s", it.Kind, it.Name, wait)}
+			if foreignKeys && step.Parent.SQL == "" {
+				p.orphans = append(p.orphans, doubt)
+			} else {
+				p.doubts = append(p.doubts, doubt)
+			}
 			continue
 		}
 		e.Items[i].Done = true
