@@ -39,7 +39,9 @@ func (b builder) Render(ctx context.Context, t *design.Table, names *design.Name
 	if t.Mark != "" {
 		out.After = []string{"COMMENT ON TABLE " + out.SQL + " IS " + quoteText(t.Mark)}
 	}
-	names.Take(design.Object{Kind: design.KindUnique, Table: t.Layout.Name, Name: at.name + "_pkey"})
+	if err := r.nameKey(ctx, out); err != nil {
+		return nil, err
+	}
 	if err := r.adapt(ctx); err != nil {
 		return nil, err
 	}
@@ -51,6 +53,31 @@ func (b builder) Render(ctx context.Context, t *design.Table, names *design.Name
 		out.Columns = append(out.Columns, column)
 	}
 	return out, nil
+}
+
+// nameKey gives the primary key the name that it has in another PostgreSQL, where an application may
+// write it in ON CONFLICT ON CONSTRAINT. If that name is taken, the server chooses one.
+func (r renderer) nameKey(ctx context.Context, out *design.Rendered) error {
+	d := r.table.Schema
+	key := design.Object{Kind: design.KindUnique, Table: r.table.Layout.Name, Name: r.place.name + "_pkey"}
+	i := slices.IndexFunc(d.Indexes, func(x ddl.Index) bool { return x.Primary && x.Name != "" && x.Name != key.Name })
+	if d.Engine != ddl.Postgres || i < 0 {
+		r.names.Take(key)
+		return nil
+	}
+	wanted := key
+	wanted.Name = d.Indexes[i].Name
+	rows, err := tables.Texts(ctx, r.conn, "SELECT to_regclass(?)", r.place.qualify(wanted.Name))
+	if err != nil {
+		return err
+	}
+	inUse := wanted.Name == r.place.name || (rows[0][0] != "" && !r.names.Blank)
+	if inUse || r.names.Claim(wanted, false) != wanted.Name {
+		r.names.Take(key)
+		return nil
+	}
+	out.Clauses[0] = "CONSTRAINT " + quote(wanted.Name) + " " + out.Clauses[0]
+	return nil
 }
 
 // adapt takes from the description what this server cannot build.

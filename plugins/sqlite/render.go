@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/big"
+	"slices"
 	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/ddl"
@@ -44,6 +45,9 @@ func spell(n design.Node) string {
 		return quoteText(n.Value + "Z")
 	case n.Op == ddl.OpNow && instant:
 		return "CURRENT_TIMESTAMP || 'Z'"
+	case ordersInstants(n):
+		// With its Z, a whole second would come after its own fractions.
+		return "(rtrim(" + n.Operands[0] + ", 'Z') " + string(n.Op) + " rtrim(" + n.Operands[1] + ", 'Z'))"
 	case n.Op == ddl.OpNewUUID:
 		return newUUID
 	case n.Op == ddl.OpLength:
@@ -52,6 +56,14 @@ func spell(n design.Node) string {
 		return "length(CAST(" + n.Operands[0] + " AS BLOB))"
 	}
 	return ""
+}
+
+// ordersInstants reports whether a node asks which of another database's instants is the earlier.
+func ordersInstants(n design.Node) bool {
+	return n.Table.Engine != ddl.SQLite && n.Op.Orders() && slices.ContainsFunc(n.Args, func(arg *ddl.Expr) bool {
+		class, _ := n.Table.Class(arg)
+		return class == ddl.Instant
+	})
 }
 
 // scopes puts an index among all tables and indexes, and a constraint among its table's.

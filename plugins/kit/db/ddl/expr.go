@@ -100,6 +100,11 @@ const (
 	OpSubstring Op = "substring"
 )
 
+// Orders reports whether an operator asks which of two values is the greater.
+func (op Op) Orders() bool {
+	return slices.Contains([]Op{OpLess, OpLessOrEqual, OpGreater, OpGreaterOrEqual}, op)
+}
+
 // Walk calls visit for e and each node under it. e may be nil.
 func (e *Expr) Walk(visit func(*Expr)) {
 	if e == nil {

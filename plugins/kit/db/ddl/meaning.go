@@ -49,6 +49,7 @@ func (m move) judgeNode(e *Expr) verdict {
 		if m.involves(SQLite) {
 			return verdict{difference: "SQLite changes the case of only A to Z"}
 		}
+		return verdict{difference: "beyond A to Z, each database changes the case of letters by rules of its own"}
 	case OpByteLength:
 		if m.Engine == MySQL && m.reads(e, func(c *Column) bool { return c.Type.Kind == Text && !strings.HasPrefix(c.Collation.Name, "utf8") }) {
 			return verdict{refusal: "it counts the bytes of text that is not UTF-8 at the source"}
@@ -85,7 +86,7 @@ func (m move) judgeComparison(e *Expr) verdict {
 			return slices.Contains(classes, class)
 		})
 	}
-	orders := slices.Contains([]Op{OpLess, OpLessOrEqual, OpGreater, OpGreaterOrEqual}, e.Op)
+	orders := e.Op.Orders()
 	loose := func(c *Column) bool { return c.Type.Kind == Text && c.Collation.Ignores&^sdk.FoldTrailingSpaces != 0 }
 	empty := slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.Op == OpText && arg.Value == "" }) && len(e.Args) == 2
 	switch {
@@ -95,8 +96,42 @@ func (m move) judgeComparison(e *Expr) verdict {
 		return verdict{refusal: "SQLite compares instants as text"}
 	case has(Text) && !empty && m.reads(e, loose):
 		return verdict{difference: "it compares texts by the target's collation, where the source's ignores case or accents"}
+	case has(Text) && (!empty || m.exact) && m.reads(e, ignoresTrailingSpaces):
+		return verdict{difference: "it compares texts with the spaces at their ends, which the source ignores"}
+	case orders && has(Time) && m.Engine == MySQL && m.target == SQLite:
+		return verdict{difference: "SQLite compares times as text, which misplaces those below 0 or from 100 hours"}
 	}
 	return verdict{}
+}
+
+// ignoresTrailingSpaces reports whether a column's values may end in spaces that its comparisons pass over.
+func ignoresTrailingSpaces(c *Column) bool {
+	return c.Type.Kind == Text && !c.Type.Fixed && c.Collation.Ignores&sdk.FoldTrailingSpaces != 0
+}
+
+// refuseGeneration says why the target might compute another value for a generated column, or returns "".
+// A load does not write such a column, so the least difference would be a wrong row that nothing reports.
+func (m move) refuseGeneration(c *Column) string {
+	m.exact = true
+	e := c.Generated.Expr
+	if v := m.judge(e); v != (verdict{}) {
+		return v.refusal + v.difference
+	}
+	numeric := c.Type.Class() == Decimal
+	fractional := numeric && c.Type.Kind != Int && c.Type.Kind != Year
+	inexact := func(read *Column) bool { return read.Type.Kind == Float }
+	finer := func(read *Column) bool {
+		return read.Type.Class() == c.Type.Class() && read.Type.Fraction > c.Type.Fraction
+	}
+	switch {
+	case m.target == SQLite && fractional, m.involves(SQLite) && numeric && c.Type.Kind != Float && !m.whole(e):
+		return inexactInSQLite
+	case numeric && c.Type.Kind != Float && !m.whole(e) && m.reads(e, inexact), m.reads(e, finer):
+		return "each database rounds its result to the column's type in its own way"
+	case m.target == SQLite && c.Type.Fixed:
+		return "SQLite does not fit its result to the column's fixed length"
+	}
+	return ""
 }
 
 // whole reports whether a number is always an integer.

@@ -40,6 +40,8 @@ func (t *Table) For(target Engine) *Table {
 type move struct {
 	*Table
 	target Engine
+	// exact is set if a difference counts even where it only lets more rows in, as that of a check against '' does.
+	exact bool
 }
 
 // involves reports whether an engine is at either end.
@@ -66,12 +68,8 @@ func (m move) keeps(object Object, name string, exprs ...*Expr) bool {
 
 func (m move) column(c *Column) {
 	if c.Generated != nil {
-		// A value that is computed a little differently would be a wrong row.
-		if v := m.judge(c.Generated.Expr); v != (verdict{}) {
-			m.Omit(ObjectGeneration, c.Name, v.refusal+v.difference)
-			c.Generated = nil
-		} else if m.target == SQLite && !m.whole(&Expr{Op: OpColumn, Value: c.Name}) && c.Type.Class() == Decimal {
-			m.Omit(ObjectGeneration, c.Name, inexactInSQLite)
+		if reason := m.refuseGeneration(c); reason != "" {
+			m.Omit(ObjectGeneration, c.Name, reason)
 			c.Generated = nil
 		}
 	}

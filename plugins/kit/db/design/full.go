@@ -194,9 +194,18 @@ func (t *Table) omitUnvalidated() {
 // dropCollations lists in one entry the columns whose texts will be compared more strictly.
 func (t *Table) dropCollations() {
 	d := t.Schema
+	isLoose := func(name string) bool {
+		c := d.Column(name)
+		return c.Type.Kind == ddl.Text && c.Collation.Ignores&^sdk.FoldTrailingSpaces != 0
+	}
+	for _, k := range d.ForeignKeys {
+		if slices.ContainsFunc(k.Columns, isLoose) {
+			d.Differ(ddl.ObjectForeignKey, ForeignKeyLabel(k), "it refuses a text that is not spelled just as its parent's, where the source ignores case or accents")
+		}
+	}
 	var loose []string
 	for i, c := range d.Columns {
-		if c.Type.Kind == ddl.Text && c.Collation.Ignores&^sdk.FoldTrailingSpaces != 0 {
+		if isLoose(c.Name) {
 			loose = append(loose, c.Name)
 		}
 		d.Columns[i].Collation = ddl.Collation{}
