@@ -103,3 +103,18 @@ func TestAPrimaryKeyKeepsItsNameInPostgreSQL(t *testing.T) {
 	l.write(runs...).wantDoubts()
 	d.want("SELECT conname FROM pg_constraint WHERE conrelid::regclass::text IN ('a', 'b', 'c') AND contype = 'p' ORDER BY conrelid::regclass::text", "PK_a b_pkey c_pkey")
 }
+
+func TestAForeignKeyThatIsNotCarriedLimitsNoText(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{pg, lite} {
+		source := open(t, kind)
+		source.sql(`CREATE TABLE p (id int PRIMARY KEY, code text UNIQUE); CREATE TABLE t (id int PRIMARY KEY, code text CONSTRAINT up REFERENCES p (code))`)
+		d := open(t, my)
+		l, log := d.loggingLoader(full(nil), "local")
+		l.write(source.reader(nil).read()...).wantDoubts()
+		l.write(ofDatabase("t: id* code", "1,"+strings.Repeat("x", 900))).wantAside("")
+		if !strings.Contains(log.String(), `foreign key \"up\" is not carried`) {
+			t.Errorf("the log is\n%s", log)
+		}
+	}
+}
