@@ -46,7 +46,7 @@ func (m move) judgeNode(e *Expr) verdict {
 	case OpMatches:
 		return verdict{refusal: "each database has regular expressions of its own"}
 	case OpLower, OpUpper:
-		if m.involves(SQLite) {
+		if m.involvesSQLite() {
 			return verdict{difference: "SQLite changes the case of only A to Z"}
 		}
 		return verdict{difference: "beyond A to Z, each database changes the case of letters by rules of its own"}
@@ -92,7 +92,7 @@ func (m move) judgeComparison(e *Expr) verdict {
 	switch {
 	case orders && has(Text, Enum):
 		return verdict{refusal: "it depends on the order of texts"}
-	case m.involves(SQLite) && has(Instant) && has(Timestamp):
+	case m.involvesSQLite() && has(Instant) && has(Timestamp):
 		return verdict{refusal: "SQLite compares instants as text"}
 	case has(Text) && !empty && m.reads(e, loose):
 		return verdict{difference: "it compares texts by the target's collation, where the source's ignores case or accents"}
@@ -124,7 +124,7 @@ func (m move) refuseGeneration(c *Column) string {
 		return read.Type.Class() == c.Type.Class() && read.Type.Fraction > c.Type.Fraction
 	}
 	switch {
-	case m.target == SQLite && fractional, m.involves(SQLite) && numeric && c.Type.Kind != Float && !m.whole(e):
+	case m.target == SQLite && fractional, m.involvesSQLite() && numeric && c.Type.Kind != Float && !m.whole(e):
 		return inexactInSQLite
 	case numeric && c.Type.Kind != Float && !m.whole(e) && m.reads(e, inexact), m.reads(e, finer):
 		return "each database rounds its result to the column's type in its own way"
@@ -156,7 +156,7 @@ func (m move) refuseArithmetic(e *Expr) string {
 	switch {
 	case e.Op == OpDivide, e.Op == OpRemainder && (!byConstant || !m.whole(e)):
 		return "each database divides in its own way"
-	case m.involves(SQLite) && (!m.whole(e) || e.Op == OpRound):
+	case m.involvesSQLite() && (!m.whole(e) || e.Op == OpRound):
 		return inexactInSQLite
 	case m.reads(e, func(c *Column) bool { return c.Type.Kind == Float && (c.Type.Bits == 32 || e.Op == OpRound) }):
 		return "each database rounds floats in its own way"
@@ -170,7 +170,7 @@ func (m move) refuseLike(e *Expr) string {
 	switch {
 	case pattern.Op != OpText || strings.Contains(pattern.Value, `\`), m.reads(e, func(c *Column) bool { return c.Type.Fixed }):
 		return "each database escapes and pads for LIKE in its own way"
-	case cased && (m.involves(SQLite) || m.reads(e, func(c *Column) bool { return c.Collation.Ignores&^sdk.FoldTrailingSpaces != 0 })):
+	case cased && (m.involvesSQLite() || m.reads(e, func(c *Column) bool { return c.Collation.Ignores&^sdk.FoldTrailingSpaces != 0 })):
 		return "LIKE ignores case in one of the two databases, and not in the other"
 	}
 	return ""

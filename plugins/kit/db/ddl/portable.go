@@ -44,8 +44,8 @@ type move struct {
 	exact bool
 }
 
-// involves reports whether an engine is at either end.
-func (m move) involves(e Engine) bool { return m.Engine == e || m.target == e }
+// involvesSQLite reports whether SQLite is at either end.
+func (m move) involvesSQLite() bool { return m.Engine == SQLite || m.target == SQLite }
 
 // keeps reports whether an object with these expressions is carried, and notes how it differs or why it is not.
 func (m move) keeps(object Object, name string, exprs ...*Expr) bool {
@@ -83,7 +83,7 @@ func (m move) defaultOf(c *Column) {
 		if !slices.Contains(kinds, c.Type.Kind) {
 			m.Omit(ObjectDefault, c.Name, "it gives the present time as text")
 			c.Default = nil
-		} else if m.involves(SQLite) && c.Type.Kind != Instant && c.Default.Op != OpNewUUID {
+		} else if m.involvesSQLite() && c.Type.Kind != Instant && c.Default.Op != OpNewUUID {
 			m.Differ(ObjectDefault, c.Name, "SQLite's present time is in UTC, and the other's in the session's zone")
 		}
 		return
