@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/watchdog"
 	"github.com/xflow-etl/xflow/plugins/postgres/internal/pgsql"
 	"github.com/xflow-etl/xflow/plugins/postgres/internal/walsender"
 )
@@ -53,6 +54,9 @@ func (r replicator) dialPaced(ctx context.Context, network, address string) (net
 	socket, err := r.config.DialFunc(ctx, network, address)
 	if err != nil {
 		return nil, err
+	}
+	if watched, ok := socket.(*watchdog.Conn); ok {
+		walsender.NarrowIfLocal(watched.Conn)
 	}
 	return walsender.Paced(socket), nil
 }

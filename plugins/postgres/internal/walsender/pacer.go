@@ -10,11 +10,13 @@ import (
 const (
 	// gathering is the least time between two reads that give little. It adds as much to a change's delay.
 	gathering = 2 * time.Millisecond
-	// A server that sends a flood of bytes each second is given longer. What it has sent then goes
-	// unacknowledged, so that the system joins its next messages, which costs it a quarter as much.
+	// A server that sends a flood of bytes each second is given longer. Once the socket's buffer
+	// is full, the system joins the server's next messages, which costs it a quarter as much.
 	flood, gatheringFlood = 8 << 20, 30 * time.Millisecond
 	// little is below what the smallest socket buffers hold, so a server that is ahead is never kept waiting.
 	little = 32 << 10
+	// localBuffer holds two of loopback's packets. With less, the system would stall.
+	localBuffer = 128 << 10
 )
 
 // Paced returns a socket that lets messages gather. The server sends each by itself, and a reader that keeps
@@ -22,6 +24,15 @@ const (
 // one record however many are waiting.
 func Paced(socket net.Conn) net.Conn {
 	return &pacedSocket{Conn: socket, gathered: bufio.NewReaderSize(&pacer{source: socket}, readAhead)}
+}
+
+// NarrowIfLocal gives a socket on loopback a buffer that a flood soon fills. Over a network, that would limit its speed.
+func NarrowIfLocal(socket net.Conn) {
+	address, ok := socket.RemoteAddr().(*net.TCPAddr)
+	if tcp, plain := socket.(*net.TCPConn); plain && ok && address.IP.IsLoopback() {
+		// The system's own size is only slower.
+		_ = tcp.SetReadBuffer(localBuffer)
+	}
 }
 
 type pacedSocket struct {
