@@ -63,6 +63,19 @@ func (s Step) Next(name string) string {
 	return name
 }
 
+// previous returns the names that a column may have had before the step, and whether the step added or renamed it.
+func (s Step) previous(name string) (names []string, changed bool) {
+	if slices.Contains(s.Added, name) {
+		return s.Suspects[name], true
+	}
+	for from, to := range s.Renamed {
+		if to == name {
+			return []string{from}, true
+		}
+	}
+	return []string{name}, false
+}
+
 // A History is a table's steps, oldest first.
 type History []Step
 
@@ -123,20 +136,24 @@ func (h History) Dropped(name string) bool {
 	return false
 }
 
-// MayHaveBeen returns the names that a column has had, and those of any that it may have been when it came.
+// MayHaveBeen returns the names that a column has had, and those of any that it may have been when it came, however far back.
 func (h History) MayHaveBeen(name string) (names []string) {
+	// candidates are the columns that it may be, by their names after the step in hand.
+	candidates := []string{name}
 	for _, s := range slices.Backward(h) {
-		if slices.Contains(s.Added, name) {
-			return append(names, s.Suspects[name]...)
-		}
-		for from, to := range s.Renamed {
-			if to == name {
-				names, name = append(names, from), from
-				break
+		var earlier []string
+		for _, candidate := range candidates {
+			former, changed := s.previous(candidate)
+			earlier = append(earlier, former...)
+			if changed {
+				names = append(names, former...)
 			}
 		}
+		slices.Sort(earlier)
+		candidates = slices.Compact(earlier)
 	}
-	return names
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // FormerNames returns the table's own, oldest first.
