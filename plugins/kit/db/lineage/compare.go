@@ -135,23 +135,27 @@ func (s *Step) compare(was, is column) {
 	}
 }
 
-// holdsRowsOf reports whether the table has the sampled rows of one that has gone: most of that one's columns
-// are here by name, with their values. Those with one value throughout count only beside one outside the key that varies.
+// holdsRowsOf reports whether the table has the sampled rows of one that has gone. Unrelated tables agree in
+// their ids, flags and dates, so every column that is here by name must have its values. Those must be most of the
+// columns, with one outside the key that varies; or else all of the columns of both.
 func (l *look) holdsRowsOf(gone *record) bool {
-	varied, uniform, telling := 0, 0, false
+	before, after := gone.Sample, l.record.Sample
+	kept, matched, telling := 0, false, false
 	for old, c := range gone.Columns {
 		i := l.record.index(c.Local)
 		switch {
 		case i < 0:
-		case sameValues(gone.Sample, l.record.Sample, old, i):
-			varied++
-			telling = telling || !slices.Contains(gone.Key, old)
-		case mostlySame(gone.Sample, l.record.Sample, old, i):
-			uniform++
+			continue
+		case sameValues(before, after, old, i):
+			matched = true
+			telling = telling || (!slices.Contains(gone.Key, old) && before.varies(old))
+		case !mostlySame(before, after, old, i):
+			return false
 		}
+		kept++
 	}
-	if !telling {
-		uniform = 0
+	if telling {
+		return 2*kept > len(gone.Columns)
 	}
-	return 2*(varied+uniform) > len(gone.Columns)
+	return matched && kept == len(gone.Columns) && kept == len(l.record.Columns)
 }

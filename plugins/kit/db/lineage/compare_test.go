@@ -21,3 +21,26 @@ func TestATableOfDefaultsIsKnownOnlyByAColumnThatVaries(t *testing.T) {
 		t.Error("other rows with the same keys and defaults are taken for them")
 	}
 }
+
+func TestAnUnrelatedTableIsNotTakenForOneThatHasGone(t *testing.T) {
+	for _, c := range []struct {
+		gone, now string
+		same      bool
+	}{
+		{"id=123 active=yyy name=abc", "id=123 active=yyy name=abc", true},
+		{"id=123 active=yyy name=abc", "id=123 active=yyy name=abc more=---", true},
+		{"id=123 active=yyy name=abc", "id=123 active=yyy title=abc", false},
+		{"id=1 name=a", "id=1 name=a", true},
+		{"id=123 active=yyy name=abc", "id=123 active=yyy name=xyz", false},
+		{"id=123 rank=123 name=abc", "id=123 rank=123 name=xyz", false},
+		{"id=123 active=yyy colour=abc", "id=123 active=yyy size=xyz", false},
+		{"id=123", "id=12 name=ab", false},
+		{"id=123 name=abc", "id= name=", false},
+	} {
+		gone := lookAt(c.gone).record
+		gone.Key = []int{0}
+		if got := lookAt(c.now).holdsRowsOf(gone); got != c.same {
+			t.Errorf("%s, then %s: got %t", c.gone, c.now, got)
+		}
+	}
+}

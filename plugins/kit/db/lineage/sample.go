@@ -117,6 +117,11 @@ func mostlySame(before, after *sample, was, is int) bool {
 	return lead > 0
 }
 
+// varies reports whether the rows have more than one value in a column.
+func (s *sample) varies(column int) bool {
+	return slices.ContainsFunc(s.Rows, func(row []byte) bool { return cellAt(row, column) != cellAt(s.Rows[0], column) })
+}
+
 func keyOf(row []byte) string { return string(row[:min(len(row), keyBytes)]) }
 
 func (s *sample) byKey() map[string][]byte {
