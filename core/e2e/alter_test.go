@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -132,6 +133,38 @@ func TestATableThatLacksAColumnHoldsNoOtherAndOutlastsAKill(t *testing.T) {
 	w.once(0)
 	target.has(`SELECT * FROM t JOIN child ON t = t.id`, "2,3,1,2")
 	target.has(`SELECT count(*) FROM t`, "1")
+}
+
+func TestHeldRowsThatAreLostLeaveADoubt(t *testing.T) {
+	t.Parallel()
+	for _, loss := range []string{"state", "load"} {
+		t.Run(loss, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, "")
+			source, target := w.database("sqlite", "source"), w.database("sqlite", "target")
+			for _, d := range []*database{source, target} {
+				d.exec(`CREATE TABLE t (id int PRIMARY KEY)`, `INSERT INTO t VALUES (1), (2)`)
+			}
+			files := threeNodes + pipeline("p", source.block("extract", at("centre")), target.block("load", at("station")))
+			w.write("main.hcl", files)
+			w.once(0)
+			source.exec(`ALTER TABLE t ADD COLUMN v int`, `UPDATE t SET v = 1`, `DELETE FROM t WHERE id = 2`)
+			w.once(1, "--patience", "500ms")
+			target.exec(`ALTER TABLE t ADD COLUMN v int`)
+			switch loss {
+			case "state":
+				if err := os.RemoveAll(w.path(".xflow/station")); err != nil {
+					t.Fatal(err)
+				}
+			case "load":
+				w.write("main.hcl", strings.Replace(files, `load "sqlite"`, `load "sqlite" "renamed"`, 1))
+			}
+			w.contains(w.once(3), "kept the rows of a held table")
+			target.exec(`DELETE FROM t WHERE id = 2`)
+			w.command(0, "verify", "p")
+			w.once(0)
+		})
+	}
 }
 
 func TestAMaskedColumnDoesNotLeaveUnderANewName(t *testing.T) {

@@ -111,6 +111,8 @@ func describeWork(s send.StreamState, work send.Work) string {
 		return fmt.Sprintf("%d packets for %s are not yet with the broker", s.Last-s.Sent, s.Recipient)
 	case work.Has(send.Unsigned):
 		return fmt.Sprintf("%s has yet to sign for %d packets", s.Recipient, s.Last-s.Signed)
+	case work.Has(send.Passing) && s.Route.Onward == "":
+		return s.Recipient + " keeps rows that it has yet to load"
 	case work.Has(send.Passing):
 		return "the recipients beyond " + s.Recipient + " have yet to sign"
 	case work.Has(send.Doubted):

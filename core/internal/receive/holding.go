@@ -36,8 +36,12 @@ type holding struct {
 func newHolding(e *env, target *Target, applied delivery.Position) (*holding, error) {
 	h := &holding{env: e, hold: e.Holds.Holder(e.place()), backoff: retry.Standard()}
 	stream := fmt.Sprintf("%.8x", sha256.Sum256([]byte(e.route.Name())))
+	dir := filepath.Join(e.Store.Dir(), "held", e.route.Pipeline.ID)
+	if err := abandonOrphans(e, target, dir, stream); err != nil {
+		return nil, err
+	}
 	for _, s := range target.sinks {
-		queue, err := held.Open(filepath.Join(e.Store.Dir(), "held", e.route.Pipeline.ID, s.block.Name, stream))
+		queue, err := held.Open(filepath.Join(dir, s.block.Name, stream))
 		if err != nil {
 			return nil, err
 		}

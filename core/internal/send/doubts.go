@@ -70,9 +70,19 @@ func (d doubtReporter) raiseIfRestored(s store.OutStream, r delivery.Receipt) er
 	if !r.Broken || r.Epoch != s.Epoch || r.Seq == 0 || r.Seq >= s.Signed {
 		return nil
 	}
-	reason := s.Recipient + " has gone back, as if restored from a backup. If its target has too, it lacks the deletes since then; run xflow verify --repair"
+	return d.raiseForRepair(s.Recipient, "has gone back, as if restored from a backup. If its target has too, it lacks the deletes since then")
+}
+
+// raiseForKept is for a recipient that no longer has the rows of its held tables, and may not have loaded them.
+func (d doubtReporter) raiseForKept(recipient string) error {
+	return d.raiseForRepair(recipient, "has lost its place while it kept the rows of a held table, so its target may lack the deletes among them")
+}
+
+// raiseForRepair raises a doubt that a repair of a recipient ends. what follows its name.
+func (d doubtReporter) raiseForRepair(recipient, what string) error {
+	reason := recipient + " " + what + "; run xflow verify --repair"
 	if d.env.pipeline.TwoWay() {
-		reason += fmt.Sprintf(" --node %s --to %s", d.env.origin, s.Recipient)
+		reason += fmt.Sprintf(" --node %s --to %s", d.env.origin, recipient)
 	}
 	return d.raiseIfCaptured(sdk.Doubt{Reason: reason})
 }

@@ -45,6 +45,8 @@ type stream struct {
 	// local is held by a failure to publish, and remote by the recipient.
 	local, remote *monitor.Holder
 	doubts        recipientDoubts
+	// kept is [store.Outbox.Kept].
+	kept bool
 }
 
 func (s *stream) place() monitor.Place { return monitor.Place{Task: s.route.Task, Peer: s.route.To} }
@@ -71,8 +73,11 @@ func loadStreams(e *env) (*streams, error) {
 			s.OutStream = store.OutStream{Recipient: r.To, Sender: delivery.Sender{Epoch: store.Clock()}, Copying: len(stored) > 0}
 			fresh = append(fresh, &s.OutStream)
 		}
-		// Only a receipt can tell that nothing waits beyond a hub.
-		s.Passing = r.Onward != "" && s.Last > 0
+		if s.kept, err = e.outbox.Kept(r.To); err != nil {
+			return nil, err
+		}
+		// Only a receipt can tell that nothing waits beyond a hub, or for a held table.
+		s.Passing = (r.Onward != "" && s.Last > 0) || (s.kept && !s.Retired)
 		if !s.Retired {
 			s.probeNow()
 		}

@@ -58,6 +58,9 @@ func (ss *streams) receive(ctx context.Context, from string, r signedReceipt) er
 			return err
 		}
 	}
+	if err := ss.noteKept(s, r.Receipt, outcome); err != nil {
+		return err
+	}
 	var err error
 	switch {
 	case outcome.Resync != "":
@@ -82,6 +85,26 @@ func (ss *streams) receive(ctx context.Context, from string, r signedReceipt) er
 		ss.env.wakeReader.Raise()
 	}
 	ss.env.wakePublisher.Raise()
+	return nil
+}
+
+// noteKept stores whether a recipient keeps the rows of a held table, before their packets are freed.
+// One that stops keeping them as it loses its place may have lost them too.
+func (ss *streams) noteKept(s *stream, r delivery.Receipt, outcome delivery.Outcome) error {
+	restarts := outcome.Resync != ""
+	late := r.Epoch != s.Epoch || r.Seq < s.Signed
+	if s.route.Onward != "" || r.Passing == s.kept || (late && !restarts) {
+		return nil
+	}
+	if s.kept && restarts {
+		if err := ss.doubts.raiseForKept(s.Recipient); err != nil {
+			return err
+		}
+	}
+	if err := ss.env.outbox.SetKept(s.Recipient, r.Passing); err != nil {
+		return err
+	}
+	s.kept = r.Passing
 	return nil
 }
 

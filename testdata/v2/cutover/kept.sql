@@ -1,0 +1,1 @@
+INSERT INTO counters VALUES ('kept-1/move/mysql/new', 1);
