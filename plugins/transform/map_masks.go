@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/lineage"
-	"github.com/xflow-etl/xflow/plugins/kit/names"
+	tablenames "github.com/xflow-etl/xflow/plugins/kit/names"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -29,7 +29,7 @@ func checkMasks(t sdk.Table, masked []string) error {
 		return err
 	}
 	isMasked := func(column string) bool {
-		return slices.ContainsFunc(masked, func(name string) bool { return names.Alike(name, column) })
+		return slices.ContainsFunc(masked, func(name string) bool { return tablenames.Alike(name, column) })
 	}
 	for _, c := range t.Columns {
 		earlier := history.MayHaveBeen(c.Name)
