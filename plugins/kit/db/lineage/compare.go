@@ -135,26 +135,29 @@ func (s *Step) compare(was, is column) {
 	}
 }
 
-// holdsRowsOf reports whether the table has the sampled rows of one that has gone. Unrelated tables agree in
-// their ids, flags and dates, so every column that is here by name must have its values. Those must be most of the
-// columns, with one outside the key that varies; or else all of the columns of both.
+// holdsRowsOf reports whether the table has the sampled rows of one that has gone: most of that one's columns are
+// here by name, with their values. Unrelated tables agree in their ids and flags, so those that vary outside the
+// key must outnumber those whose values differ, unless the tables agree in all their columns.
 func (l *look) holdsRowsOf(gone *record) bool {
 	before, after := gone.Sample, l.record.Sample
-	kept, matched, telling := 0, false, false
+	kept, telling, differing, matched := 0, 0, 0, false
 	for old, c := range gone.Columns {
 		i := l.record.index(c.Local)
 		switch {
 		case i < 0:
-			continue
 		case sameValues(before, after, old, i):
+			kept++
 			matched = true
-			telling = telling || (!slices.Contains(gone.Key, old) && before.varies(old))
-		case !mostlySame(before, after, old, i):
-			return false
+			if !slices.Contains(gone.Key, old) && before.varies(old) {
+				telling++
+			}
+		case mostlySame(before, after, old, i):
+			kept++
+		default:
+			differing++
 		}
-		kept++
 	}
-	if telling {
+	if telling > differing {
 		return 2*kept > len(gone.Columns)
 	}
 	return matched && kept == len(gone.Columns) && kept == len(l.record.Columns)

@@ -30,6 +30,7 @@ func TestAnUnrelatedTableIsNotTakenForOneThatHasGone(t *testing.T) {
 		{"id=123 active=yyy name=abc", "id=123 active=yyy name=abc", true},
 		{"id=123 active=yyy name=abc", "id=123 active=yyy name=abc more=---", true},
 		{"id=123 active=yyy name=abc", "id=123 active=yyy title=abc", false},
+		{"id=123 name=abc city=pqr visits=123", "id=123 name=abc city=pqr visits=789", true},
 		{"id=1 name=a", "id=1 name=a", true},
 		{"id=123 active=yyy name=abc", "id=123 active=yyy name=xyz", false},
 		{"id=123 rank=123 name=abc", "id=123 rank=123 name=xyz", false},
