@@ -167,6 +167,24 @@ func TestHeldRowsThatAreLostLeaveADoubt(t *testing.T) {
 	}
 }
 
+func TestATableThatCannotBeAlteredHoldsNoOtherUntilItIsMended(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	source, target := w.database("sqlite", "source"), w.database("postgres", "")
+	source.exec(`CREATE TABLE t (id int PRIMARY KEY, n int)`, `CREATE TABLE other (id int PRIMARY KEY)`)
+	target.exec(`CREATE TABLE t (id int PRIMARY KEY, n int)`, `CREATE VIEW report AS SELECT n FROM t`)
+	w.write("main.hcl", pipeline("p", source.block("extract"), target.block("load", "alter = true")))
+	w.once(0)
+
+	source.exec(`DROP TABLE t`, `CREATE TABLE t (id int PRIMARY KEY, n bigint)`, `INSERT INTO t VALUES (1, 5000000000)`, `INSERT INTO other VALUES (1)`)
+	w.contains(w.once(1, "--patience", "1s"), "used by a view", `the rows of "t" wait here`)
+	target.has(`SELECT * FROM other`, "1")
+
+	target.exec(`DROP VIEW report`)
+	w.once(0)
+	target.has(`SELECT * FROM t`, "1,5000000000")
+}
+
 func TestAMaskedColumnDoesNotLeaveUnderANewName(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")

@@ -64,8 +64,6 @@ type Follower struct {
 	memory  *memory
 	// settled has the layout of each table that last needed no change.
 	settled map[tableID]sdk.Table
-	// refused says why each table that could not be altered was not. It outlasts [Follower.Forget].
-	refused map[tableID]string
 }
 
 // A tableID is an origin's table, by the name that travels.
@@ -75,7 +73,7 @@ type tableID struct{ origin, table string }
 func New(block *load.Block, s *schema.Schema, o Options) *Follower {
 	return &Follower{
 		options: o, block: block, schema: s, memory: &memory{dir: block.Env.DataDir},
-		settled: map[tableID]sdk.Table{}, refused: map[tableID]string{},
+		settled: map[tableID]sdk.Table{},
 	}
 }
 
@@ -198,10 +196,11 @@ func (f *Follower) follow(ctx context.Context, x *translator, b *sdk.Batch, run 
 		return errors.New(p.blocked())
 	}
 	if err := e.run(ctx); err != nil {
-		f.refused[id] = err.Error()
+		return errors.Join(err, f.memory.noteRefusal(x.origin, run.Table.Name, err.Error()))
+	}
+	if err := f.memory.noteRefusal(x.origin, run.Table.Name, ""); err != nil {
 		return err
 	}
-	delete(f.refused, id)
 	f.settled[id] = sdk.Table{Columns: slices.Clone(run.Table.Columns), Attributes: run.Table.Attributes}
 	return nil
 }

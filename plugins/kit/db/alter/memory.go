@@ -26,6 +26,8 @@ type note struct {
 	// Renamed is the revision up to which renames have been made here, and Applied that up to which all has.
 	Renamed int64 `json:"renamed,omitempty"`
 	Applied int64 `json:"applied,omitempty"`
+	// Refused says why the last attempt to alter the table failed. It is stored because a load is opened afresh after a failure.
+	Refused string `json:"refused,omitempty"`
 }
 
 // A memory has a note for each table that has changed at its source, or has had to wait.
@@ -74,6 +76,15 @@ func (m *memory) keep(origin, table string) *note {
 		m.notes = append(m.notes, n)
 	}
 	return n
+}
+
+// noteRefusal stores why a table could not be altered, or with "" that it has been.
+func (m *memory) noteRefusal(origin, table, reason string) error {
+	if m.find(origin, table).Refused == reason {
+		return nil
+	}
+	m.keep(origin, table).Refused = reason
+	return m.store()
 }
 
 // learn stores the histories that a batch has, where they are later than those known.

@@ -90,7 +90,7 @@ func (f *Follower) reasonToWait(ctx context.Context, x *translator, b *sdk.Batch
 		// The write alters the table, or says why it cannot.
 		return "", nil
 	}
-	return f.refused[tableID{x.origin, run.Table.Name}], nil
+	return f.memory.find(x.origin, run.Table.Name).Refused, nil
 }
 
 // blocked says what a plan with an obstacle lacks.
