@@ -52,7 +52,7 @@ func (c *conn) Describe(ctx context.Context, r tables.Ref) (*tables.Table, error
 		results[i] = slices.DeleteFunc(rows, func(row []string) bool { return row[len(row)-1] != r.Name })
 	}
 	if len(results[0]) == 0 {
-		return nil, fmt.Errorf("this account sees none of its columns; it needs GRANT SELECT ON %s", r.SQL)
+		return nil, fmt.Errorf("this account sees none of its columns; unless the table has just been altered or dropped, it needs GRANT SELECT ON %s", r.SQL)
 	}
 	t := &tables.Table{Ref: r}
 	for _, row := range results[0] {

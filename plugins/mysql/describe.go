@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -75,8 +76,11 @@ func readDefinition(ctx context.Context, c *conn, t *tables.Table, d *draft.Tabl
 		return err
 	}
 	describe.Definition(d, rows[0][1])
-	for _, column := range d.Columns {
+	for i, column := range d.Columns {
 		sql := d.Fillings[column.Name]
+		if column.Type.Kind == ddl.Bool && counts(sql) {
+			d.Columns[i].Type = ddl.Type{Kind: ddl.Int, Bits: 8, Unsigned: strings.Contains(t.Column(column.Name).Native, "unsigned")}
+		}
 		if len(sql) != 1 || sql[0].Kind != syntax.String {
 			continue
 		}
@@ -87,6 +91,12 @@ func readDefinition(ctx context.Context, c *conn, t *tables.Table, d *draft.Tabl
 		}
 	}
 	return nil
+}
+
+// counts reports whether a default is an integer that no boolean holds, as in TINYINT(1) DEFAULT -1.
+func counts(sql syntax.Tokens) bool {
+	n, err := strconv.Atoi(tables.Join(sql, "", func(t syntax.Token) string { return t.Text }))
+	return err == nil && n != 0 && n != 1
 }
 
 // spellDefault is for a default in which MariaDB may have shown a character of four bytes as a question mark.

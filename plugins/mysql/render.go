@@ -143,6 +143,8 @@ func (r *renderer) nearestType(c *ddl.Column, plain columnType) string {
 		return fmt.Sprintf("CHAR(%d)", uuidLength)
 	case t.Kind == ddl.Time, t.Kind == ddl.Timestamp, t.Kind == ddl.Instant:
 		return strings.Replace(plain.sql, "(6)", fmt.Sprintf("(%d)", t.Fraction), 1)
+	case t.Kind == ddl.Other && !plain.textual():
+		d.Differ(ddl.ObjectType, c.Name, "it is "+plain.sql+", since MySQL has no such type")
 	case t.Kind == ddl.Other, t.Kind == ddl.Array:
 		d.Differ(ddl.ObjectType, c.Name, "it is text, since MySQL has no such type")
 	}

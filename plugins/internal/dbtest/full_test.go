@@ -239,6 +239,7 @@ func TestNearestTypes(t *testing.T) {
 	for _, c := range []struct{ from, to, columns, want string }{
 		{my, pg, "a tinyint(1), b smallint unsigned, c int unsigned, d bigint unsigned, e year, f enum('x'), g char(2), h datetime(3), i float, j tinyint",
 			"boolean, integer, bigint, numeric(20,0), smallint, t_f_enum, character(2), timestamp(3), real, smallint"},
+		{my, pg, "a tinyint(1) DEFAULT 1, b tinyint(1) DEFAULT -1, c tinyint(1) unsigned DEFAULT 3, d bit(1) DEFAULT 1", "boolean, smallint, smallint, boolean"},
 		{my, lite, "a tinyint(1), b year, c decimal(5,2)", "BOOLEAN, INTEGER, DECIMAL(5,2)"},
 		{pg, my, "a boolean, b uuid, c mood, d timestamp(3), e real, f char(2)", "tinyint(1), char(36), enum('ok'), datetime(3), float, char(2)"},
 	} {

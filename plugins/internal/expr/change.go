@@ -11,8 +11,8 @@ import (
 type Uses struct{ Old, Time, Op bool }
 
 // errNoOld is not [ErrAbsent], which would have the expression skipped in silence.
-var errNoOld = errors.New("the change does not say what this value was before; have the source give whole old rows, " +
-	"as PostgreSQL's log does after ALTER TABLE … REPLICA IDENTITY FULL, or write try(old.NAME, null)")
+var errNoOld = errors.New("the change does not say what this value was before; write try(old.NAME, null), or, unless it has " +
+	"only waited through a change of schema, have the source give whole old rows, as PostgreSQL's log does after ALTER TABLE … REPLICA IDENTITY FULL")
 
 // Begin is [Evaluator.Start] for a record, which it borrows for old and meta.time.
 func (e *Evaluator) Begin(row sdk.Row) {

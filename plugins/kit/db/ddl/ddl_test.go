@@ -229,3 +229,15 @@ func TestResolveFollowsTheParent(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIsNotCarriedIsNotAlsoListedAsDiffering(t *testing.T) {
+	var d Table
+	d.Differ(ObjectIndex, "a", "it differs")
+	d.Differ(ObjectIndex, "b", "it differs")
+	d.Differ(ObjectCheck, "a", "it differs")
+	d.Omit(ObjectIndex, "a", "it is unknown")
+	want := []Omission{{ObjectIndex, "b", "it differs", true}, {ObjectCheck, "a", "it differs", true}, {ObjectIndex, "a", "it is unknown", false}}
+	if !slices.Equal(d.Omitted, want) {
+		t.Errorf("the list is %v", d.Omitted)
+	}
+}

@@ -87,6 +87,12 @@ func (t *Table) Differ(object Object, name, reason string) {
 func (t *Table) note(o Omission) {
 	o.Name = printable(o.Name)
 	o.Reason = printable(o.Reason)
+	if o.Name != "" && !o.Partly {
+		// How it would have differed no longer matters.
+		t.Omitted = slices.DeleteFunc(slices.Clone(t.Omitted), func(earlier Omission) bool {
+			return earlier.Partly && earlier.Object == o.Object && earlier.Name == o.Name
+		})
+	}
 	if o.Name == "" || !slices.Contains(t.Omitted, o) {
 		t.Omitted = append(t.Omitted, o)
 	}
