@@ -12,7 +12,8 @@ import (
 var _ alter.Conn = (*conn)(nil)
 
 const (
-	labelsSQL = `SELECT atttypid::regtype, enumlabel FROM pg_attribute JOIN pg_enum ON enumtypid = atttypid WHERE attrelid = ?::regclass AND attname = ?`
+	labelsSQL = `SELECT enumtypid::regtype, enumlabel FROM pg_attribute JOIN pg_type y ON y.oid = atttypid
+		JOIN pg_enum ON enumtypid IN (y.oid, typelem, typbasetype) WHERE attrelid = ?::regclass AND attname = ?`
 	// serialSQL finds the sequence of a serial column, which has a type of its own. That of an identity follows its column's.
 	serialSQL = `SELECT pg_get_serial_sequence(attrelid::regclass::text, attname) FROM pg_attribute
 		WHERE attrelid = ?::regclass AND attname = ? AND attidentity = ''`
@@ -20,6 +21,8 @@ const (
 	collationSQL = `SELECT (SELECT format('%s.%I', collnamespace::regnamespace, collname) FROM pg_collation o WHERE o.oid = attcollation)
 		FROM pg_attribute JOIN pg_type y ON y.oid = atttypid
 		WHERE attrelid = ?::regclass AND attname = ? AND attcollation <> typcollation`
+	defaultSQL = `SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
+		WHERE adrelid = ?::regclass AND attname = ?`
 )
 
 // RenameTable implements [alter.Conn]. The table moves to the schema that its new name has, if that has one.
@@ -66,6 +69,15 @@ func (c *conn) Redefine(ctx context.Context, t *tables.Table, column *tables.Col
 		return statements, nil
 	}
 	retype := head + " TYPE " + r.Type
+	if column.Type == sdk.TypeBool {
+		// No cast from a boolean is implicit, for its values or for its default.
+		rows, err := tables.Texts(ctx, c, defaultSQL, t.SQL, column.Name)
+		statements = append(statements, head+" DROP DEFAULT", retype+" USING "+column.SQL+"::integer")
+		for _, row := range rows {
+			statements = append(statements, head+" SET DEFAULT ("+row[0]+")::integer")
+		}
+		return statements, err
+	}
 	if column.Type == sdk.TypeText {
 		rows, err := tables.Texts(ctx, c, collationSQL, t.SQL, column.Name)
 		if err != nil {
@@ -83,7 +95,7 @@ func (c *conn) Redefine(ctx context.Context, t *tables.Table, column *tables.Col
 	return statements, err
 }
 
-// addLabels returns nothing for a column whose type is no enum.
+// addLabels returns nothing for a column whose type is no enum, nor an array or a domain of one.
 func (c *conn) addLabels(ctx context.Context, t *tables.Table, column *tables.Column, labels []string) (statements []string, err error) {
 	if labels == nil {
 		return nil, nil

@@ -12,7 +12,7 @@ var _ lineage.Identifier = (*conn)(nil)
 
 // identitySQL has the database and the row type beside the table's OID, which another database may have too.
 const identitySQL = `SELECT concat_ws(' ', (SELECT oid FROM pg_database WHERE datname = current_database()), c.oid, reltype), attname, attnum, atthasmissing,
-		(SELECT count(*) FROM pg_enum WHERE enumtypid = atttypid)
+		(SELECT sum(hashtext(enumlabel::text)) FROM pg_type y JOIN pg_enum ON enumtypid IN (y.oid, typelem, typbasetype) WHERE y.oid = atttypid)
 	FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped WHERE c.oid = ?::regclass AND relkind IN ('r', 'p')`
 
 // Identify implements [lineage.Identifier]. A view has no identity, since its columns may come to mean anything.
@@ -28,7 +28,7 @@ func (c *conn) Identify(ctx context.Context, t *tables.Table, _ string) (lineage
 		if row[3] == "t" {
 			identity.Filled = append(identity.Filled, name)
 		}
-		if row[4] != "0" {
+		if row[4] != "" {
 			identity.Labels[name] = row[4]
 		}
 	}

@@ -110,3 +110,9 @@ func (c *conn) Shape(ctx context.Context) (string, error) {
 	rows, err := tables.Texts(ctx, c, shapeSQL)
 	return fmt.Sprint(rows), err
 }
+
+// Labels implements [marks.Labeller].
+func (c *conn) Labels(ctx context.Context) (string, error) {
+	rows, err := tables.Texts(ctx, c, "SELECT count(*), sum(xmin::text::bigint) FROM pg_enum")
+	return fmt.Sprint(rows), err
+}

@@ -3,6 +3,7 @@ package dbtest
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -112,6 +113,52 @@ func TestAlterAddsTheLabelsOfAnEnumeration(t *testing.T) {
 		m.do(d.by("", "ALTER TYPE state ADD VALUE 'it''s shut'", "ALTER TABLE t MODIFY s enum('new', 'it''s shut')"), "INSERT INTO t VALUES (2, 'it''s shut')")
 		m.arrived("SELECT s FROM t ORDER BY id", "new it's shut")
 	})
+}
+
+func TestAlterFollowsAnEnumerationWhereverItIsUsed(t *testing.T) {
+	t.Parallel()
+	m := &migration{feed: open(t, pg).feed(alters), targets: []*follower{open(t, pg).follower(settings{"schema": "full"})}}
+	m.do("CREATE TYPE a AS ENUM ('old'); CREATE TYPE b AS ENUM ('x'); CREATE TYPE c AS ENUM ('x'); CREATE DOMAIN d AS c",
+		"CREATE TABLE t (id int PRIMARY KEY, a a, b b[], d d); INSERT INTO t VALUES (1, 'old', '{x}', 'x')")
+	m.do("ALTER TYPE b ADD VALUE 'y'; ALTER TYPE c ADD VALUE 'y'", "INSERT INTO t VALUES (2, 'old', '{y}', 'y')")
+	m.do("ALTER TYPE a RENAME VALUE 'old' TO 'new'")
+	m.arrived("SELECT a, b, d FROM t ORDER BY id", "new,{x},x new,{y},y")
+}
+
+// A running source is woken by a row, and reads it before its next look at the whole catalogue is due.
+func TestAlterAddsALabelBeforeTheRowThatWakesTheSource(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"changes", "log"} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			m := &migration{feed: open(t, pg).feed(alters), targets: []*follower{open(t, pg).follower(settings{"schema": "full"})}}
+			m.switchTo(mode, nil)
+			m.do("CREATE TYPE state AS ENUM ('new'); CREATE TABLE t (id int PRIMARY KEY, s state)")
+			for _, statement := range []string{"INSERT INTO t VALUES (1, 'new')", "INSERT INTO t VALUES (2, 'new')", "INSERT INTO t VALUES (3, 'shut')"} {
+				if strings.Contains(statement, "shut") {
+					m.db.sql("ALTER TYPE state ADD VALUE 'shut'")
+				}
+				m.db.sql(statement)
+				m.wakes(time.Minute)
+				m.do()
+			}
+			m.arrived("SELECT s FROM t ORDER BY id", "new new shut")
+		})
+	}
+}
+
+func TestAlterWidensABooleanThatBecomesANumber(t *testing.T) {
+	t.Parallel()
+	m := &migration{feed: open(t, my).feed(alters)}
+	for _, kind := range kinds {
+		m.targets = append(m.targets, open(t, kind).follower(settings{"schema": "full"}))
+	}
+	m.do("CREATE TABLE t (id int PRIMARY KEY, a tinyint(1) NOT NULL DEFAULT 1, b tinyint(1))", "INSERT INTO t VALUES (1, 1, 0), (2, 0, NULL)")
+	m.do("ALTER TABLE t MODIFY a int NOT NULL DEFAULT 1, MODIFY b tinyint", "INSERT INTO t VALUES (3, 5000, -2)")
+	for _, f := range m.targets {
+		f.db.sql("INSERT INTO t (id) VALUES (4)")
+	}
+	m.arrived("SELECT a, b FROM t ORDER BY id", "1,0 0,NULL 5000,-2 1,NULL")
 }
 
 func TestAlterSendsNoExcludedColumnUnderANewName(t *testing.T) {

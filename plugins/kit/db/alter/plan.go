@@ -302,3 +302,8 @@ func (p *plan) added(name string) bool {
 func (p *plan) filled(name string) bool {
 	return slices.Contains(p.steps.Collect(func(s lineage.Step) []string { return s.Filled }), name)
 }
+
+// retyped reports whether the steps have given one of the records' columns another type.
+func (p *plan) retyped(name string) bool {
+	return slices.Contains(p.steps.Collect(func(s lineage.Step) []string { return s.Retyped }), name)
+}

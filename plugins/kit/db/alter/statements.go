@@ -69,8 +69,8 @@ func (e *executor) widening(ctx context.Context, engine ddl.Engine, column *tabl
 	if err != nil {
 		return r, err
 	}
-	if description != nil && description.Columns[source].Type.Kind == ddl.Enum {
-		r.Labels = description.Columns[source].Type.Members
+	if description != nil {
+		r.Labels = labelsOf(description.Columns[source].Type)
 	}
 	_, has := nativeOf(column.Column)
 	// SQLite's limits are not kept, at either end.
@@ -85,7 +85,23 @@ func (e *executor) widening(ctx context.Context, engine ddl.Engine, column *tabl
 	// An identity keeps its sequence.
 	wanted = cmp.Or(map[string]string{"smallserial": "smallint", "serial": "integer", "bigserial": "bigint"}[wanted], wanted)
 	r.Type = widerType(engine, has, wanted)
+	// A boolean that someone chose for a source's integer stays one, until that is given another type.
+	counts := description != nil && description.Columns[source].Type.Kind == ddl.Int && p.retyped(p.layout.Columns[source].Name)
+	if counts && strings.EqualFold(has, "boolean") {
+		r.Type = roomOf(engine, wanted).declared
+	}
 	return r, nil
+}
+
+// labelsOf returns those of an enum, or of an array's elements.
+func labelsOf(t ddl.Type) []string {
+	switch {
+	case t.Kind == ddl.Enum:
+		return t.Members
+	case t.Element != nil:
+		return labelsOf(*t.Element)
+	}
+	return nil
 }
 
 func nativeOf(c sdk.Column) (engine ddl.Engine, declared string) {

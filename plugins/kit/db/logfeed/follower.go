@@ -109,6 +109,9 @@ func (f *follower) flush(ctx context.Context, emit capture.Emit) error {
 			return err
 		}
 	}
+	if err := f.site.checkLabels(ctx, f.batcher.tables); err != nil {
+		return err
+	}
 	if err := f.batcher.flush(ctx, f.ledger, emit); err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ type site struct {
 	// shape is [Catalog.Shape] at the survey. It was last found the same at the time checked.
 	shape   string
 	checked time.Time
+	// labels is [marks.Labels] at the survey.
+	labels string
 	// altered is set if the stream has shown a change to the catalog since then, and reshaped once the shape is known to differ.
 	altered, reshaped bool
 	// renewed is set if the survey started the log anew because a stream had found it lost.
@@ -65,6 +67,21 @@ func (at *site) checkShape(ctx context.Context) error {
 	}
 	at.checked = time.Now()
 	at.altered = false
+	return nil
+}
+
+// checkLabels looks whether some tables' rows may have a label that a load must first be told to add.
+func (at *site) checkLabels(ctx context.Context, some map[*followed]bool) error {
+	for t := range some {
+		if !at.block.env.Alters || !t.record.Marks.Labelled() {
+			continue
+		}
+		labels, err := marks.Labels(ctx, at.conn)
+		if err == nil && labels != at.labels {
+			return capture.ErrReplan
+		}
+		return err
+	}
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
+	"github.com/xflow-etl/xflow/plugins/kit/db/marks"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
@@ -28,6 +29,9 @@ func (s *surveyor) survey(ctx context.Context, planner capture.Planner) (*site, 
 	// The shape is taken first, so that no change can slip between it and the survey.
 	at := &site{block: s.block, conn: s.conn, log: s.log, checked: time.Now(), renewed: s.ledger.lost != nil}
 	if at.shape, err = s.log.Shape(ctx); err != nil {
+		return nil, err
+	}
+	if at.labels, err = marks.Labels(ctx, s.conn); err != nil {
 		return nil, err
 	}
 	plan, err := s.plan(ctx, planner, at)

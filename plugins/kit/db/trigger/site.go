@@ -9,6 +9,7 @@ import (
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
 	"github.com/xflow-etl/xflow/plugins/kit/db/conflict"
+	"github.com/xflow-etl/xflow/plugins/kit/db/marks"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
@@ -28,6 +29,8 @@ type site struct {
 	// shape is [buffer.Conn.Shape] at the survey, and checked is when it was last found the same.
 	shape   string
 	checked time.Time
+	// labels is [marks.Labels] at the survey.
+	labels string
 }
 
 // A watched is a table that has its triggers.
@@ -133,9 +136,20 @@ func (at *site) unchanged(ctx context.Context, entries []*buffer.Entry) (bool, e
 		if !reshaped {
 			continue
 		}
-		marks, err := readMarks(ctx, at.conn, w.watch)
-		if err != nil || !reflect.DeepEqual(marks, w.record.Marks) {
+		now, err := readMarks(ctx, at.conn, w.watch)
+		if err != nil || !reflect.DeepEqual(now, w.record.Marks) {
 			return false, err
+		}
+	}
+	return at.sameLabels(ctx, seen)
+}
+
+// sameLabels reports false if some tables' rows may have a label that a load must first be told to add.
+func (at *site) sameLabels(ctx context.Context, some map[*watched]bool) (bool, error) {
+	for w := range some {
+		if at.block.env.Alters && w.record.Marks.Labelled() {
+			labels, err := marks.Labels(ctx, at.conn)
+			return labels == at.labels, err
 		}
 	}
 	return true, nil

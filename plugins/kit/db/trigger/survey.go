@@ -7,6 +7,7 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
+	"github.com/xflow-etl/xflow/plugins/kit/db/marks"
 )
 
 // survey gives each table the triggers that it should have, and orders the copies that are needed.
@@ -17,12 +18,16 @@ func survey(ctx context.Context, b block, conn buffer.Conn, planner capture.Plan
 	if err != nil {
 		return nil, err
 	}
+	labels, err := marks.Labels(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
 	p, err := newPlan(ctx, b, conn, planner)
 	if err != nil {
 		return nil, err
 	}
 	at := &site{
-		block: b, conn: conn, queue: queue{conn: conn, flight: f}, shape: shape, checked: began,
+		block: b, conn: conn, queue: queue{conn: conn, flight: f}, shape: shape, labels: labels, checked: began,
 		watched: map[string]*watched{}, renamed: map[string][]*watched{},
 	}
 	in, err := newInstaller(ctx, at, p)
