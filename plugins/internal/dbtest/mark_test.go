@@ -39,7 +39,7 @@ func TestDeletesAreMarked(t *testing.T) {
 }
 
 func TestMarksInATableOfOnesOwn(t *testing.T) {
-	each(t, func(t *testing.T, d *database) {
+	each(t, func(_ *testing.T, d *database) {
 		d.sql(fmt.Sprintf(`CREATE TABLE t (id int PRIMARY KEY, v varchar(3) UNIQUE, seen %s, deleted_at %s);
 			CREATE TABLE c (id int PRIMARY KEY, t int, deleted_at %[2]s, FOREIGN KEY (t) REFERENCES t (id) ON DELETE CASCADE ON UPDATE CASCADE)`,
 			d.by("text", "timestamp", "datetime ON UPDATE CURRENT_TIMESTAMP"), d.by("datetime", "timestamp(0)", "datetime")))
