@@ -22,7 +22,7 @@ func (r *reader) freshCopy() string {
 
 func (r *reader) keptFiles() (list []string) {
 	must(r.db.t, filepath.WalkDir(r.Env.DataDir, func(path string, e fs.DirEntry, err error) error {
-		if err == nil && !e.IsDir() {
+		if err == nil && !e.IsDir() && e.Name() != "lineage-1.json" {
 			list = append(list, path)
 		}
 		return err

@@ -97,7 +97,7 @@ func TestCopyResumes(t *testing.T) {
 		if r.reopen(given); len(r.read()) > 0 {
 			t.Error("it was copied twice")
 		}
-		if left, _ := os.ReadDir(r.Env.DataDir); len(left) > 0 {
+		if left := r.keptFiles(); len(left) > 0 {
 			t.Errorf("%v is left", left)
 		}
 	})
