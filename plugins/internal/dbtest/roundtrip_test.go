@@ -146,7 +146,12 @@ func TestOwnTypesStay(t *testing.T) {
 		source.copyTo(target).write(source.reader(nil).read()...).wantAside("")
 		query := "SELECT " + strings.Join(reads, ", ") + " FROM t ORDER BY id"
 		target.want(query, source.sql(query))
-		if want, got := source.reader(nil).read()[0].Table, target.reader(nil).read()[0].Table; !slices.Equal(got.Columns[1:], want.Columns[1:]) {
+		// The hints describe the collation too, which is binary in a table that create has made.
+		sameType := func(a, b sdk.Column) bool {
+			a.Attributes = b.Attributes
+			return a == b
+		}
+		if want, got := source.reader(nil).read()[0].Table, target.reader(nil).read()[0].Table; !slices.EqualFunc(got.Columns[1:], want.Columns[1:], sameType) {
 			t.Errorf("the columns are\n%v\nwant\n%v", got, want)
 		}
 	})
