@@ -11,7 +11,7 @@ else ifneq ($(RABBITMQ),3.10)
 $(error RABBITMQ must be 3.10 or 4)
 endif
 
-.PHONY: build run test race race-core race-e2e compat heavy matrix soak differential fuzz bench lint dist servers generate clean
+.PHONY: build run test test-rest test-db-1 test-db-2 test-db-3 race race-core race-e2e compat heavy matrix soak differential fuzz bench lint dist servers generate clean
 
 build:
 	go build -ldflags "-X github.com/xflow-etl/xflow/core/internal/cli.builtFrom=$$(git rev-parse HEAD 2>/dev/null)" -o bin/xflow ./cmd/xflow
@@ -23,9 +23,23 @@ run: build
 	@echo; echo "Arrived:"; find pipelines/out -type f | sort | xargs wc -c
 
 # The end-to-end tests build the binary, which Go's test cache does not see.
-# The long packages start first. They often wait for servers, so four run at once even on two cores.
+# Most database tests take turns and wait for their servers, so they run in three shards, beside the other packages.
+GOTEST := go test -count=1 -timeout 30m
+DBTEST := ./plugins/internal/dbtest
 test: servers
-	go test -p 4 -count=1 -timeout 30m ./plugins/internal/dbtest ./core/e2e ./internal/soak ./...
+	$(MAKE) -k -j 4 test-rest test-db-1 test-db-2 test-db-3
+
+test-rest:
+	$(GOTEST) -p 3 ./core/e2e ./internal/soak $$(go list ./... | grep -v '/dbtest$$')
+
+test-db-1:
+	$(GOTEST) -run '^Test[A-D]' $(DBTEST)
+
+test-db-2:
+	$(GOTEST) -run '^Test[E-N]' $(DBTEST)
+
+test-db-3:
+	$(GOTEST) -skip '^Test[A-N]' $(DBTEST)
 
 # The core's tests, and a short end-to-end run of a binary that is built the same way. The detector needs cgo.
 # SQLite's translated C is slow to instrument, so it is left out. A package that uses generic code of
