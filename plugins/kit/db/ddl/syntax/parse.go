@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/ddl"
 )
@@ -70,7 +69,7 @@ func (p *parser) unexpected() *ddl.Expr {
 	if i := slices.IndexFunc(keywords, func(word string) bool { return p.rest.Starts(word) }); i >= 0 {
 		return p.fail(fmt.Errorf("it uses %s", keywords[i]))
 	}
-	if next := p.rest.Next(); next.Kind == Mark && !strings.Contains("(),", next.Text) {
+	if next := p.rest.Next(); next.Kind == Mark && !slices.Contains([]string{"(", ")", ","}, next.Text) {
 		return p.fail(fmt.Errorf("it uses the operator %s", next.Text))
 	}
 	return p.fail(errors.New("it has a form that xflow does not translate"))
