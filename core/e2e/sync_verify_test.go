@@ -20,8 +20,16 @@ func TestVerifyFindsThreeRowsAtSize(t *testing.T) {
 	target.await(fmt.Sprint(`SELECT id FROM t WHERE id = `, rows), fmt.Sprint(rows))
 	target.exec(`UPDATE t SET price = price + 0.01 WHERE id = 17`, `DELETE FROM t WHERE id = 40000`, `INSERT INTO t (id) VALUES (-5)`)
 
-	// Changes in flight are not drift.
-	stop := w.steps(func(n int) error { return source.transact(fmt.Sprintf(`UPDATE t SET note = '%d' WHERE id = 9`, n)) })
+	// Changes in flight are not drift. Each follows the arrival of the last, so that a busy machine gathers no backlog.
+	var sent string
+	stop := w.steps(func(n int) error {
+		var arrived string
+		if err := target.QueryRow(`SELECT note FROM t WHERE id = 9`).Scan(&arrived); err != nil || (sent != "" && arrived != sent) {
+			return err
+		}
+		sent = strconv.Itoa(n)
+		return source.transact(`UPDATE t SET note = '` + sent + `' WHERE id = 9`)
+	})
 	var report struct {
 		Tables []struct {
 			Rows  json.RawMessage
