@@ -50,6 +50,15 @@ pipeline:
 output:
   file: {path: out/readings.jsonl, codec: lines}
 `
+	// DuckDB has its default threads, with which it still keeps the rows in order. It is told
+	// the types that xflow is told, and reads the other columns as text, as xflow does.
+	duckShape = `
+COPY (
+  SELECT * EXCLUDE (operator) REPLACE (upper(site) AS site), id * 10 AS serial
+  FROM read_csv('%s', all_varchar = true, types = {id: 'BIGINT', ph: 'DECIMAL(4,2)', oxygen: 'DECIMAL(6,3)'})
+  WHERE ph > 6.5
+) TO 'out/readings.jsonl' (FORMAT json)
+`
 )
 
 // shapeCSV filters and maps a CSV file into JSON Lines.
@@ -59,6 +68,11 @@ func (b *bench) shapeCSV(rows int) error {
 		return err
 	}
 	var contenders []contender
+	if duckdb := os.Getenv("DUCKDB"); duckdb != "" {
+		contenders = append(contenders, contender{"DuckDB", func(dir string) (result, error) {
+			return toEnd(dir, "sh", "-c", `"$0" -no-init -c "$1" && sync out/readings.jsonl`, duckdb, fmt.Sprintf(duckShape, input))
+		}})
+	}
 	if bento := os.Getenv("BENTO"); bento != "" {
 		contenders = append(contenders, contender{"Bento", func(dir string) (result, error) {
 			if err := os.WriteFile(filepath.Join(dir, "shape.yaml"), fmt.Appendf(nil, bentoShape, input), 0o600); err != nil {
