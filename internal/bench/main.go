@@ -33,6 +33,7 @@ var cases = []struct {
 	{"load", func(b *bench, scale float64) error { return b.csvToPostgres(int(1e6 * scale)) }},
 	{"orphans", func(b *bench, scale float64) error { return b.orphans(int(100_000 * scale)) }},
 	{"small", func(b *bench, scale float64) error { return b.smallFiles(int(20_000 * scale)) }},
+	{"kept", func(b *bench, scale float64) error { return b.keptFiles(int(5000*scale), int(50_000*scale)) }},
 	{"shape", func(b *bench, scale float64) error { return b.shapeCSV(int(1e6 * scale)) }},
 	{"copy", func(b *bench, scale float64) error { return b.firstCopy(int(1e6 * scale)) }},
 	{"changes", func(b *bench, scale float64) error { return b.changes(int(200_000 * scale)) }},

@@ -31,6 +31,7 @@ var _ interface {
 	files.Archiver
 	files.WriterDetector
 	files.Watcher
+	files.Finder
 	files.Checker
 	files.Resolver
 } = (*store)(nil)

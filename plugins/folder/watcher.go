@@ -9,14 +9,14 @@ import (
 	"github.com/xflow-etl/xflow/plugins/kit/files"
 )
 
-// A watcher turns the system's events into the names of folders that have changed.
+// A watcher turns the system's events into the names of the entries that have changed.
 type watcher struct {
 	root    string
 	events  *fsnotify.Watcher
-	changed func(dir string)
+	changed func(dir, name string)
 }
 
-func (s *store) Watch(dir string, changed func(dir string)) error {
+func (s *store) Watch(dir string, changed func(dir, name string)) error {
 	if s.watcher == nil {
 		events, err := fsnotify.NewWatcher()
 		if err != nil {
@@ -48,7 +48,7 @@ func (w *watcher) listen() {
 				return
 			}
 			// Events were lost.
-			w.changed("")
+			w.changed("", "")
 		}
 	}
 }
@@ -57,10 +57,10 @@ func (w *watcher) report(event fsnotify.Event) {
 	dir, err := filepath.Rel(w.root, filepath.Dir(event.Name))
 	switch {
 	case err != nil || event.Name == w.root:
-		w.changed("")
+		w.changed("", "")
 	case files.IsOwn(filepath.Base(event.Name)):
 	default:
-		w.changed(filepath.ToSlash(dir))
+		w.changed(filepath.ToSlash(dir), filepath.Base(event.Name))
 		if event.Has(fsnotify.Create) {
 			w.reportTree(event.Name)
 		}
@@ -72,7 +72,7 @@ func (w *watcher) reportTree(top string) {
 	_ = filepath.WalkDir(top, func(path string, e fs.DirEntry, err error) error {
 		if err == nil && e.IsDir() {
 			if dir, err := filepath.Rel(w.root, path); err == nil {
-				w.changed(filepath.ToSlash(dir))
+				w.changed(filepath.ToSlash(dir), "")
 			}
 		}
 		return nil

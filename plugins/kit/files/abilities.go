@@ -82,9 +82,18 @@ type WriterDetector interface {
 // A Watcher is a [Store] that reports changes. Others are searched every `rescan`.
 type Watcher interface {
 	// Watch is called before each listing of dir, always with the same function. From then
-	// on the store calls changed with each folder whose entries change, or with "" if any
-	// may have. An error is logged, and the rescan finds the changes.
-	Watch(dir string, changed func(dir string)) error
+	// on the store calls changed with the folder and the name of each entry that changes. The
+	// name is "" if any in that folder may have, and so is the folder if any at all may have.
+	// An error is logged, and the rescan finds the changes.
+	Watch(dir string, changed func(dir, name string)) error
+}
+
+// A Finder is a [Watcher] that can look up one entry, so that a change in a large folder
+// does not cost a listing of it.
+type Finder interface {
+	// Find returns the entry that a listing of dir would have under exactly this name, or
+	// [io/fs.ErrNotExist]. After any other error, as when it cannot be sure, dir is listed.
+	Find(ctx context.Context, dir, name string) (Entry, error)
 }
 
 // A Checker is a [Store] that can say cheaply whether its top is there.

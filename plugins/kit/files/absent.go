@@ -2,7 +2,6 @@ package files
 
 import (
 	"context"
-	"math"
 	"path"
 	"strconv"
 	"time"
@@ -18,9 +17,9 @@ const (
 	// absentFor is how long a file may be away and yet be known when it comes back.
 	absentFor  = 30 * 24 * time.Hour
 	sweepEvery = 24 * time.Hour
-	// A folder's absent files are read all at once if they are at most fewAbsent, or once
-	// mostLookups names have been looked up singly.
-	fewAbsent, mostLookups = 256, 16
+	// A folder's absent files are read all at once if they are at most fewAbsent, or if
+	// that costs about as much as the names that have been looked up singly.
+	fewAbsent = 256
 )
 
 // absentKey ends in NUL, so that as a prefix it finds one name alone.
@@ -33,25 +32,27 @@ type absentees struct {
 	history *history
 	dir     string
 	lookups int
-	all     map[string]record
+	// tried is the most records that an attempt at all of them has read.
+	tried int
+	all   map[string]record
 }
 
 // find returns the record that a name had when it went, or the zero record.
 func (a *absentees) find(ctx context.Context, name string) (record, error) {
-	var err error
-	switch {
-	case a.all != nil:
-	case a.lookups == 0:
-		a.all, err = a.history.read(ctx, absentPrefix(a.dir), fewAbsent)
-	case a.lookups == mostLookups:
-		a.all, err = a.history.read(ctx, absentPrefix(a.dir), math.MaxInt)
+	if affordable := max(fewAbsent, a.lookups*lookupCost); a.all == nil && affordable >= 2*a.tried {
+		all, err := a.history.read(ctx, absentPrefix(a.dir), affordable)
+		if err != nil {
+			return record{}, err
+		}
+		a.all = all
+		a.tried = affordable
 	}
-	if a.all != nil || err != nil {
-		return a.all[name], err
+	if a.all != nil {
+		return a.all[name], nil
 	}
 	a.lookups++
-	one, err := a.history.read(ctx, absentKey(name), 1)
-	return one[name], err
+	r, _, err := a.history.lookup(ctx, absentKey(name))
+	return r, err
 }
 
 // sweep forgets, once a day, the files that have been away for longer than absentFor.

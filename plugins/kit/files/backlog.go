@@ -22,6 +22,8 @@ const (
 	rereadAfter = 5 * time.Second
 	// mostReported bounds the files that are reported by name.
 	mostReported = 100
+
+	notReadable = "it is not sent until it can be read: %v"
 )
 
 // A backlog holds the files and folders that cannot be sent yet. It has them
@@ -93,7 +95,7 @@ func (b *backlog) note(name, dir string) *delay {
 // It reports whether the file has just become overdue; call report or excuse if so.
 func (b *backlog) postpone(name string, after time.Duration) (overdue bool) {
 	if !b.env.Once {
-		b.schedule.after(path.Dir(name), after)
+		b.schedule.fileAfter(name, after)
 	}
 	d := b.note(name, path.Dir(name))
 	return d.reason == "" && time.Since(d.since) >= b.settle+b.timeout
@@ -115,13 +117,22 @@ func (b *backlog) remove(name string) { delete(b.byName, name) }
 // refuse reports a name at once, for as long as scans of dir meet it.
 func (b *backlog) refuse(name, dir, reason string) { b.note(name, dir).reason = reason }
 
-// unreadable reports a file or a folder that cannot be read, and has dir scanned again.
-func (b *backlog) unreadable(name, dir string, err error) {
+// unreadable reports a file that cannot be read, and has it tried again.
+func (b *backlog) unreadable(name string, err error) {
 	if gone(err) {
 		return
 	}
-	b.refuse(name, dir, fmt.Sprintf("it is not sent until it can be read: %v", err))
-	b.schedule.after(dir, rereadAfter)
+	b.refuse(name, path.Dir(name), fmt.Sprintf(notReadable, err))
+	b.schedule.fileAfter(name, rereadAfter)
+}
+
+// unlistable is [backlog.unreadable] for a folder.
+func (b *backlog) unlistable(dir string, err error) {
+	if gone(err) {
+		return
+	}
+	b.refuse(dir, dir, fmt.Sprintf(notReadable, err))
+	b.schedule.folderAfter(dir, rereadAfter)
 }
 
 // begin starts a scan.
@@ -133,8 +144,8 @@ func (b *backlog) begin() {
 
 // end forgets the names that the scan would have met and did not, and gives xflow
 // the overdue ones if they have changed.
-func (b *backlog) end(ctx context.Context, scanned func(dir string) bool) error {
-	maps.DeleteFunc(b.byName, func(_ string, d *delay) bool { return !d.met && scanned(d.dir) })
+func (b *backlog) end(ctx context.Context, scanned func(name, dir string) bool) error {
+	maps.DeleteFunc(b.byName, func(name string, d *delay) bool { return !d.met && scanned(name, d.dir) })
 	maps.DeleteFunc(b.firstSeen, func(name string, _ sighting) bool { return b.byName[name] == nil })
 	list := b.doubts()
 	if b.told && slices.Equal(list, b.reported) {

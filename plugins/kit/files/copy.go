@@ -17,7 +17,7 @@ func (s *Source) Copy(ctx context.Context, from []byte, emit func(*sdk.Batch, []
 		return err
 	}
 	cursor := string(from)
-	var passed []record
+	var passed []namedRecord
 	p := s.newPacker(func(b *sdk.Batch, _ sdk.Checkpoint) error {
 		if err := s.history.missed.add(passed); err != nil {
 			return err
@@ -31,7 +31,8 @@ func (s *Source) Copy(ctx context.Context, from []byte, emit func(*sdk.Batch, []
 		}
 		err := s.copyOne(ctx, p, name, r)
 		if isFileFault(err) {
-			passed, err = append(passed, r), nil
+			passed = append(passed, namedRecord{name: name, record: r})
+			err = nil
 		}
 		cursor = recordKey(name)
 		return err

@@ -39,15 +39,26 @@ func (h *history) isValid(r record) (bool, error) {
 	return outcome != taken, err
 }
 
+// records yields those whose keys start with prefix, in key order.
+func (h *history) records(ctx context.Context, prefix string) iter.Seq2[namedRecord, error] {
+	return func(yield func(namedRecord, error) bool) {
+		for entry, err := range h.state(ctx, prefix) {
+			var r namedRecord
+			if err == nil {
+				r.name, r.record, err = parseRecord(entry)
+			}
+			if !yield(r, err) {
+				return
+			}
+		}
+	}
+}
+
 // each visits the records whose keys start with prefix, in key order.
 func (h *history) each(ctx context.Context, prefix string, visit func(name string, r record) error) error {
-	for entry, err := range h.state(ctx, prefix) {
-		if err != nil {
-			return err
-		}
-		name, r, err := parseRecord(entry)
+	for r, err := range h.records(ctx, prefix) {
 		if err == nil {
-			err = visit(name, r)
+			err = visit(r.name, r.record)
 		}
 		if err != nil {
 			return err
@@ -56,17 +67,17 @@ func (h *history) each(ctx context.Context, prefix string, visit func(name strin
 	return nil
 }
 
-// recordOf returns the record of a name that is present, or the zero record.
-func (h *history) recordOf(ctx context.Context, name string) (record, error) {
-	// Of the keys that start with a name's own, that one comes first.
-	for entry, err := range h.state(ctx, recordKey(name)) {
-		if err != nil || entry.Key != recordKey(name) {
-			return record{}, err
+// lookup returns the record under a key, if there is one.
+func (h *history) lookup(ctx context.Context, key string) (r record, known bool, err error) {
+	// Of the keys that start with this one, it comes first.
+	for entry, err := range h.state(ctx, key) {
+		if err != nil || entry.Key != key {
+			return record{}, false, err
 		}
 		_, r, err := parseRecord(entry)
-		return r, err
+		return r, true, err
 	}
-	return record{}, nil
+	return record{}, false, nil
 }
 
 var errTooMany = errors.New("too many records")

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,8 +24,8 @@ type missed struct {
 	mu sync.Mutex
 	// copied is when the last copy ran. It missed every file that was absent by then.
 	copied int64
-	// versions holds the others, by [versionOf].
-	versions map[string]bool
+	// versions holds the names of the others, by [versionOf]. A restart loses the names.
+	versions map[string]string
 }
 
 func versionOf(r record) string { return fmt.Sprintf("%s-%d", r.ID, r.Batch) }
@@ -36,7 +35,7 @@ func (m *missed) copiedPath() string { return filepath.Join(m.dir, "copied-1") }
 func (m *missed) listPath() string { return filepath.Join(m.dir, "missed-1") }
 
 func openMissed(dataDir string) (*missed, error) {
-	m := &missed{dir: dataDir, versions: map[string]bool{}}
+	m := &missed{dir: dataDir, versions: map[string]string{}}
 	var err error
 	if m.copied, err = readNumber(m.copiedPath()); err != nil {
 		return nil, err
@@ -46,7 +45,7 @@ func openMissed(dataDir string) (*missed, error) {
 		return nil, err
 	}
 	for version := range strings.FieldsSeq(string(data)) {
-		m.versions[version] = true
+		m.versions[version] = ""
 	}
 	return m, nil
 }
@@ -54,7 +53,14 @@ func openMissed(dataDir string) (*missed, error) {
 func (m *missed) has(r record) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return (r.Absent != 0 && r.Absent <= m.copied) || (len(m.versions) > 0 && m.versions[versionOf(r)])
+	if r.Absent != 0 && r.Absent <= m.copied {
+		return true
+	}
+	if len(m.versions) == 0 {
+		return false
+	}
+	_, listed := m.versions[versionOf(r)]
+	return listed
 }
 
 // begin notes that a copy runs at a time.
@@ -66,7 +72,7 @@ func (m *missed) begin(at int64) error {
 }
 
 // add notes records durably.
-func (m *missed) add(records []record) error {
+func (m *missed) add(records []namedRecord) error {
 	if len(records) == 0 {
 		return nil
 	}
@@ -77,9 +83,9 @@ func (m *missed) add(records []record) error {
 	}
 	var lines []byte
 	for _, r := range records {
-		m.versions[versionOf(r)] = true
+		m.versions[versionOf(r.record)] = r.name
 		// The line end comes first, in case a crash tore the line before.
-		lines = append(lines, "\n"+versionOf(r)...)
+		lines = append(lines, "\n"+versionOf(r.record)...)
 	}
 	f, err := os.OpenFile(m.listPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -90,20 +96,22 @@ func (m *missed) add(records []record) error {
 }
 
 // listed returns a copy of the list.
-func (m *missed) listed() map[string]bool {
+func (m *missed) listed() map[string]string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return maps.Clone(m.versions)
 }
 
 // remove takes versions off the list.
-func (m *missed) remove(versions map[string]bool) error {
+func (m *missed) remove(versions map[string]string) error {
 	if len(versions) == 0 {
 		return nil
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	maps.DeleteFunc(m.versions, func(version string, _ bool) bool { return versions[version] })
+	for version := range versions {
+		delete(m.versions, version)
+	}
 	return disk.Replace(m.listPath(), []byte(strings.Join(slices.Collect(maps.Keys(m.versions)), "\n")))
 }
 
@@ -119,7 +127,7 @@ func (h *history) dropMissed(ctx context.Context, p *packer, schedule *schedule)
 			return nil
 		}
 		delete(unmet, versionOf(r))
-		schedule.after(path.Dir(name), 0)
+		schedule.fileAfter(name, 0)
 		if r.partial() {
 			return p.abort(name, r.ID)
 		}
@@ -130,13 +138,34 @@ func (h *history) dropMissed(ctx context.Context, p *packer, schedule *schedule)
 		p.unset(key)
 		return p.flushIfFull()
 	}
-	for _, space := range []string{recordSpace, absentSpace} {
-		if err := h.each(ctx, space, drop); err != nil {
-			return err
-		}
+	if err := h.eachAmong(ctx, slices.Sorted(maps.Values(unmet)), drop); err != nil {
+		return err
 	}
 	if err := p.flush(); err != nil {
 		return err
 	}
 	return h.missed.remove(unmet)
+}
+
+// eachAmong visits at least the records, present and absent, of some names, which are sorted.
+// It reads all records if the names are many, or if one is "", which stands for any.
+func (h *history) eachAmong(ctx context.Context, names []string, visit func(name string, r record) error) error {
+	if len(names) > maxEntries || slices.Contains(names, "") {
+		if err := h.each(ctx, recordSpace, visit); err != nil {
+			return err
+		}
+		return h.each(ctx, absentSpace, visit)
+	}
+	for _, name := range slices.Compact(names) {
+		for _, key := range []string{recordKey(name), absentKey(name)} {
+			r, known, err := h.lookup(ctx, key)
+			if known && err == nil {
+				err = visit(name, r)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -35,6 +35,12 @@ type record struct {
 	Absent int64 `json:"absent,omitempty"`
 }
 
+// A namedRecord is a record with the name that it is of.
+type namedRecord struct {
+	name string
+	record
+}
+
 func (r record) partial() bool { return r.Offset > 0 }
 
 // A key is the name's folder, NUL, then its last element, so that one folder's

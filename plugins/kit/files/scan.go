@@ -3,8 +3,7 @@ package files
 import (
 	"cmp"
 	"context"
-	"maps"
-	"math"
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -24,9 +23,12 @@ type scan struct {
 	// keepsFiles is set if xflow itself never takes a file away.
 	keepsFiles bool
 
-	// seen holds the folders visited. Records lag within a Read, so a second
-	// visit would send its files twice.
-	seen  map[string]bool
+	// seen holds the folders that have been listed or forgotten. Records lag within a
+	// Read, so a second visit would send their files twice.
+	seen map[string]bool
+	// found holds the names that have been looked up singly. No listing of their folder
+	// follows, since folders are visited from the top down.
+	found map[string]bool
 	tally tally
 }
 
@@ -35,18 +37,15 @@ func (sc *scan) run(ctx context.Context) error {
 	if err := sc.history.dropMissed(ctx, sc.packer, sc.schedule); err != nil {
 		return err
 	}
-	dirs, full := sc.schedule.take()
+	visits, full := sc.schedule.take()
 	sc.sender.full = full
 	if full {
 		if err := sc.history.sweep(ctx, sc.packer); err != nil {
 			return err
 		}
 	}
-	for _, dir := range dirs {
-		if !sc.selection.reaches(ctx, dir) {
-			continue
-		}
-		if err := sc.folder(ctx, dir, full); err != nil {
+	for _, v := range visits {
+		if err := sc.visit(ctx, v, full); err != nil {
 			return err
 		}
 	}
@@ -57,7 +56,19 @@ func (sc *scan) run(ctx context.Context) error {
 		return err
 	}
 	sc.notices.pattern(sc.selection.pattern, sc.tally, full)
-	return sc.backlog.end(ctx, func(dir string) bool { return full || sc.seen[dir] })
+	return sc.backlog.end(ctx, func(name, dir string) bool {
+		return full || sc.seen[dir] || (sc.found[name] && dir == path.Dir(name))
+	})
+}
+
+func (sc *scan) visit(ctx context.Context, v visit, deep bool) error {
+	switch {
+	case !sc.selection.reaches(ctx, v.dir):
+		return nil
+	case v.names != nil:
+		return sc.names(ctx, v.dir, v.names)
+	}
+	return sc.folder(ctx, v.dir, deep)
 }
 
 // folder scans dir. It enters known subfolders only if deep is set.
@@ -69,7 +80,7 @@ func (sc *scan) folder(ctx context.Context, dir string, deep bool) error {
 	if !ok {
 		return err
 	}
-	return sc.compare(ctx, dir, entries, deep)
+	return sc.compareAll(ctx, dir, entries, deep)
 }
 
 // newFolder records a folder that has no record, and scans all below it.
@@ -89,7 +100,7 @@ func (sc *scan) newFolder(ctx context.Context, dir string) error {
 	if !ok || sc.seen[dir] {
 		return nil
 	}
-	return sc.compare(ctx, dir, entries, true)
+	return sc.compareAll(ctx, dir, entries, true)
 }
 
 // list returns a folder's entries by name, a file before a folder of the same name.
@@ -101,56 +112,75 @@ func (sc *scan) list(ctx context.Context, dir string) (entries []Entry, ok bool,
 		return nil, false, err
 	}
 	if err != nil {
-		sc.backlog.unreadable(dir, dir, err)
+		sc.backlog.unlistable(dir, err)
 		return nil, false, ctx.Err()
 	}
+	sc.schedule.setSize(dir, len(entries))
 	slices.SortFunc(entries, func(a, b Entry) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), cmp.Compare(a.Type, b.Type))
 	})
 	return entries, true, nil
 }
 
-// compare goes through a folder's entries and its records.
-func (sc *scan) compare(ctx context.Context, dir string, entries []Entry, deep bool) error {
+// compareAll goes through a folder's listing and all its records.
+func (sc *scan) compareAll(ctx context.Context, dir string, entries []Entry, deep bool) error {
 	sc.seen[dir] = true
-	records, err := sc.history.read(ctx, folderPrefix(dir), math.MaxInt)
-	if err != nil {
-		return err
-	}
-	absent := absentees{history: sc.history, dir: dir}
-	for _, e := range sc.selected(dir, entries) {
-		name, isFolder := path.Join(dir, e.Name), e.Type.IsDir()
-		old, known := records[name]
-		delete(records, name)
-		if known && old.Folder != isFolder {
-			if err := sc.forget(ctx, name, old); err != nil {
-				return err
-			}
-			old, known = record{}, false
+	return sc.compare(ctx, dir, entries, sc.history.records(ctx, folderPrefix(dir)), deep)
+}
+
+// compare goes through entries of a folder and its records side by side. Both are in
+// the order of their names, so the records need not fit in memory.
+func (sc *scan) compare(ctx context.Context, dir string, entries []Entry, records iter.Seq2[namedRecord, error], deep bool) error {
+	entries = sc.selected(dir, entries)
+	absent := &absentees{history: sc.history, dir: dir}
+	for r, err := range records {
+		if err != nil {
+			return err
 		}
-		if !known && !isFolder {
-			if old, err = absent.find(ctx, name); err != nil {
+		base := path.Base(r.name)
+		for ; len(entries) > 0 && entries[0].Name < base; entries = entries[1:] {
+			if err := sc.newEntry(ctx, dir, entries[0], absent); err != nil {
 				return err
 			}
 		}
-		switch {
-		case !isFolder:
-			err = sc.sender.file(ctx, name, e.Info, old)
-		case !known:
-			err = sc.newFolder(ctx, name)
-		case deep:
-			err = sc.folder(ctx, name, true)
+		if len(entries) > 0 && entries[0].Name == base && entries[0].Type.IsDir() == r.Folder {
+			err = sc.knownEntry(ctx, entries[0], r, deep)
+			entries = entries[1:]
+		} else {
+			err = sc.forget(ctx, r.name, r.record)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(records)) {
-		if err := sc.forget(ctx, name, records[name]); err != nil {
+	for _, e := range entries {
+		if err := sc.newEntry(ctx, dir, e, absent); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (sc *scan) knownEntry(ctx context.Context, e Entry, r namedRecord, deep bool) error {
+	switch {
+	case !r.Folder:
+		return sc.sender.file(ctx, r.name, e.Info, r.record)
+	case deep:
+		return sc.folder(ctx, r.name, true)
+	}
+	return nil
+}
+
+func (sc *scan) newEntry(ctx context.Context, dir string, e Entry, absent *absentees) error {
+	name := path.Join(dir, e.Name)
+	if e.Type.IsDir() {
+		return sc.newFolder(ctx, name)
+	}
+	old, err := absent.find(ctx, name)
+	if err != nil {
+		return err
+	}
+	return sc.sender.file(ctx, name, e.Info, old)
 }
 
 // selected keeps the files to send and the folders to enter. It reports those that are
@@ -198,6 +228,10 @@ func (sc *scan) forget(ctx context.Context, name string, old record) error {
 
 // forgetOne keeps a file's record among the absent, unless xflow itself took the file away.
 func (sc *scan) forgetOne(name string, r record) error {
+	if r.Folder {
+		sc.seen[name] = true
+		sc.schedule.setSize(name, 0)
+	}
 	if r.partial() {
 		return sc.packer.abort(name, r.ID)
 	}

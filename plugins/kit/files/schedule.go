@@ -3,17 +3,17 @@ package files
 import (
 	"context"
 	"log/slog"
-	"slices"
+	"path"
 	"sync"
 	"time"
 
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// A schedule says which folders are due for a scan. A [Watcher] makes that prompt,
+// A schedule says which folders and files are due for a scan. A [Watcher] makes that prompt,
 // and the rescan covers what it misses.
 type schedule struct {
-	// delay is how long after a reported change its folder is scanned.
+	// delay is how long after a reported change it is scanned.
 	delay, rescan time.Duration
 	// watcher is nil in a single run, and for a store that reports no changes.
 	watcher Watcher
@@ -21,8 +21,8 @@ type schedule struct {
 	warn    sync.Once
 	wakeup  chan struct{}
 
-	mu  sync.Mutex
-	due map[string]time.Time
+	mu     sync.Mutex
+	agenda agenda
 	// full is when the whole store is due.
 	full time.Time
 }
@@ -30,7 +30,7 @@ type schedule struct {
 func newSchedule(env *sdk.Env, settings SourceSettings, store Store) *schedule {
 	s := &schedule{
 		delay: max(settings.Settle, env.Batch.Wait), rescan: settings.Rescan, log: env.Log.With("folder", store.Location(".")),
-		wakeup: make(chan struct{}, 1), due: map[string]time.Time{},
+		wakeup: make(chan struct{}, 1), agenda: newAgenda(),
 	}
 	if !env.Once {
 		s.watcher, _ = store.(Watcher)
@@ -50,22 +50,33 @@ func (s *schedule) watch(dir string) {
 	}
 }
 
-func (s *schedule) changed(dir string) {
+func (s *schedule) changed(dir, name string) {
 	if dir == "" {
 		s.everything()
 		return
 	}
-	s.after(dir, s.delay)
+	s.add(dir, name, s.delay)
 }
 
-// after makes dir due after d, unless it is due sooner.
-func (s *schedule) after(dir string, d time.Duration) {
+// folderAfter makes a listing of dir due after d, unless it is due sooner.
+func (s *schedule) folderAfter(dir string, d time.Duration) { s.add(dir, "", d) }
+
+// fileAfter makes a file due after d, unless it is due sooner.
+func (s *schedule) fileAfter(name string, d time.Duration) { s.add(path.Dir(name), path.Base(name), d) }
+
+func (s *schedule) add(dir, name string, after time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if at, ok := s.due[dir]; !ok || time.Until(at) > d {
-		s.due[dir] = time.Now().Add(d)
+	if s.agenda.add(dir, name, time.Now().Add(after)) {
 		s.wake()
 	}
+}
+
+// setSize notes how many entries a folder has. One that has gone has none.
+func (s *schedule) setSize(dir string, entries int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.agenda.setSize(dir, entries)
 }
 
 // everything makes the whole store due now.
@@ -83,24 +94,17 @@ func (s *schedule) wake() {
 	}
 }
 
-// take returns the folders that are due, and whether to scan all below them.
-func (s *schedule) take() (dirs []string, full bool) {
+// take returns what is due, and whether to scan all below it.
+func (s *schedule) take() (visits []visit, full bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	if !s.full.After(now) {
-		s.full = now.Add(s.rescan)
-		clear(s.due)
-		return []string{"."}, true
+	if s.full.After(now) {
+		return s.agenda.take(now), false
 	}
-	for dir, at := range s.due {
-		if !at.After(now) {
-			dirs = append(dirs, dir)
-			delete(s.due, dir)
-		}
-	}
-	slices.Sort(dirs)
-	return dirs, false
+	s.full = now.Add(s.rescan)
+	clear(s.agenda.due)
+	return []visit{{dir: "."}}, true
 }
 
 // wait returns when some folder is due.
@@ -119,11 +123,5 @@ func (s *schedule) wait(ctx context.Context) error {
 func (s *schedule) next() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	next := s.full
-	for _, at := range s.due {
-		if at.Before(next) {
-			next = at
-		}
-	}
-	return next
+	return s.agenda.next(s.full)
 }

@@ -58,6 +58,19 @@ func (s selection) isReady(ctx context.Context, name string) (bool, error) {
 	return err == nil, err
 }
 
+// withMarked adds to some names those of the files whose markers are among them.
+func (s selection) withMarked(names []string) []string {
+	if s.ready == "" {
+		return names
+	}
+	for _, name := range names {
+		if marked, ok := strings.CutSuffix(name, s.ready); ok && isPlainElement(marked) {
+			names = append(names, marked)
+		}
+	}
+	return names
+}
+
 // enters reports whether a scan goes into a folder that it meets.
 func (s selection) enters(dir string) bool {
 	if s.excludes(dir) {

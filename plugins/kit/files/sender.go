@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"path"
 	"slices"
 	"time"
 )
@@ -40,7 +39,7 @@ func (s *sender) file(ctx context.Context, name string, listed *Info, old record
 	if listed == nil {
 		info, err := s.store.Stat(ctx, name)
 		if err != nil {
-			s.backlog.unreadable(name, path.Dir(name), err)
+			s.backlog.unreadable(name, err)
 			return ctx.Err()
 		}
 		listed = &info
@@ -68,7 +67,7 @@ func (s *sender) file(ctx context.Context, name string, listed *Info, old record
 func (s *sender) sendWhenReady(ctx context.Context, name string, st stamp, old record) error {
 	ready, err := s.selection.isReady(ctx, name)
 	if err != nil {
-		s.backlog.unreadable(name, path.Dir(name), err)
+		s.backlog.unreadable(name, err)
 	}
 	if !ready {
 		return ctx.Err()
@@ -90,7 +89,7 @@ func (s *sender) sendWhenReady(ctx context.Context, name string, st stamp, old r
 		old = record{}
 	}
 	if unreadable, ok := errors.AsType[*readError](err); ok {
-		s.backlog.unreadable(name, path.Dir(name), unreadable.error)
+		s.backlog.unreadable(name, unreadable.error)
 		return nil
 	}
 	if errors.Is(err, ErrChanged) {

@@ -61,13 +61,13 @@ type shares struct {
 	// unsent holds the names that one of them has yet to send.
 	unsent map[string]bool
 	// sent holds, by name, the records of those that have sent it.
-	sent map[string]map[*reader]record
+	sent map[string]map[*reader]namedRecord
 	// void holds their records of the files that have been removed.
-	void map[*reader][]record
+	void map[*reader][]namedRecord
 }
 
 func newShares() *shares {
-	return &shares{unsent: map[string]bool{}, sent: map[string]map[*reader]record{}, void: map[*reader][]record{}}
+	return &shares{unsent: map[string]bool{}, sent: map[string]map[*reader]namedRecord{}, void: map[*reader][]namedRecord{}}
 }
 
 // await gives the extracts of wait_for a while to send a store's files too.
@@ -159,13 +159,13 @@ func (w *readerWait) hasSent(ctx context.Context, other *reader, name string, st
 	if !at.read || !other.selection.takes(theirs) {
 		return true, nil
 	}
-	r, err := other.history.recordOf(ctx, theirs)
+	r, _, err := other.history.lookup(ctx, recordKey(theirs))
 	if err != nil || r.ID != st.id(theirs) || r.partial() || other.history.missed.has(r) {
 		return false, err
 	}
 	if sh.sent[name] == nil {
-		sh.sent[name] = map[*reader]record{}
+		sh.sent[name] = map[*reader]namedRecord{}
 	}
-	sh.sent[name][other] = r
+	sh.sent[name][other] = namedRecord{name: theirs, record: r}
 	return true, nil
 }

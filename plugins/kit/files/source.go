@@ -55,7 +55,7 @@ func checkAfter(settings SourceSettings, store Store) error {
 	return nil
 }
 
-// Read scans the folders that are due, and emits the files that differ from their records.
+// Read scans what is due, and emits the files that differ from their records.
 func (s *Source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint) error) error {
 	if checker, ok := s.store.(Checker); ok {
 		if err := checker.Check(ctx); err != nil {
@@ -70,7 +70,7 @@ func (s *Source) Read(ctx context.Context, emit func(*sdk.Batch, sdk.Checkpoint)
 	p := s.newPacker(emit)
 	sc := &scan{
 		store: s.store, selection: s.selection, history: s.history, schedule: s.schedule, backlog: s.backlog, notices: s.notices,
-		packer: p, keepsFiles: !s.settings.removes(), seen: map[string]bool{},
+		packer: p, keepsFiles: !s.settings.removes(), seen: map[string]bool{}, found: map[string]bool{},
 	}
 	sc.sender = &sender{
 		store: s.store, settings: s.settings, selection: s.selection, history: s.history, backlog: s.backlog, notices: s.notices,

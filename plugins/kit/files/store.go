@@ -10,7 +10,7 @@
 //	a load                      Putter, and FolderMaker; or Stager
 //	after = "delete"            Remover; better with Renamer and WriterDetector
 //	after = "archive"           Remover and Archiver
-//	changes before the rescan   Watcher
+//	changes before the rescan   Watcher; better with Finder
 //	a check before each read    Checker
 //	links between locations     Resolver
 package files
