@@ -180,72 +180,38 @@ func (r *Rows) Append(row Row) {
 	if flags&hasVersion != 0 {
 		r.heads = appendCell(binary.AppendUvarint(r.heads, uint64(row.Version.Clock)), Text(row.Version.NodeAndTrail()))
 	}
-	for i, v := range row.Values {
-		r.cells[i] = appendCell(r.cells[i], v)
-	}
-	for i, v := range row.Old {
-		r.olds[i] = appendCell(r.olds[i], v)
-	}
+	appendCells(r.cells, row.Values)
+	appendCells(r.olds, row.Old)
 	r.count++
-}
-
-func appendCell(dst []byte, v Value) []byte {
-	if v.numeric {
-		var digits [32]byte
-		text := v.Append(digits[:0])
-		return append(binary.AppendUvarint(dst, uint64(len(text))<<typeBits|uint64(v.typ)), text...)
-	}
-	return append(binary.AppendUvarint(dst, uint64(len(v.text))<<typeBits|uint64(v.typ)), v.text...)
-}
-
-// nextCell takes a cell off a column that is known to be sound.
-func nextCell(column *[]byte) Value {
-	data := *column
-	head, n := uint64(data[0]), 1
-	if head >= 0x80 {
-		head, n = binary.Uvarint(data)
-	}
-	end := n + int(head>>typeBits)
-	*column = data[end:]
-	return Raw(Type(head&(1<<typeBits-1)), data[n:end])
 }
 
 // All yields each record with its position. The slices of a Row are reused for
 // the next one, and may be changed; the values in them last as long as r.
 func (r *Rows) All() iter.Seq2[int, Row] {
 	return func(yield func(int, Row) bool) {
-		heads, cells, olds := r.heads, slices.Clone(r.cells), slices.Clone(r.olds)
-		values, old := make([]Value, len(cells)), make([]Value, len(cells))
-		number := func() int64 {
-			n, size := binary.Uvarint(heads)
-			heads = heads[size:]
-			return int64(n)
+		columns := make([]int, len(r.cells))
+		for i := range columns {
+			columns[i] = i
 		}
-		// Neighbours mostly have one node and trail, which are then read once.
-		var joined, node, trail string
+		r.Project(columns)(yield)
+	}
+}
+
+// Project is [Rows.All] for a reader that needs only the columns at some positions. It spends
+// no time on the others, whose values it leaves absent, or as the reader has changed them.
+func (r *Rows) Project(columns []int) iter.Seq2[int, Row] {
+	return func(yield func(int, Row) bool) {
+		heads := headReader{data: r.heads, trailInNode: r.trailInNode}
+		cells, olds := newCellReader(r.cells, columns), newCellReader(r.olds, columns)
+		values, old := make([]Value, len(r.cells)), make([]Value, len(r.cells))
+		row := Row{Values: values}
 		for i := range r.count {
-			flags := heads[0]
-			heads = heads[1:]
-			row := Row{Op: Op(flags & opMask), Values: values, Line: number(), Number: number()}
-			if flags&hasVersion != 0 {
-				row.Version.Clock = number()
-				if v := nextCell(&heads); v.text != joined {
-					joined = v.String()
-					node = joined
-					if !r.trailInNode {
-						node, trail = splitTrail(joined)
-					}
-				}
-				row.Version.Node, row.Version.Trail = node, trail
-			}
-			for c := range cells {
-				values[c] = nextCell(&cells[c])
-			}
+			flags := heads.next(&row)
+			cells.next(values)
+			row.Old = nil
 			if flags&hasOld != 0 {
+				olds.next(old)
 				row.Old = old
-				for c := range olds {
-					old[c] = nextCell(&olds[c])
-				}
 			}
 			if !yield(i, row) {
 				return

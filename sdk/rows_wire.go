@@ -49,7 +49,7 @@ func readRun(run *wire.Run, data []byte) (r *Rows, rest []byte, err error) {
 	if len(run.Lengths) != 1+2*width || run.Count > run.Lengths[0] {
 		return nil, nil, errors.New("its sections do not fit its table")
 	}
-	sections := make([][]byte, len(run.Lengths))
+	whole, sections := data, make([][]byte, len(run.Lengths))
 	for i, length := range run.Lengths {
 		if length > uint64(len(data)) {
 			return nil, nil, errors.New("it is cut short")
@@ -61,8 +61,9 @@ func readRun(run *wire.Run, data []byte) (r *Rows, rest []byte, err error) {
 	if !ok {
 		return nil, nil, errors.New("its records' heads are damaged")
 	}
+	sound := countSound(whole[len(r.heads):], r.cells, r.count)
 	for i, c := range r.Table.Columns {
-		if !holdsCells(r.cells[i], r.count) || !holdsCells(r.olds[i], withOld) {
+		if (i >= sound && !holdsCells(r.cells[i], r.count)) || !holdsCells(r.olds[i], withOld) {
 			return nil, nil, fmt.Errorf("column %q is damaged", c.Name)
 		}
 	}
