@@ -34,7 +34,7 @@ func newChange(t sdk.Table) *change {
 func isAbsent(v sdk.Value) bool { return v.Type() == sdk.TypeAbsent }
 
 // read takes in a row, and returns all that is known of its values.
-func (c *change) read(row sdk.Row) []sdk.Value {
+func (c *change) read(row *sdk.Row) []sdk.Value {
 	if row.Op != sdk.OpUpdate {
 		return row.Values
 	}

@@ -37,7 +37,7 @@ func (s filterSettings) compile() (planner, error) {
 			t.SetOfChanges()
 		}
 		ddl.Refit(&t, true)
-		return plan{table: t, step: f.step}, nil
+		return plan{table: t, step: f.step, inserts: &insertPlan{reads: where.Reads, step: f.insert}}, nil
 	}, nil
 }
 
@@ -55,7 +55,7 @@ type filter struct {
 }
 
 func (f *filter) step(e *expr.Evaluator, row sdk.Row) (sdk.Row, verdict, error) {
-	values := f.read(row)
+	values := f.read(&row)
 	match, err := f.where.Test(e, values)
 	switch {
 	case err != nil && (row.Op == sdk.OpDelete || row.Op == sdk.OpTruncate):
@@ -71,6 +71,11 @@ func (f *filter) step(e *expr.Evaluator, row sdk.Row) (sdk.Row, verdict, error) 
 		return row, unchanged, nil
 	}
 	return row, dropped, nil
+}
+
+func (f *filter) insert(e *expr.Evaluator, row *sdk.Row) (bool, []sdk.Value, error) {
+	match, err := f.where.Test(e, row.Values)
+	return match.Bool(), nil, err
 }
 
 func (f *filter) update(e *expr.Evaluator, row sdk.Row, matches bool) (sdk.Row, verdict, error) {

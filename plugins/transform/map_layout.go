@@ -176,9 +176,30 @@ func (l *layout) plan() (plan, error) {
 	if work {
 		width := len(l.slots)
 		m := &mapper{slots: l.slots, change: newChange(l.in), values: make([]sdk.Value, width), old: make([]sdk.Value, width)}
-		p.step = m.step
+		p.step, p.inserts = m.step, l.insertPlan()
 	}
 	return p, nil
+}
+
+// insertPlan maps just the slots that are set or converted.
+func (l *layout) insertPlan() *insertPlan {
+	m := &mapper{change: newChange(l.in)}
+	p := &insertPlan{step: m.insert}
+	for _, s := range l.slots {
+		switch {
+		case s.value != nil:
+			p.reads = union(p.reads, s.value.Reads)
+		case s.convert != sdk.TypeAbsent:
+			p.reads = union(p.reads, []int{s.from})
+		default:
+			p.from = append(p.from, s.from)
+			continue
+		}
+		p.from = append(p.from, computed)
+		m.slots = append(m.slots, s)
+	}
+	m.values = make([]sdk.Value, len(m.slots))
+	return p
 }
 
 // source names the column that a person would mend if s failed.

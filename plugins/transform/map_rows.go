@@ -19,7 +19,7 @@ type mapper struct {
 func (m *mapper) step(e *expr.Evaluator, row sdk.Row) (sdk.Row, verdict, error) {
 	out := row
 	out.Values, out.Old = m.values, nil
-	if err := m.fill(e, row); err != nil {
+	if err := m.fill(e, &row); err != nil {
 		return row, dropped, err
 	}
 	if row.Old != nil {
@@ -32,6 +32,10 @@ func (m *mapper) step(e *expr.Evaluator, row sdk.Row) (sdk.Row, verdict, error) 
 		return row, unchanged, nil
 	}
 	return out, changed, nil
+}
+
+func (m *mapper) insert(e *expr.Evaluator, row *sdk.Row) (bool, []sdk.Value, error) {
+	return true, m.values, m.fill(e, row)
 }
 
 // compute returns a slot's value. carried is what the record holds, and known
@@ -52,7 +56,7 @@ func (s *slot) compute(e *expr.Evaluator, carried, known []sdk.Value) (v sdk.Val
 
 func isNumber(t sdk.Type) bool { return t >= sdk.TypeInt && t <= sdk.TypeFloat }
 
-func (m *mapper) fill(e *expr.Evaluator, row sdk.Row) error {
+func (m *mapper) fill(e *expr.Evaluator, row *sdk.Row) error {
 	known := m.read(row)
 	for i := range m.slots {
 		s := &m.slots[i]
@@ -88,7 +92,7 @@ func (m *mapper) fill(e *expr.Evaluator, row sdk.Row) error {
 }
 
 // unknowable reports whether an expression asks about a change, of a database's row that was only read.
-func (m *mapper) unknowable(uses expr.Uses, row sdk.Row) bool {
+func (m *mapper) unknowable(uses expr.Uses, row *sdk.Row) bool {
 	if !uses.Time || row.Op != sdk.OpInsert {
 		return false
 	}

@@ -52,6 +52,8 @@ type plan struct {
 	// step is nil if rows need no work. It leaves the row that it is given as it
 	// is, and its result lasts until the next call. An error sets the row aside.
 	step func(e *expr.Evaluator, row sdk.Row) (sdk.Row, verdict, error)
+	// inserts, unless it is nil, is a quicker way to what step makes of inserts.
+	inserts *insertPlan
 }
 
 // A planner fails if the table lacks what the settings name.
@@ -76,6 +78,9 @@ type stage struct {
 	plans     map[string]*planned
 	// made counts the bytes of the rows that the batch in hand has given.
 	made int
+	// spare is reused from batch to batch. spareTaken is set once a run of the batch in hand has had it.
+	spare      *workspace
+	spareTaken bool
 }
 
 // settings are those of one transform.
@@ -100,7 +105,7 @@ func open[S settings](_ context.Context, env *sdk.Env, s S) (sdk.Transform, erro
 		return nil, sdk.Invalid(err)
 	}
 	evaluator, err := expr.NewEvaluator(s.shared().Options)
-	opened := &stage{common: s.shared(), env: env, planner: planner, evaluator: evaluator, plans: map[string]*planned{}}
+	opened := &stage{common: s.shared(), env: env, planner: planner, evaluator: evaluator, plans: map[string]*planned{}, spare: &workspace{}}
 	if m, isMap := any(s).(mapSettings); isMap && env.Alters {
 		opened.masked = m.masked()
 	}
@@ -109,7 +114,7 @@ func open[S settings](_ context.Context, env *sdk.Env, s S) (sdk.Transform, erro
 
 func (s *stage) Apply(ctx context.Context, in *sdk.Batch) (*sdk.Batch, error) {
 	out := in
-	s.made = 0
+	s.made, s.spareTaken = 0, false
 	for i, run := range in.Rows {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -189,6 +194,11 @@ func onlyTruncates(run *sdk.Rows) bool {
 
 // rewrite returns nil if every row stays as it is. It copies none until one does not.
 func (s *stage) rewrite(run *sdk.Rows, p plan) (*sdk.Rows, error) {
+	if p.inserts != nil {
+		if out, done, err := s.rewriteInserts(run, p); done {
+			return out, err
+		}
+	}
 	var out *sdk.Rows
 	for i, row := range run.All() {
 		s.evaluator.Begin(row)

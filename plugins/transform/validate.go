@@ -36,14 +36,16 @@ func (s validateSettings) compile() (planner, error) {
 	}
 	return func(_ *sdk.Env, t sdk.Table) (plan, error) {
 		v := &validator{change: newChange(t)}
+		inserts := &insertPlan{step: v.insert}
 		for i, program := range programs {
 			condition, err := program.Bind(t)
 			if err != nil {
 				return plan{}, fmt.Errorf("rule %q: %w", s.Rules[i].Name, err)
 			}
 			v.rules = append(v.rules, rule{message: s.Rules[i].Name, condition: condition})
+			inserts.reads = union(inserts.reads, condition.Reads)
 		}
-		return plan{table: t, step: v.step}, nil
+		return plan{table: t, step: v.step, inserts: inserts}, nil
 	}, nil
 }
 
@@ -61,17 +63,28 @@ func (v *validator) step(e *expr.Evaluator, row sdk.Row) (sdk.Row, verdict, erro
 	if row.Op == sdk.OpDelete || row.Op == sdk.OpTruncate {
 		return row, unchanged, nil
 	}
-	values := v.read(row)
+	if err := v.check(e, v.read(&row)); err != nil {
+		return row, dropped, err
+	}
+	return row, unchanged, nil
+}
+
+func (v *validator) insert(e *expr.Evaluator, row *sdk.Row) (bool, []sdk.Value, error) {
+	return true, nil, v.check(e, row.Values)
+}
+
+// check returns why the first rule that fails does.
+func (v *validator) check(e *expr.Evaluator, values []sdk.Value) error {
 	for _, r := range v.rules {
 		switch holds, err := r.condition.Test(e, values); {
 		case err == nil && (holds.Bool() || holds.IsNull()):
 		case err == nil:
-			return row, dropped, &expr.Error{Column: r.condition.Column, Err: errors.New(r.message)}
+			return &expr.Error{Column: r.condition.Column, Err: errors.New(r.message)}
 		case !errors.Is(err, expr.ErrAbsent):
-			return row, dropped, fmt.Errorf("rule %q: %w", r.message, err)
+			return fmt.Errorf("rule %q: %w", r.message, err)
 		case v.touches(r.condition.Reads):
-			return row, dropped, &expr.Error{Column: v.lacking(values, r.condition.Reads), Err: fmt.Errorf("rule %q: %w", r.message, err)}
+			return &expr.Error{Column: v.lacking(values, r.condition.Reads), Err: fmt.Errorf("rule %q: %w", r.message, err)}
 		}
 	}
-	return row, unchanged, nil
+	return nil
 }

@@ -106,19 +106,24 @@ type small struct {
 }
 
 func readSmall(s string) (n small, ok bool) {
-	s, negative := strings.CutPrefix(s, "-")
+	negative := s != "" && s[0] == '-'
+	if negative {
+		s = s[1:]
+	}
 	if len(s) > smallDigits {
 		return n, false
 	}
+	n.digits = len(s)
 	for i := range len(s) {
-		if s[i] == '.' {
+		switch digit := s[i] - '0'; {
+		case digit <= 9:
+			n.units = n.units*10 + int64(digit)
+		case s[i] == '.':
 			n.scale = len(s) - i - 1
-			continue
-		}
-		if s[i]-'0' > 9 {
+			n.digits--
+		default:
 			return n, false
 		}
-		n.units, n.digits = n.units*10+int64(s[i]-'0'), n.digits+1
 	}
 	if negative {
 		n.units = -n.units
@@ -132,6 +137,16 @@ func (n *small) widen(scale int) bool {
 		n.units, n.digits = n.units*10, n.digits+1
 	}
 	return n.digits <= smallDigits
+}
+
+// compareSmall gives the same order as [compareSigned], for numbers that are small.
+func compareSmall(a, b string) (order int, ok bool) {
+	x, okA := readSmall(a)
+	y, okB := readSmall(b)
+	if !okA || !okB || !x.widen(y.scale) || !y.widen(x.scale) {
+		return 0, false
+	}
+	return cmp.Compare(x.units, y.units), true
 }
 
 // calculateSmall gives the same results as apd, without allocating.
@@ -156,10 +171,13 @@ func (e *Evaluator) calculateSmall(op byte, t sdk.Type, a, b string) (sdk.Value,
 }
 
 func (n small) append(dst []byte) []byte {
+	if n.scale == 0 {
+		return strconv.AppendInt(dst, n.units, 10)
+	}
 	var room [2 * smallDigits]byte
 	at, rest := len(room), max(n.units, -n.units)
 	for place := 0; rest > 0 || place <= n.scale; place++ {
-		if place == n.scale && place > 0 {
+		if place == n.scale {
 			at--
 			room[at] = '.'
 		}

@@ -59,6 +59,9 @@ func (e *Evaluator) compare(a, b sdk.Value) (int, error) {
 
 // compareNumbers works on the digits, so a float stands for its shortest text.
 func (e *Evaluator) compareNumbers(a, b sdk.Value) (int, error) {
+	if order, ok := compareSmall(str(a), str(b)); ok {
+		return order, nil
+	}
 	x, y := e.plain(a), e.plain(b)
 	switch {
 	case x == "NaN" || y == "NaN":

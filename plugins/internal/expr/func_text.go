@@ -16,8 +16,8 @@ import (
 )
 
 var textFunctions = map[string]function{
-	"upper":       rewriter(strings.ToUpper),
-	"lower":       rewriter(strings.ToLower),
+	"upper":       recaser('a', strings.ToUpper),
+	"lower":       recaser('A', strings.ToLower),
 	"title":       rewriter(func(s string) string { return cases.Title(language.Und).String(s) }),
 	"trimspace":   {params: takes(textual), result: sdk.TypeText, run: trim},
 	"squeeze":     rewriter(func(s string) string { return strings.Join(strings.Fields(s), " ") }),
@@ -44,6 +44,28 @@ func rewriter(f func(string) string) function {
 	return function{params: takes(textual), result: sdk.TypeText, run: func(_ *Evaluator, a []sdk.Value) (sdk.Value, error) {
 		return sdk.Text(f(str(a[0]))), validText(a[0])
 	}}
+}
+
+// recaser is [rewriter] for an f that gives the other case to the 26 letters from first on.
+// It allocates nothing for ASCII.
+func recaser(first byte, f func(string) string) function {
+	general := rewriter(f)
+	quick := general
+	quick.run = func(e *Evaluator, a []sdk.Value) (sdk.Value, error) {
+		out := a[0].Append(e.out)
+		text := out[len(e.out):]
+		for i, c := range text {
+			if c >= utf8.RuneSelf {
+				return general.run(e, a)
+			}
+			if c-first < 26 {
+				c ^= 'a' - 'A'
+			}
+			text[i] = c
+		}
+		return e.keep(sdk.TypeText, out), nil
+	}
+	return quick
 }
 
 func ofTwo[T any](t sdk.Type, value func(T) sdk.Value, f func(a, b string) T) function {
