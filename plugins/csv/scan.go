@@ -22,6 +22,8 @@ type scanner struct {
 	dialect
 	// stops marks the bytes that may end a field without quotes.
 	stops [256]bool
+	// plain is set if [scanner.scanPlain] knows the dialect.
+	plain bool
 	pos   int
 	// lines counts those before pos.
 	lines  int64
@@ -44,6 +46,7 @@ type dialect struct {
 func newScanner(r io.Reader, from records.Position, d dialect) *scanner {
 	s := &scanner{Window: bounded.Window{Source: r, Offset: from.Offset}, dialect: d, lines: from.Line}
 	s.stops['\n'], s.stops['\r'], s.stops[d.delimiter[0]] = true, true, true
+	s.plain = len(d.delimiter) == 1 && !d.spaced
 	return s
 }
 
@@ -52,6 +55,9 @@ var errShort = errors.New("short")
 
 func (s *scanner) Next() (*records.Record, error) {
 	r := &s.record
+	if s.scanPlain() {
+		return r, nil
+	}
 	for {
 		data := s.Data[s.pos:]
 		if len(data) == 0 && s.Whole {

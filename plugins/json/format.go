@@ -1,7 +1,6 @@
 package json
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -42,11 +41,11 @@ func format(info sdk.Info, array bool) sdk.Service {
 				e.null = appendString(nil, []byte(s.Nulls[0]))
 			}
 			for _, c := range t.Columns {
-				name, err := jsontext.AppendQuote(nil, c.Name)
+				quoted, err := jsontext.AppendQuote(nil, c.Name)
 				if err != nil {
 					return nil, sdk.Bad(fmt.Errorf("the name of column %q is not UTF-8", c.Name))
 				}
-				e.names = append(e.names, append(name, ':'))
+				e.names = append(e.names, newName(quoted))
 			}
 			return e, nil
 		}), nil
@@ -56,7 +55,7 @@ func format(info sdk.Info, array bool) sdk.Service {
 type encoder struct {
 	w       *records.TextWriter
 	columns []sdk.Column
-	names   [][]byte
+	names   []name
 	null    []byte
 	// array is set for "json", and begun once a record has been written.
 	array, begun bool
@@ -70,18 +69,20 @@ func (e *encoder) Row(values []sdk.Value) error {
 	} else if e.array {
 		line = append(line, "[\n"...)
 	}
-	line = append(line, '{')
+	// Each member starts with a comma. The first one's then gives way to the brace.
 	start := len(line)
-	for i, v := range values {
+	for i := range values {
+		v := &values[i]
 		// In a column of JSON, null is a value, so no value is no member.
 		if v.Type() == sdk.TypeAbsent || (v.IsNull() && e.columns[i].Type == sdk.TypeJSON) {
 			continue
 		}
-		if len(line) > start {
-			line = append(line, ',')
-		}
-		line = e.appendValue(append(line, e.names[i]...), v)
+		line = e.appendValue(e.names[i].append(line), *v)
 	}
+	if len(line) == start {
+		line = append(line, ',')
+	}
+	line[start] = '{'
 	if line = append(line, '}'); !e.array {
 		line = append(line, '\n')
 	}
@@ -98,8 +99,8 @@ func (e *encoder) appendValue(dst []byte, v sdk.Value) []byte {
 	case sdk.TypeBool, sdk.TypeInt:
 		return append(dst, text...)
 	case sdk.TypeDecimal, sdk.TypeFloat:
-		// JSON has no number for NaN and the infinities.
-		if bytes.ContainsAny(text, "NI") {
+		// JSON has no number for NaN and the infinities, which alone end in a letter.
+		if n := len(text); n > 0 && text[n-1] > '9' {
 			return appendString(dst, text)
 		}
 		return append(dst, text...)
@@ -115,12 +116,6 @@ func (e *encoder) appendValue(dst []byte, v sdk.Value) []byte {
 	default:
 		return appendString(dst, text)
 	}
-}
-
-// appendString takes UTF-8, on which quoting cannot fail.
-func appendString(dst, text []byte) []byte {
-	dst, _ = jsontext.AppendQuote(dst, text)
-	return dst
 }
 
 func (e *encoder) End() error {

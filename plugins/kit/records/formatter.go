@@ -4,13 +4,11 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"log/slog"
 	"slices"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/xflow-etl/xflow/plugins/kit/convert"
 	"github.com/xflow-etl/xflow/sdk"
@@ -31,8 +29,8 @@ func (o Output) Validate() error {
 
 // An Encoder writes one file.
 type Encoder interface {
-	// Row writes a record, whose text is UTF-8 and whose bytes are in base64. If it
-	// returns a [RowError] it has written nothing.
+	// Row writes a record, whose text is UTF-8 and whose bytes are in base64. It leaves
+	// values as they are. If it returns a [RowError] it has written nothing.
 	Row(values []sdk.Value) error
 	// End finishes the file.
 	End() error
@@ -75,8 +73,9 @@ func (f *formatter) Format(ctx context.Context, w io.Writer, t sdk.Table, rows i
 		if err != nil {
 			return err
 		}
-		if err = p.row(row); err == nil {
-			err = encoder.Row(p.values)
+		values, err := p.row(row.Op, row.Values)
+		if err == nil {
+			err = encoder.Row(values)
 		}
 		if err != nil && errors.As(err, &refusal) {
 			a := sdk.Aside{Row: row, Reason: refusal.Cause}
@@ -93,15 +92,6 @@ func (f *formatter) Format(ctx context.Context, w io.Writer, t sdk.Table, rows i
 		return err
 	}
 	return buffer.Flush()
-}
-
-// A preparer turns the rows of a table into what an encoder takes.
-type preparer struct {
-	table sdk.Table
-	// targets holds absent for a column that is not converted.
-	targets   []sdk.Type
-	converter *convert.Converter
-	values    []sdk.Value
 }
 
 func (f *formatter) prepare(t sdk.Table) (p *preparer, err error) {
@@ -129,29 +119,6 @@ func (f *formatter) checkTypes(t sdk.Table, missing []string) {
 			f.env.Log.Warn("types names a column that no table has had so far", "table", t.Name, "column", name)
 		}
 	}
-}
-
-func (p *preparer) row(row sdk.Row) error {
-	if row.Op > sdk.OpUpdate {
-		return &RowError{Cause: fmt.Errorf("a file cannot show a %s", row.Op)}
-	}
-	p.converter.Reset()
-	for i, v := range row.Values {
-		v, err := p.converter.To(v, p.targets[i])
-		switch t := v.Type(); {
-		case err != nil:
-		case t == sdk.TypeBytes:
-			v, err = p.converter.To(v, sdk.TypeText)
-			v = sdk.Raw(t, v.Bytes())
-		case (t == sdk.TypeText || t == sdk.TypeJSON) && !utf8.Valid(v.Bytes()):
-			err = fmt.Errorf("%s is not UTF-8, so it cannot be written as text", convert.Quote(v.Bytes()))
-		}
-		if err != nil {
-			return &RowError{i + 1, err}
-		}
-		p.values[i] = v
-	}
-	return nil
 }
 
 // WarnOfEmpty returns a function that logs, once, that a row is all nulls.

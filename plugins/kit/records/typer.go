@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/convert"
 	"github.com/xflow-etl/xflow/plugins/kit/names"
@@ -32,6 +34,8 @@ type typer struct {
 	values     []sdk.Value
 	// converters holds the one that follows the settings, and one for each clue.
 	converters [convert.MonthFirst + 1]*convert.Converter
+	// verbatim has, for each column, the length above which a bare cell is text as it stands.
+	verbatim []int
 }
 
 func newTyper(s Settings, columns []sdk.Column) *typer {
@@ -44,6 +48,16 @@ func newTyper(s Settings, columns []sdk.Column) *typer {
 	for clue, o := range map[convert.Clue]convert.Options{0: s.Options, convert.Point: point, convert.Comma: comma, convert.DayFirst: day, convert.MonthFirst: month} {
 		// Settings.Validate has passed the options.
 		t.converters[clue], _ = convert.New(o)
+	}
+	longestNull := -1
+	for _, null := range s.Nulls {
+		longestNull = max(longestNull, len(null))
+	}
+	t.verbatim = slices.Repeat([]int{math.MaxInt}, n)
+	for i, c := range columns {
+		if c.Type == sdk.TypeText && !s.Trim {
+			t.verbatim[i] = longestNull
+		}
 	}
 	return t
 }
@@ -60,9 +74,15 @@ func (t *typer) read(r *Record) (column int, fault error) {
 	if r.Fault != nil {
 		return r.Column, r.Fault
 	}
+	values, verbatim := t.values[:len(r.Cells)], t.verbatim[:len(r.Cells)]
 	for i := range r.Cells {
+		c := &r.Cells[i]
+		if c.Type == Bare && len(c.Text) > verbatim[i] {
+			values[i] = sdk.Raw(sdk.TypeText, c.Text)
+			continue
+		}
 		var err error
-		if t.values[i], err = t.value(i, r.Cells[i]); err != nil && fault == nil {
+		if values[i], err = t.value(i, *c); err != nil && fault == nil {
 			column, fault = i+1, err
 		}
 	}
@@ -157,6 +177,10 @@ func (t *typer) disambiguate(i int, text []byte, custom sdk.Value, refusal error
 		return custom, nil
 	}
 	switch {
+	case clue == convert.Point && refusal == nil:
+		// The customary mark is the point, so the text need not be read again.
+		t.used[i] = clue
+		return custom, nil
 	case clue != 0 && clue != kind:
 		t.used[i] = clue
 		v, _, err := t.converters[clue].Read(text, want)
