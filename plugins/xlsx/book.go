@@ -10,8 +10,6 @@ import (
 	"path"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/xflow-etl/xflow/plugins/kit/bounded"
 	"github.com/xflow-etl/xflow/plugins/kit/records"
 )
@@ -25,6 +23,7 @@ type book struct {
 	// styles says how each style shows a number.
 	styles  []look
 	strings sharedStrings
+	budget  budget
 	is1904  bool
 	// nulls lists the errors, such as #N/A, that are no fault.
 	nulls []string
@@ -49,13 +48,13 @@ func openBook(in *records.Input, maxUnpacked int64) (*book, error) {
 		return nil, notZip(in)
 	}
 	b := &book{in: in, parts: map[string]*zip.File{}}
+	b.budget = budget{maxUnpacked: max(maxUnpacked, 0), bySheet: map[string]cited{}}
 	// archive/zip refuses a part that outgrows the size that it states.
-	room := uint64(max(maxUnpacked, 0))
 	for _, f := range archive.File {
-		if f.UncompressedSize64 > room {
-			return nil, fmt.Errorf("the workbook unpacks to more than the limit of %s: raise max_unpacked if it is sound", humanize.IBytes(uint64(max(maxUnpacked, 0))))
+		if f.UncompressedSize64 > uint64(b.budget.maxUnpacked-b.budget.parts) {
+			return nil, fmt.Errorf("the workbook unpacks to more than the limit of %s: raise max_unpacked if it is sound", size(b.budget.maxUnpacked))
 		}
-		room -= f.UncompressedSize64
+		b.budget.parts += int64(f.UncompressedSize64)
 		b.parts[partName(f.Name)] = f
 	}
 	top, err := b.relationships("")
@@ -93,6 +92,8 @@ func partName(name string) string {
 type stream struct {
 	*xml.Decoder
 	limited bounded.Reader
+	// close frees the decompressor. The end of parsing calls it, if nothing has before.
+	close func()
 }
 
 func (b *book) open(name string) (*stream, error) {
@@ -104,8 +105,8 @@ func (b *book) open(name string) (*stream, error) {
 	if err != nil {
 		return nil, damaged(err)
 	}
-	b.in.Defer(func() { _ = r.Close() })
-	s := &stream{limited: bounded.Reader{Reader: r}}
+	s := &stream{limited: bounded.Reader{Reader: r}, close: func() { _ = r.Close() }}
+	b.in.Defer(s.close)
 	s.Decoder = xml.NewDecoder(bufio.NewReaderSize(&s.limited, 32<<10))
 	return s, nil
 }
@@ -159,24 +160,43 @@ func (b *book) readWorkbook(name string) error {
 	}
 	b.is1904 = workbook.Properties.Is1904
 	worksheets := map[string]string{}
+	// A part that is read for each mention of it would escape max_unpacked.
+	read := map[string]bool{}
 	for _, r := range related {
 		switch {
-		case err != nil:
+		case err != nil || read[r.Type]:
 		case r.Type == "worksheet":
 			worksheets[r.ID] = r.Target
 		case r.Type == "styles":
+			read[r.Type] = true
 			err = b.readStyles(r.Target)
 		case r.Type == "sharedStrings" && b.parts[partName(r.Target)] != nil:
+			read[r.Type] = true
 			err = b.readStrings(r.Target)
 		}
 	}
-	for _, w := range workbook.Sheets {
-		if w.part = worksheets[w.ID]; w.part != "" {
-			b.sheets = append(b.sheets, w)
-		}
+	if err != nil {
+		return err
 	}
-	if err == nil && len(b.sheets) == 0 {
+	return b.addSheets(workbook.Sheets, worksheets)
+}
+
+// addSheets keeps the sheets that are worksheets. parts holds the parts of those, by ID.
+func (b *book) addSheets(sheets []worksheet, parts map[string]string) error {
+	owners := map[string]string{}
+	for _, w := range sheets {
+		w.part = parts[w.ID]
+		if w.part == "" {
+			continue
+		}
+		if owner, taken := owners[partName(w.part)]; taken {
+			return damaged(fmt.Errorf("the sheets %.40q and %.40q have the same part", owner, w.Name))
+		}
+		owners[partName(w.part)] = w.Name
+		b.sheets = append(b.sheets, w)
+	}
+	if len(b.sheets) == 0 {
 		return errNoWorkbook
 	}
-	return err
+	return nil
 }

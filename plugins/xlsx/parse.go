@@ -27,7 +27,7 @@ type parseSettings struct {
 	records.Settings
 	grid.Layout
 	Sheet       string   `xflow:"sheet" doc:"The sheet to read, or \"*\" for each one that is not hidden. Needed only where several could be meant."`
-	MaxUnpacked sdk.Size `xflow:"max_unpacked" default:"2147483648" doc:"The most that a workbook may hold once it is unpacked."`
+	MaxUnpacked sdk.Size `xflow:"max_unpacked" default:"2147483648" doc:"The most that a workbook may hold once it is unpacked, and its shared texts are written out."`
 }
 
 func (s parseSettings) Validate() error { return cmp.Or(s.Settings.Validate(), s.Layout.Validate()) }
@@ -43,7 +43,8 @@ func Parse() sdk.Service {
 // A candidate is a sheet that has rows.
 type candidate struct {
 	worksheet
-	top *grid.Top
+	// matches counts the names of its header that the settings have.
+	matches int
 }
 
 func (s parseSettings) cut(in *records.Input) ([]records.Sheet, error) {
@@ -57,13 +58,15 @@ func (s parseSettings) cut(in *records.Input) ([]records.Sheet, error) {
 		return []records.Sheet{{}}, err
 	}
 	var sheets []records.Sheet
+	headers := 0
 	for _, c := range chosen {
-		sheet, err := c.top.Sheet(in, grid.Shape{Sparse: true, Joiner: ","}, func(records.Position) (records.Reader, error) { return b.rows(c.worksheet) })
-		if err == nil {
-			err = s.findTypes(sheet)
-		}
+		sheet, err := s.describe(b, c.worksheet)
 		if err != nil {
 			return nil, records.InSheet(c.Name, err)
+		}
+		headers += headerSize(sheet)
+		if len(sheets) > 0 && headers > sdk.MaxRecord {
+			return nil, fmt.Errorf("the sheets' headers together are longer than the limit of %s: set sheet to one of them", size(sdk.MaxRecord))
 		}
 		if sheet.Name = c.Name; s.Sheet == allSheets {
 			sheet.Table = c.Name
@@ -71,6 +74,40 @@ func (s parseSettings) cut(in *records.Input) ([]records.Sheet, error) {
 		sheets = append(sheets, sheet)
 	}
 	return sheets, nil
+}
+
+// headerSize is about the memory that a sheet's columns take.
+func headerSize(sheet records.Sheet) (size int) {
+	const perColumn = 128
+	for _, c := range sheet.Columns {
+		size += perColumn + len(c.Name)
+	}
+	return size
+}
+
+// top reads a sheet's first rows. They may be large, so they are not kept for every sheet.
+func (s parseSettings) top(b *book, w worksheet) (*grid.Top, error) {
+	reader, err := b.rows(w)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.close()
+	return s.Top(reader, s.Settings)
+}
+
+// describe finds a sheet's columns and their types.
+func (s parseSettings) describe(b *book, w worksheet) (records.Sheet, error) {
+	top, err := s.top(b, w)
+	if err != nil {
+		return records.Sheet{}, err
+	}
+	sheet, err := top.Sheet(b.in, grid.Shape{Sparse: true, Joiner: ","}, func(records.Position) (records.Reader, error) { return b.rows(w) })
+	if err != nil {
+		return records.Sheet{}, err
+	}
+	// The sheet refers to top, but has no more use for these.
+	top.Rows = nil
+	return sheet, s.findTypes(sheet)
 }
 
 // choose never passes over a sheet of data unless the settings tell it apart.
@@ -99,21 +136,19 @@ func (s parseSettings) choose(b *book) (chosen []candidate, err error) {
 	}
 	most := 0
 	for _, w := range sheets {
-		c := candidate{worksheet: w}
-		reader, err := b.rows(w)
-		if err == nil {
-			c.top, err = s.Top(reader, s.Settings)
-		}
+		top, err := s.top(b, w)
 		if err != nil {
 			return nil, records.InSheet(w.Name, err)
-		} else if len(c.top.Rows) > 0 {
-			chosen, most = append(chosen, c), max(most, c.top.Matches)
+		}
+		if len(top.Rows) > 0 {
+			chosen = append(chosen, candidate{worksheet: w, matches: top.Matches})
+			most = max(most, top.Matches)
 		}
 	}
 	if s.Sheet == allSheets || len(chosen) <= 1 {
 		return chosen, nil
 	}
-	if chosen = slices.DeleteFunc(chosen, func(c candidate) bool { return c.top.Matches < most }); len(chosen) > 1 {
+	if chosen = slices.DeleteFunc(chosen, func(c candidate) bool { return c.matches < most }); len(chosen) > 1 {
 		return nil, fmt.Errorf("several sheets hold rows: set sheet to one of %s, or to %q for all", records.List(names), allSheets)
 	}
 	b.in.Log.Info("only one sheet has the columns that types names", "sheet", chosen[0].Name)

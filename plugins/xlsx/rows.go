@@ -17,6 +17,7 @@ import (
 type rows struct {
 	*stream
 	book   *book
+	tab    tab
 	record records.Record
 	// kept holds the text of the row's cells, and value that of the cell being read.
 	kept, value []byte
@@ -24,9 +25,9 @@ type rows struct {
 	ended bool
 }
 
-func (b *book) rows(w worksheet) (records.Reader, error) {
+func (b *book) rows(w worksheet) (*rows, error) {
 	s, err := b.open(w.part)
-	return &rows{stream: s, book: b}, err
+	return &rows{stream: s, book: b, tab: tab{budget: &b.budget, part: w.part}}, err
 }
 
 func attribute(e xml.StartElement, name string) string {
@@ -44,6 +45,7 @@ func (r *rows) Next() (*records.Record, error) {
 		r.limited.Reset()
 		token, err := r.RawToken()
 		if errors.Is(err, io.EOF) && r.ended {
+			r.close()
 			return nil, io.EOF
 		} else if err != nil {
 			return nil, records.AtLine(r.record.Line+1, damaged(err))
@@ -67,6 +69,7 @@ func (r *rows) Next() (*records.Record, error) {
 
 func (r *rows) row() error {
 	r.kept = r.kept[:0]
+	r.tab.nextRow()
 	for {
 		token, err := r.RawToken()
 		if err != nil {
@@ -123,10 +126,7 @@ func (r *rows) cell(start xml.StartElement) error {
 			l = r.book.styles[style]
 		}
 		if kind == "s" {
-			from := len(r.kept)
-			if r.kept, err = r.book.strings.appendText(r.kept, bytes.TrimSpace(r.value)); err == nil {
-				record.Cells[column-1] = records.Cell{Text: r.kept[from:]}
-			}
+			record.Cells[column-1], err = r.shared()
 		} else {
 			record.Cells[column-1], fault = r.typed(kind, l)
 		}
@@ -158,6 +158,26 @@ func (r *rows) content() (found, formula bool, err error) {
 		}
 	}
 	return false, false, err
+}
+
+// shared makes a cell of the shared text whose number is r.value.
+func (r *rows) shared() (records.Cell, error) {
+	offset, size, err := r.book.strings.find(bytes.TrimSpace(r.value))
+	if err != nil {
+		return records.Null, err
+	}
+	from := len(r.kept)
+	if from+size > sdk.MaxRecord {
+		return records.Null, records.ErrTooLong
+	}
+	if err := r.tab.cite(size); err != nil {
+		return records.Null, err
+	}
+	r.kept, err = r.book.strings.texts.appendRange(r.kept, offset, size)
+	if err != nil {
+		return records.Null, err
+	}
+	return records.Cell{Text: r.kept[from:]}, nil
 }
 
 // typed makes a cell of r.value. With a fault, the cell has the text as it stands.

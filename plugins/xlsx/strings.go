@@ -21,6 +21,8 @@ type sharedStrings struct {
 	// ends has eight bytes for each text, and a zero before them.
 	texts, ends spill
 	count       int64
+	// pair is room for two ends.
+	pair [16]byte
 }
 
 func (b *book) readStrings(part string) error {
@@ -41,6 +43,7 @@ func (b *book) readStrings(part string) error {
 			err = damaged(failed)
 		} else if text, err = s.text(text[:0], false); err == nil {
 			all.count++
+			b.budget.texts += int64(len(text))
 			binary.LittleEndian.PutUint64(end[:], binary.LittleEndian.Uint64(end[:])+uint64(len(text)))
 			err = errors.Join(all.texts.add(text), all.ends.add(end[:]))
 		}
@@ -48,17 +51,18 @@ func (b *book) readStrings(part string) error {
 	return err
 }
 
-func (s *sharedStrings) appendText(dst, number []byte) ([]byte, error) {
+// find returns where the text with a number is in s.texts.
+func (s *sharedStrings) find(number []byte) (offset int64, size int, err error) {
 	i, err := strconv.ParseInt(string(number), 10, 64)
 	if err != nil || i < 0 || i >= s.count {
-		return nil, damaged(fmt.Errorf("it has no shared text %.20q", number))
+		return 0, 0, damaged(fmt.Errorf("it has no shared text %.20q", number))
 	}
-	ends, err := s.ends.appendRange(dst, 8*i, 16)
+	ends, err := s.ends.appendRange(s.pair[:0], 8*i, len(s.pair))
 	if err != nil {
-		return nil, err
+		return 0, 0, err
 	}
-	start, end := binary.LittleEndian.Uint64(ends[len(dst):]), binary.LittleEndian.Uint64(ends[len(dst)+8:])
-	return s.texts.appendRange(ends[:len(dst)], int64(start), int(end-start))
+	start, end := binary.LittleEndian.Uint64(ends), binary.LittleEndian.Uint64(ends[8:])
+	return int64(start), int(end - start), nil
 }
 
 // spillAt is how much a spill keeps in memory.
