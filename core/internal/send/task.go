@@ -149,6 +149,9 @@ func (t *Task) Run(ctx context.Context) {
 	for _, step := range t.drafter.transforms {
 		wg.Go(func() { _ = step.Open(ctx) })
 	}
+	for _, parser := range t.reader.parser.Parsers {
+		wg.Go(func() { _ = parser.Open(ctx) })
+	}
 	wg.Go(func() { t.packer.run(ctx) })
 	if t.drafter.awaitLock(ctx) == nil {
 		wg.Go(func() { t.reader.run(ctx) })

@@ -147,11 +147,14 @@ func (in *Instance) Format(ctx context.Context, w io.Writer, table sdk.Table, ru
 
 // sendRuns adds the runs' files to files.
 func sendRuns(stream wire.Plugin_FormatClient, instance uint64, table sdk.Table, runs iter.Seq2[*sdk.Rows, error], files carry.Files) error {
+	// Send has copied a request by the time that it returns.
+	var data bytes.Buffer
 	send := func(rows *sdk.Rows) (open bool, err error) {
 		files.Add(rows.File)
-		data, err := (&sdk.Batch{Rows: []*sdk.Rows{rows}}).Bytes()
+		data.Reset()
+		_, err = (&sdk.Batch{Rows: []*sdk.Rows{rows}}).WriteTo(&data)
 		// A failed Send shows as the error of Recv.
-		return err == nil && stream.Send(&wire.FormatRequest{Instance: instance, Batch: data}) == nil, err
+		return err == nil && stream.Send(&wire.FormatRequest{Instance: instance, Batch: data.Bytes()}) == nil, err
 	}
 	if open, err := send(&sdk.Rows{Table: table}); !open {
 		return err
