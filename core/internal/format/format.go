@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
@@ -27,7 +28,7 @@ type Load struct {
 	// Dir is a folder of the load's own, and Name is unique at its node.
 	Dir, Name  string
 	BatchBytes int
-	// Write gives the sink a batch.
+	// Write gives the sink a batch, which it must not keep.
 	Write func(ctx context.Context, m sdk.Mark, origin string, batch service.Data) ([]*wire.Aside, error)
 }
 
@@ -75,7 +76,12 @@ func (p *packet) prepare(ctx context.Context, runs []*sdk.Rows) error {
 	if p.state.Epoch == p.mark.Epoch {
 		next.Base = p.state.Base + p.state.Done
 	}
-	if p.state = next; len(ended) == 0 {
+	p.state = next
+	if len(ended) == 0 {
+		if slices.ContainsFunc(runs, func(r *sdk.Rows) bool { return r.First }) {
+			// It starts while the rest of the file is on its way. A fault shows when it is used.
+			_ = p.Formatter.Open(ctx)
+		}
 		return nil
 	}
 	aside, err := p.format(ctx, ended)
@@ -106,8 +112,9 @@ func (p *packet) load(ctx context.Context) error {
 			return err
 		}
 		defer output.Close()
+		var room batchRoom
 		for _, pieces := range batches[p.state.Done:] {
-			data, err := p.batch(output, pieces)
+			data, err := p.batch(output, pieces, &room)
 			if err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,7 +54,9 @@ func (p *packet) format(ctx context.Context, sources []*source) (aside []*wire.A
 		return nil, err
 	}
 	defer f.Close()
-	w := bufio.NewWriter(f)
+	behind := syncBehind(f)
+	defer behind.stop()
+	w := bufio.NewWriter(behind)
 	p.layout = layout{BatchBytes: int64(p.BatchBytes)}
 	for _, s := range sources {
 		tables, err := s.tables()
@@ -82,7 +86,7 @@ func (p *packet) format(ctx context.Context, sources []*source) (aside []*wire.A
 			})
 		}
 	}
-	return aside, errors.Join(w.Flush(), f.Sync(), disk.SyncDir(p.epochDir()))
+	return aside, errors.Join(w.Flush(), behind.Sync(), disk.SyncDir(p.epochDir()))
 }
 
 type counter int64
@@ -142,7 +146,20 @@ func (l layout) batches() (batches [][]piece) {
 	return batches
 }
 
-func (p *packet) batch(output io.ReaderAt, pieces []piece) ([]byte, error) {
+// A batchRoom is the memory in which one batch after another is made.
+type batchRoom struct {
+	parts []byte
+	batch bytes.Buffer
+}
+
+// batch returns what lasts until room is used again.
+func (p *packet) batch(output io.ReaderAt, pieces []piece, room *batchRoom) ([]byte, error) {
+	var size int64
+	for _, c := range pieces {
+		size += c.length
+	}
+	room.parts = slices.Grow(room.parts[:0], int(size))
+	free := room.parts[:size]
 	var b sdk.Batch
 	for _, c := range pieces {
 		f := p.layout.Files[c.file]
@@ -151,8 +168,9 @@ func (p *packet) batch(output io.ReaderAt, pieces []piece) ([]byte, error) {
 				ID: fmt.Sprintf("%d-%d-%d", p.mark.Epoch, p.mark.Seq, c.file), Name: string(f.Name), Size: f.Size, ModTime: time.Unix(f.Seconds, 0), Mode: f.Mode,
 				Attributes: f.Attributes,
 			},
-			Offset: c.offset, Data: make([]byte, c.length), Last: c.offset+c.length == f.Size,
+			Offset: c.offset, Data: free[:c.length], Last: c.offset+c.length == f.Size,
 		}
+		free = free[c.length:]
 		if part.Last {
 			part.Checksum = f.Checksum
 		}
@@ -161,5 +179,7 @@ func (p *packet) batch(output io.ReaderAt, pieces []piece) ([]byte, error) {
 		}
 		b.Parts = append(b.Parts, part)
 	}
-	return b.Bytes()
+	room.batch.Reset()
+	_, err := b.WriteTo(&room.batch)
+	return room.batch.Bytes(), err
 }

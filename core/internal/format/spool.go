@@ -1,13 +1,13 @@
 package format
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/xflow-etl/xflow/internal/disk"
@@ -123,14 +123,20 @@ func (s *source) keep(name string) error {
 	if s.replay {
 		name += replaySuffix
 	}
-	data, err := (&sdk.Batch{Rows: s.runs}).Bytes()
-	if err != nil {
-		return err
-	}
 	if err := disk.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
-	if err := disk.Write(filepath.Join(s.dir, name), data); err != nil {
+	f, err := os.OpenFile(filepath.Join(s.dir, name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	// Large columns pass the buffer by, and small ones share a write.
+	w := bufio.NewWriterSize(f, 32<<10)
+	if _, err := (&sdk.Batch{Rows: s.runs}).WriteTo(w); err != nil {
+		return err
+	}
+	if err := errors.Join(w.Flush(), f.Sync(), f.Close()); err != nil {
 		return err
 	}
 	return disk.SyncDir(s.dir)
@@ -146,73 +152,4 @@ func (p *packet) forget(runs []*sdk.Rows) error {
 		}
 	}
 	return nil
-}
-
-// all yields the file's runs. A transforming hub passes on replays within one
-// epoch, so a replayed run may repeat an earlier one, and is then left out.
-func (s *source) all() iter.Seq2[*sdk.Rows, error] {
-	return func(yield func(*sdk.Rows, error) bool) {
-		var reached int64
-		give := func(runs []*sdk.Rows, replay bool) bool {
-			for _, rows := range runs {
-				var number int64
-				for _, row := range rows.All() {
-					number = row.Number
-					break
-				}
-				if replay && number > 0 && number <= reached {
-					continue
-				}
-				if reached = max(reached, number); !yield(rows, nil) {
-					return false
-				}
-			}
-			return true
-		}
-		for _, name := range s.earlier {
-			data, err := os.ReadFile(filepath.Join(s.dir, name))
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			b, err := sdk.ReadBatch(data)
-			if err != nil {
-				yield(nil, sdk.Lost(fmt.Errorf("the kept records of %q are damaged", s.file().Name)))
-				return
-			}
-			if !give(b.Rows, strings.HasSuffix(name, replaySuffix)) {
-				return
-			}
-		}
-		give(s.runs, s.replay)
-	}
-}
-
-// tables returns the file's tables, each with every column that any of its runs has.
-func (s *source) tables() ([]sdk.Table, error) {
-	var tables []sdk.Table
-	for rows, err := range s.all() {
-		if err != nil {
-			return nil, err
-		}
-		if len(rows.Table.Columns) == 0 && rows.Len() == 0 {
-			continue
-		}
-		i := slices.IndexFunc(tables, func(t sdk.Table) bool { return t.Name == rows.Table.Name })
-		if i < 0 {
-			i, tables = len(tables), append(tables, sdk.Table{Name: rows.Table.Name, Key: rows.Table.Key, Attributes: rows.Table.Attributes})
-		}
-		t := &tables[i]
-		for _, c := range rows.Table.Columns {
-			if j := t.Index(c.Name); j < 0 {
-				t.Columns = append(t.Columns, c)
-			} else if t.Columns[j].Type != c.Type {
-				t.Columns[j].Type = sdk.TypeAbsent
-			}
-		}
-	}
-	if len(tables) == 0 {
-		tables = append(tables, s.runs[0].Table)
-	}
-	return tables, nil
 }
