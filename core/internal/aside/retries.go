@@ -51,7 +51,8 @@ func (q *Queue) Stored() (*Job, error) {
 // Retries starts the retries of one node: those that an operator has asked for, and those
 // of rows that wait for other rows. It is safe for concurrent use.
 type Retries struct {
-	store *store.Store
+	store  *store.Store
+	signal wake.Signal
 
 	mu      sync.Mutex
 	queues  []*Queue
@@ -59,7 +60,16 @@ type Retries struct {
 }
 
 // NewRetries returns the retries of a node that has no streams yet.
-func NewRetries(s *store.Store) *Retries { return &Retries{store: s} }
+func NewRetries(s *store.Store) *Retries { return &Retries{store: s, signal: wake.NewSignal()} }
+
+// Waiting reports whether rows wait for other rows, so that a try will fall due by the clock.
+func (r *Retries) Waiting() bool {
+	_, menders := r.tracked()
+	return slices.ContainsFunc(menders, func(m *Mender) bool { return m.schedule.Waiting() })
+}
+
+// Signal is raised when [Retries.Waiting] may have become true.
+func (r *Retries) Signal() wake.Signal { return r.signal }
 
 // Track replaces the node's queues and menders, at its start and after a reload.
 func (r *Retries) Track(queues []*Queue, menders []*Mender) {
@@ -90,9 +100,12 @@ func (r *Retries) Poll() error {
 	return err
 }
 
-// Mend marks the rows that others may have mended, where a try is due, and then polls.
-// With hurry it makes no pause between tries.
-func (r *Retries) Mend(hurry bool) (err error) {
+// Mend is [Retries.MarkDue] and then [Retries.Poll].
+func (r *Retries) Mend(hurry bool) error { return errors.Join(r.MarkDue(hurry), r.Poll()) }
+
+// MarkDue marks the rows that others may have mended, where a try is due. With hurry it
+// makes no pause between tries. It does not touch the store unless one is.
+func (r *Retries) MarkDue(hurry bool) (err error) {
 	queues, menders := r.tracked()
 	for _, m := range menders {
 		busy := slices.ContainsFunc(queues, func(q *Queue) bool { return m.watches(q.place) && !q.Idle() })
@@ -100,13 +113,15 @@ func (r *Retries) Mend(hurry bool) (err error) {
 			err = errors.Join(err, m.start(hurry))
 		}
 	}
-	return errors.Join(err, r.Poll())
+	return err
 }
 
-// Fed tells every pipeline's mender that feeds have brought rows.
+// Fed tells every pipeline's mender that feeds have brought rows. It follows each commit that
+// a mender is told of, even if there are none.
 func (r *Retries) Fed(feeds []string) {
 	_, menders := r.tracked()
 	for _, m := range menders {
 		m.schedule.Fed(feeds)
 	}
+	r.signal.Raise()
 }

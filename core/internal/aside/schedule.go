@@ -102,6 +102,13 @@ func (s *Schedule) Retried(now time.Time, took time.Duration, helped bool, feeds
 	}
 }
 
+// Waiting reports whether any rows wait for a try.
+func (s *Schedule) Waiting() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.waiting) > 0
+}
+
 // Start reports whether a try is due, and if so takes it as begun. With hurry there
 // is no pause: a try is due if any rows have come since the last.
 func (s *Schedule) Start(now time.Time, hurry bool) bool {

@@ -13,6 +13,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/status"
 	"github.com/xflow-etl/xflow/core/internal/store"
+	"github.com/xflow-etl/xflow/core/internal/wake"
 )
 
 // Meters count what passes a node. They outlast reloads, and are safe for concurrent use.
@@ -27,6 +28,8 @@ type Meters struct {
 	refused           int64
 	extracted, loaded status.Amount
 	progress          progress
+	// signal is raised when progress grows.
+	signal wake.Signal
 	// reported counts, by recipient, the items that its receipts have told of in this run.
 	reported map[string]uint64
 }
@@ -35,9 +38,12 @@ type Meters struct {
 func NewMeters(log *slog.Logger, s *store.Store) *Meters {
 	return &Meters{
 		log: log, store: s, streams: map[meterKey]*meter{}, stages: map[status.Stage]*status.Stage{},
-		progress: progress{}, reported: map[string]uint64{},
+		progress: progress{}, signal: wake.NewSignal(), reported: map[string]uint64{},
 	}
 }
+
+// Signal is raised when [Meters.Flush] has something to log.
+func (ms *Meters) Signal() wake.Signal { return ms.signal }
 
 // A Passage is one packet's way through the stages at one end of its streams.
 type Passage struct {
@@ -55,6 +61,7 @@ func (ms *Meters) Queued(at Place, streams []*route.Stream, p Passage) {
 	for _, s := range streams {
 		ms.meter(s, status.Sender).move(p.Tally)
 	}
+	ms.signal.Raise()
 	if p.AtHub {
 		ms.progress.add(at, "transformed", p.Amount)
 	} else {
@@ -90,6 +97,7 @@ func (ms *Meters) Applied(s *route.Stream, size int, p Passage) {
 	at := Place{Task: s.Task, Peer: s.From, Inbound: true}
 	if !p.AtHub {
 		ms.progress.add(at, "loaded", p.Amount)
+		ms.signal.Raise()
 		ms.loaded = ms.loaded.Plus(p.Amount)
 	}
 	ms.addSteps(at, p.Steps)

@@ -14,7 +14,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/config"
@@ -158,7 +157,8 @@ func (n *Node) run(ctx context.Context) {
 	brokers := n.env.link.Brokers
 	var wg sync.WaitGroup
 	consumed := 0
-	lastTended := time.Now()
+	keeper := newHousekeeper(n.env, n.requests)
+	defer keeper.watch.Close()
 	for ctx.Err() == nil {
 		v := n.view()
 		// A node that only relays claims no name, so that several processes can share that work.
@@ -172,15 +172,11 @@ func (n *Node) run(ctx context.Context) {
 			wg.Go(func() { n.consume(ctx, s) })
 		}
 		consumed = len(v.subscriptions)
-		n.requests.poll(ctx, &wg)
-		select {
-		case r := <-n.reloads:
-			r.done <- n.reload(r.files)
-		case <-time.After(time.Until(lastTended.Add(time.Second))):
-			lastTended = time.Now()
-			n.tend()
-		case <-ctx.Done():
+		if err := n.requests.poll(ctx, &wg); err != nil {
+			n.env.log.Warn("cannot look for commands", "cause", err)
+			keeper.watch.Touch()
 		}
+		n.keepHouse(ctx, keeper)
 	}
 	wg.Go(brokers.Close)
 	for _, p := range n.view().pipelines {
@@ -190,6 +186,21 @@ func (n *Node) run(ctx context.Context) {
 	n.env.meters.Flush()
 }
 
+// keepHouse returns after a reload, when the store's requests need a look, or when ctx ends.
+func (n *Node) keepHouse(ctx context.Context, keeper *housekeeper) {
+	for {
+		r, reloaded := keeper.await(ctx.Done(), n.reloads)
+		if reloaded {
+			r.done <- n.reload(r.files)
+			keeper.watch.Touch()
+			return
+		}
+		if ctx.Err() != nil || keeper.tend() {
+			return
+		}
+	}
+}
+
 func (n *Node) consume(ctx context.Context, s link.Subscription) {
 	switch {
 	case !n.intake.awaitLock(ctx, s):
@@ -197,34 +208,5 @@ func (n *Node) consume(ctx context.Context, s link.Subscription) {
 		n.relay.consume(ctx, s)
 	default:
 		n.dispatcher.consume(ctx, s)
-	}
-}
-
-// tend does what is due each second.
-func (n *Node) tend() {
-	e := n.env
-	e.meters.Flush()
-	// A single run leaves the rows that wait for others until its end, unless they fill the
-	// room that the node has.
-	if e.once && e.quota.Room() == nil {
-		n.warnOfRetries(e.retries.Poll())
-	} else {
-		n.warnOfRetries(e.retries.Mend(false))
-	}
-	streams := n.view().streams
-	if len(streams) == 0 {
-		return
-	}
-	// After a failure the next look will do.
-	if counts, err := e.store.DoubtCounts(); err == nil {
-		for _, s := range streams {
-			s.AnnounceDoubts(counts)
-		}
-	}
-}
-
-func (n *Node) warnOfRetries(err error) {
-	if err != nil {
-		n.env.log.Warn("cannot look for items to retry", "cause", err)
 	}
 }

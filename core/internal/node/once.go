@@ -88,7 +88,7 @@ func (r *onceRun) finish(ctx context.Context) error {
 // startLastWork starts what waits for the end of the run, and reports whether there is any.
 func (r *onceRun) startLastWork() bool {
 	for _, n := range r.nodes {
-		n.warnOfRetries(n.env.retries.Mend(true))
+		n.env.warnOfRetries(n.env.retries.Mend(true))
 	}
 	return len(r.everyone().busy) > 0 || r.readAgain()
 }

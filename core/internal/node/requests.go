@@ -130,14 +130,13 @@ func (rs *requests) pauseAlterations() (resume func()) {
 }
 
 // poll starts the requests that are new, in wg, and stops those that were withdrawn.
-func (rs *requests) poll(ctx context.Context, wg *sync.WaitGroup) {
+func (rs *requests) poll(ctx context.Context, wg *sync.WaitGroup) error {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	rs.polled = true
 	waiting, err := rs.env.store.Requests()
 	if err != nil {
-		rs.env.log.Warn("cannot look for commands", "cause", err)
-		return
+		return err
 	}
 	for id, cancel := range rs.active {
 		if !slices.ContainsFunc(waiting, func(w store.Request) bool { return w.ID == id }) {
@@ -158,6 +157,7 @@ func (rs *requests) poll(ctx context.Context, wg *sync.WaitGroup) {
 			delete(rs.active, w.ID)
 		})
 	}
+	return nil
 }
 
 func (rs *requests) answer(ctx context.Context, w store.Request) {

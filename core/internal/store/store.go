@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -45,6 +46,9 @@ type Store struct {
 
 	// rollbacks are those that Open has found.
 	rollbacks []Rollback
+
+	// watch is nil unless the node is running.
+	watch atomic.Pointer[Watch]
 
 	logMu   sync.Mutex
 	pending []Event
@@ -181,6 +185,9 @@ func (s *Store) update(synced bool, run func(*sql.Tx) error) error {
 	if err := run(tx); err != nil {
 		_ = tx.Rollback()
 		return err
+	}
+	if w := s.watch.Load(); w != nil {
+		defer w.Touch()
 	}
 	return tx.Commit()
 }

@@ -86,6 +86,9 @@ func (s *Store) Log(e Event) {
 	if len(s.pending) < logPending {
 		s.pending = append(s.pending, e)
 	}
+	if w := s.watch.Load(); w != nil {
+		w.signal.Raise()
+	}
 }
 
 // A signedEntry is one that a receipt has freed.
@@ -108,7 +111,14 @@ func (o Outbox) logSigned(s *OutStream, freed []signedEntry, aside int) {
 }
 
 // FlushLog writes the events noted so far, and drops the oldest.
-func (s *Store) FlushLog() error { return s.flushLog(logRoom) }
+func (s *Store) FlushLog() error {
+	err := s.flushLog(logRoom)
+	if w := s.watch.Load(); w != nil && err != nil {
+		// The events may still be waiting.
+		w.signal.Raise()
+	}
+	return err
+}
 
 func (s *Store) flushLog(room int64) error {
 	s.logMu.Lock()
