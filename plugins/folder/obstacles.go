@@ -27,7 +27,7 @@ func (s *stage) Obstacle(f sdk.File, replaces bool) string {
 		}
 	}
 	if !f.Mode.IsDir() {
-		info, err := s.root.Lstat(f.Name)
+		info, err := s.obstacles.lstat(f.Name)
 		if s.isFolder[f.Name] || (replaces && err == nil && info.IsDir()) {
 			return "a folder in the target has its name; move that folder away, and retry"
 		}

@@ -19,7 +19,10 @@ const parallelSyncs = 16
 
 // A stage is the folder as one batch lands in it. No name or link leads out of its root.
 type stage struct {
-	root *os.Root
+	root    *os.Root
+	renamer *disk.Renamer
+	// Obstacle and Stat each have a prober, since the files are written between the two.
+	obstacles, names prober
 	// isFolder holds what names are, or will be once the batch's earlier files are in place.
 	isFolder map[string]bool
 	// unsynced holds the folders that have been made or landed in, with those above them.
@@ -35,15 +38,18 @@ func (s *store) Stage(context.Context) (files.Stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &stage{root: root, isFolder: map[string]bool{}, unsynced: map[string]bool{}}, nil
+	return &stage{
+		root: root, renamer: disk.NewRenamer(root), obstacles: prober{root: root}, names: prober{root: root},
+		isFolder: map[string]bool{}, unsynced: map[string]bool{},
+	}, nil
 }
 
 func (s *stage) Root() *os.Root { return s.root }
 
-func (s *stage) Close() error { return s.root.Close() }
+func (s *stage) Close() error { return errors.Join(s.renamer.Close(), s.root.Close()) }
 
 func (s *stage) Stat(_ context.Context, name string) (files.Info, error) {
-	info, err := s.root.Lstat(name)
+	info, err := s.names.lstat(name)
 	return infoOf(info, classify(err))
 }
 
@@ -55,6 +61,8 @@ func (s *stage) MakeFolder(_ context.Context, dir string) error {
 	if s.unsynced[dir] {
 		return nil
 	}
+	s.obstacles.forget()
+	s.names.forget()
 	if err := s.root.MkdirAll(dir, 0o777); err != nil {
 		return classify(err)
 	}
@@ -68,7 +76,7 @@ func (s *stage) Land(ctx context.Context, staged, name string) error {
 	if err := s.MakeFolder(ctx, path.Dir(name)); err != nil {
 		return err
 	}
-	return classify(s.root.Rename(staged, name))
+	return classify(s.renamer.Rename(staged, name))
 }
 
 func (s *stage) Sync(context.Context) error {

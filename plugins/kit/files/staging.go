@@ -12,8 +12,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -78,40 +76,25 @@ func (st *staging) stage(root *os.Root, m sdk.Mark, files []*arrival) error {
 	if err := root.Mkdir(st.dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	dir, err := root.OpenRoot(st.dir)
+	dir, err := disk.OpenFolder(root, st.dir)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	handle, err := dir.Open(".")
-	if err != nil {
-		return err
-	}
-	defer handle.Close()
-	syncer := st.syncs.newSyncer(handle, len(files))
-	var created atomic.Bool
-	var group errgroup.Group
-	group.SetLimit(syncer.writers())
+	created := false
+	queue := make(chan *arrival, len(files))
 	for _, a := range files {
-		name := st.prefix() + shortHash(a.last().File.ID)
-		a.staged = path.Join(st.dir, name)
-		if a.last().Abort || a.last().File.Mode.IsDir() {
-			continue
+		a.staged = st.dir + "/" + st.prefix() + shortHash(a.last().File.ID)
+		if !a.last().Abort && !a.last().File.Mode.IsDir() {
+			created = created || a.parts[0].Offset == 0
+			queue <- a
 		}
-		group.Go(func() error {
-			if a.parts[0].Offset == 0 {
-				created.Store(true)
-			}
-			err := st.write(dir, name, a, syncer)
-			if errors.Is(err, sdk.ErrLost) && m.Replay {
-				st.log.Debug("skipped the rest of a file whose start is gone", "file", a.last().File.Name)
-				a.staged, err = "", nil
-			}
-			if err != nil {
-				return fmt.Errorf("file %q: %w", a.last().File.Name, err)
-			}
-			return nil
-		})
+	}
+	close(queue)
+	syncer := st.syncs.newSyncer(dir.Handle, len(files))
+	var group errgroup.Group
+	for range min(syncer.writers(), len(queue)) {
+		group.Go(func() error { return st.writeAll(dir, m, queue, syncer) })
 	}
 	if err := group.Wait(); err != nil {
 		return err
@@ -119,13 +102,26 @@ func (st *staging) stage(root *os.Root, m sdk.Mark, files []*arrival) error {
 	if err := st.syncs.end(syncer); err != nil {
 		return err
 	}
-	if !created.Load() {
+	if !created {
 		return nil
 	}
 	return errors.Join(disk.SyncDir(filepath.Join(root.Name(), st.dir)), disk.SyncDir(root.Name()))
 }
 
-func (st *staging) write(dir *os.Root, name string, a *arrival, syncer syncer) (err error) {
+func (st *staging) writeAll(dir *disk.Folder, m sdk.Mark, queue <-chan *arrival, syncer syncer) error {
+	for a := range queue {
+		err := st.write(dir, path.Base(a.staged), a, syncer)
+		if errors.Is(err, sdk.ErrLost) && m.Replay {
+			st.log.Debug("skipped the rest of a file whose start is gone", "file", a.last().File.Name)
+			a.staged = ""
+		} else if err != nil {
+			return fmt.Errorf("file %q: %w", a.last().File.Name, err)
+		}
+	}
+	return nil
+}
+
+func (st *staging) write(dir *disk.Folder, name string, a *arrival, syncer syncer) (err error) {
 	offset := a.parts[0].Offset
 	f, err := openStaged(dir, name, offset)
 	if err != nil {
@@ -164,21 +160,21 @@ func (st *staging) write(dir *os.Root, name string, a *arrival, syncer syncer) (
 	if err := f.Chmod(mode); err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	if err := dir.Chtimes(name, time.Time{}, last.File.ModTime); err != nil {
+	if err := dir.SetModTime(name, last.File.ModTime); err != nil {
 		return err
 	}
 	return syncer.file(f)
 }
 
-func openStaged(dir *os.Root, name string, offset int64) (*os.File, error) {
+func openStaged(dir *disk.Folder, name string, offset int64) (*os.File, error) {
 	flags := os.O_RDWR
 	if offset == 0 {
 		flags |= os.O_CREATE | os.O_TRUNC
 	}
-	f, err := dir.OpenFile(name, flags, 0o600)
+	f, err := dir.OpenRegular(name, flags, 0o600)
 	// An earlier try may have got as far as making it read-only.
 	if errors.Is(err, fs.ErrPermission) && dir.Chmod(name, 0o600) == nil {
-		f, err = dir.OpenFile(name, flags, 0o600)
+		f, err = dir.OpenRegular(name, flags, 0o600)
 	}
 	if gone(err) && offset > 0 {
 		return nil, sdk.Lost(fmt.Errorf("its first %d bytes are no longer here", offset))

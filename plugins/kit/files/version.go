@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash/crc32"
+	"strconv"
 	"time"
 )
 
@@ -37,11 +38,16 @@ func unixNano(t time.Time) int64 {
 
 // id is the sdk.File ID of this version under name.
 func (s stamp) id(name string) string {
-	text := fmt.Sprintf("%d %d %d %d %s", s.Size, s.Modified, s.Inode, s.Changed, name)
+	text := make([]byte, 0, 256)
+	text = append(strconv.AppendInt(text, s.Size, 10), ' ')
+	text = append(strconv.AppendInt(text, s.Modified, 10), ' ')
+	text = append(strconv.AppendUint(text, s.Inode, 10), ' ')
+	text = append(strconv.AppendInt(text, s.Changed, 10), ' ')
+	text = append(text, name...)
 	if s.Tag != "" {
-		text += "\x00" + s.Tag
+		text = append(append(text, 0), s.Tag...)
 	}
-	return shortHash(text)
+	return shortHashOf(text)
 }
 
 // A checksum is a running CRC-32C. It need only catch damage to a staged file:
@@ -59,7 +65,9 @@ func (c *checksum) Write(data []byte) (int, error) {
 
 func (c *checksum) bytes() []byte { return binary.BigEndian.AppendUint32(nil, uint32(*c)) }
 
-func shortHash(s string) string {
-	sum := sha256.Sum256([]byte(s))
+func shortHash(s string) string { return shortHashOf([]byte(s)) }
+
+func shortHashOf(text []byte) string {
+	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:16])
 }
