@@ -96,6 +96,13 @@ type Finder interface {
 	Find(ctx context.Context, dir, name string) (Entry, error)
 }
 
+// A Prefetcher is a [Store] that can fetch several files sooner than one after another.
+type Prefetcher interface {
+	// Prefetch says that these files, at least two, will probably be read next, in this order.
+	// It is a hint, and need not wait for them.
+	Prefetch(names []string)
+}
+
 // A Checker is a [Store] that can say cheaply whether its top is there.
 type Checker interface {
 	// Check is called before each read. An error holds the stream.

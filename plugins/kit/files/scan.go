@@ -138,11 +138,14 @@ func (sc *scan) compare(ctx context.Context, dir string, entries []Entry, record
 			return err
 		}
 		base := path.Base(r.name)
-		for ; len(entries) > 0 && entries[0].Name < base; entries = entries[1:] {
-			if err := sc.newEntry(ctx, dir, entries[0], absent); err != nil {
-				return err
-			}
+		before := 0
+		for before < len(entries) && entries[before].Name < base {
+			before++
 		}
+		if err := sc.newEntries(ctx, dir, entries[:before], absent); err != nil {
+			return err
+		}
+		entries = entries[before:]
 		if len(entries) > 0 && entries[0].Name == base && entries[0].Type.IsDir() == r.Folder {
 			err = sc.knownEntry(ctx, entries[0], r, deep)
 			entries = entries[1:]
@@ -153,12 +156,7 @@ func (sc *scan) compare(ctx context.Context, dir string, entries []Entry, record
 			return err
 		}
 	}
-	for _, e := range entries {
-		if err := sc.newEntry(ctx, dir, e, absent); err != nil {
-			return err
-		}
-	}
-	return nil
+	return sc.newEntries(ctx, dir, entries, absent)
 }
 
 func (sc *scan) knownEntry(ctx context.Context, e Entry, r namedRecord, deep bool) error {
@@ -167,6 +165,20 @@ func (sc *scan) knownEntry(ctx context.Context, e Entry, r namedRecord, deep boo
 		return sc.sender.file(ctx, r.name, e.Info, r.record)
 	case deep:
 		return sc.folder(ctx, r.name, true)
+	}
+	return nil
+}
+
+func (sc *scan) newEntries(ctx context.Context, dir string, entries []Entry, absent *absentees) error {
+	for chunk := range slices.Chunk(entries, prefetchFiles) {
+		sc.prefetch(ctx, dir, chunk)
+		for _, e := range chunk {
+			if err := sc.newEntry(ctx, dir, e, absent); err != nil {
+				return err
+			}
+		}
+		// The listing must not come to hold a description of every file.
+		clear(chunk)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@
 //	after = "delete"            Remover; better with Renamer and WriterDetector
 //	after = "archive"           Remover and Archiver
 //	changes before the rescan   Watcher; better with Finder
+//	reading ahead               Prefetcher
 //	a check before each read    Checker
 //	links between locations     Resolver
 package files
