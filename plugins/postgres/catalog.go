@@ -23,7 +23,7 @@ const tablesSQL = `SELECT ` + pgsql.Name + `, n.nspname, c.relname, c.relkind NO
 	WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'`
 
 func (c *conn) Tables(ctx context.Context) ([]tables.Ref, error) {
-	rows, err := tables.Texts(ctx, c, tablesSQL)
+	rows, err := tables.Texts(ctx, c.catalog(), tablesSQL)
 	refs := make([]tables.Ref, len(rows))
 	for i, r := range rows {
 		refs[i] = tables.Ref{Name: r[0], Qualified: r[1] + "." + r[2], SQL: quote(r[1]) + "." + quote(r[2]), Derived: r[3] == "t"}
@@ -65,7 +65,7 @@ func (c *conn) Describe(ctx context.Context, r tables.Ref) (*tables.Table, error
 	var results [4][][]string
 	for i, query := range [...]string{columnsSQL, traitsSQL, indexesSQL, parentsSQL} {
 		var err error
-		if results[i], err = tables.Texts(ctx, c, query, r.SQL); err != nil {
+		if results[i], err = tables.Texts(ctx, c.catalog(), query, r.SQL); err != nil {
 			return nil, err
 		}
 	}

@@ -38,12 +38,14 @@ type conn struct {
 	narrow    map[*tables.Column]string
 	// layouts holds the lists of column names that entries have had, by their text.
 	layouts map[string][]string
-	buffer  []byte
+	// prepared is for [conn.catalog].
+	prepared map[string]string
+	buffer   []byte
 }
 
 func newConn(pg *pgconn.PgConn) *conn {
 	return &conn{
-		pg: pg, socket: socketOf(pg),
+		pg: pg, socket: socketOf(pg), prepared: map[string]string{},
 		traits: map[string]*traits{}, loadedIDs: map[string]idRange{}, narrow: map[*tables.Column]string{},
 	}
 }
@@ -119,8 +121,13 @@ func (c *conn) Commit(ctx context.Context) error {
 }
 
 func (c *conn) start(ctx context.Context, s *tables.SQL) *pgconn.ResultReader {
-	params := make([][]byte, len(s.Args))
-	text := s.Render(func(dst []byte, i int) []byte {
+	text, params := render(s)
+	return c.pg.ExecParams(ctx, text, params, nil, nil, nil)
+}
+
+func render(s *tables.SQL) (text string, params [][]byte) {
+	params = make([][]byte, len(s.Args))
+	text = s.Render(func(dst []byte, i int) []byte {
 		a := s.Args[i]
 		if !a.Value.IsNull() {
 			params[i] = appendText([]byte{}, a.Value)
@@ -131,7 +138,7 @@ func (c *conn) start(ctx context.Context, s *tables.SQL) *pgconn.ResultReader {
 		}
 		return dst
 	})
-	return c.pg.ExecParams(ctx, text, params, nil, nil, nil)
+	return text, params
 }
 
 func (c *conn) Exec(ctx context.Context, s *tables.SQL) (matched int64, err error) {
@@ -160,11 +167,10 @@ func (c *conn) exec(ctx context.Context, s *tables.SQL) (int64, error) {
 }
 
 func (c *conn) Query(ctx context.Context, s *tables.SQL, columns []*tables.Column, each func([]sdk.Value) error) error {
-	return c.pinned(ctx, func() error { return c.query(ctx, s, columns, each) })
+	return c.pinned(ctx, func() error { return readRows(c.start(ctx, s), columns, each) })
 }
 
-func (c *conn) query(ctx context.Context, s *tables.SQL, columns []*tables.Column, each func([]sdk.Value) error) error {
-	result := c.start(ctx, s)
+func readRows(result *pgconn.ResultReader, columns []*tables.Column, each func([]sdk.Value) error) error {
 	var row []sdk.Value
 	var buffer []byte
 	for result.NextRow() {

@@ -51,7 +51,7 @@ func (c *conn) Inspect(ctx context.Context, t *tables.Table) (*tables.Target, er
 	if c.replica {
 		query = inspectAsReplicaSQL
 	}
-	rows, err := tables.Texts(ctx, c, query, t.SQL)
+	rows, err := tables.Texts(ctx, c.catalog(), query, t.SQL)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +122,7 @@ func (c *conn) Dependants(ctx context.Context, t *tables.Table) ([]tables.Depend
 		// A foreign key acts by triggers.
 		return nil, nil
 	}
-	rows, err := tables.Texts(ctx, c, dependantsSQL, t.SQL)
+	rows, err := tables.Texts(ctx, c.catalog(), dependantsSQL, t.SQL)
 	list := tables.GroupDependants(rows, quote)
 	for i, d := range list {
 		// A regclass is quoted already.

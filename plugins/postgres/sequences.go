@@ -23,7 +23,7 @@ const sequencesSQL = `SELECT attname, format('%I.%I', nspname, relname), seqmin,
 	WHERE attrelid = ?::regclass AND attnum > 0 AND NOT attisdropped`
 
 func (c *conn) findSequences(ctx context.Context, t *tables.Table) error {
-	rows, err := tables.Texts(ctx, c, sequencesSQL, t.SQL)
+	rows, err := tables.Texts(ctx, c.catalog(), sequencesSQL, t.SQL)
 	for _, row := range rows {
 		seq := &tables.Sequence{SQL: row[1], Readable: row[4] == "t"}
 		seq.Least, _ = strconv.ParseInt(row[2], 10, 64)
