@@ -160,9 +160,8 @@ func (v Value) Int() (n int64, ok bool) {
 	if v.typ != TypeInt || v.numeric {
 		return int64(v.number), v.typ == TypeInt
 	}
-	// Atoi is several times as fast for short numbers, but an int may have only 32 bits.
-	if short, err := strconv.Atoi(v.text); err == nil {
-		return int64(short), true
+	if n, ok := shortNatural(v.text); ok {
+		return n, true
 	}
 	n, err := strconv.ParseInt(v.text, 10, 64)
 	return n, err == nil

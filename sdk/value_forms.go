@@ -8,77 +8,137 @@ import (
 
 func (v Value) wellFormed() bool {
 	s := v.text
-	infinite := s == "Infinity" || s == "-Infinity"
 	switch v.typ {
 	case TypeAbsent, TypeNull:
 		return s == ""
 	case TypeBool:
 		return s == "true" || s == "false"
 	case TypeInt:
-		_, fits := v.Int()
-		return v.numeric || (fits && s != "-0" && isWhole(strings.TrimPrefix(s, "-")))
+		return v.numeric || isInt(s)
 	case TypeDecimal:
-		return isDecimal(s) || infinite || s == "NaN"
+		return isDecimal(s) || isInfinity(s) || s == "NaN"
 	case TypeFloat:
-		// One so short cannot be out of range.
-		if len(s) < 300 && isDecimal(s) {
-			return true
-		}
-		_, err := strconv.ParseFloat(s, 64)
-		return v.numeric || (err == nil && strings.Trim(s, "0123456789+-.e") == "") || infinite || s == "NaN"
+		return v.numeric || isFloat(s)
 	case TypeText, TypeBytes:
 		return true
 	case TypeDate:
-		return isDate(s) || infinite
+		rest, ok := cutDate(s)
+		return (ok && rest == "") || isInfinity(s)
 	case TypeTime:
-		return isClock(strings.TrimPrefix(s, "-"))
+		rest, ok := cutClock(strings.TrimPrefix(s, "-"))
+		return ok && rest == ""
 	case TypeTimestamp:
-		return isTimestamp(s) || infinite
+		rest, ok := cutTimestamp(s)
+		return (ok && rest == "") || isInfinity(s)
 	case TypeTimestampTZ:
-		if rest, utc := strings.CutSuffix(s, "Z"); utc || len(s) < 6 || infinite {
-			return (utc && isTimestamp(rest)) || infinite
-		}
-		zone := s[len(s)-6:]
-		return (zone[0] == '+' || zone[0] == '-') && upTo(zone[1:3], "23") && zone[3] == ':' && upTo(zone[4:], "59") && isTimestamp(s[:len(s)-6])
+		zone, ok := cutTimestamp(s)
+		return (ok && isZone(zone)) || isInfinity(s)
 	case TypeJSON:
 		return json.Valid(v.Bytes())
 	}
 	return false
 }
 
-func isDigits(s string) bool {
-	for i := range len(s) {
-		if s[i] < '0' || s[i] > '9' {
-			return false
-		}
+func isInfinity(s string) bool { return s == "Infinity" || s == "-Infinity" }
+
+// countDigits returns how many s starts with.
+func countDigits(s string) (n int) {
+	for n < len(s) && s[n]-'0' <= 9 {
+		n++
 	}
-	return s != ""
+	return n
 }
 
-func isWhole(s string) bool { return isDigits(s) && (s[0] != '0' || len(s) == 1) }
+// cutWhole returns what follows a whole number, which may have a minus sign but no zero before it.
+func cutWhole(s string) (rest string, ok bool) {
+	s = strings.TrimPrefix(s, "-")
+	n := countDigits(s)
+	return s[n:], n == 1 || (n > 1 && s[0] != '0')
+}
+
+func isInt(s string) bool {
+	if rest, ok := cutWhole(s); !ok || rest != "" || s == "-0" {
+		return false
+	}
+	if len(s) <= surelyInt {
+		return true
+	}
+	_, err := strconv.ParseInt(s, 10, 64)
+	return err == nil
+}
 
 func isDecimal(s string) bool {
-	whole, fraction, dotted := strings.Cut(strings.TrimPrefix(s, "-"), ".")
-	return isWhole(whole) && (!dotted || isDigits(fraction))
+	rest, ok := cutWhole(s)
+	return ok && (rest == "" || (len(rest) > 1 && rest[0] == '.' && countDigits(rest[1:]) == len(rest)-1))
 }
 
-// upTo reports whether s is two digits, and no more than most.
-func upTo(s, most string) bool { return len(s) == 2 && isDigits(s) && s <= most }
+func isFloat(s string) bool {
+	// One so short cannot be out of range.
+	if (len(s) < 300 && isDecimal(s)) || isInfinity(s) || s == "NaN" {
+		return true
+	}
+	_, err := strconv.ParseFloat(s, 64)
+	return err == nil && strings.Trim(s, "0123456789+-.e") == ""
+}
 
-func isDate(s string) bool {
+// upTo reports whether two characters are digits, of a number that is no more than most.
+func upTo(tens, ones, most byte) bool {
+	return tens-'0' <= 9 && ones-'0' <= 9 && 10*(tens-'0')+ones-'0' <= most
+}
+
+// cutDate returns what follows a date.
+func cutDate(s string) (rest string, ok bool) {
 	s = strings.TrimPrefix(s, "-")
-	n := len(s) - 6
-	return n >= 4 && isDigits(s[:n]) && s[n] == '-' && upTo(s[n+1:n+3], "12") && s[n+3] == '-' && upTo(s[n+4:], "31")
+	year := countDigits(s)
+	s = s[year:]
+	if year < 4 || len(s) < 6 {
+		return "", false
+	}
+	return s[6:], s[0] == '-' && upTo(s[1], s[2], 12) && s[3] == '-' && upTo(s[4], s[5], 31)
 }
 
-func isClock(s string) bool {
-	s, fraction, dotted := strings.Cut(s, ".")
-	n := len(s) - 6
-	return n >= 2 && isDigits(s[:n]) && s[n] == ':' && upTo(s[n+1:n+3], "59") && s[n+3] == ':' && upTo(s[n+4:], "59") &&
-		(!dotted || (isDigits(fraction) && !strings.HasSuffix(fraction, "0")))
+// cutClock returns what follows a time that is not negative.
+func cutClock(s string) (rest string, ok bool) {
+	hours := countDigits(s)
+	s = s[hours:]
+	if hours < 2 || len(s) < 6 || s[0] != ':' || !upTo(s[1], s[2], 59) || s[3] != ':' || !upTo(s[4], s[5], 59) {
+		return "", false
+	}
+	fraction, dotted := strings.CutPrefix(s[6:], ".")
+	if !dotted {
+		return s[6:], true
+	}
+	n := countDigits(fraction)
+	return fraction[n:], n > 0 && fraction[n-1] != '0'
 }
 
-func isTimestamp(s string) bool {
-	date, clock, _ := strings.Cut(s, "T")
-	return isDate(date) && isClock(clock) && clock[2] == ':' && upTo(clock[:2], "23")
+// cutTimestamp returns what follows a timestamp.
+func cutTimestamp(s string) (rest string, ok bool) {
+	s, ok = cutDate(s)
+	if !ok || len(s) < 4 || s[0] != 'T' || !upTo(s[1], s[2], 23) || s[3] != ':' {
+		return "", false
+	}
+	return cutClock(s[1:])
+}
+
+func isZone(s string) bool {
+	return s == "Z" || (len(s) == 6 && (s[0] == '+' || s[0] == '-') && upTo(s[1], s[2], 23) && s[3] == ':' && upTo(s[4], s[5], 59))
+}
+
+// surelyInt is how many digits always fit in 64 bits.
+const surelyInt = 18
+
+// shortNatural reads a few digits with no sign, several times as fast as [strconv.ParseInt].
+func shortNatural(s string) (n int64, ok bool) {
+	if s == "" || len(s) > surelyInt {
+		return 0, false
+	}
+	for i := range len(s) {
+		digit := s[i] - '0'
+		if digit > 9 {
+			return 0, false
+		}
+		n = 10*n + int64(digit)
+	}
+	return n, true
 }

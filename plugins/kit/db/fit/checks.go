@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -40,7 +41,7 @@ func Finite(v sdk.Value) error {
 // point. A negative scale asks for as many zeros before it.
 func Digits(precision, scale int) tables.Check {
 	return func(v sdk.Value) error {
-		if !IsFinite(v) {
+		if !IsFinite(v) || surelyFits(v.Bytes(), precision, scale) {
 			return nil
 		}
 		whole, fraction, _ := bytes.Cut(bytes.TrimLeft(v.Bytes(), "-0"), []byte("."))
@@ -53,6 +54,15 @@ func Digits(precision, scale int) tables.Check {
 		}
 		return nil
 	}
+}
+
+// surelyFits reports whether a decimal fits even if its sign and all its zeros count as digits.
+func surelyFits(text []byte, precision, scale int) bool {
+	point := slices.Index(text, '.')
+	if point < 0 {
+		return scale >= 0 && len(text) <= precision-scale
+	}
+	return point <= precision-scale && len(text)-point-1 <= scale
 }
 
 // Single takes the floats that 32 bits hold, or that are the shortest text of one.
@@ -102,8 +112,11 @@ func Unicode(v sdk.Value) error {
 // Seconds takes times and timestamps with at most that many digits in a second's fraction.
 func Seconds(digits int) tables.Check {
 	return func(v sdk.Value) error {
-		_, rest, _ := bytes.Cut(v.Bytes(), []byte("."))
-		if len(rest) > digits && len(bytes.TrimLeft(rest[:digits+1], "0123456789")) == 0 {
+		point := bytes.IndexByte(v.Bytes(), '.')
+		if point < 0 {
+			return nil
+		}
+		if rest := v.Bytes()[point+1:]; len(rest) > digits && len(bytes.TrimLeft(rest[:digits+1], "0123456789")) == 0 {
 			return fmt.Errorf("would be rounded: the column keeps %d digits of a second's fraction", digits)
 		}
 		return nil
@@ -112,8 +125,10 @@ func Seconds(digits int) tables.Check {
 
 // Calendar refuses dates and timestamps whose month or day is zero.
 func Calendar(v sdk.Value) error {
-	date, _, _ := bytes.Cut(v.Bytes()[1:], []byte("T"))
-	if bytes.Contains(date, []byte("-00")) {
+	text := v.Bytes()[1:]
+	// After the year comes "-MM-DD". Infinity has no dash there.
+	dash := slices.Index(text, '-')
+	if dash >= 0 && len(text) >= dash+6 && (string(text[dash+1:dash+3]) == "00" || string(text[dash+4:dash+6]) == "00") {
 		return errors.New("is not a day of the calendar")
 	}
 	return nil

@@ -141,8 +141,14 @@ func digits(text []byte, width int) (n int) {
 const (
 	dateLength, timestampLength = len(time.DateOnly), len(time.DateTime)
 	secondsInDay                = 24 * 60 * 60
-	// epochDay is 1 January 2000, from which the server counts.
-	epochDay = 10957
+	// epochDay is 1 January 2000, from which the server counts, if 1 January of the year 1 is day 1.
+	epochDay = 730120
+)
+
+// The days of a year that come before each month, and all of them.
+var (
+	daysBefore     = [...]int{0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365}
+	leapDaysBefore = [...]int{0, 31, 60, 91, 121, 152, 182, 213, 244, 274, 305, 335, 366}
 )
 
 // days reads the date that text starts with, if that is in the years 1 to 9999.
@@ -151,10 +157,17 @@ func days(text []byte) (n int64, ok bool) {
 		return 0, false
 	}
 	year := digits(text[:4], 0)
-	month := time.Month(digits(text[5:7], 0))
-	midnight := time.Date(year, month, digits(text[8:10], 0), 0, 0, 0, 0, time.UTC)
-	// A day that its month lacks falls in another.
-	return midnight.Unix()/secondsInDay - epochDay, year > 0 && midnight.Month() == month
+	month := digits(text[5:7], 0)
+	day := digits(text[8:10], 0)
+	if year == 0 || month < 1 || month > 12 || day < 1 {
+		return 0, false
+	}
+	before, after := daysBefore[month-1], daysBefore[month]
+	if year%4 == 0 && (year%100 != 0 || year%400 == 0) {
+		before, after = leapDaysBefore[month-1], leapDaysBefore[month]
+	}
+	past := year - 1
+	return int64(365*past + past/4 - past/100 + past/400 + before + day - epochDay), before+day <= after
 }
 
 func appendDate(dst []byte, v sdk.Value) ([]byte, bool) {
