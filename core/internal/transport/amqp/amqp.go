@@ -48,7 +48,7 @@ func New(broker, node string, log *slog.Logger) *Transport {
 	log = log.With("broker", Address(urls...))
 	t := &Transport{
 		out: (&link{urls: urls, name: "xflow " + node + " publishing", log: log}).start(),
-		in:  (&link{urls: urls, name: "xflow " + node + " consuming", log: slog.New(slog.DiscardHandler)}).start(),
+		in:  (&link{urls: urls, name: "xflow " + node + " consuming", log: slog.New(slog.DiscardHandler), consumes: true}).start(),
 		log: log, publishers: map[transport.Queue]*publisher{}, marks: map[string]chan struct{}{},
 		faults: map[transport.Queue]error{}, singles: map[transport.Queue]*link{},
 	}

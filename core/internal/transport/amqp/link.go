@@ -11,12 +11,17 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/xflow-etl/xflow/core/internal/packet"
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/transport"
 	"github.com/xflow-etl/xflow/internal/pause"
 )
 
-const closeGrace = time.Second
+const (
+	closeGrace = time.Second
+	// usualMessage holds a fragment with its header and its recipients.
+	usualMessage = packet.FragmentSize + 64<<10
+)
 
 // A link is one connection, made again whenever it breaks. The library's own
 // recovery is not used: it keeps delivery tags that mean other messages.
@@ -26,6 +31,8 @@ type link struct {
 	log    *slog.Logger
 	cancel context.CancelFunc
 	done   chan struct{}
+	// consumes is set if nothing is published on the link.
+	consumes bool
 	// single is set if the link serves one queue, a message at a time; see slow.go.
 	single bool
 	flow   flow
@@ -83,6 +90,11 @@ func (l *link) session(ctx context.Context, url string) error {
 		return fmt.Errorf("cannot connect to the broker: %w", err)
 	}
 	defer sock.Close()
+	if l.consumes {
+		// The library starts each body in a buffer of at most this size, and copies a large one five times
+		// over as that grows. Its only other use of the field is to split what is published.
+		conn.Config.FrameSize = usualMessage
+	}
 	if timeout := conn.Config.Heartbeat; l.single {
 		pinging, stop := context.WithCancel(ctx)
 		defer stop()
