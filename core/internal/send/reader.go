@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/config"
@@ -303,6 +304,7 @@ func parserNames(p *config.Pipeline) string {
 // awaitSource returns when the source may have more, or something else is due.
 func (r *reader) awaitSource(ctx context.Context) {
 	r.waited = true
+	began := time.Now()
 	waiting, cancel := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	wg.Go(func() {
@@ -311,6 +313,7 @@ func (r *reader) awaitSource(ctx context.Context) {
 		if err := r.source.Wait(waiting); err != nil {
 			pause.For(waiting, retry.Standard().Min)
 		}
+		pause.For(waiting, r.streams.readGap(time.Now())-time.Since(began))
 	})
 	r.env.wakeReader.Wait(waiting, 0)
 	cancel()

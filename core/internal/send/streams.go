@@ -39,6 +39,8 @@ type stream struct {
 	probeBackoff retry.Backoff
 	// probing is set from when a probe is asked for until it is confirmed.
 	probing bool
+	// signedAt is when the recipient last signed for a packet.
+	signedAt time.Time
 	// retryAt delays publishing after a failure.
 	retryAt      time.Time
 	retryBackoff retry.Backoff

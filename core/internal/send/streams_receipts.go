@@ -116,6 +116,7 @@ func (s *stream) followReceipt(r delivery.Receipt, outcome delivery.Outcome) {
 		s.remote.Set(s.Held)
 	}
 	if outcome.Freed {
+		s.signedAt = time.Now()
 		s.probeBackoff.Reset()
 		// What could not be published needs no publishing once it is signed for.
 		if s.Signed == s.Last {

@@ -1,0 +1,37 @@
+package send
+
+import (
+	"testing"
+	"time"
+)
+
+// A source that always has a change is read into a recipient that takes some time for each packet.
+func TestBacklogOfSmallPacketsStaysLevel(t *testing.T) {
+	const shortestGap = 20 * time.Millisecond
+	for _, cost := range []time.Duration{5 * time.Millisecond, 60 * time.Millisecond, 400 * time.Millisecond, 1500 * time.Millisecond} {
+		slow := new(stream)
+		ss := &streams{list: []*stream{slow}}
+		now := time.Unix(0, 0)
+		applied := now
+		for end := now.Add(time.Hour); now.Before(end); {
+			slow.Last++
+			now = now.Add(max(ss.readGap(now), shortestGap))
+			for ; slow.Signed < slow.Last && !applied.Add(cost).After(now); applied = applied.Add(cost) {
+				slow.Signed++
+				slow.signedAt = applied.Add(cost)
+			}
+		}
+		if backlog, most := slow.Last-slow.Signed, uint64(cost/gapStep)+fewPackets+2; backlog > most {
+			t.Errorf("at %v a packet, %d wait after an hour; want at most %d", cost, backlog, most)
+		}
+	}
+}
+
+func TestRecipientThatIsAwayDelaysNoOther(t *testing.T) {
+	now := time.Unix(100, 0)
+	away, present := &stream{signedAt: now.Add(-awayAfter)}, &stream{signedAt: now}
+	away.Last, present.Last = 1000, fewPackets
+	if gap := (&streams{list: []*stream{away, present}}).readGap(now); gap != 0 {
+		t.Errorf("reads are %v apart", gap)
+	}
+}
