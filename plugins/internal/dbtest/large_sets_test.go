@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/xflow-etl/xflow/plugins/kit/db/batch"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -89,7 +88,7 @@ func TestLargeSetsHaveTheValuesOfSmallOnes(t *testing.T) {
 
 // The start of a large batch of changes is written while the rest is fitted.
 func TestLargeBatchOfChangesKeepsItsOrder(t *testing.T) {
-	const rows = 2*batch.FirstAhead + 100
+	const rows = 20_100
 	each(t, func(_ *testing.T, d *database) {
 		d.sql("CREATE TABLE p (id int PRIMARY KEY, v text); CREATE TABLE c (id int PRIMARY KEY, p int, FOREIGN KEY (p) REFERENCES p (id))")
 		parents := strings.Fields(series(rows, " ", "#,a"))
@@ -102,9 +101,9 @@ func TestLargeBatchOfChangesKeepsItsOrder(t *testing.T) {
 		d.want("SELECT * FROM c ORDER BY id", fmt.Sprintf("1,%d 2,1", rows))
 		d.want("SELECT * FROM p WHERE id < 4 ORDER BY id", "1,b 3,a")
 
-		// The parent's truncation ends the first part, and works only after the child's.
+		// The parent's truncation ends the first part, and works only after the child's. That part is a fifth of the batch.
 		l.write(
-			ofDatabase("p: id* v", append(parents[:batch.FirstAhead-1:batch.FirstAhead-1], "truncate ?,?")...),
+			ofDatabase("p: id* v", append(parents[:rows/4-1:rows/4-1], "truncate ?,?")...),
 			ofDatabase("c: id* p", "truncate ?,?"),
 			ofDatabase("p: id* v", parents[1:]...),
 		).wantAside("")
@@ -122,7 +121,7 @@ func TestLargeBatchOfChangesExplainsItsCascades(t *testing.T) {
 	}
 	moved := captured("p: id*")
 	moved.Append(sdk.Row{Op: sdk.OpUpdate, Values: []sdk.Value{sdk.Text("2")}, Old: []sdk.Value{sdk.Text("1")}})
-	padding := captured("padding: id*", strings.Fields(series(20*batch.FirstAhead, " ", "#"))...)
+	padding := captured("padding: id*", strings.Fields(series(50_000, " ", "#"))...)
 	for _, c := range []struct {
 		parent *sdk.Rows
 		child  string

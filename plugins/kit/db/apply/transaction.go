@@ -191,6 +191,9 @@ func (t *transaction) dropEchoes(ctx context.Context, changes []*batch.Change) (
 	return captures.DropEchoes(changes), err
 }
 
+// leastBulk is how many records take longer to fit than a second statement takes to start.
+const leastBulk = 20_000
+
 // bulk reports whether a batch is large, and has no record that had been set aside.
 func bulk(b *sdk.Batch) bool {
 	rows := 0
@@ -200,7 +203,7 @@ func bulk(b *sdk.Batch) bool {
 		}
 		rows += run.Len()
 	}
-	return rows > 2*batch.FirstAhead
+	return rows > leastBulk
 }
 
 // needsWhole reports whether a change is judged with the rest of its batch: it may be an echo, one of several
@@ -212,7 +215,7 @@ func needsWhole(c *batch.Change) bool {
 
 // applyAhead is applyInTurn for a bulk batch, with records being fitted while earlier ones are written.
 func (t *transaction) applyAhead(ctx context.Context, applier *order.Applier, histories []*batch.History) (changes []*batch.Change, err error) {
-	ready := make(chan []*batch.Change, 16)
+	ready := make(chan []*batch.Change, 2)
 	go func() {
 		defer close(ready)
 		ready <- t.batch.Prepare(histories, func(changes []*batch.Change) { ready <- changes })

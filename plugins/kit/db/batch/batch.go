@@ -59,13 +59,9 @@ func (b *Batch) Reset(source *sdk.Batch, bindings []*schema.Binding) {
 	b.altering.Reset()
 }
 
-// FirstAhead is how many records are fitted before the database gets any. It takes
-// over four times as long to write a record as to fit one, so it is never kept waiting again.
-const FirstAhead = 2500
-
 // Prepare makes a change of each record that is to be applied. histories has one for each run,
-// or nil: it leaves out the records that are in it, and adds the others. If ready is not nil,
-// it is given the changes made so far, each time that they have grown fourfold.
+// or nil: it leaves out the records that are in it, and adds the others. If ready is not nil, it is given
+// the first fifth of the changes, which a database takes about as long to write as the rest take to be made.
 func (b *Batch) Prepare(histories []*History, ready func([]*Change)) []*Change {
 	rows, cells := 0, 0
 	for i, to := range b.Bindings {
@@ -78,7 +74,6 @@ func (b *Batch) Prepare(histories []*History, ready func([]*Change)) []*Change {
 	b.values = slices.Grow(b.values[:0], cells)
 	changes := make([]*Change, 0, rows)
 	room := b.values[:cells]
-	tell := FirstAhead
 	for i, run := range b.Source.Rows {
 		to, h := b.Bindings[i], histories[i]
 		var first, last int64
@@ -102,9 +97,8 @@ func (b *Batch) Prepare(histories []*History, ready func([]*Change)) []*Change {
 			c := &b.Changes[len(b.Changes)-1]
 			b.fit(&b.preparing, c, row)
 			changes = append(changes, c)
-			if ready != nil && len(changes) == tell {
+			if ready != nil && len(changes) == rows/5 {
 				ready(changes)
-				tell *= 4
 			}
 		}
 		if first > 0 {
