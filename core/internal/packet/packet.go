@@ -74,7 +74,7 @@ func Digest(event string, body Section) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// Seal signs p, and appends the message to dst. p.Body must describe p.Content.
+// Seal signs p, and appends the message to dst. p.Body must describe p.Content, with any more that the caller appends.
 func (p *Packet) Seal(dst []byte, key *identity.PrivateKey) ([]byte, error) {
 	list, err := json.Marshal(p.Recipients)
 	if err != nil {

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/xflow-etl/xflow/core/internal/blocks"
-	"github.com/xflow-etl/xflow/core/internal/buffer"
 	"github.com/xflow-etl/xflow/core/internal/monitor"
 	"github.com/xflow-etl/xflow/core/internal/packet"
 	"github.com/xflow-etl/xflow/core/internal/route"
@@ -103,12 +102,12 @@ func (p *packer) pack(ctx context.Context, of *piece) error {
 	defer body.Release()
 	head.Body = packet.Describe(body.Bytes)
 	kept.Body = head.Body
-	file, err := e.Link.Sign(buffer.Get(), &packet.Packet{Head: head, Recipients: []packet.Recipient{}, Content: body.Bytes})
+	// The header signs for the body by its digest, so that need not be copied behind it.
+	header, err := e.Link.Sign(nil, &packet.Packet{Head: head, Recipients: []packet.Recipient{}})
 	if err != nil {
 		return err
 	}
-	defer buffer.Put(file)
-	if err := e.Store.WriteBody(kept.Event, file); err != nil {
+	if err := e.Store.WriteBody(kept.Event, header, body.Bytes); err != nil {
 		e.Store.RemoveBody(kept.Event)
 		return fmt.Errorf("outbox: %w", err)
 	}

@@ -14,8 +14,8 @@ func (s *Store) bodyPath(event string) string { return filepath.Join(s.dir, "out
 
 // WriteBody writes a packet's file, which must precede its commit. The file is
 // a packet with no recipients, so that it explains itself; it ends in the body.
-func (s *Store) WriteBody(event string, file []byte) error {
-	return disk.Write(s.bodyPath(event), file)
+func (s *Store) WriteBody(event string, file ...[]byte) error {
+	return disk.Write(s.bodyPath(event), file...)
 }
 
 // ReadBody appends a packet's body to dst.
