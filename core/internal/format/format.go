@@ -112,9 +112,7 @@ func (p *packet) load(ctx context.Context) error {
 			return err
 		}
 		defer output.Close()
-		var room batchRoom
-		for _, pieces := range batches[p.state.Done:] {
-			data, err := p.batch(output, pieces, &room)
+		for data, err := range p.readAhead(output, batches[p.state.Done:]) {
 			if err != nil {
 				return err
 			}

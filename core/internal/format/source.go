@@ -68,6 +68,7 @@ func (s *source) read(name string, room *bytes.Buffer) ([]*sdk.Rows, error) {
 	if _, err := room.ReadFrom(f); err != nil {
 		return nil, err
 	}
+	uncache(f, int64(room.Len()))
 	b, err := sdk.ReadBatch(room.Bytes())
 	if err != nil {
 		return nil, s.damaged()
