@@ -56,6 +56,7 @@ type Ticket struct {
 // An Output is a batch of records, and what is to be committed with it.
 type Output struct {
 	Ticket
+	// Batch is the taker's, which may give it to [buffer.Put] once it has done with it.
 	Batch []byte
 	// First and Last mark the outputs that begin and end the source's batch.
 	First, Last bool

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
+	"github.com/xflow-etl/xflow/core/internal/buffer"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/sdk"
@@ -178,9 +179,12 @@ func (w *work) setAside(stage aside.Stage, p sdk.Part, location string, why erro
 
 func (w *work) flush(last bool) (err error) {
 	out := Output{Ticket: w.Ticket, First: w.Batch == "", Last: last, Aside: w.notes.AsideChanges, Spool: &store.SpoolChanges{Keep: w.keep}}
-	if out.Batch, err = (&sdk.Batch{Rows: w.runs}).Bytes(); err != nil {
+	data := bytes.NewBuffer(buffer.Get())
+	data.Grow(w.size + w.size/16)
+	if _, err := (&sdk.Batch{Rows: w.runs}).WriteTo(data); err != nil {
 		return err
 	}
+	out.Batch = data.Bytes()
 	for _, p := range w.Parsers {
 		if err := w.notes.Add(p.Stage, out.Batch, w.refused[p.Stage]); err != nil {
 			return err

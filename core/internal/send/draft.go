@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
+	"github.com/xflow-etl/xflow/core/internal/buffer"
 	"github.com/xflow-etl/xflow/core/internal/monitor"
 	"github.com/xflow-etl/xflow/core/internal/parse"
 	"github.com/xflow-etl/xflow/core/internal/service"
@@ -22,6 +23,8 @@ type draft struct {
 	// job is the retry that the draft ends, if any.
 	job    *aside.Job
 	pieces []*piece
+	// parsed is the memory of the parsers' batch, which a piece may share.
+	parsed []byte
 
 	// weight is its share of the packer's budget.
 	weight int64
@@ -39,7 +42,7 @@ type piece struct {
 }
 
 func draftOf(out parse.Output) *draft {
-	d := &draft{Batch: store.Batch{Cursor: out.Cursor, Aside: out.Aside, Spool: out.Spool}, copyFor: out.CopyFor, epoch: out.Epoch}
+	d := &draft{Batch: store.Batch{Cursor: out.Cursor, Aside: out.Aside, Spool: out.Spool}, copyFor: out.CopyFor, epoch: out.Epoch, parsed: out.Batch}
 	if out.Last {
 		d.Finish = out.Finish
 	}
@@ -65,6 +68,8 @@ func (d *draft) release() {
 	for _, p := range d.pieces {
 		p.data.Release()
 	}
+	buffer.Put(d.parsed)
+	d.parsed = nil
 }
 
 func (d *draft) isPacked() bool {
