@@ -207,12 +207,12 @@ func (r *Rows) Project(columns []int) iter.Seq2[int, Row] {
 		row := Row{Values: values}
 		for i := range r.count {
 			flags := heads.next(&row)
-			cells.next(values)
 			row.Old = nil
 			if flags&hasOld != 0 {
 				olds.next(old)
 				row.Old = old
 			}
+			cells.next(values)
 			if !yield(i, row) {
 				return
 			}

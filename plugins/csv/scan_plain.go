@@ -11,6 +11,8 @@ import (
 
 const (
 	wordSize = 8
+	// blockSize is as many bytes as a word has bits.
+	blockSize = 64
 	// maxPlain bounds the search for a line's end. So short a line cannot have too many columns.
 	maxPlain = records.MaxColumns / 2
 
@@ -22,11 +24,11 @@ const (
 // declines all else, and then has taken nothing.
 func (s *scanner) scanPlain() bool {
 	data := s.Data[s.pos:]
-	if !s.plain || len(data) < wordSize {
+	if !s.plain || len(data) < blockSize {
 		return false
 	}
-	// The line is read by words, of which the last may reach past its end.
-	end := bytes.IndexByte(data[:min(len(data)-wordSize, maxPlain)], '\n')
+	// The line is read by blocks, of which the last may reach past its end.
+	end := bytes.IndexByte(data[:min(len(data)-blockSize, maxPlain)], '\n')
 	if end < 0 {
 		return false
 	}
@@ -50,19 +52,17 @@ func (s *scanner) scanPlain() bool {
 	return true
 }
 
-// split appends the fields of data[:size], which a word of data must follow. If ascii is set, they are ASCII.
+// split appends the fields of data[:size], which a block of data must follow. If ascii is set, they are ASCII.
 //
-// It marks the delimiters of 64 bytes in a bitmap before it takes any field. A loop that ends
+// It marks the delimiters of a block in a bitmap before it takes any field. A loop that ends
 // at each delimiter would be mispredicted for each field whose length varies.
 func split(cells []records.Cell, data []byte, size int, delimiter byte) (_ []records.Cell, ascii bool) {
-	const blockSize = 64
 	var all uint64
 	start := 0
 	for block := 0; block < size; block += blockSize {
-		length := min(size-block, blockSize)
-		marks, union := mark(data[block:block+length+wordSize-1], delimiter)
+		marks, union := mark((*[blockSize]byte)(data[block:]), delimiter)
 		all |= union
-		for marks &= 1<<length - 1; marks != 0; marks &= marks - 1 {
+		for marks &= 1<<(size-block) - 1; marks != 0; marks &= marks - 1 {
 			end := block + bits.TrailingZeros64(marks)
 			cells = append(cells, records.Cell{Text: data[start:end]})
 			start = end + 1
@@ -71,19 +71,20 @@ func split(cells []records.Cell, data []byte, size int, delimiter byte) (_ []rec
 	return append(cells, records.Cell{Text: data[start:size]}), all&highBits == 0
 }
 
-// mark reads the whole words of text, of which there are at most eight. It returns a bit for
-// each byte that is c, from the lowest up, and the union of the words.
-func mark(text []byte, c byte) (marks, union uint64) {
-	// Multiplying by gather brings the low bit of each byte into the highest byte.
-	const gather = 0x0102040810204080
+// mark returns a bit for each byte of a block that is c, from the lowest up, and the union of the block's words.
+// It is not inlined, as its loop would then run short of registers.
+//
+//go:noinline
+func mark(block *[blockSize]byte, c byte) (marks, union uint64) {
+	// Multiplying by gather brings the high bit of each byte into the highest byte.
+	const gather = 0x0002040810204081
 	pattern := uint64(c) * ones
-	for shift := 0; len(text) >= wordSize; shift += wordSize {
-		word := binary.LittleEndian.Uint64(text)
+	for at := blockSize - wordSize; at >= 0; at -= wordSize {
+		word := binary.LittleEndian.Uint64(block[at:])
 		union |= word
 		differences := word ^ pattern
 		equal := highBits &^ (differences&^highBits + 0x7f*ones | differences)
-		marks |= equal >> 7 * gather >> 56 << (shift & 63)
-		text = text[wordSize:]
+		marks = marks<<wordSize | equal*gather>>56
 	}
 	return marks, union
 }

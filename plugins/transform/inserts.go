@@ -75,7 +75,7 @@ func (w *workspace) evaluate(e *expr.Evaluator, p *insertPlan, run *sdk.Rows, ro
 			return false
 		}
 		w.row = row
-		e.Begin(row)
+		e.Begin(&w.row)
 		keep, values, err := p.step(e, &w.row)
 		if err != nil {
 			w.failures = append(w.failures, failure{i, err})

@@ -200,8 +200,10 @@ func (s *stage) rewrite(run *sdk.Rows, p plan) (*sdk.Rows, error) {
 		}
 	}
 	var out *sdk.Rows
+	record := new(sdk.Row)
 	for i, row := range run.All() {
-		s.evaluator.Begin(row)
+		*record = row
+		s.evaluator.Begin(record)
 		result, verdict, err := p.step(s.evaluator, row)
 		if err == nil && verdict == changed {
 			size := sizeOf(result.Values)

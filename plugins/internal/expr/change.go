@@ -15,7 +15,7 @@ var errNoOld = errors.New("the change does not say what this value was before; w
 	"only waited through a change of schema, have the source give whole old rows, as PostgreSQL's log does after ALTER TABLE … REPLICA IDENTITY FULL")
 
 // Begin is [Evaluator.Start] for a record, which it borrows for old and meta.time.
-func (e *Evaluator) Begin(row sdk.Row) {
+func (e *Evaluator) Begin(row *sdk.Row) {
 	e.Start(row.Op, row.Line)
 	e.record = row
 }

@@ -28,7 +28,7 @@ type Evaluator struct {
 	op        sdk.Op
 	line      int64
 	values    []sdk.Value
-	record    sdk.Row
+	record    *sdk.Row
 
 	// out holds the text of results until the next row.
 	out          []byte
@@ -38,7 +38,7 @@ type Evaluator struct {
 // NewEvaluator returns an evaluator for programs compiled with the same options.
 func NewEvaluator(options convert.Options) (*Evaluator, error) {
 	converter, err := convert.New(options)
-	return &Evaluator{converter: converter, run: &sdk.Rows{}, limit: sdk.MaxRecord}, err
+	return &Evaluator{converter: converter, run: &sdk.Rows{}, record: &sdk.Row{}, limit: sdk.MaxRecord}, err
 }
 
 // Enter says where the rows that follow come from.
