@@ -80,6 +80,14 @@ func (h *history) lookup(ctx context.Context, key string) (r record, known bool,
 	return record{}, false, nil
 }
 
+// isEmpty reports whether no key starts with prefix.
+func (h *history) isEmpty(ctx context.Context, prefix string) (bool, error) {
+	for _, err := range h.state(ctx, prefix) {
+		return false, err
+	}
+	return true, nil
+}
+
 var errTooMany = errors.New("too many records")
 
 // read returns, by name, the records whose keys start with prefix; or nil if there are more than most.

@@ -29,7 +29,10 @@ type scan struct {
 	// found holds the names that have been looked up singly. No listing of their folder
 	// follows, since folders are visited from the top down.
 	found map[string]bool
-	tally tally
+	// noRecords and noAbsent are set if a full scan began with none of those, which
+	// saves asking for them in each folder.
+	noRecords, noAbsent bool
+	tally               tally
 }
 
 func (sc *scan) run(ctx context.Context) error {
@@ -40,7 +43,7 @@ func (sc *scan) run(ctx context.Context) error {
 	visits, full := sc.schedule.take()
 	sc.sender.full = full
 	if full {
-		if err := sc.history.sweep(ctx, sc.packer); err != nil {
+		if err := sc.beginFull(ctx); err != nil {
 			return err
 		}
 	}
@@ -59,6 +62,16 @@ func (sc *scan) run(ctx context.Context) error {
 	return sc.backlog.end(ctx, func(name, dir string) bool {
 		return full || sc.seen[dir] || (sc.found[name] && dir == path.Dir(name))
 	})
+}
+
+func (sc *scan) beginFull(ctx context.Context) (err error) {
+	if sc.noRecords, err = sc.history.isEmpty(ctx, recordSpace); err != nil {
+		return err
+	}
+	if sc.noAbsent, err = sc.history.isEmpty(ctx, absentSpace); err != nil {
+		return err
+	}
+	return sc.history.sweep(ctx, sc.packer)
 }
 
 func (sc *scan) visit(ctx context.Context, v visit, deep bool) error {
@@ -125,7 +138,11 @@ func (sc *scan) list(ctx context.Context, dir string) (entries []Entry, ok bool,
 // compareAll goes through a folder's listing and all its records.
 func (sc *scan) compareAll(ctx context.Context, dir string, entries []Entry, deep bool) error {
 	sc.seen[dir] = true
-	return sc.compare(ctx, dir, entries, sc.history.records(ctx, folderPrefix(dir)), deep)
+	records := sc.history.records(ctx, folderPrefix(dir))
+	if sc.noRecords {
+		records = func(func(namedRecord, error) bool) {}
+	}
+	return sc.compare(ctx, dir, entries, records, deep)
 }
 
 // compare goes through entries of a folder and its records side by side. Both are in
@@ -133,6 +150,9 @@ func (sc *scan) compareAll(ctx context.Context, dir string, entries []Entry, dee
 func (sc *scan) compare(ctx context.Context, dir string, entries []Entry, records iter.Seq2[namedRecord, error], deep bool) error {
 	entries = sc.selected(dir, entries)
 	absent := &absentees{history: sc.history, dir: dir}
+	if sc.noAbsent {
+		absent.all = map[string]record{}
+	}
 	for r, err := range records {
 		if err != nil {
 			return err
