@@ -118,24 +118,43 @@ func TestSharedTextWithinTheLimitsIsRead(t *testing.T) {
 	}
 }
 
-func TestMemoryDoesNotGrowWithSheetsOrMentions(t *testing.T) {
-	live := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
+func TestLongCellIsCopiedFewTimes(t *testing.T) {
+	defer func(was int) { spillAt = was }(spillAt)
+	spillAt = 1 << 20
+	const size = 4<<20 - 100
+	for name, book := range map[string]citing{
+		"shared": {text: size, rows: 1, columns: 1},
+		"inline": {rows: 1, columns: 1, row: `<c t="str"><v>` + strings.Repeat("x", size) + `</v></c>`},
+	} {
+		before := liveBytes()
+		var grown int64
+		must(t, book.parse(t, nil, func(*sdk.Rows) { grown = max(grown, liveBytes()-before) }))
+		// The decoder, the row and the batch each have it.
+		if grown < size || grown > 3*size+size/2 {
+			t.Errorf("%s: it holds %d MiB", name, grown>>20)
+		}
 	}
+}
+
+func liveBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestMemoryDoesNotGrowWithSheetsOrMentions(t *testing.T) {
 	for name, book := range map[string]citing{
 		"first rows that cite much": {text: 1 << 20, rows: 1, columns: 1, sheets: 30},
 		"first rows that are wide":  {rows: 3, columns: 1, sheets: 30, row: `<c><v>1</v></c><c r="XFD1"/>`},
 		"many sheets":               {text: 1, rows: 1, columns: 1, sheets: 400},
 		"texts mentioned often":     {text: 1 << 20, rows: 1, columns: 1, mentions: 13},
 	} {
-		before := live()
+		before := liveBytes()
 		var grown int64
 		must(t, book.parse(t, sdktest.Settings{"sheet": "*"}, func(*sdk.Rows) {
 			if grown == 0 {
-				grown = live() - before
+				grown = liveBytes() - before
 			}
 		}))
 		if grown == 0 || grown > 12<<20 {

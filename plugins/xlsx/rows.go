@@ -19,7 +19,7 @@ type rows struct {
 	book   *book
 	tab    tab
 	record records.Record
-	// kept holds the text of the row's cells, and value that of the cell being read.
+	// kept holds the text of the row's cells, and value is its end: that of the cell being read.
 	kept, value []byte
 	// ended is set once the rows' parent element has closed.
 	ended bool
@@ -141,6 +141,7 @@ func (r *rows) cell(start xml.StartElement) error {
 
 // content reads the rest of a cell, and leaves its value, if it has one, in r.value.
 func (r *rows) content() (found, formula bool, err error) {
+	from := len(r.kept)
 	for err == nil {
 		token, failed := r.RawToken()
 		switch t := token.(type) {
@@ -151,7 +152,9 @@ func (r *rows) content() (found, formula bool, err error) {
 		case xml.StartElement:
 			if formula = formula || t.Name.Local == "f"; t.Name.Local == "v" || t.Name.Local == "is" {
 				found = true
-				r.value, err = r.text(r.value[:0], t.Name.Local == "v")
+				if r.kept, err = r.text(r.kept[:from], t.Name.Local == "v"); err == nil {
+					r.value = r.kept[from:]
+				}
 			}
 		case nil:
 			err = damaged(failed)
@@ -166,14 +169,14 @@ func (r *rows) shared() (records.Cell, error) {
 	if err != nil {
 		return records.Null, err
 	}
-	from := len(r.kept)
+	from := len(r.kept) - len(r.value)
 	if from+size > sdk.MaxRecord {
 		return records.Null, records.ErrTooLong
 	}
 	if err := r.tab.cite(size); err != nil {
 		return records.Null, err
 	}
-	r.kept, err = r.book.strings.texts.appendRange(r.kept, offset, size)
+	r.kept, err = r.book.strings.texts.appendRange(r.kept[:from], offset, size)
 	if err != nil {
 		return records.Null, err
 	}
@@ -195,7 +198,7 @@ func (r *rows) typed(kind string, l look) (cell records.Cell, fault error) {
 		fault = fmt.Errorf("the cell holds the error %.20s; list it in nulls to read it as null", r.value)
 		fallthrough
 	default:
-		r.kept = append(r.kept, r.value...)
+		from -= len(r.value)
 	}
 	cell.Text = r.kept[from:]
 	return cell, fault

@@ -77,7 +77,8 @@ type spill struct {
 }
 
 func (s *spill) add(data []byte) error {
-	if s.latest = append(s.latest, data...); len(s.latest) < spillAt {
+	if len(s.latest)+len(data) < spillAt {
+		s.latest = append(s.latest, data...)
 		return nil
 	}
 	if s.file == nil {
@@ -87,9 +88,14 @@ func (s *spill) add(data []byte) error {
 		}
 		s.file = file
 	}
-	n, err := s.file.Write(s.latest)
-	s.stored, s.latest = s.stored+int64(n), s.latest[:0]
-	return s.in.Fail(err)
+	for _, piece := range [][]byte{s.latest, data} {
+		if _, err := s.file.Write(piece); err != nil {
+			return s.in.Fail(err)
+		}
+		s.stored += int64(len(piece))
+	}
+	s.latest = s.latest[:0]
+	return nil
 }
 
 func (s *spill) appendRange(dst []byte, offset int64, size int) ([]byte, error) {
