@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -25,7 +26,8 @@ func pauseCommand() *cobra.Command {
 		Long: `Stop reading and loading for a pipeline, until it is resumed.
 
 It acts on the nodes that have state here, running or not, and outlasts restarts. Changes wait
-at the source meanwhile, within log_limit. A node on another machine needs its own pause.`,
+at the source meanwhile, within log_limit. A node on another machine needs its own pause.
+The exit status is 4 if a batch is still under way after 30 seconds.`,
 	})
 }
 
@@ -64,11 +66,16 @@ func switchCommand(action node.Action, cmd *cobra.Command) *cobra.Command {
 				fmt.Fprintln(cmd.OutOrStdout(), report.describe(p.Name))
 			}
 		}
-		switch {
-		case reports == nil:
+		if reports == nil {
 			return usageError("no node of %q has run with this state folder; use its machine, or --state", p.Name)
-		case *asJSON:
-			return printJSON(cmd.OutOrStdout(), map[string][]pauseReport{"nodes": reports})
+		}
+		if *asJSON {
+			if err := printJSON(cmd.OutOrStdout(), map[string][]pauseReport{"nodes": reports}); err != nil {
+				return err
+			}
+		}
+		if slices.ContainsFunc(reports, func(r pauseReport) bool { return r.Busy }) {
+			return exitError{exitTimeout, errors.New("a batch is still under way; run this again to wait for it")}
 		}
 		return nil
 	}

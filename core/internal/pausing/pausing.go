@@ -72,6 +72,16 @@ func (s *Switch) Enter() (leave func(), ok bool) {
 	}, true
 }
 
+// Do does a piece of work, or returns [ErrPaused] if it is paused.
+func (s *Switch) Do(work func() error) error {
+	leave, ok := s.Enter()
+	if !ok {
+		return ErrPaused
+	}
+	defer leave()
+	return work()
+}
+
 // AwaitResume returns once it is not paused. It reports false if ctx ended first.
 func (s *Switch) AwaitResume(ctx context.Context) bool {
 	if resumed := s.pause(); resumed != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/held"
 	"github.com/xflow-etl/xflow/core/internal/monitor"
+	"github.com/xflow-etl/xflow/core/internal/pausing"
 	"github.com/xflow-etl/xflow/core/internal/retry"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/sdk"
@@ -110,12 +112,13 @@ func (h *holding) publish() bool {
 }
 
 // release has apply write what need no longer wait, if it is time to look. It returns when to look again, or 0.
-func (h *holding) release(ctx context.Context, in *inbox, apply func(*sink, sdk.Mark, service.Data) error) (again time.Duration) {
+// It fails only if ctx ends or a pause cuts it short. Any other error becomes the reason to wait.
+func (h *holding) release(ctx context.Context, in *inbox, apply func(*sink, sdk.Mark, service.Data) error) (time.Duration, error) {
 	if !h.waits() {
-		return 0
+		return 0, nil
 	}
 	if rest := time.Until(h.due); rest > 0 {
-		return rest
+		return rest, nil
 	}
 	for _, l := range h.sinks {
 		err := l.release(ctx, func(epoch uint64, b *sdk.Batch) error {
@@ -132,7 +135,10 @@ func (h *holding) release(ctx context.Context, in *inbox, apply func(*sink, sdk.
 			return err
 		})
 		if ctx.Err() != nil {
-			return 0
+			return 0, ctx.Err()
+		}
+		if errors.Is(err, pausing.ErrPaused) {
+			return 0, err
 		}
 		if err != nil {
 			l.reasons = []string{strings.TrimPrefix(err.Error(), fmt.Sprintf("load %q: ", l.sink.block.Name))}
@@ -142,9 +148,9 @@ func (h *holding) release(ctx context.Context, in *inbox, apply func(*sink, sdk.
 		in.requestReceipt(false)
 	}
 	if !h.waits() {
-		return 0
+		return 0, nil
 	}
-	again = h.backoff.Next()
+	again := h.backoff.Next()
 	h.due = time.Now().Add(again)
-	return again
+	return again, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/aside"
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/monitor"
+	"github.com/xflow-etl/xflow/core/internal/pausing"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/core/internal/transform"
@@ -66,11 +67,11 @@ func (l *loader) remaining() (w Work) {
 func (l *loader) run(ctx context.Context) {
 	hold := l.env.Holds.Holder(l.env.place())
 	for {
-		pause := l.check.run(ctx)
+		pause := l.checkUnlessPaused(ctx)
 		if !l.finishRetries(ctx, hold) || ctx.Err() != nil {
 			return
 		}
-		if again := l.releaseHeld(ctx); again > 0 && (pause == 0 || again < pause) {
+		if again := l.releaseUnlessPaused(ctx); again > 0 && (pause == 0 || again < pause) {
 			pause = again
 		}
 		if p, ok := l.inbox.first(ctx); ok {
@@ -146,7 +147,9 @@ func (l *loader) try(ctx context.Context, a *attempt) (err error) {
 	}
 	if a.tries > 1 {
 		// The packet may be waiting for the room that this makes.
-		l.releaseHeld(ctx)
+		if _, err := l.releaseHeld(ctx); err != nil {
+			return err
+		}
 	}
 	err = w.run(ctx, p.batch)
 	if err == nil && len(w.notes.Added) > 0 {
@@ -203,7 +206,7 @@ func (l *loader) finishRetries(ctx context.Context, hold *monitor.Holder) bool {
 }
 
 func (l *loader) retryAll(ctx context.Context) error {
-	for {
+	for !l.env.Pause.Paused() {
 		job, err := l.retries.Next()
 		if job == nil {
 			return err
@@ -212,6 +215,7 @@ func (l *loader) retryAll(ctx context.Context) error {
 			return err
 		}
 	}
+	return pausing.ErrPaused
 }
 
 // retry applies a job's items, from the stage that set them aside. Its mark is
@@ -256,8 +260,12 @@ func (l *loader) retry(ctx context.Context, job *aside.Job) error {
 }
 
 // releaseHeld applies the records of the tables that need no longer wait. It returns when to try the others, or 0.
-func (l *loader) releaseHeld(ctx context.Context) (again time.Duration) {
+// It fails only if ctx ends or a pause cuts it short.
+func (l *loader) releaseHeld(ctx context.Context) (again time.Duration, err error) {
 	return l.holding.release(ctx, l.inbox, func(s *sink, m sdk.Mark, batch service.Data) error {
+		if l.env.Pause.Paused() {
+			return pausing.ErrPaused
+		}
 		w := l.newWrite(m)
 		defer w.release()
 		w.chain, w.sinks = nil, []*sink{s}

@@ -85,7 +85,7 @@ func (r *reader) run(ctx context.Context) {
 	hold := r.env.sourceHolder()
 	for r.awaitResume(ctx) && hold.Persist(ctx, func() error { return r.catchUp(ctx) }) {
 		switch {
-		case r.env.Pause.Paused() && !r.env.atHub:
+		case r.env.Pause.Paused():
 		case r.env.Once || r.env.atHub || r.env.Draining():
 			r.env.wakeReader.Wait(ctx, 0)
 		default:

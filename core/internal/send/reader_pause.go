@@ -12,15 +12,17 @@ import (
 // limitEvery is how often a paused source is reminded of its log limit, as its process may have been restarted.
 const limitEvery = 15 * time.Second
 
-// awaitResume holds the source for as long as the pipeline is paused. It reports false if ctx ended first.
+// awaitResume holds the task for as long as the pipeline is paused. It reports false if ctx ended first.
 func (r *reader) awaitResume(ctx context.Context) bool {
-	if r.env.atHub || !r.env.Pause.Paused() {
+	if !r.env.Pause.Paused() {
 		return true
 	}
 	hold := r.env.sourceHolder()
 	defer hold.Release()
-	// A connection that nobody reads can keep a server from shutting down.
-	r.source.Close()
+	if !r.env.atHub {
+		// A connection that nobody reads can keep a server from shutting down.
+		r.source.Close()
+	}
 	for r.env.Pause.Paused() {
 		r.keepLogLimit(ctx)
 		// A node that runs only for a command must not fail it for a pipeline that it does not need.
@@ -37,7 +39,7 @@ func (r *reader) awaitResume(ctx context.Context) bool {
 // keepLogLimit has a source that is not read go on bounding the log that its server keeps.
 // Listing its tables does that. A fault shows when it is next read.
 func (r *reader) keepLogLimit(ctx context.Context) {
-	if r.env.Idle {
+	if r.env.Idle || r.env.atHub {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, limitEvery)

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/monitor"
+	"github.com/xflow-etl/xflow/core/internal/pausing"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/core/internal/transform"
@@ -156,6 +158,9 @@ func (rc *Recipient) Inject(ctx context.Context, produce func(emit func(*sdk.Row
 			if rc.reader.env.Draining() {
 				return errDraining
 			}
+			if rc.reader.env.Pause.Paused() {
+				return pausing.ErrPaused
+			}
 			data, err := (&sdk.Batch{Rows: []*sdk.Rows{rows}}).Bytes()
 			if err != nil {
 				return err
@@ -173,24 +178,30 @@ func (rc *Recipient) Inject(ctx context.Context, produce func(emit func(*sdk.Row
 }
 
 // betweenReads has the reader run a chore. The chore gets the task's context, which any draft must have.
+// It fails if a pause keeps the chore from beginning.
 func (rc *Recipient) betweenReads(ctx context.Context, chore func(taskCtx context.Context) error) error {
 	done := make(chan error, 1)
+	// taken is set by the reader to begin the chore, or here to withdraw it.
+	var taken atomic.Bool
 	run := func(taskCtx context.Context) {
 		// A chore may wait long for its turn, and its asker give up.
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && taken.CompareAndSwap(false, true) {
 			done <- chore(taskCtx)
 		}
 	}
-	select {
-	case rc.chores <- run:
-		rc.reader.env.wakeReader.Raise()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
+	for queue := rc.chores; ; {
+		select {
+		case queue <- run:
+			queue = nil
+			rc.reader.env.wakeReader.Raise()
+		case err := <-done:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(longPoll):
+			if rc.reader.env.Pause.Paused() && taken.CompareAndSwap(false, true) {
+				return pausing.ErrPaused
+			}
+		}
 	}
 }

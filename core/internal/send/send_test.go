@@ -2,6 +2,7 @@ package send_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/delivery"
 	"github.com/xflow-etl/xflow/core/internal/nodetest"
 	"github.com/xflow-etl/xflow/core/internal/packet"
+	"github.com/xflow-etl/xflow/core/internal/pausing"
 	"github.com/xflow-etl/xflow/core/internal/route"
 	"github.com/xflow-etl/xflow/core/internal/send"
 	"github.com/xflow-etl/xflow/core/internal/transport"
@@ -26,6 +28,7 @@ type sender struct {
 	next func(packet.Kind) *packet.Packet
 	// draining says that its node has been asked to stop.
 	draining atomic.Bool
+	pause    pausing.Switch
 }
 
 func newSender(t *testing.T, files ...string) *sender {
@@ -41,7 +44,7 @@ func (s *sender) start() {
 	p := s.Parts("a")
 	task, err := send.NewTask(send.Options{
 		Routes: []*route.Stream{s.Route()}, Blocks: p.Blocks, Link: p.Link, Store: p.Store, Holds: p.Holds, Meters: p.Meters, Quota: p.Quota,
-		Log: s.Log, Once: true, Draining: s.draining.Load,
+		Log: s.Log, Once: true, Draining: s.draining.Load, Pause: &s.pause,
 	})
 	s.Check(err)
 	s.task = task
@@ -179,5 +182,28 @@ func TestRepairEndsWhenItsNodeDrains(t *testing.T) {
 	})
 	if err == nil || sent != 1 {
 		t.Fatalf("%d batches were sent: %v", sent, err)
+	}
+}
+
+func TestRepairFailsOnAPauseWhetherOrNotItHasBegun(t *testing.T) {
+	s := newSender(t)
+	rows := &sdk.Rows{Table: sdk.Table{Name: "t", Columns: []sdk.Column{{Name: "id", Type: sdk.TypeInt}}}}
+	rows.Append(sdk.Row{Values: []sdk.Value{sdk.Int(1)}})
+	begun := 0
+	repair := func(emit func(*sdk.Rows) error) error {
+		begun++
+		s.pause.Set(true)
+		return emit(rows)
+	}
+	for range 3 {
+		if err := s.task.To("b").Inject(s.ctx, repair); !errors.Is(err, pausing.ErrPaused) {
+			t.Fatalf("a repair ends with %v", err)
+		}
+	}
+	s.pause.Set(false)
+	s.task.ReadAgain()
+	s.awaitRemaining(0)
+	if begun != 1 {
+		t.Errorf("%d repairs have begun", begun)
 	}
 }
