@@ -162,6 +162,47 @@ func TestPauseOutlastsARestartAtEitherEnd(t *testing.T) {
 	target.await(`SELECT count(*) FROM t`, "2")
 }
 
+func TestEachPausedNodeEndsASingleRunAndStopsWhenAsked(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	source, target := w.database("sqlite", "source"), w.database("sqlite", "target")
+	source.exec(`CREATE TABLE t (id int PRIMARY KEY)`, `INSERT INTO t VALUES (1)`)
+	w.write("main.hcl", threeNodes+pipeline("p", source.block("extract", at("station")),
+		block(`transform "filter"`, at("centre"), `where = row.id > 0`), target.block("load", at("bureau"), "create = true")))
+	w.once(0)
+	for _, node := range []string{"station", "centre", "bureau"} {
+		w.command(0, "pause", "p", "--node", node)
+		source.exec(`INSERT INTO t SELECT max(id) + 1 FROM t`)
+		w.contains(w.once(1), "it is paused")
+		target.has(`SELECT count(*) FROM t`, "1")
+		w.command(0, "resume", "p")
+	}
+	w.once(0)
+	target.has(`SELECT count(*) FROM t`, "4")
+}
+
+func TestPauseKeepsBackTheRowsOfAHeldTable(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	source, target := w.database("sqlite", "source"), w.database("sqlite", "target")
+	source.exec(`CREATE TABLE t (id int PRIMARY KEY, v int)`, `INSERT INTO t VALUES (1, 1)`)
+	w.write("main.hcl", threeNodes+pipeline("p", source.block("extract", at("station")), target.block("load", at("bureau"), "create = true")))
+	w.once(0)
+	source.exec(`ALTER TABLE t ADD COLUMN w int`, `INSERT INTO t VALUES (2, 2, 2)`)
+	running := w.start()
+	w.awaitOutput(running, "wait here")
+	w.command(0, "pause", "p", "--node", "bureau")
+	target.exec(`ALTER TABLE t ADD COLUMN w int`)
+	w.contains(w.command(1, "wait", "p", "--patience", "1h"), "it is paused")
+	running.Kill()
+	w.contains(w.once(1), "it is paused")
+	target.has(`SELECT count(*) FROM t`, "1")
+
+	w.command(0, "resume", "p")
+	w.once(0)
+	target.has(`SELECT count(*) FROM t`, "2")
+}
+
 func TestPausedSourceKeepsToItsLogLimit(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
@@ -195,4 +236,27 @@ func TestTableKeepsVerifyAndResyncToItself(t *testing.T) {
 	w.contains(w.command(0, "resync", "p", "--to", "local", "--table", "b"), "a fresh copy of b.")
 	w.once(0)
 	target.has(`SELECT (SELECT sum(n) FROM a), (SELECT sum(n) FROM b), (SELECT sum(n) FROM c)`, "6,6,0")
+}
+
+func TestTableNeedsOnlyOneOfSeveralSourcesAndReachesOneRecipient(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	one, two := w.database("sqlite", "one"), w.database("sqlite", "two")
+	near, far := w.database("sqlite", "near"), w.database("sqlite", "far")
+	one.exec(`CREATE TABLE a (id int PRIMARY KEY, n int)`, `INSERT INTO a VALUES (1, 1)`)
+	two.exec(`CREATE TABLE b (id int PRIMARY KEY, n int)`, `INSERT INTO b VALUES (1, 1)`)
+	labelled := func(label, text string) string { return strings.Replace(text, " {", fmt.Sprintf(" %q {", label), 1) }
+	w.write("main.hcl", threeNodes+pipeline("p",
+		labelled("one", one.block("extract", at("station"))), labelled("two", two.block("extract", at("station"))),
+		labelled("near", near.block("load", at("centre"), "create = true")), labelled("far", far.block("load", at("bureau"), "create = true"))))
+	w.once(0)
+	for _, target := range []*database{near, far} {
+		target.exec(`UPDATE a SET n = 0`, `UPDATE b SET n = 0`)
+	}
+	w.contains(w.command(1, "resync", "p", "--to", "bureau", "--table", "b", "--table", "nothing"), `no source has a table "nothing"`)
+	w.contains(w.command(0, "resync", "p", "--to", "bureau", "--table", "a"), "a fresh copy of a.")
+	w.once(0)
+	near.has(`SELECT a.n, b.n FROM a, b`, "0,0")
+	far.has(`SELECT a.n, b.n FROM a, b`, "1,0")
+	w.command(0, "verify", "p", "--to", "bureau", "--table", "a")
 }

@@ -49,7 +49,7 @@ func (a *app) resyncCommand() *cobra.Command {
 			return err
 		}
 		run.configFlags = f.configFlags
-		replies, err := a.resync(cmd.Context(), &run, args[1:], streams, *only)
+		streams, replies, err := a.resync(cmd.Context(), &run, args[1:], streams, *only)
 		if err != nil {
 			return err
 		}
@@ -69,19 +69,20 @@ func (a *app) resyncCommand() *cobra.Command {
 	return cmd
 }
 
-// resync has the senders start their copies. Only a node that runs can tell which tables its source has.
-func (a *app) resync(ctx context.Context, run *runFlags, files []string, streams []site.SentStream, tables []string) ([]node.Reply, error) {
+// resync has the senders start their copies, and returns the streams that get one.
+// Only a node that runs can tell which tables its source has.
+func (a *app) resync(ctx context.Context, run *runFlags, files []string, streams []site.SentStream, tables []string) ([]site.SentStream, []node.Reply, error) {
 	if len(tables) > 0 {
 		if s := streams[0]; s.From != s.Origin {
-			return nil, usageError("--table: %s has no tables, since it only passes on what %s sends; give --to %s there", s.From, s.Origin, s.From)
+			return nil, nil, usageError("--table: %s has no tables, since it only passes on what %s sends; give --to %s there", s.From, s.Origin, s.From)
 		}
 		return a.askSenders(ctx, run, files, streams, node.Request{Action: node.Resync, Tables: tables})
 	}
 	for _, s := range streams {
 		// A stream that has never run begins with a copy by itself.
 		if _, err := s.Sender.Alter(ctx, node.Request{Action: node.Resync, Task: s.Task, Recipient: s.To}); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return make([]node.Reply, len(streams)), nil
+	return streams, make([]node.Reply, len(streams)), nil
 }

@@ -64,7 +64,7 @@ state here too. Changes that are waiting are sent first. The exit status is 1 if
 			return err
 		}
 		run.configFlags = f.configFlags
-		replies, err := a.askSenders(cmd.Context(), &run, args[1:], streams, node.Request{Action: action, Tables: *only})
+		_, replies, err := a.askSenders(cmd.Context(), &run, args[1:], streams, node.Request{Action: action, Tables: *only})
 		tables := []verify.TableReport{}
 		for _, reply := range replies {
 			tables = append(tables, reply.Tables...)
@@ -98,9 +98,9 @@ func tableFlag(cmd *cobra.Command) *[]string {
 	return cmd.Flags().StringArray("table", nil, "only this `table`, by name or pattern; repeat it for several")
 }
 
-// askSenders puts a request to each stream's sender. If a sender is not
-// running, the nodes that are not are run for this alone.
-func (a *app) askSenders(ctx context.Context, run *runFlags, files []string, streams []site.SentStream, r node.Request) ([]node.Reply, error) {
+// askSenders puts a request to the sender of each stream that its tables concern, and returns those streams
+// with their replies. If a sender is not running, the nodes that are not are run for this alone.
+func (a *app) askSenders(ctx context.Context, run *runFlags, files []string, streams []site.SentStream, r node.Request) ([]site.SentStream, []node.Reply, error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if run.timeout > 0 {
@@ -108,7 +108,13 @@ func (a *app) askSenders(ctx context.Context, run *runFlags, files []string, str
 		ctx, cancel = context.WithTimeoutCause(ctx, run.timeout, exitError{exitTimeout, errors.New("--timeout passed")})
 		defer cancel()
 	}
-	return site.AskSenders(ctx, streams, r.Action, a.host(run, files), r.Tables...)
+	host := a.host(run, files)
+	streams, err := site.KeepToTables(ctx, streams, r.Tables, host)
+	if err != nil {
+		return nil, nil, err
+	}
+	replies, err := site.AskSenders(ctx, streams, r.Action, host)
+	return streams, replies, err
 }
 
 func printTables(w io.Writer, tables []verify.TableReport) {

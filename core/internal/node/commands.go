@@ -35,6 +35,8 @@ func (c command) run(ctx context.Context) (reply Reply, err error) {
 		reply.Tables, err = c.task.source.auditor.Verify(ctx, c.verifier())
 	case Resync:
 		reply.Copied, err = c.resyncTables(ctx)
+	case List:
+		reply.Listed, err = verify.ListTables(ctx, c.to)
 	case Wait:
 		reply.Status, err = c.wait(ctx)
 	case Cutover:

@@ -32,6 +32,8 @@ const (
 	Cutover Action = "cutover"
 	Pause   Action = "pause"
 	Resume  Action = "resume"
+	// List names the tables of a stream's source, which may have none.
+	List Action = "list"
 )
 
 // A Request reaches a running node through its state folder.
@@ -82,6 +84,8 @@ type Reply struct {
 	Busy bool `json:"busy,omitempty"`
 	// Copied has the tables of a Resync of some.
 	Copied []string `json:"copied,omitempty"`
+	// Listed has the tables of a List.
+	Listed []string `json:"listed,omitempty"`
 	// IsRetired is set if the recipient is.
 	IsRetired bool            `json:"is_retired,omitempty"`
 	Status    catchup.Status  `json:"status,omitzero"`

@@ -129,6 +129,8 @@ func (clients Clients) Stopped() (nodes []string) {
 type SentStream struct {
 	*route.Stream
 	Sender Client
+	// Tables, unless it is empty, keeps what [AskSenders] asks to some.
+	Tables []string
 }
 
 // Sent returns the streams of a pipeline that these nodes send, to one recipient unless that is empty.
@@ -149,7 +151,7 @@ func (clients Clients) Sent(c *config.Config, pipeline, to string) ([]SentStream
 		}
 		senders = append(senders, s.From)
 		if sender, here := clients.Find(s.From); here {
-			streams = append(streams, SentStream{s, sender})
+			streams = append(streams, SentStream{Stream: s, Sender: sender})
 		}
 	}
 	switch {

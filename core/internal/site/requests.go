@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/node"
+	"github.com/xflow-etl/xflow/core/internal/verify"
 	"github.com/xflow-etl/xflow/internal/pause"
 )
 
@@ -18,8 +19,7 @@ type Host func(context.Context) error
 
 // AskSenders puts a request to the sender of each stream, and returns the replies in the same order,
 // some of which may be empty if it fails. If a sender is not running, host runs until all have answered.
-// Any tables keep the request to those.
-func AskSenders(ctx context.Context, streams []SentStream, action node.Action, host Host, tables ...string) ([]node.Reply, error) {
+func AskSenders(ctx context.Context, streams []SentStream, action node.Action, host Host) ([]node.Reply, error) {
 	var hosting atomic.Bool
 	hosting.Store(slices.ContainsFunc(streams, func(s SentStream) bool { return !s.Sender.Running() }))
 
@@ -27,7 +27,7 @@ func AskSenders(ctx context.Context, streams []SentStream, action node.Action, h
 	errs := make([]error, len(streams))
 	var waiting sync.WaitGroup
 	for i, s := range streams {
-		id, err := s.Sender.ask(node.Request{Action: action, Tables: tables}.About(s.Task, s.To))
+		id, err := s.Sender.ask(node.Request{Action: action, Tables: s.Tables}.About(s.Task, s.To))
 		if err != nil {
 			errs[i] = err
 			continue
@@ -51,6 +51,36 @@ func AskSenders(ctx context.Context, streams []SentStream, action node.Action, h
 		}
 	}
 	return replies, errors.Join(errs...)
+}
+
+// KeepToTables returns the streams whose sources have some of the tables that entries name, each with its
+// Tables set. An entry must match in some source, and not in all, so several sources are first asked what they have.
+func KeepToTables(ctx context.Context, streams []SentStream, entries []string, host Host) ([]SentStream, error) {
+	if len(entries) == 0 {
+		return streams, nil
+	}
+	shares := slices.Repeat([][]string{entries}, len(streams))
+	if slices.ContainsFunc(streams, func(s SentStream) bool { return s.Task != streams[0].Task || s.From != streams[0].From }) {
+		replies, err := AskSenders(ctx, streams, node.List, host)
+		if err != nil {
+			return nil, err
+		}
+		var sources [][]string
+		for _, reply := range replies {
+			sources = append(sources, reply.Listed)
+		}
+		if shares, err = verify.Distribute(entries, sources); err != nil {
+			return nil, err
+		}
+	}
+	var kept []SentStream
+	for i, s := range streams {
+		if len(shares[i]) > 0 {
+			s.Tables = shares[i]
+			kept = append(kept, s)
+		}
+	}
+	return kept, nil
 }
 
 // hostUntil ends the run once wait returns, whatever else its nodes have left to do.
