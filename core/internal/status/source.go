@@ -54,7 +54,8 @@ func (b *SourceBacklog) describe() string {
 	}
 	switch {
 	case b.LimitBytes > 0:
-		parts = append(parts, fmt.Sprintf("%s of log kept, of at most %s", terminal.Size(b.KeptBytes), terminal.Size(b.LimitBytes)))
+		kept, limit := terminal.Limit(b.KeptBytes, b.LimitBytes)
+		parts = append(parts, fmt.Sprintf("%s of log kept, of at most %s", kept, limit))
 	case b.KeptBytes > 0:
 		parts = append(parts, terminal.Size(b.KeptBytes)+" of log kept")
 	}
@@ -80,8 +81,8 @@ func (r *Report) logProblems() (problems []string) {
 		if !s.Source.nearsLimit() {
 			continue
 		}
-		text := fmt.Sprintf("the source of %s at %s keeps %s of log for it, and may keep only %s",
-			s.Task, s.From, terminal.Size(s.Source.KeptBytes), terminal.Size(s.Source.LimitBytes))
+		kept, limit := terminal.Limit(s.Source.KeptBytes, s.Source.LimitBytes)
+		text := fmt.Sprintf("the source of %s at %s keeps %s of log for it, and may keep only %s", s.Task, s.From, kept, limit)
 		if !slices.Contains(problems, text) {
 			problems = append(problems, text)
 		}

@@ -35,6 +35,9 @@ func TestWhatWaitsAtTheSourceIsShown(t *testing.T) {
 		{end: held, source: SourceBacklog{Changes: 1}, state: Held, shown: "1 change waiting", problems: 1},
 		{source: SourceBacklog{KeptBytes: 7000, LimitBytes: 9000}, state: Idle, shown: "7.0 kB of log kept, of at most 9.0 kB"},
 		{source: SourceBacklog{KeptBytes: 8000, LimitBytes: 9000}, state: Idle, shown: "may keep only 9.0 kB", problems: 1},
+		{source: SourceBacklog{KeptBytes: 5 << 20, LimitBytes: 10 << 30}, state: Idle, shown: "5.0 MiB of log kept, of at most 10 GiB"},
+		{source: SourceBacklog{KeptBytes: 9e9, LimitBytes: 10e9}, state: Idle, shown: "may keep only 10 GB", problems: 1},
+		{source: SourceBacklog{KeptBytes: 39 << 20, LimitBytes: 40 << 20}, state: Idle, shown: "may keep only 40 MiB", problems: 1},
 		{source: SourceBacklog{Error: "it is down"}, state: Idle, shown: "not known: it is down"},
 	} {
 		r := report(Options{}, sender(c.end, func(s *Sight) { s.Sources = map[string]SourceBacklog{key.Task: c.source} }))

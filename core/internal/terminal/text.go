@@ -112,6 +112,15 @@ func Table(align string, rows [][]Span) []Line {
 // Size writes a number of bytes.
 func Size(n int64) string { return humanize.Bytes(uint64(max(n, 0))) }
 
+// Limit writes an amount of bytes and the limit that a setting puts on it. Both are in binary
+// units if the limit is a whole number of them, so that "10GiB" is shown as it was written.
+func Limit(amount, limit int64) (amountText, limitText string) {
+	if limit%1024 != 0 || limit%1_000_000 == 0 {
+		return Size(amount), Size(limit)
+	}
+	return humanize.IBytes(uint64(max(amount, 0))), humanize.IBytes(uint64(limit))
+}
+
 // Count writes a number of things.
 func Count[N int | int64](n N, noun string) string {
 	if n != 1 {

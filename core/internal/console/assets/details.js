@@ -1,5 +1,5 @@
 // The lines under a stream: what waits at its source, and what its audits have found.
-import { age, count, moment, number, secondsBetween, size } from "./words.js";
+import { age, count, isBinary, moment, number, secondsBetween, size } from "./words.js";
 
 const joined = (parts, between) => parts.filter(Boolean).join(between);
 
@@ -8,10 +8,11 @@ export const nearsLimit = (source) => source.log_limit_bytes > 0 && source.kept_
 // sourceText is empty if there is nothing to say.
 export function sourceText({ error, changes, unread_log_bytes: unread, kept_log_bytes: kept, log_limit_bytes: limit }) {
   if (error) return `What waits at the source is not known: ${error}`;
+  const binary = isBinary(limit);
   const text = joined([
     changes > 0 && `${count(changes, "change")} waiting`,
     unread > 0 && `${size(unread)} of log unread`,
-    kept + limit > 0 && `${size(kept)} of log kept${limit > 0 ? `, of at most ${size(limit)}` : ""}`,
+    kept + limit > 0 && `${size(kept, binary)} of log kept${limit > 0 ? `, of at most ${size(limit, binary)}` : ""}`,
   ], " · ");
   return text && `At the source: ${text}`;
 }

@@ -5,10 +5,13 @@ export const number = (n) => n.toLocaleString("en");
 
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
-export function size(bytes) {
-  const units = ["B", "kB", "MB", "GB", "TB", "PB"];
+// isBinary reports whether a limit is a whole number of binary units, as "10GiB" is.
+export const isBinary = (limit) => limit % 1024 === 0 && limit % 1e6 !== 0;
+
+export function size(bytes, binary = false) {
+  const units = binary ? ["B", "KiB", "MiB", "GiB", "TiB", "PiB"] : ["B", "kB", "MB", "GB", "TB", "PB"];
   let unit = 0;
-  for (; bytes >= 999.5 && unit < units.length - 1; unit++) bytes /= 1000;
+  for (; bytes >= 999.5 && unit < units.length - 1; unit++) bytes /= binary ? 1024 : 1000;
   return `${bytes.toFixed(unit > 0 && bytes < 9.95 ? 1 : 0)} ${units[unit]}`;
 }
 
