@@ -14,6 +14,22 @@ func TestFrozenNotesLoseNoField(t *testing.T) {
 	if n := frozen.find("shop", "items"); n.History.Follow("name") != "title" || n.Applied != 10 || len(n.steps(n.Renamed, 30)) != 1 {
 		t.Errorf("the note is %+v", n)
 	}
+	wantSameAgain(t, frozen)
+}
+
+func TestFrozenNoteKeepsWhyATableCouldNotBeAltered(t *testing.T) {
+	frozen := &memory{dir: "../../../../testdata/v2/alter/refused"}
+	if err := frozen.load(); err != nil {
+		t.Fatal(err)
+	}
+	if n := frozen.find("shop", "items"); !strings.Contains(n.Refused, "used by a view") {
+		t.Errorf("the note is %+v", n)
+	}
+	wantSameAgain(t, frozen)
+}
+
+func wantSameAgain(t *testing.T, frozen *memory) {
+	t.Helper()
 	again := &memory{dir: t.TempDir(), notes: frozen.notes}
 	if err := again.store(); err != nil {
 		t.Fatal(err)
