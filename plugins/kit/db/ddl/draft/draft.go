@@ -81,7 +81,7 @@ func Objects(rows [][]string) []ddl.Omission {
 		reason := IsCode
 		switch ddl.Object(row[0]) {
 		case ddl.ObjectSequence:
-			reason = "it numbers no column"
+			reason = "xflow makes no sequences but those of identity columns; create it at the target, starting past its last value"
 		case ddl.ObjectExtension:
 			reason = "xflow installs none"
 		}
