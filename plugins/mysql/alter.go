@@ -14,7 +14,11 @@ var _ alter.Conn = (*conn)(nil)
 
 // RenameTable implements [alter.Conn].
 func (c *conn) RenameTable(_ context.Context, t tables.Ref, to string) ([]string, error) {
-	return []string{"RENAME TABLE " + t.SQL + " TO " + quote(to)}, nil
+	if !strings.EqualFold(t.Name, to) {
+		return []string{"RENAME TABLE " + t.SQL + " TO " + quote(to)}, nil
+	}
+	// With lower_case_table_names, a name that differs only in letter case is in use.
+	return []string{"RENAME TABLE " + t.SQL + " TO xflow_renaming, xflow_renaming TO " + quote(to)}, nil
 }
 
 const (

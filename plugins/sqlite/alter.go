@@ -17,7 +17,12 @@ var _ alter.Conn = (*conn)(nil)
 
 // RenameTable implements [alter.Conn].
 func (c *conn) RenameTable(_ context.Context, t tables.Ref, to string) ([]string, error) {
-	return []string{"ALTER TABLE " + t.SQL + " RENAME TO " + quote(to)}, nil
+	if !strings.EqualFold(t.Name, to) {
+		return []string{"ALTER TABLE " + t.SQL + " RENAME TO " + quote(to)}, nil
+	}
+	// SQLite takes a name that differs only in letter case to be in use.
+	const spare = "xflow_renaming"
+	return []string{"ALTER TABLE " + t.SQL + " RENAME TO " + spare, "ALTER TABLE " + spare + " RENAME TO " + quote(to)}, nil
 }
 
 // Redefine implements [alter.Conn]. SQLite has no statement to change a type, a check or a default, so the

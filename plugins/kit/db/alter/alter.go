@@ -166,7 +166,7 @@ func (f *Follower) plan(ctx context.Context, x *translator, run *sdk.Rows) (*pla
 	if lineage.Revision(read.Table) != revision || (x.late && revision < n.Renamed) {
 		return nil, nil
 	}
-	return planner{catalog: x.catalog, peers: f.options.Peers}.plan(ctx, read, n)
+	return planner{catalog: x.catalog, peers: f.options.Peers, alters: f.options.Alter}.plan(ctx, read, n)
 }
 
 // follow alters a run's table, or else refuses the batch if its rows must wait for someone else to.

@@ -56,6 +56,9 @@ func (e *executor) make(ctx context.Context, c change) error {
 	if c.action == collide {
 		return e.doubtUncopied(ctx, fmt.Sprintf("column %q cannot be renamed, since %q is here too, so the rows that were loaded before may lack its values", c.name, c.to))
 	}
+	if c.action == renameTable && c.name == c.to {
+		return e.moveTable(ctx, c, func() error { return nil })
+	}
 	statements, err := e.statements(ctx, c)
 	if err != nil || len(statements) == 0 {
 		return err
@@ -63,7 +66,7 @@ func (e *executor) make(ctx context.Context, c change) error {
 	// What is noted comes first: once the statement has run, no later plan has it.
 	switch c.action {
 	case renameTable:
-		return e.moveTable(ctx, c, statements)
+		return e.moveTable(ctx, c, func() error { return e.alter(ctx, statements) })
 	case renameColumn:
 		err = e.catalog.schema.Deferred().RenameColumn(ctx, conn, p.table.Name, deferred.Rename{From: c.name, To: c.to, Origin: c.origin})
 	case addColumn:
@@ -77,13 +80,13 @@ func (e *executor) make(ctx context.Context, c change) error {
 	return e.alter(ctx, statements)
 }
 
-func (e *executor) moveTable(ctx context.Context, c change, statements []string) error {
+func (e *executor) moveTable(ctx context.Context, c change, rename func() error) error {
 	p, conn, s := e.plan, e.catalog.conn, e.catalog.schema
 	if err := s.Deferred().RenameTable(ctx, conn, deferred.Rename{From: c.name, To: c.to, Origin: p.layout.Name}); err != nil {
 		return err
 	}
 	move := schema.Move{Origin: p.note.Origin, From: c.name, To: c.to, SourceFrom: c.from, SourceTo: p.layout.Name}
-	if err := s.Move(ctx, conn, move, func() error { return e.alter(ctx, statements) }); err != nil {
+	if err := s.Move(ctx, conn, move, rename); err != nil {
 		return err
 	}
 	ref, found := e.catalog.ref(c.to)

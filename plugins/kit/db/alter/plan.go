@@ -66,13 +66,15 @@ type planner struct {
 	catalog *catalog
 	// peers is set if the table may be migrated here too, as in a two-way pipeline.
 	peers bool
+	// alters is set if it is the load that renames things here.
+	alters bool
 }
 
 func (r planner) plan(ctx context.Context, run *sdk.Rows, n *note) (*plan, error) {
 	revision := lineage.Revision(run.Table)
 	p := &plan{layout: run.Table, place: r.catalog.place(run.Table), note: n, steps: n.steps(n.Applied, revision)}
 	renames := n.steps(n.Renamed, revision)
-	table, err := r.catalog.table(ctx, p.place.Table())
+	table, err := r.ownTable(ctx, p, renames)
 	// A target that gets the whole table may have a new one under its former name.
 	if table == nil && err == nil && !run.First {
 		table, err = r.formerTable(ctx, p, renames)
@@ -108,6 +110,29 @@ func (r planner) plan(ctx context.Context, run *sdk.Rows, n *note) (*plan, error
 	}
 	p.loosen()
 	return p, nil
+}
+
+// ownTable returns the table that has the records' name, or nil. As names match loosely, the one that is
+// found may hold another of the source's tables, or this one under its former name, and then does not count.
+func (r planner) ownTable(ctx context.Context, p *plan, steps lineage.History) (*tables.Table, error) {
+	table, err := r.catalog.table(ctx, p.place.Table())
+	if table == nil || !r.alters || p.place.Chosen() {
+		return table, err
+	}
+	exact, former := table.Name == p.place.Table(), steps.FormerNames()
+	if exact && len(former) == 0 {
+		return table, nil
+	}
+	occupant, err := r.catalog.schema.Occupant(ctx, r.catalog.conn, p.note.Origin, table.Name)
+	switch {
+	case err != nil:
+		return nil, err
+	case occupant == "" || occupant == p.layout.Name:
+		return table, nil
+	case exact && !slices.Contains(former, occupant):
+		return table, nil
+	}
+	return nil, nil
 }
 
 // formerTable returns the table that is to be renamed, or nil. One that something else loads too keeps its name.

@@ -51,9 +51,12 @@ func (x *translator) translate(ctx context.Context, run *sdk.Rows) (*sdk.Rows, e
 	return relabel(run, layout, best.names), nil
 }
 
-// renamedTable returns the later name under which a missing table is here, or "".
+// renamedTable returns the later name under which a table is here, or "". Its former name
+// then finds no table, or that same one, if the two names are only spelled differently.
 func (x *translator) renamedTable(t sdk.Table) string {
-	if _, found := x.catalog.ref(x.catalog.place(t).Table()); found {
+	place := x.catalog.place(t)
+	present, found := x.catalog.ref(place.Table())
+	if found && (!x.alters || place.Chosen()) {
 		return ""
 	}
 	left := func(h lineage.History) bool { return slices.Contains(h.FormerNames(), t.Name) }
@@ -61,13 +64,16 @@ func (x *translator) renamedTable(t sdk.Table) string {
 	migrated := slices.ContainsFunc(x.memory.notes, func(n *note) bool { return n.Origin == x.origin && left(n.History) })
 	for _, n := range x.memory.notes {
 		renamed := !migrated && left(n.History)
+		if found && n.Origin != x.origin {
+			continue
+		}
 		if n.Origin == x.origin {
 			renamed = x.late && left(n.History.After(lineage.Revision(t)))
 		}
 		if !renamed {
 			continue
 		}
-		if _, found := x.catalog.ref(x.catalog.placeOf(n.Table).Table()); found {
+		if later, here := x.catalog.ref(x.catalog.placeOf(n.Table).Table()); here && (!found || later.Name == present.Name) {
 			return n.Table
 		}
 	}

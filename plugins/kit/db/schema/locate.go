@@ -33,10 +33,25 @@ func (p Place) Column(name string) string { return p.destination.column(name) }
 // Aliased reports whether an alias names one of their columns.
 func (p Place) Aliased(name string) bool { return p.destination.columns[name] != "" }
 
+// Occupant returns the origin's table whose rows a local one holds, or "" if it is free for another.
+func (s *Schema) Occupant(ctx context.Context, conn tables.Conn, origin, local string) (string, error) {
+	g, err := s.existing(ctx, conn)
+	if g == nil {
+		return "", err
+	}
+	sources, err := g.sources(ctx, conn, origin)
+	source := sources[tables.ID(local)]
+	if s.mapping.Aliases[source].Table != "" {
+		return "", err
+	}
+	return source, err
+}
+
 // A Move is the rename of a table here, which follows that of its source's.
 type Move struct {
 	Origin string
-	// From and To are local names, and SourceFrom and SourceTo those that travel.
+	// From and To are local names, and SourceFrom and SourceTo those that travel. The local
+	// names are the same if the source's differ only in a letter case that the load folds.
 	From, To, SourceFrom, SourceTo string
 }
 
@@ -53,7 +68,7 @@ func (s *Schema) Move(ctx context.Context, conn tables.Conn, m Move, rename func
 	if err := g.copyNotes(ctx, conn, m); err != nil {
 		return fmt.Errorf("note the table's new name in %s: %w", g.table.Name, err)
 	}
-	if err := rename(); err != nil {
+	if err := rename(); err != nil || m.From == m.To {
 		return err
 	}
 	for _, feed := range append(Feeds(g.block), g.block.ID(m.Origin)) {
