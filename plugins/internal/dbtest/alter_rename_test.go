@@ -52,3 +52,18 @@ func TestARenamedTableKeepsItsRowsAndItsOwnerHoweverItIsSpelled(t *testing.T) {
 		}
 	})
 }
+
+// The rows of a table that is held arrive together, with all its renames.
+func TestATableThatSkipsANameKeepsItsOwner(t *testing.T) {
+	t.Parallel()
+	for _, between := range []string{"other", "order_line"} {
+		f := open(t, lite).follower(nil)
+		m := &migration{feed: open(t, pg).feed(alters), targets: []*follower{f}}
+		m.do(`CREATE TABLE "OrderLine" (id int PRIMARY KEY); INSERT INTO "OrderLine" VALUES (1)`)
+		m.db.sql(`INSERT INTO "OrderLine" VALUES (2); ALTER TABLE "OrderLine" RENAME TO ` + between)
+		runs := m.read()
+		m.db.sql("INSERT INTO " + between + " VALUES (3); ALTER TABLE " + between + " RENAME TO items")
+		f.write(append(runs, m.read()...)...)
+		m.wantOnlyTable("items", "1 2 3")
+	}
+}

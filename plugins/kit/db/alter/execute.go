@@ -85,7 +85,7 @@ func (e *executor) moveTable(ctx context.Context, c change, rename func() error)
 	if err := s.Deferred().RenameTable(ctx, conn, deferred.Rename{From: c.name, To: c.to, Origin: p.layout.Name}); err != nil {
 		return err
 	}
-	move := schema.Move{Origin: p.note.Origin, From: c.name, To: c.to, SourceFrom: c.from, SourceTo: p.layout.Name}
+	move := schema.Move{Origin: p.note.Origin, From: c.name, To: c.to, Source: p.layout.Name}
 	if err := s.Move(ctx, conn, move, rename); err != nil {
 		return err
 	}

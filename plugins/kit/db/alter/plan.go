@@ -38,8 +38,8 @@ type change struct {
 	name, to string
 	// source is the position of the column in the records, for addColumn, widen and relax.
 	source int
-	// from is the source's former name, for renameTable. origin is its new one, for renameColumn.
-	from, origin string
+	// origin is the source's new name, for renameColumn.
+	origin string
 	// revision is the step's, for reach.
 	revision int64
 }
@@ -147,7 +147,7 @@ func (r planner) formerTable(ctx context.Context, p *plan, steps lineage.History
 		if err != nil || owner == sdk.OwnershipShared {
 			return nil, err
 		}
-		p.changes = append(p.changes, change{action: renameTable, name: ref.Name, to: p.place.Table(), from: name})
+		p.changes = append(p.changes, change{action: renameTable, name: ref.Name, to: p.place.Table()})
 		return r.catalog.table(ctx, ref.Name)
 	}
 	return nil, nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/ddl"
 	"github.com/xflow-etl/xflow/plugins/kit/db/design"
@@ -50,9 +49,10 @@ func (s *Schema) Occupant(ctx context.Context, conn tables.Conn, origin, local s
 // A Move is the rename of a table here, which follows that of its source's.
 type Move struct {
 	Origin string
-	// From and To are local names, and SourceFrom and SourceTo those that travel. The local
-	// names are the same if the source's differ only in a letter case that the load folds.
-	From, To, SourceFrom, SourceTo string
+	// From and To are local names. They are the same if the source's differ only in a letter case that the load folds.
+	From, To string
+	// Source is the new name that travels.
+	Source string
 }
 
 // Move calls rename, and gives the table's new name all that the block has noted of the old. It may be repeated after any failure.
@@ -85,8 +85,9 @@ func (g *register) copyNotes(ctx context.Context, conn tables.Conn, m Move) erro
 	if err != nil || known.own == nil {
 		return err
 	}
-	if i := slices.Index(known.own.Sources, tables.ID(m.SourceFrom)); i >= 0 {
-		known.own.Sources[i] = tables.ID(m.SourceTo)
+	// A table that has had one source has had the renamed one, under whichever of its former names.
+	if len(known.own.Sources) == 1 {
+		known.own.Sources[0] = tables.ID(m.Source)
 	}
 	text, err := json.Marshal(known.own)
 	if err != nil {
@@ -95,7 +96,7 @@ func (g *register) copyNotes(ctx context.Context, conn tables.Conn, m Move) erro
 	if err := load.PutOwn(ctx, conn, g.table, []sdk.Value{tenancyFeed(g.block), sdk.Text(tables.ID(m.To)), sdk.Raw(sdk.TypeBytes, text)}); err != nil {
 		return err
 	}
-	return g.setSource(ctx, conn, m.Origin, m.To, m.SourceTo)
+	return g.setSource(ctx, conn, m.Origin, m.To, m.Source)
 }
 
 // RenderInFull is [Schema.Render] as if the load carried the full schema.
