@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
 )
@@ -21,18 +22,7 @@ func (s *surveyor) noteRenames(ctx context.Context, at *site) error {
 	if c.Renamed == nil {
 		c.Renamed = map[string][]string{}
 	}
-	var begin uint64
-	end, err := scan(ctx, s.log, s.ledger.position.Position, nil, func(e *Event) bool {
-		if e.Kind == Begin {
-			begin = e.Position.Offset
-		}
-		if e.Kind == Schema && begin > c.Scanned {
-			for _, rename := range e.Renames {
-				s.follow(c.Renamed, rename)
-			}
-		}
-		return true
-	})
+	end, err := s.scanRenames(ctx, func(rename Rename) { s.follow(c.Renamed, rename) })
 	if lost, ok := errors.AsType[*LostError](err); ok {
 		s.ledger.lost = lost
 		return capture.ErrReplan
@@ -43,6 +33,43 @@ func (s *surveyor) noteRenames(ctx context.Context, at *site) error {
 	c.Scanned = max(c.Scanned, end)
 	s.ledger.putCatalog(c)
 	return nil
+}
+
+// formerNames implements [lineage.Witness]. It runs during the plan, before the log has been examined, and changes nothing.
+func (s *surveyor) formerNames(ctx context.Context) (map[string][]string, error) {
+	if !s.ledger.started() || s.ledger.lost != nil {
+		return nil, nil
+	}
+	status, err := s.log.Status(ctx, s.ledger.position.Place)
+	if err != nil || status.Lost != "" {
+		return nil, err
+	}
+	former := map[string][]string{}
+	maps.Copy(former, s.ledger.catalog.Renamed)
+	_, err = s.scanRenames(ctx, func(rename Rename) {
+		former[rename.To] = slices.Concat(former[rename.From], []string{rename.From})
+		delete(former, rename.From)
+	})
+	if _, lost := errors.AsType[*LostError](err); lost {
+		return nil, nil
+	}
+	return former, err
+}
+
+// scanRenames gives visit each rename that has not been noted, and returns the offset that it has reached.
+func (s *surveyor) scanRenames(ctx context.Context, visit func(Rename)) (uint64, error) {
+	var begin uint64
+	return scan(ctx, s.log, s.ledger.position.Position, nil, func(e *Event) bool {
+		if e.Kind == Begin {
+			begin = e.Position.Offset
+		}
+		if e.Kind == Schema && begin > s.ledger.catalog.Scanned {
+			for _, rename := range e.Renames {
+				visit(rename)
+			}
+		}
+		return true
+	})
 }
 
 // anyAnonymous reports whether some table that is followed has no identity.
