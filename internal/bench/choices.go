@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
 	"path/filepath"
 	"strings"
 
@@ -92,8 +91,7 @@ func (b *bench) targets(rows int) error {
 			if err != nil {
 				return result{}, err
 			}
-			u, _ := url.Parse(address)
-			driver, dsn = "mysql", fmt.Sprintf("%s@tcp(%s)%s", u.User, u.Host, u.Path)
+			driver, dsn = "mysql", mysqlDSN(address)
 			return load(dir, "mysql", fmt.Sprintf("url = %q", address))
 		}},
 	}

@@ -36,6 +36,7 @@ var cases = []struct {
 	{"kept", func(b *bench, scale float64) error { return b.keptFiles(int(5000*scale), int(50_000*scale)) }},
 	{"shape", func(b *bench, scale float64) error { return b.shapeCSV(int(1e6 * scale)) }},
 	{"copy", func(b *bench, scale float64) error { return b.firstCopy(int(1e6 * scale)) }},
+	{"migrate", func(b *bench, scale float64) error { return b.firstCopyFromMariaDB(int(1e6 * scale)) }},
 	{"changes", func(b *bench, scale float64) error { return b.changes(int(200_000 * scale)) }},
 	{"triggers", func(b *bench, scale float64) error { return b.triggerCost(int(200_000*scale), int(5000*scale)) }},
 	{"log", func(b *bench, scale float64) error { return b.logCost(int(5000 * scale)) }},

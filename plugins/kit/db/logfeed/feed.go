@@ -82,10 +82,11 @@ func (f *Feed) Prepare(ctx context.Context, conn tables.Conn, planner capture.Pl
 	}
 	releases := f.watcher.releases.Load()
 	f.watcher.freed.Store(false)
+	const mostSurveys = 4
 	s := &surveyor{block: f.block, conn: conn, log: log, ledger: f.ledger}
 	at, err := s.survey(ctx, planner)
-	if errors.Is(err, capture.ErrReplan) {
-		// It has found the log lost.
+	// It may find the log lost, or a table just renamed.
+	for tries := 1; errors.Is(err, capture.ErrReplan) && tries < mostSurveys; tries++ {
 		at, err = s.survey(ctx, planner)
 	}
 	if err != nil {

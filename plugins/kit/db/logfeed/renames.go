@@ -22,12 +22,19 @@ func (s *surveyor) noteRenames(ctx context.Context, at *site) error {
 	if c.Renamed == nil {
 		c.Renamed = map[string][]string{}
 	}
-	end, err := s.scanRenames(ctx, func(rename Rename) { s.follow(c.Renamed, rename) })
+	var left []string
+	end, err := s.scanRenames(ctx, func(rename Rename) {
+		s.follow(c.Renamed, rename)
+		left = append(left, rename.From)
+	})
 	if lost, ok := errors.AsType[*LostError](err); ok {
 		s.ledger.lost = lost
 		return capture.ErrReplan
 	}
 	if err != nil {
+		return err
+	}
+	if err := at.checkPresent(ctx, left); err != nil {
 		return err
 	}
 	c.Scanned = max(c.Scanned, end)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
@@ -67,6 +68,24 @@ func (at *site) checkShape(ctx context.Context) error {
 	}
 	at.checked = time.Now()
 	at.altered = false
+	return nil
+}
+
+// checkPresent looks whether those of some names that are followed still have tables. A reader
+// whose plan is older than a rename that has been noted would take that for the loss of the table.
+func (at *site) checkPresent(ctx context.Context, names []string) error {
+	for _, t := range at.followed {
+		if !slices.Contains(names, t.Local.Name) {
+			continue
+		}
+		refs, err := at.conn.Tables(ctx)
+		if err != nil {
+			return err
+		}
+		if _, found := tables.Named(refs, t.Local.Name); !found {
+			return capture.ErrReplan
+		}
+	}
 	return nil
 }
 
