@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 )
 
@@ -33,6 +34,39 @@ func (r *Rows) Select(keep []bool, buffer []byte) *Rows {
 		out.olds[i] = take(selectCells(free, r.olds[i], keepOld))
 	}
 	return out
+}
+
+// Chunks yields r's records in runs of up to n, which borrow from r. Only the first run may be First,
+// and only the last Last. An empty run is yielded as it is. It panics if n is less than 1.
+func (r *Rows) Chunks(n int) iter.Seq[*Rows] {
+	if n < 1 {
+		panic("a chunk cannot have less than one row")
+	}
+	return func(yield func(*Rows) bool) {
+		rest := *r
+		rest.cells, rest.olds = slices.Clone(r.cells), slices.Clone(r.olds)
+		for rest.count > n {
+			if !yield(rest.cut(n)) {
+				return
+			}
+		}
+		yield(&rest)
+	}
+}
+
+// cut takes the first n records off r, which has more.
+func (r *Rows) cut(n int) *Rows {
+	first := r.Like()
+	first.count, first.Last = n, false
+	r.count, r.First = r.count-n, false
+	size, withOld := 0, 0
+	for range n {
+		withOld += bit(r.heads[size]&hasOld != 0)
+		size = headEnd(r.heads, size)
+	}
+	first.heads, r.heads = r.heads[:size:size], r.heads[size:]
+	first.cells, first.olds = cutCells(r.cells, n), cutCells(r.olds, withOld)
+	return first
 }
 
 // Cells holds the values of one column. With it a transform passes on the columns that it

@@ -122,6 +122,26 @@ func TestSelectAgreesWithAppend(t *testing.T) {
 	})
 }
 
+func TestChunksAgreeWithAppend(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		table, records := drawRecords(t, true)
+		n := rapid.IntRange(1, 8).Draw(t, "n")
+		run := runOf(table, records)
+		run.First = true
+		chunks := slices.Collect(run.Chunks(n))
+		if want := max((len(records)+n-1)/n, 1); len(chunks) != want {
+			t.Fatalf("got %d chunks, want %d", len(chunks), want)
+		}
+		for i, got := range chunks {
+			want := runOf(table, records[i*n:min(i*n+n, len(records))])
+			want.First, want.Last = i == 0, i == len(chunks)-1
+			sameRuns(t, got, want)
+		}
+		run.First = false
+		sameRuns(t, run, runOf(table, records))
+	})
+}
+
 func TestWithCellsAgreesWithAppend(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		table, records := drawRecords(t, false)
@@ -149,6 +169,7 @@ func TestColumnsThatDoNotFitPanic(t *testing.T) {
 	insert, update := runOf(table, []sdk.Row{{Values: values}}), runOf(table, []sdk.Row{{Values: values, Old: values}})
 	for name, misuse := range map[string]func(){
 		"a short selection": func() { insert.Select(nil, nil) },
+		"empty chunks":      func() { insert.Chunks(0) },
 		"too few columns":   func() { insert.WithCells(table, nil) },
 		"too few values":    func() { insert.WithCells(table, []sdk.Cells{{}}) },
 		"old values":        func() { update.WithCells(table, []sdk.Cells{update.Cells(0)}) },

@@ -146,6 +146,24 @@ func skipShortCells(data []byte, offsets []int, count int) bool {
 	return true
 }
 
+// cutCells takes the first n cells off each of some sound columns.
+func cutCells(columns [][]byte, n int) (first [][]byte) {
+	first = make([][]byte, len(columns))
+	for i, column := range columns {
+		at := 0
+		for range n {
+			pair := pairAt(column, at)
+			head, text := shortSizes(pair)
+			if !isShort(pair) {
+				head, text = anySizes(column[at:])
+			}
+			at += head + text
+		}
+		first[i], columns[i] = column[:at:at], column[at:]
+	}
+	return first
+}
+
 // selectCells copies the cells of a sound column for which keep is set, and returns how many bytes they take.
 // dst is as long as the column, and what follows those bytes in it is undefined.
 func selectCells(dst, column []byte, keep []bool) (size int) {

@@ -51,20 +51,25 @@ func numberAt(data []byte, at int) (n int64, next int) {
 	}
 }
 
+// headEnd returns the offset after a head that is known to be sound.
+func headEnd(heads []byte, at int) int {
+	_, end := numberAt(heads, at+1)
+	_, end = numberAt(heads, end)
+	if heads[at]&hasVersion == 0 {
+		return end
+	}
+	_, end = numberAt(heads, end)
+	head, text := anySizes(heads[end:])
+	return end + head + text
+}
+
 // selectHeads is [selectCells] for heads. It also returns keep for just the records that have old values.
 func selectHeads(dst, heads []byte, keep []bool) (size int, keepOld []bool) {
 	const stride = 16
 	at := 0
 	for _, kept := range keep {
-		flags := heads[at]
-		_, end := numberAt(heads, at+1)
-		_, end = numberAt(heads, end)
-		if flags&hasVersion != 0 {
-			_, end = numberAt(heads, end)
-			head, text := anySizes(heads[end:])
-			end += head + text
-		}
-		if flags&hasOld != 0 {
+		end := headEnd(heads, at)
+		if heads[at]&hasOld != 0 {
 			keepOld = append(keepOld, kept)
 		}
 		if end-at <= stride && at+stride <= len(heads) {

@@ -51,6 +51,33 @@ func (s *source) all() iter.Seq2[*sdk.Rows, error] {
 	}
 }
 
+// chunkSize is about how many bytes of records go to a formatter at once. They travel inline, and
+// each process holds several copies of each message on the way.
+const chunkSize = 256 << 10
+
+// chunksOf is [source.all] for one table, in short runs.
+func (s *source) chunksOf(table string) iter.Seq2[*sdk.Rows, error] {
+	return func(yield func(*sdk.Rows, error) bool) {
+		for rows, err := range s.all() {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if rows.Table.Name != table {
+				continue
+			}
+			// Each chunk repeats the table, which must not outweigh its records.
+			const perColumn = 1 << 10
+			count := 1 + rows.Size()/max(chunkSize, perColumn*len(rows.Table.Columns))
+			for chunk := range rows.Chunks(rows.Len()/count + 1) {
+				if !yield(chunk, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func isReplay(name string) bool { return strings.HasSuffix(name, replaySuffix) }
 
 func (s *source) damaged() error {

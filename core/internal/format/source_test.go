@@ -63,6 +63,33 @@ func TestOutlinesAgreeWithRuns(t *testing.T) {
 	})
 }
 
+func TestChunksAreShortAndHoldOneTable(t *testing.T) {
+	const count = 1000
+	run := &sdk.Rows{Table: sdk.Table{Name: "a", Columns: make([]sdk.Column, 1)}}
+	for n := range int64(count) {
+		run.Append(sdk.Row{Number: n + 1, Values: []sdk.Value{sdk.Text(strings.Repeat("x", 1000))}})
+	}
+	other := *run
+	other.Table.Name = "b"
+	s := &source{dir: t.TempDir(), runs: []*sdk.Rows{&other}}
+	keepIn(t, s, run)
+	var reached int64
+	for chunk, err := range s.chunksOf("a") {
+		if err != nil || chunk.Size() > chunkSize {
+			t.Fatalf("a chunk is too long, or %v", err)
+		}
+		for _, row := range chunk.All() {
+			reached++
+			if row.Number != reached {
+				t.Fatalf("record %d comes in place of %d", row.Number, reached)
+			}
+		}
+	}
+	if reached != count {
+		t.Errorf("got %d records of %d", reached, count)
+	}
+}
+
 func TestLargeIndexIsReadWhole(t *testing.T) {
 	s := &source{dir: t.TempDir(), runs: []*sdk.Rows{{File: &sdk.File{}}}}
 	long := strings.Repeat("n", outlineSize)
