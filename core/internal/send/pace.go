@@ -1,6 +1,9 @@
 package send
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// fewPackets may be on their way to a recipient that keeps up.
@@ -13,13 +16,29 @@ const (
 
 // readGap returns how long the source's changes should gather before the next read. A recipient pays for
 // each packet, however small, so one that lags can catch up only if it is sent fewer and larger ones.
-func (ss *streams) readGap(now time.Time) (gap time.Duration) {
+func (ss *streams) readGap(now time.Time) time.Duration {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
+	// One that is away may delay only those that are as far behind.
+	var slowest time.Duration
+	var all []time.Duration
 	for _, s := range ss.list {
-		if unsigned := s.Last - s.Signed; unsigned > fewPackets && now.Sub(s.signedAt) < awayAfter {
-			gap = max(gap, time.Duration(unsigned-fewPackets)*gapStep)
+		if s.Retired {
+			continue
+		}
+		all = append(all, s.gap())
+		if now.Sub(s.signedAt) < awayAfter {
+			slowest = max(slowest, s.gap())
 		}
 	}
-	return min(gap, longestGap)
+	if len(all) == 0 {
+		return 0
+	}
+	return max(slowest, slices.Min(all))
+}
+
+// gap returns the time between reads that suits the stream's recipient.
+func (s *stream) gap() time.Duration {
+	excess := max(s.Last-s.Signed, fewPackets) - fewPackets
+	return min(time.Duration(excess)*gapStep, longestGap)
 }

@@ -34,4 +34,7 @@ func TestRecipientThatIsAwayDelaysNoOther(t *testing.T) {
 	if gap := (&streams{list: []*stream{away, present}}).readGap(now); gap != 0 {
 		t.Errorf("reads are %v apart", gap)
 	}
+	if gap := (&streams{list: []*stream{away}}).readGap(now); gap != longestGap {
+		t.Errorf("with no other, reads are %v apart", gap)
+	}
 }
