@@ -90,7 +90,7 @@ func writePart(path string, p sdk.Part) (err error) {
 	} else if size < p.Offset {
 		return errSpoolDamaged
 	}
-	if _, err := f.WriteAt(p.Data, p.Offset); err != nil {
+	if err := disk.WriteAt(f, p.Data, p.Offset); err != nil {
 		return err
 	}
 	if p.Last && len(p.Checksum) > 0 {

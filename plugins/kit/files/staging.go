@@ -136,7 +136,7 @@ func (st *staging) write(dir *disk.Folder, name string, a *arrival, syncer synce
 		if p.Offset != offset {
 			return sdk.Lost(fmt.Errorf("a part starts at byte %d, not %d", p.Offset, offset))
 		}
-		if _, err := f.WriteAt(p.Data, offset); err != nil {
+		if err := disk.WriteAt(f, p.Data, offset); err != nil {
 			return err
 		}
 		sum.add(p.Data)
