@@ -83,7 +83,7 @@ func (f *Feed) Prepare(ctx context.Context, conn tables.Conn, planner capture.Pl
 	releases := f.watcher.releases.Load()
 	f.watcher.freed.Store(false)
 	const mostSurveys = 4
-	s := &surveyor{block: f.block, conn: conn, log: log, ledger: f.ledger}
+	s := &surveyor{block: f.block, conn: conn, log: log, ledger: f.ledger, noteSighting: f.watcher.noteSighting}
 	at, err := s.survey(ctx, planner)
 	// It may find the log lost, or a table just renamed.
 	for tries := 1; errors.Is(err, capture.ErrReplan) && tries < mostSurveys; tries++ {

@@ -72,6 +72,12 @@ func (s *surveyor) start(ctx context.Context, lost *LostError, warnings []string
 	if err != nil {
 		return continued, err
 	}
+	if !s.ledger.started() {
+		// Its first position may be stored, and the log lost, before any reader has looked.
+		if err := s.noteSighting(s.run); err != nil {
+			return continued, err
+		}
+	}
 	for _, warning := range warnings {
 		s.block.env.Log.Warn(warning)
 	}

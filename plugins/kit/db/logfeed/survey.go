@@ -17,6 +17,8 @@ type surveyor struct {
 	conn   tables.Conn
 	log    Log
 	ledger *ledger
+	// noteSighting is the watcher's.
+	noteSighting func(run string) error
 	// run is the [Status.Run] that it last saw.
 	run string
 }
