@@ -45,7 +45,7 @@ func (s *surveyor) noteRenames(ctx context.Context, at *site) error {
 // formerNames implements [lineage.Witness]. It runs during the plan, before the log has been examined, and changes nothing.
 func (s *surveyor) formerNames(ctx context.Context) (map[string][]string, error) {
 	if !s.ledger.started() || s.ledger.lost != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // The survey deals with a lost log.
 	}
 	status, err := s.log.Status(ctx, s.ledger.position.Place)
 	if err != nil || status.Lost != "" {
