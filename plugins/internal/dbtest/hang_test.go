@@ -50,7 +50,7 @@ func TestALoadThatHangsFailsAndFreesItsLocks(t *testing.T) {
 	eachLink(t, func(t *testing.T, d *database, proxy *rig.Proxy) {
 		l := d.loader(nil).write(records("t: id* v", "1,a"))
 		batch := records("t: id* v", "update 1,b", "2,needle")
-		for _, at := range []string{d.by("", "pg_attribute", "information_schema.columns"), "needle", d.by("", "COMMIT\x00", "\x03COMMIT")} {
+		for _, at := range []string{d.by("", `"public"."t"`, "information_schema.columns"), "needle", d.by("", "COMMIT\x00", "\x03COMMIT")} {
 			proxy.FreezeAt.Store(&at)
 			wantError(t, l.try(batch), "has stopped answering")
 		}
