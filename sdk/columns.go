@@ -107,7 +107,9 @@ func (r *Rows) WithCells(t Table, columns []Cells) *Rows {
 		panic(fmt.Sprintf("the cells do not fit the %d columns and %d rows of table %q", len(t.Columns), r.count, t.Name))
 	}
 	out := r.Like()
-	out.Table, out.count, out.heads = t, r.count, slices.Clip(r.heads)
+	out.Table = t
+	out.count = r.count
+	out.heads = slices.Clip(r.heads)
 	out.cells, out.olds = make([][]byte, len(columns)), make([][]byte, len(columns))
 	for i, c := range columns {
 		out.cells[i] = slices.Clip(c.data)

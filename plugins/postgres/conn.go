@@ -38,7 +38,7 @@ type conn struct {
 	narrow    map[*tables.Column]string
 	// layouts holds the lists of column names that entries have had, by their text.
 	layouts map[string][]string
-	// prepared is for [conn.catalog].
+	// prepared has the name of each statement of [conn.catalog], by its text.
 	prepared map[string]string
 	buffer   []byte
 }

@@ -62,7 +62,9 @@ func (w *workspace) reset(p *insertPlan) {
 	for i := range w.columns {
 		w.columns[i].Reset()
 	}
-	w.keep, w.failures, w.size = w.keep[:0], nil, 0
+	w.keep = w.keep[:0]
+	w.failures = nil
+	w.size = 0
 }
 
 // evaluate runs the plan's step on each row. It gives up at one that is no plain insert, and once the

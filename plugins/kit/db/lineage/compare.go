@@ -140,7 +140,8 @@ func (s *Step) compare(was, is column) {
 // key must outnumber those whose values differ, unless the tables agree in all their columns.
 func (l *look) holdsRowsOf(gone *record) bool {
 	before, after := gone.Sample, l.record.Sample
-	kept, telling, differing, matched := 0, 0, 0, false
+	var kept, telling, differing int
+	matched := false
 	for old, c := range gone.Columns {
 		i := l.record.index(c.Local)
 		switch {

@@ -74,15 +74,15 @@ func (at *site) checkShape(ctx context.Context) error {
 // checkPresent looks whether those of some names that are followed still have tables. A reader
 // whose plan is older than a rename that has been noted would take that for the loss of the table.
 func (at *site) checkPresent(ctx context.Context, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	refs, err := at.conn.Tables(ctx)
+	if err != nil {
+		return err
+	}
 	for _, t := range at.followed {
-		if !slices.Contains(names, t.Local.Name) {
-			continue
-		}
-		refs, err := at.conn.Tables(ctx)
-		if err != nil {
-			return err
-		}
-		if _, found := tables.Named(refs, t.Local.Name); !found {
+		if _, found := tables.Named(refs, t.Local.Name); !found && slices.Contains(names, t.Local.Name) {
 			return capture.ErrReplan
 		}
 	}
