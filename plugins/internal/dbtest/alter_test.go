@@ -101,26 +101,6 @@ func TestAlterEndsRightWhereARenameIsHardToTell(t *testing.T) {
 	})
 }
 
-// A table's rows may say nothing of its rename, or seem to show one that never was.
-func TestAlterTakesTheLogsWordForWhichTablesAreRenamed(t *testing.T) {
-	t.Parallel()
-	eachLogged(t, func(t *testing.T, d *database) {
-		m := &migration{feed: d.feed(alters), targets: []*follower{open(t, lite).follower(nil)}}
-		m.switchTo("log", nil)
-		for _, name := range []string{"busy", "emptied", "whole"} {
-			m.do("CREATE TABLE "+name+" (id int PRIMARY KEY, v varchar(9))", "INSERT INTO "+name+" VALUES "+series(9, ", ", "(#, '"+name+"#')"))
-		}
-		m.do("UPDATE busy SET v = 'other'", "ALTER TABLE busy RENAME TO passing", "ALTER TABLE passing RENAME TO busier",
-			"DELETE FROM emptied", "ALTER TABLE emptied RENAME TO refilled", "INSERT INTO refilled VALUES (20, 'new')",
-			"CREATE TABLE part (id int PRIMARY KEY, v varchar(9))", "INSERT INTO part SELECT * FROM whole WHERE id < 6", "DROP TABLE whole")
-		m.wantColumns("busy", "")
-		m.wantColumns("emptied", "")
-		m.arrived("SELECT count(*), max(v) FROM busier", "9,other")
-		m.arrived("SELECT v FROM refilled WHERE id = 20", "new")
-		m.arrived("SELECT (SELECT count(*) FROM whole), count(*) FROM part", "9,5")
-	})
-}
-
 func TestAlterAddsTheLabelsOfAnEnumeration(t *testing.T) {
 	t.Parallel()
 	eachLogged(t, func(t *testing.T, d *database) {

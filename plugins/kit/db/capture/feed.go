@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/xflow-etl/xflow/plugins/kit/db/lineage"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -34,7 +33,6 @@ type Planner interface {
 	Plan(ctx context.Context, conn tables.Conn) ([]*snapshot.Unit, error)
 	PlanTables(ctx context.Context, conn tables.Conn, excuse func(name string) bool) ([]*snapshot.Unit, error)
 	Chooses(table string) bool
-	SetWitness(lineage.Witness)
 }
 
 // A Reader follows the tables as they were when it was prepared. It may also be a

@@ -29,22 +29,8 @@ func (p *pairing) by(same func(*look, *record) bool) {
 	})
 }
 
-// byNames pairs each table with the record of the last name that it had.
-func (p *pairing) byNames(former map[string][]string) {
-	for _, l := range slices.Clone(p.looks) {
-		for _, name := range slices.Backward(former[l.Local.Name]) {
-			p.by(func(other *look, r *record) bool { return other == l && r.Local == asText(name) })
-		}
-	}
-}
-
-// A Witness reads in a database's log the names that tables have had, oldest first, by their present ones.
-// It returns nil if it cannot tell.
-type Witness func(context.Context) (former map[string][]string, err error)
-
-// pair gives each table the record that it had, by the best evidence first.
-// prefix starts the names of the block's triggers, and witness may be nil.
-func pair(ctx context.Context, conn tables.Conn, prefix string, witness Witness, records []*record, looks []*look) error {
+// pair gives each table the record that it had, by the best evidence first. prefix starts the names of the block's triggers.
+func pair(ctx context.Context, conn tables.Conn, prefix string, records []*record, looks []*look) error {
 	p := &pairing{looks: slices.Clone(looks), records: slices.Clone(records)}
 	present := map[string]bool{}
 	for _, l := range looks {
@@ -67,13 +53,6 @@ func pair(ctx context.Context, conn tables.Conn, prefix string, witness Witness,
 		_, exists := tables.Named(refs, r.Local)
 		return exists
 	})
-	if witness != nil && slices.ContainsFunc(p.records, func(r *record) bool { return r.Identity == "" }) {
-		former, err := witness(ctx)
-		if former != nil || err != nil {
-			p.byNames(former)
-			return err
-		}
-	}
 	var triggers []buffer.Installed
 	if capturer, ok := conn.(buffer.Conn); ok {
 		if triggers, err = capturer.Triggers(ctx, prefix); err != nil {

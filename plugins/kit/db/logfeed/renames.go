@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/capture"
 )
@@ -40,27 +39,6 @@ func (s *surveyor) noteRenames(ctx context.Context, at *site) error {
 	c.Scanned = max(c.Scanned, end)
 	s.ledger.putCatalog(c)
 	return nil
-}
-
-// formerNames implements [lineage.Witness]. It runs during the plan, before the log has been examined, and changes nothing.
-func (s *surveyor) formerNames(ctx context.Context) (map[string][]string, error) {
-	if !s.ledger.started() || s.ledger.lost != nil {
-		return nil, nil //nolint:nilerr // The survey deals with a lost log.
-	}
-	status, err := s.log.Status(ctx, s.ledger.position.Place)
-	if err != nil || status.Lost != "" {
-		return nil, err
-	}
-	former := map[string][]string{}
-	maps.Copy(former, s.ledger.catalog.Renamed)
-	_, err = s.scanRenames(ctx, func(rename Rename) {
-		former[rename.To] = slices.Concat(former[rename.From], []string{rename.From})
-		delete(former, rename.From)
-	})
-	if _, lost := errors.AsType[*LostError](err); lost {
-		return nil, nil
-	}
-	return former, err
 }
 
 // scanRenames gives visit each rename that has not been noted, and returns the offset that it has reached.

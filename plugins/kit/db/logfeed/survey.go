@@ -97,8 +97,6 @@ func (s *surveyor) plan(ctx context.Context, planner capture.Planner, at *site) 
 			known = append(known, tables.Ref{Name: r.Table})
 		}
 	}
-	planner.SetWitness(s.formerNames)
-	defer planner.SetWitness(nil)
 	plan, err := capture.NewKeyedPlan(ctx, s.conn, planner, known)
 	if err != nil {
 		return nil, err
