@@ -1,9 +1,25 @@
 package dbtest
 
 import (
+	"slices"
 	"sync"
 	"testing"
+
+	"github.com/xflow-etl/xflow/sdk"
 )
+
+// amidSurvey runs statements once the next survey has looked at every table but z. It returns what waits for that.
+func (d *database) amidSurvey(statements string) (done func()) {
+	other := d.another()
+	other.sql("LOCK TABLES z WRITE")
+	var migrating sync.WaitGroup
+	migrating.Go(func() {
+		defer other.sql("UNLOCK TABLES")
+		d.await("SELECT 't' FROM information_schema.processlist WHERE db = database() AND state LIKE 'Waiting for table%'")
+		d.sql(statements)
+	})
+	return migrating.Wait
+}
 
 func TestRenameAmidASurveyIsNotTakenForTheLossOfATable(t *testing.T) {
 	t.Parallel()
@@ -12,17 +28,77 @@ func TestRenameAmidASurveyIsNotTakenForTheLossOfATable(t *testing.T) {
 	f := d.logged()
 	f.read()
 
-	// The survey that this calls for looks at a, and then waits for z.
-	other := d.another()
-	other.sql("ALTER TABLE z ADD n int; LOCK TABLES z WRITE")
-	var migrating sync.WaitGroup
-	migrating.Go(func() {
-		defer other.sql("UNLOCK TABLES")
-		d.await("SELECT 't' FROM information_schema.processlist WHERE db = database() AND state LIKE 'Waiting for table%'")
-		d.sql("RENAME TABLE a TO b; DELETE FROM b WHERE id = 1")
-	})
+	d.sql("ALTER TABLE z ADD n int")
+	done := d.amidSurvey("RENAME TABLE a TO b; DELETE FROM b WHERE id = 1")
 	f.read()
-	migrating.Wait()
+	done()
 	f.wantSparedOnly("")
 	f.wantHeals("b")
+}
+
+// named makes some tables of nine rows, each of which has its table's name.
+func (m *migration) named(names ...string) {
+	m.db.t.Helper()
+	for _, name := range names {
+		m.db.sql(createNamed(name) + "; INSERT INTO " + name + " VALUES " + series(9, ", ", "(#, '"+name+"#')"))
+	}
+	m.do()
+}
+
+func createNamed(name string) string {
+	return "CREATE TABLE " + name + " (id int PRIMARY KEY, " + name[:1] + " varchar(12))"
+}
+
+// A table's rows may say nothing of its rename.
+func TestAlterTakesTheLogsWordForWhichTablesAreRenamed(t *testing.T) {
+	t.Parallel()
+	eachLogged(t, func(t *testing.T, d *database) {
+		m := &migration{feed: d.logged(alters), targets: []*follower{open(t, lite).follower(nil)}}
+		m.named("busy", "emptied")
+		m.do("UPDATE busy SET b = 'other'", "ALTER TABLE busy RENAME TO passing", "ALTER TABLE passing RENAME TO busier",
+			"DELETE FROM emptied", "ALTER TABLE emptied RENAME TO refilled", "INSERT INTO refilled VALUES (20, 'new')")
+		m.wantColumns("busy", "")
+		m.wantColumns("emptied", "")
+		m.arrived("SELECT count(*), max(b) FROM busier", "9,other")
+		m.arrived("SELECT e FROM refilled WHERE id = 20", "new")
+		m.wantSparedOnly("")
+	})
+}
+
+func TestBinlogDeletesNothingForATableThatOnlySeemsRenamed(t *testing.T) {
+	t.Parallel()
+	m := &migration{feed: open(t, my).logged(alters), targets: []*follower{open(t, lite).follower(nil)}}
+	m.named("early", "late", "whole", "swapped", "again")
+	m.do("RENAME TABLE again TO archive", createNamed("again"), "INSERT INTO again SELECT * FROM archive")
+	before := len(m.Doubts())
+	part := func(name, of string) string {
+		return "CREATE TABLE " + name + " LIKE " + of + "; INSERT INTO " + name + " SELECT * FROM " + of + " WHERE id < 6"
+	}
+	m.do(part("keep", "early"), "DROP TABLE early", part("early", "keep"), "DROP TABLE keep", "RENAME TABLE early TO early2",
+		"RENAME TABLE late TO late2", part("keep", "late2"), "DROP TABLE late2", part("late2", "keep"), "DROP TABLE keep",
+		part("whole2", "whole"), "DROP TABLE whole",
+		part("again2", "again"), "DROP TABLE again",
+		part("spare", "swapped"), "RENAME TABLE swapped TO old, spare TO swapped", "DROP TABLE old", "RENAME TABLE swapped TO swapped2")
+	for _, name := range []string{"early2", "late2", "whole2", "again2", "swapped2"} {
+		m.arrived("SELECT count(*) FROM "+name, "9")
+		if !slices.ContainsFunc(m.Doubts()[before:], func(d sdk.Doubt) bool { return d.Table == name && d.Behind }) {
+			t.Errorf("healing may delete rows of table %q: %v", name, m.Doubts())
+		}
+	}
+}
+
+func TestBinlogThatIsLostSparesTablesThroughASurveyThatFails(t *testing.T) {
+	d := open(t, my)
+	m := &migration{feed: d.logged(alters)}
+	m.named("a", "moved", "restored", "z")
+	d.awaitNextDate()
+	m.switchTo("log", nil)
+	d.sql("DROP TABLE restored; " + createNamed("restored") + "; RENAME TABLE moved TO moved2")
+	must(t, mariaDBServer.PurgeLog())
+
+	done := d.amidSurvey("DROP TABLE a")
+	wantError(t, m.try(-1), `"a"`)
+	done()
+	m.do()
+	m.wantSparedOnly("moved2 restored")
 }

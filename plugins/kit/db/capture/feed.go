@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/lineage"
 	"github.com/xflow-etl/xflow/plugins/kit/db/snapshot"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
@@ -33,6 +34,7 @@ type Planner interface {
 	Plan(ctx context.Context, conn tables.Conn) ([]*snapshot.Unit, error)
 	PlanTables(ctx context.Context, conn tables.Conn, excuse func(name string) bool) ([]*snapshot.Unit, error)
 	Chooses(table string) bool
+	SetWitness(lineage.Witness)
 }
 
 // A Reader follows the tables as they were when it was prepared. It may also be a

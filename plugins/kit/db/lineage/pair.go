@@ -29,8 +29,19 @@ func (p *pairing) by(same func(*look, *record) bool) {
 	})
 }
 
-// pair gives each table the record that it had, by the best evidence first. prefix starts the names of the block's triggers.
-func pair(ctx context.Context, conn tables.Conn, prefix string, records []*record, looks []*look) error {
+// byNames pairs each table with the record of a name that it has had.
+func (p *pairing) byNames(former map[string][]string) {
+	p.by(func(l *look, r *record) bool {
+		return slices.ContainsFunc(former[l.Local.Name], func(name string) bool { return asText(name) == r.Local })
+	})
+}
+
+// A Witness reads in a database's log the names that tables have had, by their present ones. It leaves out any that it is not sure of.
+type Witness func(context.Context) (former map[string][]string, err error)
+
+// pair gives each table the record that it had, by the best evidence first.
+// prefix starts the names of the block's triggers, and witness may be nil.
+func pair(ctx context.Context, conn tables.Conn, prefix string, witness Witness, records []*record, looks []*look) error {
 	p := &pairing{looks: slices.Clone(looks), records: slices.Clone(records)}
 	present := map[string]bool{}
 	for _, l := range looks {
@@ -53,6 +64,13 @@ func pair(ctx context.Context, conn tables.Conn, prefix string, records []*recor
 		_, exists := tables.Named(refs, r.Local)
 		return exists
 	})
+	if witness != nil && slices.ContainsFunc(p.records, func(r *record) bool { return r.Identity == "" }) {
+		former, err := witness(ctx)
+		if err != nil {
+			return fmt.Errorf("look for renames in the log: %w", err)
+		}
+		p.byNames(former)
+	}
 	var triggers []buffer.Installed
 	if capturer, ok := conn.(buffer.Conn); ok {
 		if triggers, err = capturer.Triggers(ctx, prefix); err != nil {

@@ -31,6 +31,9 @@ type Past struct {
 
 // A Tracker keeps the records of one extract block's tables. One goroutine at a time uses it.
 type Tracker struct {
+	// Witness, unless it is nil, is asked when a table has gone and another has come.
+	Witness Witness
+
 	env *sdk.Env
 	// records are valid once loaded is set.
 	records []*record
@@ -62,7 +65,7 @@ func (t *Tracker) Update(ctx context.Context, conn tables.Conn, list []Table) ([
 			return nil, fmt.Errorf("look at table %q: %w", table.Local.Name, err)
 		}
 	}
-	if err := pair(ctx, conn, buffer.TriggerPrefix(t.env), t.records, looks); err != nil {
+	if err := pair(ctx, conn, buffer.TriggerPrefix(t.env), t.Witness, t.records, looks); err != nil {
 		return nil, err
 	}
 	records, pasts := make([]*record, len(looks)), make([]Past, len(looks))

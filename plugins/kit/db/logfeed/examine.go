@@ -17,9 +17,8 @@ type examiner struct {
 	site   *site
 	ledger *ledger
 	// begun is set if the first copy is whole, so that any other comes after a read of the log.
-	begun   bool
-	restart restart
-	dating  dating
+	begun  bool
+	dating dating
 }
 
 // An inspection is a table as it is, and as it was.
@@ -34,6 +33,8 @@ type inspection struct {
 	formerNames []string
 	// behind is set if a target may have rows of it from before its database went back.
 	behind bool
+	// vouched is set if the log shows it to be a table that has just left another name, so that the rows which it lacks were deleted.
+	vouched bool
 }
 
 func (x *examiner) examineAll(ctx context.Context) error {
@@ -59,6 +60,9 @@ func (x *examiner) examineAll(ctx context.Context) error {
 		return err
 	}
 	at.surveyed = end
+	if err := x.vouch(ctx, list, vanished); err != nil {
+		return err
+	}
 	if x.dating, err = readDates(ctx, at.log); err != nil {
 		return err
 	}
@@ -69,6 +73,7 @@ func (x *examiner) examineAll(ctx context.Context) error {
 	for _, in := range list {
 		x.update(in, end)
 	}
+	x.ledger.restart = continued
 	if c := x.ledger.catalog; c.Shape != at.shape {
 		c.Shape = at.shape
 		x.ledger.putCatalog(c)
@@ -100,14 +105,15 @@ func (x *examiner) trace(in *inspection, vanished []*record) {
 	for _, r := range vanished {
 		// In another database the same identity may be a coincidence.
 		alike := r.Resembles(in.Local)
-		same := marks.SameTable(r.Marks, in.marks) && (alike || x.restart != otherLog)
+		same := marks.SameTable(r.Marks, in.marks) && (alike || x.ledger.restart != otherLog)
+		successor := own == nil && !r.Left && (in.WasSentAs(r.Sent) || (alike && !x.succeeded(r)))
 		switch {
 		case r == own:
 			continue
 		case same && own == nil && !r.Left:
 			in.before = r
 			in.found = marks.NewStale(fmt.Sprintf("it used to travel under another name, as table %q", r.Sent))
-		case same, alike && own == nil && !r.Left && !x.succeeded(r):
+		case same, successor:
 			in.found = marks.NewGap(fmt.Sprintf("it may be table %q under a new name", r.Table))
 		case alike && own == nil && r.Left:
 			x.site.block.env.Log.Warn("the table is like one that is no longer captured; if its target has that one's rows, run xflow verify", "table", in.Local.Name, "like", r.Table)
@@ -130,11 +136,31 @@ func (x *examiner) succeeded(r *record) bool {
 	return false
 }
 
-// replaced reports whether the table that had its name may have been dropped. A mere
-// change of its columns or key leaves it the same table.
+// vouch asks the log about the tables that have come with a past. It is called once the end of the
+// log has been taken, since a reader passes over all that happened to a new table before that.
+func (x *examiner) vouch(ctx context.Context, list []*inspection, vanished []*record) error {
+	unproven := func(in *inspection) bool { return in.inherits() && in.marks.Identity == "" }
+	if !slices.ContainsFunc(list, unproven) {
+		return nil
+	}
+	former, err := x.ledger.formerNames(ctx, x.site.log)
+	for _, in := range list {
+		in.vouched = slices.ContainsFunc(vanished, func(r *record) bool { return !r.Left && slices.Contains(former[in.Local.Name], r.Table) })
+	}
+	return err
+}
+
+// inherits reports whether the table is new under its name, and a target may have given it another's rows.
+func (in *inspection) inherits() bool { return in.before == nil && len(in.formerNames) > 0 }
+
+// replaced reports whether a target may have, under its name, the rows of a table that was dropped.
+// A mere change of its columns or key leaves it the same table.
 func (in *inspection) replaced() bool {
 	r := in.before
-	if r == nil || marks.SameTable(r.Marks, in.marks) {
+	if r == nil {
+		return in.inherits() && !in.vouched
+	}
+	if marks.SameTable(r.Marks, in.marks) {
 		return false
 	}
 	return r.Left || r.Table != in.Local.Name || marks.Replaced(r.Marks, in.marks)
@@ -144,7 +170,7 @@ func (in *inspection) replaced() bool {
 func (x *examiner) examine(ctx context.Context, in *inspection) error {
 	r, t := in.before, in.Local
 	switch {
-	case r == nil && len(in.formerNames) > 0:
+	case in.inherits():
 		in.found = marks.Worse(in.found, marks.NewGap("it has been renamed"))
 	case r == nil:
 	case r.Left:
@@ -247,7 +273,7 @@ func (x *examiner) mend(in *inspection) (copies bool) {
 	}
 	comparable := r != nil && !r.Left && r.Sent == in.Sent.Name && r.Describes(in.Local)
 	// After a restart every table is being healed.
-	healed := x.restart != continued
+	healed := x.ledger.restart != continued
 	switch {
 	case in.found.Effect != marks.Gap:
 	case in.replaced():

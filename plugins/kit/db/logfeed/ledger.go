@@ -107,6 +107,8 @@ type ledger struct {
 	doubts []sdk.Doubt
 	// lost, unless it is nil, is why a stream has found that the log cannot be read from the position.
 	lost *LostError
+	// restart is kept from when the log is started anew until a survey has examined every table.
+	restart restart
 }
 
 // readPosition returns the stored one, which is zero if there is none.

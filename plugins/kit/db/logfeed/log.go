@@ -193,6 +193,10 @@ type Event struct {
 	// Renames are those that a Schema has made, in order, of any of the database's tables. They are
 	// needed only where [marks.Marks.Identity] is empty, and are given even if the stream lists no table.
 	Renames []Rename
+	// Discards names the tables that a Schema has dropped, or given what some file holds, and is given as Renames is.
+	// DiscardsAll is set if it has dropped the database.
+	Discards    []string
+	DiscardsAll bool
 	// Altered has the indexes of the tables that a Schema's statement may have given new dates. See [Dater].
 	Altered []int
 }

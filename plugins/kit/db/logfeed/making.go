@@ -59,7 +59,7 @@ func (x *examiner) date(in *inspection) making {
 	case now.Date == "" || now.Date == r.Making.Date:
 		return r.Making
 	case r.Making.Date == "":
-	case x.restart != continued:
+	case x.ledger.restart != continued:
 		x.ledger.healSparing(in.Sent.Name, remadeUnread)
 	default:
 		now.Changed, now.Unexplained = x.dating.end, true

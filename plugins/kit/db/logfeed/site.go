@@ -74,8 +74,7 @@ func (at *site) checkShape(ctx context.Context) error {
 // checkPresent looks whether those of some names that are followed still have tables. A reader
 // whose plan is older than a rename that has been noted would take that for the loss of the table.
 func (at *site) checkPresent(ctx context.Context, names []string) error {
-	// Another survey would not know that this one has started the log anew, and so which tables to spare.
-	if len(names) == 0 || at.setUp {
+	if len(names) == 0 {
 		return nil
 	}
 	refs, err := at.conn.Tables(ctx)

@@ -66,16 +66,16 @@ func (s *surveyor) gap(ctx context.Context, begun, fresh bool) (*LostError, erro
 }
 
 // start begins the log anew. If any of it was lost, every table is healed, or else is copied again if the database is behind.
-func (s *surveyor) start(ctx context.Context, lost *LostError, warnings []string) (restart, error) {
+func (s *surveyor) start(ctx context.Context, lost *LostError, warnings []string) error {
 	before := s.ledger.position
 	place, err := s.log.Start(ctx)
 	if err != nil {
-		return continued, err
+		return err
 	}
 	if !s.ledger.started() {
 		// Its first position may be stored, and the log lost, before any reader has looked.
 		if err := s.noteSighting(s.run); err != nil {
-			return continued, err
+			return err
 		}
 	}
 	for _, warning := range warnings {
@@ -112,9 +112,10 @@ func (s *surveyor) start(ctx context.Context, lost *LostError, warnings []string
 	}
 	switch {
 	case before.Started == 0:
-		return continued, nil
 	case place.Identity == before.Identity:
-		return sameLog, nil
+		s.ledger.restart = max(s.ledger.restart, sameLog)
+	default:
+		s.ledger.restart = otherLog
 	}
-	return otherLog, nil
+	return nil
 }

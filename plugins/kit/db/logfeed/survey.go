@@ -71,7 +71,7 @@ func (s *surveyor) survey(ctx context.Context, planner capture.Planner) (*site, 
 	}
 	at.setUp = lost != nil || !s.ledger.started()
 	if at.setUp {
-		if x.restart, err = s.start(ctx, lost, warnings); err != nil {
+		if err := s.start(ctx, lost, warnings); err != nil {
 			return nil, err
 		}
 	}
@@ -97,6 +97,8 @@ func (s *surveyor) plan(ctx context.Context, planner capture.Planner, at *site) 
 			known = append(known, tables.Ref{Name: r.Table})
 		}
 	}
+	planner.SetWitness(func(ctx context.Context) (map[string][]string, error) { return s.ledger.formerNames(ctx, s.log) })
+	defer planner.SetWitness(nil)
 	plan, err := capture.NewKeyedPlan(ctx, s.conn, planner, known)
 	if err != nil {
 		return nil, err

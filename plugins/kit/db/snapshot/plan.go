@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/lineage"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
 )
@@ -25,6 +26,9 @@ type plan struct {
 func (s *Source) Plan(ctx context.Context, conn tables.Conn) ([]*Unit, error) {
 	return s.PlanTables(ctx, conn, func(string) bool { return false })
 }
+
+// SetWitness has later plans ask which tables have been renamed. It takes nil for none.
+func (s *Source) SetWitness(w lineage.Witness) { s.herald.tracker.Witness = w }
 
 // PlanTables is [Source.Plan] for a block that can do without a table. excuse is asked about each
 // table that the settings name and the database lacks, which is an error unless it agrees.

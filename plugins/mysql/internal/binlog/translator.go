@@ -106,7 +106,7 @@ func (t *translator) apply(ctx context.Context, s step, undone bool) error {
 	switch {
 	case s.unknown != "":
 		// It may also have made a table, as CREATE TABLE … SELECT does.
-		if err := t.schema(ctx, nil, nil); err != nil {
+		if err := t.emit(ctx, logfeed.Event{Kind: logfeed.Schema}); err != nil {
 			return err
 		}
 		return t.unknown(ctx, s.unknown, logfeed.AllTables)
@@ -196,10 +196,16 @@ func (t *translator) read(ctx context.Context, fields []image.Field, cells []ima
 	return row, nil
 }
 
-func (t *translator) schema(ctx context.Context, altered []int, renames []sqltext.Rename) error {
-	e := logfeed.Event{Kind: logfeed.Schema, Altered: altered}
-	for _, r := range renames {
+// schema is given a statement that names the session's database, or a table in it.
+func (t *translator) schema(ctx context.Context, altered []int, s *sqltext.Statement) error {
+	e := logfeed.Event{Kind: logfeed.Schema, Altered: altered, DiscardsAll: s.Kind == sqltext.DropDatabase}
+	for _, r := range s.Renames {
 		e.Renames = append(e.Renames, logfeed.Rename{From: t.scope.local(r.From), To: t.scope.local(r.To)})
+	}
+	if s.Discards {
+		for _, name := range s.Tables {
+			e.Discards = append(e.Discards, t.scope.local(name))
+		}
 	}
 	return t.emit(ctx, e)
 }
@@ -211,7 +217,7 @@ func (t *translator) truncate(ctx context.Context, listed []int) error {
 	}
 	if t.scope.list[listed[0]].Unsafe != "" {
 		// InnoDB's tables keep their dates.
-		if err := t.schema(ctx, listed, nil); err != nil {
+		if err := t.emit(ctx, logfeed.Event{Kind: logfeed.Schema, Altered: listed}); err != nil {
 			return err
 		}
 	}
@@ -224,7 +230,7 @@ func (t *translator) applyStatement(ctx context.Context, s *sqltext.Statement) e
 		return t.truncate(ctx, t.scope.indexes(members...))
 	}
 	if near {
-		if err := t.schema(ctx, t.scope.indexes(members...), s.Renames); err != nil {
+		if err := t.schema(ctx, t.scope.indexes(members...), s); err != nil {
 			return err
 		}
 	}
