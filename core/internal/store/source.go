@@ -32,20 +32,13 @@ func (o Outbox) checkpoint(tx *sql.Tx, b Batch) error {
 }
 
 func (o Outbox) putState(tx *sql.Tx, entries []*wire.StateEntry) error {
-	if len(entries) == 0 {
-		return nil
-	}
-	// The driver binds an empty slice as NULL.
-	put, err := tx.Prepare(`REPLACE INTO source_state VALUES (?, coalesce(?, x''), coalesce(?, x''))`)
-	if err != nil {
-		return err
-	}
-	defer put.Close()
 	for _, e := range entries {
+		var err error
+		// The driver binds an empty slice as NULL.
 		if e.Deleted {
 			_, err = tx.Exec(`DELETE FROM source_state WHERE task = ? AND key = coalesce(?, x'')`, o.task, e.Key)
 		} else {
-			_, err = put.Exec(o.task, e.Key, e.Value)
+			_, err = tx.Exec(`REPLACE INTO source_state VALUES (?, coalesce(?, x''), coalesce(?, x''))`, o.task, e.Key, e.Value)
 		}
 		if err != nil {
 			return err
