@@ -68,23 +68,52 @@ func TestAlterTakesTheLogsWordForWhichTablesAreRenamed(t *testing.T) {
 func TestBinlogDeletesNothingForATableThatOnlySeemsRenamed(t *testing.T) {
 	t.Parallel()
 	m := &migration{feed: open(t, my).logged(alters), targets: []*follower{open(t, lite).follower(nil)}}
-	m.named("early", "late", "whole", "swapped", "again")
+	m.named("early", "late", "whole", "swapped", "again", "travelled")
+	abroad := open(t, my).sql("SELECT database()") + ".travelled"
 	m.do("RENAME TABLE again TO archive", createNamed("again"), "INSERT INTO again SELECT * FROM archive")
-	before := len(m.Doubts())
 	part := func(name, of string) string {
 		return "CREATE TABLE " + name + " LIKE " + of + "; INSERT INTO " + name + " SELECT * FROM " + of + " WHERE id < 6"
 	}
+	before := len(m.Doubts())
 	m.do(part("keep", "early"), "DROP TABLE early", part("early", "keep"), "DROP TABLE keep", "RENAME TABLE early TO early2",
 		"RENAME TABLE late TO late2", part("keep", "late2"), "DROP TABLE late2", part("late2", "keep"), "DROP TABLE keep",
 		part("whole2", "whole"), "DROP TABLE whole",
 		part("again2", "again"), "DROP TABLE again",
+		"RENAME TABLE travelled TO "+abroad, part(abroad+"_part", abroad), "DROP TABLE "+abroad,
+		part(abroad, abroad+"_part"), "RENAME TABLE "+abroad+" TO travelled2",
 		part("spare", "swapped"), "RENAME TABLE swapped TO old, spare TO swapped", "DROP TABLE old", "RENAME TABLE swapped TO swapped2")
-	for _, name := range []string{"early2", "late2", "whole2", "again2", "swapped2"} {
+	for _, name := range []string{"early2", "late2", "whole2", "again2", "swapped2", "travelled2"} {
 		m.arrived("SELECT count(*) FROM "+name, "9")
-		if !slices.ContainsFunc(m.Doubts()[before:], func(d sdk.Doubt) bool { return d.Table == name && d.Behind }) {
-			t.Errorf("healing may delete rows of table %q: %v", name, m.Doubts())
-		}
+		m.wantSparedSince(before, name)
 	}
+}
+
+// wantSparedSince fails unless a doubt after the first so many keeps healing from deleting a table's rows.
+func (m *migration) wantSparedSince(doubts int, table string) {
+	m.db.t.Helper()
+	if !slices.ContainsFunc(m.Doubts()[doubts:], func(d sdk.Doubt) bool { return d.Table == table && d.Behind }) {
+		m.db.t.Errorf("healing may delete rows of table %q: %v", table, m.Doubts())
+	}
+}
+
+func TestBinlogSparesATableWhoseTargetTakesItForAnother(t *testing.T) {
+	t.Parallel()
+	m := &migration{feed: open(t, my).logged(alters), targets: []*follower{open(t, lite).follower(nil)}}
+	m.named("whole")
+	m.do("CREATE TABLE part LIKE whole", "INSERT INTO part SELECT * FROM whole WHERE id < 6")
+	before := len(m.Doubts())
+	m.do("DROP TABLE whole", "RENAME TABLE part TO kept", "CREATE VIEW part AS SELECT * FROM kept")
+	m.wantSparedSince(before, "kept")
+}
+
+func TestBinlogDoubtsATableThatReturnsUnderAnotherName(t *testing.T) {
+	t.Parallel()
+	m := &migration{feed: open(t, my).logged(alters), targets: []*follower{open(t, lite).follower(nil)}}
+	m.named("a", "z")
+	m.do("ALTER TABLE a DROP PRIMARY KEY")
+	m.do("DELETE FROM a WHERE id > 5")
+	m.do("ALTER TABLE a ADD PRIMARY KEY (id), RENAME TO b")
+	m.wantSparedSince(0, "b")
 }
 
 func TestBinlogThatIsLostSparesTablesThroughASurveyThatFails(t *testing.T) {

@@ -3,7 +3,9 @@ package logfeed
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"strings"
 )
 
 // A descent is what a part of the log shows of where each table has come from. It vouches for a table only if
@@ -12,8 +14,9 @@ type descent struct {
 	// former has the names that a table has had, oldest first, by its present one.
 	former map[string][]string
 	// leaver has, for each name that a table has left, the first name of the last to do so. That is "" if it was not vouched for.
+	// Its keys are in lower case, since a server may take either case for the same name.
 	leaver map[string]string
-	// wiped is set once the database has been dropped.
+	// wiped is set once any table may have been dropped.
 	wiped bool
 }
 
@@ -37,21 +40,21 @@ func (d *descent) take(e *Event) {
 
 // disown ends all that is known of the table which has a name, and of any that takes it later.
 func (d *descent) disown(name string) {
-	delete(d.former, name)
-	d.leaver[name] = ""
+	maps.DeleteFunc(d.former, func(present string, _ []string) bool { return strings.EqualFold(present, name) })
+	d.leaver[strings.ToLower(name)] = ""
 }
 
 func (d *descent) rename(r Rename) {
 	names := d.former[r.From]
-	_, reused := d.leaver[r.From]
+	_, reused := d.leaver[strings.ToLower(r.From)]
 	d.disown(r.From)
 	if d.wiped || (reused && names == nil) {
 		d.disown(r.To)
 		return
 	}
 	names = slices.Concat(names, []string{r.From})
-	d.leaver[r.From] = names[0]
-	if last, used := d.leaver[r.To]; used && last != names[0] {
+	d.leaver[strings.ToLower(r.From)] = names[0]
+	if last, used := d.leaver[strings.ToLower(r.To)]; used && last != names[0] {
 		d.disown(r.To)
 		return
 	}

@@ -106,7 +106,7 @@ func (x *examiner) trace(in *inspection, vanished []*record) {
 		// In another database the same identity may be a coincidence.
 		alike := r.Resembles(in.Local)
 		same := marks.SameTable(r.Marks, in.marks) && (alike || x.ledger.restart != otherLog)
-		successor := own == nil && !r.Left && (in.WasSentAs(r.Sent) || (alike && !x.succeeded(r)))
+		successor := own == nil && (in.WasSentAs(r.Sent) || (alike && !r.Left && !x.succeeded(r)))
 		switch {
 		case r == own:
 			continue
@@ -145,7 +145,10 @@ func (x *examiner) vouch(ctx context.Context, list []*inspection, vanished []*re
 	}
 	former, err := x.ledger.formerNames(ctx, x.site.log)
 	for _, in := range list {
-		in.vouched = slices.ContainsFunc(vanished, func(r *record) bool { return !r.Left && slices.Contains(former[in.Local.Name], r.Table) })
+		shown := func(r *record) bool { return !r.Left && slices.Contains(former[in.Local.Name], r.Table) }
+		// A target goes by the lineage, and so may have given it the rows of some other table than the log names.
+		guessed := func(r *record) bool { return !r.Left && in.WasSentAs(r.Sent) && !shown(r) }
+		in.vouched = slices.ContainsFunc(vanished, shown) && !slices.ContainsFunc(vanished, guessed)
 	}
 	return err
 }

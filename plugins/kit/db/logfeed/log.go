@@ -193,8 +193,8 @@ type Event struct {
 	// Renames are those that a Schema has made, in order, of any of the database's tables. They are
 	// needed only where [marks.Marks.Identity] is empty, and are given even if the stream lists no table.
 	Renames []Rename
-	// Discards names the tables that a Schema has dropped, or given what some file holds, and is given as Renames is.
-	// DiscardsAll is set if it has dropped the database.
+	// Discards names the tables that a Schema has dropped, given what some file holds, or moved to another
+	// database, and is given as Renames is. DiscardsAll is set if it may have done so to any table.
 	Discards    []string
 	DiscardsAll bool
 	// Altered has the indexes of the tables that a Schema's statement may have given new dates. See [Dater].

@@ -56,7 +56,7 @@ func (x *examiner) date(in *inspection) making {
 	switch {
 	case r == nil || in.behind || in.replaced():
 		// There is nothing to lose, or it is in doubt already.
-	case now.Date == "" || now.Date == r.Making.Date:
+	case now.Date == r.Making.Date, now.Date == "" && x.ledger.restart == continued:
 		return r.Making
 	case r.Making.Date == "":
 	case x.ledger.restart != continued:

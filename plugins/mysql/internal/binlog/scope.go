@@ -162,7 +162,7 @@ func keyPlaces(t *tables.Table) (places []int) {
 func (s *scope) named(statement *sqltext.Statement) (members []sqltext.Name, near bool) {
 	for _, name := range statement.Tables {
 		name = s.variables.foldName(name)
-		near = near || name.Database == s.variables.fold(s.variables["database"])
+		near = near || s.near(name)
 		for _, m := range s.family.members {
 			if m.Name == name || (statement.Kind == sqltext.DropDatabase && m.Database == name.Database) {
 				members = append(members, m.Name)
@@ -172,9 +172,14 @@ func (s *scope) named(statement *sqltext.Statement) (members []sqltext.Name, nea
 	return members, near
 }
 
+// near reports whether a table is in the session's database.
+func (s *scope) near(name sqltext.Name) bool {
+	return s.variables.fold(name.Database) == s.variables.fold(s.variables["database"])
+}
+
 // local returns a table's [tables.Ref.Name], or its whole name if it is in another database.
 func (s *scope) local(name sqltext.Name) string {
-	if s.variables.fold(name.Database) != s.variables.fold(s.variables["database"]) {
+	if !s.near(name) {
 		return quote(name)
 	}
 	if s.variables["lower_case_table_names"] == "1" {

@@ -105,8 +105,8 @@ func (t *translator) drain(ctx context.Context, g *group, steps []step) (err err
 func (t *translator) apply(ctx context.Context, s step, undone bool) error {
 	switch {
 	case s.unknown != "":
-		// It may also have made a table, as CREATE TABLE … SELECT does.
-		if err := t.emit(ctx, logfeed.Event{Kind: logfeed.Schema}); err != nil {
+		// It may also have made or replaced a table, as CREATE OR REPLACE TABLE … SELECT does.
+		if err := t.emit(ctx, logfeed.Event{Kind: logfeed.Schema, DiscardsAll: true}); err != nil {
 			return err
 		}
 		return t.unknown(ctx, s.unknown, logfeed.AllTables)
@@ -201,6 +201,10 @@ func (t *translator) schema(ctx context.Context, altered []int, s *sqltext.State
 	e := logfeed.Event{Kind: logfeed.Schema, Altered: altered, DiscardsAll: s.Kind == sqltext.DropDatabase}
 	for _, r := range s.Renames {
 		e.Renames = append(e.Renames, logfeed.Rename{From: t.scope.local(r.From), To: t.scope.local(r.To)})
+		if !t.scope.near(r.To) {
+			// What becomes of it there is not reported.
+			e.Discards = append(e.Discards, t.scope.local(r.To))
+		}
 	}
 	if s.Discards {
 		for _, name := range s.Tables {
