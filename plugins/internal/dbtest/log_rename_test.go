@@ -109,11 +109,22 @@ func TestBinlogSparesATableWhoseTargetTakesItForAnother(t *testing.T) {
 func TestBinlogDoubtsATableThatReturnsUnderAnotherName(t *testing.T) {
 	t.Parallel()
 	m := &migration{feed: open(t, my).logged(alters), targets: []*follower{open(t, lite).follower(nil)}}
-	m.named("a", "z")
-	m.do("ALTER TABLE a DROP PRIMARY KEY")
-	m.do("DELETE FROM a WHERE id > 5")
-	m.do("ALTER TABLE a ADD PRIMARY KEY (id), RENAME TO b")
+	m.named("a", "c", "z")
+	m.do("ALTER TABLE a DROP PRIMARY KEY", "ALTER TABLE c DROP PRIMARY KEY")
+	m.do("DELETE FROM a WHERE id > 5", "DELETE FROM c WHERE id > 5", "RENAME TABLE a TO b, c TO d")
+	m.do("ALTER TABLE b ADD PRIMARY KEY (id)", "ALTER TABLE d ADD PRIMARY KEY (id)", createNamed("c"))
 	m.wantSparedSince(0, "b")
+	m.wantSparedSince(0, "d")
+}
+
+func TestBinlogCopiesATableThatIsRenamedAndGivenAnotherKey(t *testing.T) {
+	t.Parallel()
+	m := &migration{feed: open(t, my).logged(alters), targets: []*follower{open(t, lite).follower(nil)}}
+	m.named("a", "c")
+	m.do("UPDATE a SET a = 'other', id = id + 100", "RENAME TABLE a TO b", "ALTER TABLE b RENAME COLUMN id TO code",
+		"RENAME TABLE c TO d", "ALTER TABLE d ADD k int NOT NULL DEFAULT 1, DROP PRIMARY KEY, ADD PRIMARY KEY (id, k)", "INSERT INTO d VALUES (1, 'new', 2)")
+	m.arrived("SELECT count(*), min(code) FROM b", "9,101")
+	m.arrived("SELECT count(*), max(k) FROM d", "10,2")
 }
 
 func TestBinlogThatIsLostSparesTablesThroughASurveyThatFails(t *testing.T) {

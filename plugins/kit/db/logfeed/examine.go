@@ -98,6 +98,9 @@ func (x *examiner) trace(in *inspection, vanished []*record) {
 	if own != nil {
 		in.formerNames = capture.MergeNames(in.formerNames, own.FormerNames)
 		in.behind = own.Behind
+	} else if len(x.ledger.records) > 0 {
+		// Targets go by these, even where the record of such a name is now another table's.
+		in.formerNames = capture.MergeNames(in.formerNames, in.FormerNames())
 	}
 	if own != nil && !own.Left && !marks.Replaced(own.Marks, in.marks) {
 		return
@@ -106,7 +109,7 @@ func (x *examiner) trace(in *inspection, vanished []*record) {
 		// In another database the same identity may be a coincidence.
 		alike := r.Resembles(in.Local)
 		same := marks.SameTable(r.Marks, in.marks) && (alike || x.ledger.restart != otherLog)
-		successor := own == nil && (in.WasSentAs(r.Sent) || (alike && !r.Left && !x.succeeded(r)))
+		successor := own == nil && (slices.Contains(in.FormerNames(), r.Sent) || (alike && !r.Left && !x.succeeded(r)))
 		switch {
 		case r == own:
 			continue
@@ -145,9 +148,11 @@ func (x *examiner) vouch(ctx context.Context, list []*inspection, vanished []*re
 	}
 	former, err := x.ledger.formerNames(ctx, x.site.log)
 	for _, in := range list {
-		shown := func(r *record) bool { return !r.Left && slices.Contains(former[in.Local.Name], r.Table) }
+		shown := func(r *record) bool {
+			return !r.Left && !r.Making.Unexplained && slices.Contains(former[in.Local.Name], r.Table)
+		}
 		// A target goes by the lineage, and so may have given it the rows of some other table than the log names.
-		guessed := func(r *record) bool { return !r.Left && in.WasSentAs(r.Sent) && !shown(r) }
+		guessed := func(r *record) bool { return !r.Left && slices.Contains(in.FormerNames(), r.Sent) && !shown(r) }
 		in.vouched = slices.ContainsFunc(vanished, shown) && !slices.ContainsFunc(vanished, guessed)
 	}
 	return err

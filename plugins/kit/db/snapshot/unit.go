@@ -41,8 +41,8 @@ type Unit struct {
 // Whole reports whether it is a table or a view of which the settings ask for every column.
 func (u *Unit) Whole() bool { return !u.query && !u.excluding }
 
-// WasSentAs reports whether loads are told that it used to travel under a name.
-func (u *Unit) WasSentAs(name string) bool { return slices.Contains(u.history.FormerNames(), name) }
+// FormerNames returns those under which loads are told that it used to travel.
+func (u *Unit) FormerNames() []string { return u.history.FormerNames() }
 
 func planTable(ctx context.Context, s Settings, conn tables.Conn, ref tables.Ref, label string) (*Unit, error) {
 	local, err := conn.Describe(ctx, ref)
