@@ -50,7 +50,7 @@ func (f findings) judge(d store.Doubt) (worst verdict) {
 		return verdict{reason: "it is a file", copy: true}
 	}
 	if d.Table != "" && !slices.Contains(f.listed, d.Table) {
-		return verdict{reason: "the source no longer has the table", final: true}
+		return verdict{reason: "the source no longer has the table; check what the target has of it, and dismiss the doubt", final: true}
 	}
 	judged := 0
 	for _, t := range f.tables {

@@ -40,6 +40,8 @@ type Responder struct {
 	mu sync.Mutex
 	// seen is the statement of the cut-over under way, so far.
 	seen Statement
+	// covered has the tables whose counters it has passed.
+	covered []storedTable
 }
 
 // Handler answers the topic [verify.Cutover].
@@ -65,6 +67,7 @@ func (r *Responder) answer(ctx context.Context, step request) (Signed, error) {
 	switch {
 	case !step.Sign && step.Counters == nil:
 		r.seen = Statement{Subject: subjectOf(step.ID, r.Route), Role: Target}
+		r.covered = nil
 		return Signed{}, nil
 	case step.ID != r.seen.ID:
 		return Signed{}, errors.New("the node was restarted, or began another cut-over; run it again")
@@ -77,6 +80,9 @@ func (r *Responder) answer(ctx context.Context, step request) (Signed, error) {
 	}
 	if obstacles := slices.Concat(s.Pending, s.Concerns); len(obstacles) > 0 {
 		return Signed{}, fmt.Errorf("it will not sign: %s", strings.Join(obstacles, "; "))
+	}
+	if err := checkReferences(r.covered); err != nil {
+		return Signed{}, fmt.Errorf("it will not sign: %w", err)
 	}
 	return sign(r.seen, r.Key())
 }
@@ -103,6 +109,7 @@ func (r *Responder) passCounters(ctx context.Context, step request) error {
 	case len(moved.Columns) != len(source.Columns):
 		return fmt.Errorf("load %q answered with the counters of another table", step.Load)
 	}
+	r.covered = append(r.covered, storedTableOf(step.Load, moved))
 	r.seen.Counters = slices.DeleteFunc(r.seen.Counters, func(c Counter) bool { return c.Load == step.Load && c.Table == step.Table })
 	for i, c := range source.Columns {
 		if hasLastID(c) {

@@ -33,7 +33,7 @@ func Verdict(tables []TableReport) error {
 	case left > 0:
 		return fmt.Errorf("%s could not be repaired; see what the target has set aside, or repair again", terminal.Count(left, "row"))
 	case differing > 0:
-		return fmt.Errorf("the target differs in %s; --repair mends that", terminal.Count(differing, "row"))
+		return fmt.Errorf("the target differs in %s; xflow verify --repair mends that", terminal.Count(differing, "row"))
 	}
 	return nil
 }

@@ -99,11 +99,35 @@ func (m *migration) wantSparedSince(doubts int, table string) {
 func TestBinlogSparesATableWhoseTargetTakesItForAnother(t *testing.T) {
 	t.Parallel()
 	m := &migration{feed: open(t, my).logged(alters), targets: []*follower{open(t, lite).follower(nil)}}
-	m.named("whole")
-	m.do("CREATE TABLE part LIKE whole", "INSERT INTO part SELECT * FROM whole WHERE id < 6")
+	m.do("CREATE TABLE whole (id int PRIMARY KEY, a int, b int)", "INSERT INTO whole VALUES "+series(9, ", ", "(#, 10 * #, 20 * #)"))
+	m.do("CREATE TABLE part LIKE whole", "INSERT INTO part VALUES (100, 0, 0)")
 	before := len(m.Doubts())
-	m.do("DROP TABLE whole", "RENAME TABLE part TO kept", "CREATE VIEW part AS SELECT * FROM kept")
+	m.db.sql("DELETE FROM part; INSERT INTO part SELECT * FROM whole WHERE id < 6; DROP TABLE whole; ALTER TABLE part RENAME TO kept, RENAME COLUMN id TO code")
+	m.read()
 	m.wantSparedSince(before, "kept")
+}
+
+func TestAlterFollowsARenameThatLeavesAViewBehind(t *testing.T) {
+	t.Parallel()
+	eachMigration(t, 1, func(t *testing.T, m *migration) {
+		m.named("customers")
+		m.do("ALTER TABLE customers RENAME TO clients", "CREATE VIEW customers AS SELECT * FROM clients", "INSERT INTO clients VALUES (20, 'new')")
+		m.wantColumns("customers", "")
+		m.arrived("SELECT count(*) FROM clients", "10")
+	})
+}
+
+func TestAlterFollowsATableThatIsRenamedAgainAmidASurvey(t *testing.T) {
+	t.Parallel()
+	m := &migration{feed: open(t, my).logged(alters), targets: []*follower{open(t, lite).follower(nil)}}
+	m.named("a")
+	m.db.sql("UPDATE a SET a = 'other'; RENAME TABLE a TO b; " + createNamed("z"))
+	done := m.db.amidSurvey("RENAME TABLE b TO c")
+	wantError(t, m.try(-1), `"b"`)
+	done()
+	m.do()
+	m.wantColumns("a", "")
+	m.arrived("SELECT count(*) FROM c", "9")
 }
 
 func TestBinlogDoubtsATableThatReturnsUnderAnotherName(t *testing.T) {

@@ -60,6 +60,9 @@ func (e *executor) make(ctx context.Context, c change) error {
 		return e.moveTable(ctx, c, func() error { return nil })
 	}
 	statements, err := e.statements(ctx, c)
+	if err == nil && c.action == retire {
+		err = e.dropForeignKeys(ctx, c.name)
+	}
 	if err != nil || len(statements) == 0 {
 		return err
 	}
@@ -121,6 +124,26 @@ func (e *executor) prepareWidening(ctx context.Context, c change) error {
 	}
 	for _, k := range keys {
 		if err := e.alter(ctx, []string{"ALTER TABLE " + style.Quote(k.Table) + " DROP FOREIGN KEY " + style.Quote(k.Name)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dropForeignKeys drops the load's own from a column that the source has dropped. They
+// would refuse the delete of a parent, or cascade to rows that the source keeps.
+func (e *executor) dropForeignKeys(ctx context.Context, column string) error {
+	table, dialect := e.plan.table, e.conn().DDL()
+	keys, err := e.catalog.schema.Deferred().Retire(ctx, e.catalog.conn, dialect, table.Name, column)
+	if err != nil {
+		return err
+	}
+	style, drop := dialect.Style(), " DROP CONSTRAINT "
+	if style.Engine == ddl.MySQL {
+		drop = " DROP FOREIGN KEY "
+	}
+	for _, k := range keys {
+		if err := e.alter(ctx, []string{"ALTER TABLE " + table.SQL + drop + style.Quote(k.Name)}); err != nil {
 			return err
 		}
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/load"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 	"github.com/xflow-etl/xflow/sdk"
+	"github.com/xflow-etl/xflow/sdk/wire"
 )
 
 // PassCounters implements [sdk.CounterMover].
@@ -22,6 +24,11 @@ func (s *sink) PassCounters(ctx context.Context, t sdk.Table) (sdk.Table, error)
 		if b == nil {
 			return fmt.Errorf("table %q has not been made", t.Name)
 		}
+		parents, err := s.schema.Parents(ctx, conn, b.Table, columns)
+		if err != nil {
+			return err
+		}
+		moved.Attributes = t.Attributes.With(wire.HintStoredAs, b.Table.Name).With(wire.HintRefersTo, strings.Join(parents, "\x00"))
 		for i, from := range t.Columns {
 			last, err := passIDs(ctx, conn, b.Table, columns[i], from.LastID())
 			if err != nil {

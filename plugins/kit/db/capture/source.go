@@ -75,7 +75,7 @@ func (s *Source) Read(ctx context.Context, emit Emit) error {
 			if err := herald.Announce(ctx, conn, f.Units(), emit); err != nil {
 				return err
 			}
-			if err := f.Read(ctx, herald.Watching(emit)); err != nil {
+			if err := s.readChanges(ctx, conn, f, emit); err != nil {
 				return err
 			}
 			if err := herald.Refresh(ctx, conn); err != nil {
@@ -84,6 +84,15 @@ func (s *Source) Read(ctx context.Context, emit Emit) error {
 			return s.copyOwed(ctx, f, emit)
 		})
 	})
+}
+
+func (s *Source) readChanges(ctx context.Context, conn tables.Conn, f *follower, emit Emit) (err error) {
+	if !f.copied {
+		if emit, err = s.copier.Introducing(ctx, conn, f.Units(), emit); err != nil {
+			return err
+		}
+	}
+	return f.Read(ctx, s.copier.Herald().Watching(emit))
 }
 
 // begin finishes the first copy, unless that is whole.

@@ -106,6 +106,29 @@ func (b *Builder) Reopen(ctx context.Context, conn tables.Conn, dialect design.D
 	return keys, nil
 }
 
+// Retire returns the foreign keys that the block has built on a column which the source has
+// dropped. The caller may drop them, and none is built later. To repeat it does no harm.
+func (b *Builder) Retire(ctx context.Context, conn tables.Conn, dialect design.Dialect, table, column string) (keys []design.Object, err error) {
+	e, err := b.altered(ctx, conn, table)
+	if e == nil {
+		return nil, err
+	}
+	objects, err := dialect.Objects(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list the indexes and constraints: %w", err)
+	}
+	for i, it := range e.Items {
+		if it.Kind != design.KindForeignKey || !slices.Contains(e.schema.ForeignKeys[it.At].Columns, column) {
+			continue
+		}
+		e.Items[i].Done = true
+		if key := (design.Object{Kind: it.Kind, Table: e.Table, Name: it.Name}); slices.Contains(objects, key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys, b.ledger.save(ctx, conn, e)
+}
+
 // altered returns the entry of a table that is about to be altered, or nil. What the database has refused is tried again.
 func (b *Builder) altered(ctx context.Context, conn tables.Conn, table string) (*entry, error) {
 	if err := b.ledger.load(ctx, conn); err != nil {

@@ -114,6 +114,17 @@ func (b *Builder) Made(origin string) *ddl.Table {
 	return nil
 }
 
+// Description returns that of a table which the block has made, by its name here, or else nil.
+func (b *Builder) Description(ctx context.Context, conn tables.Conn, table string) (*ddl.Table, error) {
+	if err := b.ledger.load(ctx, conn); err != nil {
+		return nil, err
+	}
+	if e := b.ledger.find(table); e != nil {
+		return e.schema, nil
+	}
+	return nil, nil
+}
+
 // Copying notes that a table has had the first rows of a copy of the one that the source calls
 // origin. It reports whether the block made the table.
 func (b *Builder) Copying(ctx context.Context, conn tables.Conn, table, origin string) (made bool, err error) {

@@ -38,6 +38,20 @@ func (p *pairing) byNames(former map[string][]string) {
 	})
 }
 
+// checkPresent fails if an unpaired table has gone since it was looked at. The log then has it under a later name, and its record would be lost.
+func (p *pairing) checkPresent(ctx context.Context, conn tables.Conn) error {
+	refs, err := conn.Tables(ctx)
+	if err != nil {
+		return fmt.Errorf("list the tables: %w", err)
+	}
+	for _, l := range p.looks {
+		if _, exists := tables.Named(refs, l.Local.Name); !exists {
+			return fmt.Errorf("table %q was renamed or dropped while it was looked at", l.Local.Name)
+		}
+	}
+	return nil
+}
+
 // A Witness reads in a database's log the names that tables have had, by their present ones. It leaves out any that it is not sure of.
 type Witness func(context.Context) (former map[string][]string, err error)
 
@@ -57,14 +71,15 @@ func pair(ctx context.Context, conn tables.Conn, prefix string, witness Witness,
 	if len(p.looks) == 0 || len(p.records) == 0 {
 		return nil
 	}
-	// A table that still exists has only left the settings.
+	// A table that still exists has only left the settings. A view may stand in for one that has been renamed.
 	refs, err := conn.Tables(ctx)
 	if err != nil {
 		return fmt.Errorf("list the tables: %w", err)
 	}
 	p.records = slices.DeleteFunc(p.records, func(r *record) bool {
-		_, exists := tables.Named(refs, r.Local)
-		return exists
+		ref, exists := tables.Named(refs, r.Local)
+		standIn := ref.Derived && r.Identity == "" && len(r.Key) > 0
+		return exists && !standIn
 	})
 	if witness != nil && slices.ContainsFunc(p.records, func(r *record) bool { return r.Identity == "" }) {
 		former, err := witness(ctx)
@@ -72,6 +87,9 @@ func pair(ctx context.Context, conn tables.Conn, prefix string, witness Witness,
 			return fmt.Errorf("look for renames in the log: %w", err)
 		}
 		p.byNames(former)
+		if err := p.checkPresent(ctx, conn); err != nil {
+			return err
+		}
 	}
 	var triggers []buffer.Installed
 	if capturer, ok := conn.(buffer.Conn); ok {

@@ -32,8 +32,8 @@ type flag struct {
 	described *ddl.Column
 }
 
-func (c *copying) flags(d *draft.Table) (flags []flag) {
-	for i, column := range c.Local.Columns {
+func (u *Unit) flags(d *draft.Table) (flags []flag) {
+	for i, column := range u.Local.Columns {
 		if d == nil || column.Type != sdk.TypeInt || column.Bits != 0 {
 			continue
 		}
@@ -47,9 +47,11 @@ func (c *copying) flags(d *draft.Table) (flags []flag) {
 // see describes the column as an integer if a row has more in it than a boolean holds.
 func (f flag) see(row []sdk.Value) {
 	if n, ok := row[f.at].Int(); ok && n != 0 && n != 1 {
-		f.described.Type = ddl.Type{Kind: ddl.Int, Bits: 8, Unsigned: f.unsigned}
+		f.widen()
 	}
 }
+
+func (f flag) widen() { f.described.Type = ddl.Type{Kind: ddl.Int, Bits: 8, Unsigned: f.unsigned} }
 
 // survey sets [sdk.Column.WiderType] in a copy's first run, and mends the booleans of a draft, which may
 // be nil. The database finds the rows that may not fit; only if one does not are all the rows read.

@@ -1,0 +1,34 @@
+package schema
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
+)
+
+// Parents returns the tables that were made with a full schema, and that t has foreign keys to. It fails if
+// such a key is on a column that t was made with, and that is no longer among those which the source fills.
+func (s *Schema) Parents(ctx context.Context, conn tables.Conn, t *tables.Table, filled []*tables.Column) (names []string, err error) {
+	made, err := s.builder.Description(ctx, conn, t.Name)
+	if made == nil {
+		return nil, err
+	}
+	for _, k := range t.Parents {
+		parent, err := s.builder.Description(ctx, conn, k.Table)
+		if err != nil {
+			return nil, err
+		}
+		if parent == nil {
+			continue
+		}
+		for _, name := range k.Columns {
+			if made.Column(name) != nil && !slices.Contains(filled, t.Column(name)) {
+				return nil, fmt.Errorf("table %q has a foreign key on column %q, which the source no longer sends; drop that key, and add any that xflow schema prints", t.Name, name)
+			}
+		}
+		names = append(names, k.Table)
+	}
+	return names, nil
+}
