@@ -74,18 +74,18 @@ func TestCutoverFailsUntilTheTargetIsRightAndThenIssuesNoIDTwice(t *testing.T) {
 
 func TestCutoverFailsForAForeignKeyThatTheSourceHasLeftBehind(t *testing.T) {
 	t.Parallel()
-	for want, migration := range map[string][]string{
-		`table "c" has a foreign key to "p"`:         {`DROP TABLE p CASCADE`},
-		`table "c" has a foreign key on column "up"`: {`ALTER TABLE c DROP up`},
-	} {
-		w := newWorld(t, "")
-		source, target := w.database("postgres", ""), w.database("sqlite", "")
-		source.exec(`CREATE TABLE p (id int PRIMARY KEY)`, `CREATE TABLE c (id int PRIMARY KEY, up int REFERENCES p)`)
-		w.write("main.hcl", pipeline("p", source.block("extract", `mode = "log"`), target.block("load", `create = true`, `schema = "full"`)))
-		w.command(0, "cutover", "p", "--report", "proof.json", "--quiet-period", "1ms")
-		source.exec(migration...)
-		w.contains(w.command(1, "cutover", "p", "--report", "proof.json", "--quiet-period", "1ms"), want)
+	w := newWorld(t, "")
+	source, target := w.database("postgres", ""), w.database("sqlite", "")
+	source.exec(`CREATE TABLE p (id int PRIMARY KEY)`, `CREATE TABLE c (id int PRIMARY KEY, up int REFERENCES p)`)
+	w.write("main.hcl", pipeline("p", source.block("extract", `mode = "log"`), target.block("load", `create = true`, `schema = "full"`)))
+	cutover := func(status int) string {
+		return w.command(status, "cutover", "p", "--report", "proof.json", "--quiet-period", "1ms")
 	}
+	cutover(0)
+	source.exec(`DROP TABLE p CASCADE`)
+	w.contains(cutover(1), `table "c" has a foreign key to "p"`)
+	source.exec(`ALTER TABLE c DROP up`)
+	w.contains(cutover(1), `table "c" has a foreign key on column "up"`)
 }
 
 func TestCutoverCoversWhatCaptureDoesNot(t *testing.T) {

@@ -142,11 +142,19 @@ func (x *examiner) succeeded(r *record) bool {
 // vouch asks the log about the tables that have come with a past. It is called once the end of the
 // log has been taken, since a reader passes over all that happened to a new table before that.
 func (x *examiner) vouch(ctx context.Context, list []*inspection, vanished []*record) error {
-	unproven := func(in *inspection) bool { return in.inherits() && in.marks.Identity == "" }
-	if !slices.ContainsFunc(list, unproven) {
+	var unproven []string
+	for _, in := range list {
+		if in.inherits() && in.marks.Identity == "" {
+			unproven = append(unproven, in.Local.Name)
+		}
+	}
+	if unproven == nil {
 		return nil
 	}
 	former, err := x.ledger.formerNames(ctx, x.site.log)
+	if err != nil {
+		return err
+	}
 	for _, in := range list {
 		shown := func(r *record) bool {
 			return !r.Left && !r.Making.Unexplained && slices.Contains(former[in.Local.Name], r.Table)
@@ -155,7 +163,8 @@ func (x *examiner) vouch(ctx context.Context, list []*inspection, vanished []*re
 		guessed := func(r *record) bool { return !r.Left && slices.Contains(in.FormerNames(), r.Sent) && !shown(r) }
 		in.vouched = slices.ContainsFunc(vanished, shown) && !slices.ContainsFunc(vanished, guessed)
 	}
-	return err
+	// The log has one that was renamed again meanwhile only under its later name.
+	return x.site.checkPresent(ctx, unproven)
 }
 
 // inherits reports whether the table is new under its name, and a target may have given it another's rows.
