@@ -82,15 +82,20 @@ func (b *Batch) WriteTo(w io.Writer) (int64, error) {
 	return total, err
 }
 
-// Bytes returns what [Batch.WriteTo] writes.
-func (b *Batch) Bytes() ([]byte, error) {
-	size := 1 << 10
+// size returns how many bytes follow the index.
+func (b *Batch) size() (size int) {
 	for _, p := range b.Parts {
 		size += len(p.Data)
 	}
 	for _, rows := range b.Rows {
 		size += rows.Size()
 	}
+	return size
+}
+
+// Bytes returns what [Batch.WriteTo] writes.
+func (b *Batch) Bytes() ([]byte, error) {
+	size := 1<<10 + b.size()
 	data := bytes.NewBuffer(make([]byte, 0, size+size/64))
 	_, err := b.WriteTo(data)
 	return data.Bytes(), err

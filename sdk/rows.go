@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+
+	"github.com/xflow-etl/xflow/sdk/wire/heap"
 )
 
 // MaxRecord is the most bytes that one record may hold.
@@ -124,6 +126,8 @@ type Rows struct {
 	cells, olds [][]byte
 	// trailInNode is set by keepTrailsInNodes.
 	trailInNode bool
+	// longest is the length of the longest text that Append has copied, or less if that is short.
+	longest int
 }
 
 const (
@@ -149,11 +153,17 @@ func (r *Rows) Size() int {
 func (r *Rows) Like() *Rows {
 	like := *r
 	like.count, like.heads, like.cells, like.olds = 0, nil, nil, nil
+	like.longest = 0
 	return &like
 }
 
-// Reset empties a run that was filled by Append, and keeps its memory.
+// Reset empties a run that was filled by Append. It keeps its memory, unless a value was very large.
 func (r *Rows) Reset() {
+	if longest := r.longest; longest > heap.Large {
+		*r = *r.Like()
+		heap.Trim(longest)
+		return
+	}
 	r.count, r.heads = 0, r.heads[:0]
 	for i := range r.cells {
 		r.cells[i], r.olds[i] = r.cells[i][:0], r.olds[i][:0]
@@ -180,8 +190,10 @@ func (r *Rows) Append(row Row) {
 	if flags&hasVersion != 0 {
 		r.heads = appendCell(binary.AppendUvarint(r.heads, uint64(row.Version.Clock)), Text(row.Version.NodeAndTrail()))
 	}
-	appendCells(r.cells, row.Values)
-	appendCells(r.olds, row.Old)
+	r.longest = max(r.longest, appendCells(r.cells, row.Values))
+	if row.Old != nil {
+		r.longest = max(r.longest, appendCells(r.olds, row.Old))
+	}
 	r.count++
 }
 

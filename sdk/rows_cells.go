@@ -47,14 +47,16 @@ func appendCell(dst []byte, v Value) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(v.text))<<typeBits|uint64(v.typ)), v.text...)
 }
 
-// appendCells is [appendCell] for each value and the column at its position.
-func appendCells(columns [][]byte, values []Value) {
+// appendCells is [appendCell] for each value and the column at its position. It returns
+// the length of the longest text, or less if that is short.
+func appendCells(columns [][]byte, values []Value) (longest int) {
 	columns = columns[:len(values)]
 	for i := range values {
 		v, column := &values[i], &columns[i]
 		used, size := len(*column), len(v.text)
 		if v.numeric || size >= shortText || cap(*column)-used < size+2 {
 			*column = appendCell(*column, *v)
+			longest = max(longest, size)
 			continue
 		}
 		head := uint(size)<<typeBits | uint(v.typ)
@@ -64,6 +66,7 @@ func appendCells(columns [][]byte, values []Value) {
 		*column = (*column)[:used+1+int(more)+size]
 		copy(cell[1+more:], v.text)
 	}
+	return longest
 }
 
 // A cellReader reads some columns that are known to be sound, side by side.

@@ -34,6 +34,8 @@ type instance struct {
 	serial sync.Mutex
 	// beside is held for reading by the calls that need no turn, so that Close waits for them too.
 	beside sync.RWMutex
+	// largest is the size of the largest payload of the call that has the turn.
+	largest int
 	// closed is set under both locks, and may be read under either.
 	closed bool
 }
@@ -100,10 +102,11 @@ func (s *server) Open(ctx context.Context, req *wire.OpenRequest) (*wire.OpenRep
 	_, tellsBacklog := impl.(Backlogger)
 	_, readsCounters := impl.(CounterReader)
 	_, passesCounters := impl.(CounterMover)
+	_, formats := impl.(Formatter)
 	return &wire.OpenReply{
 		Waits: waits, Copies: copies, Applies: applies, Scans: scans, Detaches: detaches, Matches: matches, Resumes: resumes,
 		TellsBacklog: tellsBacklog, Screens: screens, Defines: defines,
-		ReadsCounters: readsCounters, PassesCounters: passesCounters,
+		ReadsCounters: readsCounters, PassesCounters: passesCounters, FormatsShared: formats,
 	}, nil
 }
 
@@ -189,7 +192,9 @@ func (s *server) code(req *wire.CodeRequest, run func(*instance, io.Writer, Fram
 		return nil, err
 	}
 	defer in.end()
-	if err := run(in, out, Frame{Data: data, Key: req.Key, AAD: req.Aad}); err != nil {
+	err = run(in, out, Frame{Data: data, Key: req.Key, AAD: req.Aad})
+	in.note(max(len(data), len(out.data)))
+	if err != nil {
 		return nil, err
 	}
 	return out.payload(), nil
@@ -208,6 +213,7 @@ func (s *server) Write(ctx context.Context, req *wire.WriteRequest) (*wire.Write
 		return nil, err
 	}
 	defer in.end()
+	in.note(req.Batch.Size())
 	err = sink.Write(ctx, Mark{Stream: req.Stream, Epoch: req.Epoch, Seq: req.Seq, Replay: req.Replay}, b)
 	return &wire.WriteReply{Aside: in.aside.take()}, err
 }

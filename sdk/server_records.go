@@ -1,7 +1,6 @@
 package sdk
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -10,10 +9,8 @@ import (
 	"os"
 
 	"github.com/xflow-etl/xflow/sdk/wire"
+	"github.com/xflow-etl/xflow/sdk/wire/heap"
 )
-
-// formatChunk is how much of a formatted file one message carries.
-const formatChunk = 1 << 20
 
 // asides collects what an instance sets aside during a call.
 type asides struct {
@@ -61,7 +58,14 @@ func (in *instance) begin() error {
 	return nil
 }
 
-func (in *instance) end() { in.serial.Unlock() }
+// note counts a payload of the call, so that end knows whether it has left much garbage.
+func (in *instance) note(size int) { in.largest = max(in.largest, size) }
+
+func (in *instance) end() {
+	heap.Trim(in.largest)
+	in.largest = 0
+	in.serial.Unlock()
+}
 
 func (s *server) batchOf(p *wire.Payload, origin string) (*Batch, error) {
 	data, err := s.memory.Bytes(p)
@@ -75,7 +79,10 @@ func (s *server) batchOf(p *wire.Payload, origin string) (*Batch, error) {
 	return b, err
 }
 
-func (s *server) payloadOf(b *Batch, room, input *wire.Region) (*wire.Payload, error) {
+func (s *server) payloadOf(in *instance, b *Batch, room, input *wire.Region) (*wire.Payload, error) {
+	size := b.size()
+	in.note(size)
+	heap.Trim(size)
 	out, err := newOutput(s.memory, room, input)
 	if err != nil {
 		return nil, err
@@ -99,10 +106,11 @@ func (s *server) Apply(ctx context.Context, req *wire.ApplyRequest) (*wire.Apply
 		return nil, err
 	}
 	defer in.end()
+	in.note(req.Batch.Size())
 	if b, err = transform.Apply(ctx, b); err != nil {
 		return nil, err
 	}
-	out, err := s.payloadOf(cmp.Or(b, &Batch{}), req.Room, req.Batch.GetRegion())
+	out, err := s.payloadOf(in, cmp.Or(b, &Batch{}), req.Room, req.Batch.GetRegion())
 	return &wire.ApplyReply{Batch: out, Aside: in.aside.take()}, err
 }
 
@@ -144,7 +152,7 @@ func (s *server) Parse(stream wire.Plugin_ParseServer) error {
 			}
 		}
 		reply := &wire.ParseReply{Cursor: cursor, Aside: in.aside.take()}
-		if reply.Batch, err = s.payloadOf(&Batch{Rows: []*Rows{rows}}, next.Room, nil); err != nil {
+		if reply.Batch, err = s.payloadOf(in, &Batch{Rows: []*Rows{rows}}, next.Room, nil); err != nil {
 			return err
 		}
 		next = nil
@@ -154,92 +162,4 @@ func (s *server) Parse(stream wire.Plugin_ParseServer) error {
 		err = stream.Send(&wire.ParseReply{Aside: in.aside.take()})
 	}
 	return err
-}
-
-func (s *server) Format(stream wire.Plugin_FormatServer) error {
-	req, err := stream.Recv()
-	if err != nil {
-		return err
-	}
-	in, formatter, err := lookup[Formatter](s, req.Instance)
-	if err != nil {
-		return err
-	}
-	head, err := ReadBatch(req.Batch)
-	if err != nil || len(head.Rows) != 1 {
-		return cmp.Or(err, errors.New("the first request must give one table"))
-	}
-	table := head.Rows[0].Table
-	if err := in.begin(); err != nil {
-		return err
-	}
-	defer in.end()
-	var failed error
-	w := bufio.NewWriterSize(formatWriter{stream, in.aside}, formatChunk)
-	err = formatter.Format(stream.Context(), w, table, func(yield func(Row, error) bool) {
-		for {
-			more, err := nextRows(stream, table, in.aside, yield)
-			if failed = err; err != nil {
-				yield(Row{}, err)
-			}
-			if !more {
-				return
-			}
-		}
-	})
-	if err = cmp.Or(failed, err); err == nil {
-		err = w.Flush()
-	}
-	if err == nil && len(in.aside.list) > 0 {
-		err = stream.Send(&wire.FormatReply{Aside: in.aside.take()})
-	}
-	return err
-}
-
-// nextRows yields the rows of the stream's next batch, spread over table's columns.
-func nextRows(stream wire.Plugin_FormatServer, table Table, aside *asides, yield func(Row, error) bool) (more bool, err error) {
-	req, err := stream.Recv()
-	if errors.Is(err, io.EOF) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	b, err := ReadBatch(req.Batch)
-	if err != nil {
-		return false, err
-	}
-	values := make([]Value, len(table.Columns))
-	for _, rows := range b.Rows {
-		aside.rows = rows.Like()
-		aside.rows.Table = table
-		from := make([]int, len(values))
-		for i, c := range table.Columns {
-			from[i] = rows.Table.Index(c.Name)
-		}
-		for _, row := range rows.All() {
-			for i, j := range from {
-				if values[i] = (Value{}); j >= 0 {
-					values[i] = row.Values[j]
-				}
-			}
-			if row.Values, row.Old = values, nil; !yield(row, nil) {
-				return false, nil
-			}
-		}
-	}
-	return true, nil
-}
-
-type formatWriter struct {
-	stream wire.Plugin_FormatServer
-	aside  *asides
-}
-
-func (w formatWriter) Write(p []byte) (int, error) {
-	for sent := 0; sent < len(p); sent += formatChunk {
-		if err := w.stream.Send(&wire.FormatReply{Data: p[sent:min(sent+formatChunk, len(p))], Aside: w.aside.take()}); err != nil {
-			return sent, err
-		}
-	}
-	return len(p), nil
 }

@@ -33,7 +33,7 @@ func (s *server) Read(stream wire.Plugin_ReadServer) error {
 			}
 		}
 		if !b.Empty() {
-			if reply.Batch, err = s.payloadOf(b, next.Room, nil); err != nil {
+			if reply.Batch, err = s.payloadOf(in, b, next.Room, nil); err != nil {
 				return err
 			}
 		}

@@ -55,7 +55,7 @@ func TestEveryStageByBothPaths(t *testing.T) {
 		t.Run(fmt.Sprint("inline=", inline), func(t *testing.T) {
 			t.Parallel()
 			w := onRabbit(t, relayed(stages, ""))
-			// The first batch outgrows both shared memory and one message; the second fits.
+			// The first batch outgrows one message, and the shared memory that is kept for reuse; the second fits.
 			large := noise(1, 13<<20)
 			w.write("in/large", large)
 			p := w.start(fmt.Sprint("--plugin-inline=", inline))

@@ -205,6 +205,7 @@ func (s *scanner) broken(data []byte, open int, fault error) (cell records.Cell,
 
 func (s *scanner) undouble(text []byte) []byte {
 	start := len(s.unquoted)
+	s.unquoted = slices.Grow(s.unquoted, len(text))
 	for {
 		n := bytes.IndexByte(text, '"')
 		if n < 0 {

@@ -704,8 +704,10 @@ type OpenReply struct {
 	ReadsCounters  bool                   `protobuf:"varint,12,opt,name=reads_counters,json=readsCounters,proto3" json:"reads_counters,omitempty"`
 	PassesCounters bool                   `protobuf:"varint,13,opt,name=passes_counters,json=passesCounters,proto3" json:"passes_counters,omitempty"`
 	Defines        bool                   `protobuf:"varint,14,opt,name=defines,proto3" json:"defines,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Format takes a request's region and room.
+	FormatsShared bool `protobuf:"varint,15,opt,name=formats_shared,json=formatsShared,proto3" json:"formats_shared,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OpenReply) Reset() {
@@ -818,6 +820,13 @@ func (x *OpenReply) GetPassesCounters() bool {
 func (x *OpenReply) GetDefines() bool {
 	if x != nil {
 		return x.Defines
+	}
+	return false
+}
+
+func (x *OpenReply) GetFormatsShared() bool {
+	if x != nil {
+		return x.FormatsShared
 	}
 	return false
 }
@@ -2198,9 +2207,14 @@ func (x *ApplyReply) GetAside() []*Aside {
 }
 
 type FormatRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Instance      uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
-	Batch         []byte                 `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Instance uint64                 `protobuf:"varint,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Batch    []byte                 `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	// Only with formats_shared, and never in the first request: where the batch lies in place
+	// of batch, and where some of the file may go. xflow lends only a few requests at a time,
+	// so the plugin must give each back before it waits for the next.
+	Region        *Region `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
+	Room          *Region `protobuf:"bytes,4,opt,name=room,proto3" json:"room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2249,10 +2263,29 @@ func (x *FormatRequest) GetBatch() []byte {
 	return nil
 }
 
+func (x *FormatRequest) GetRegion() *Region {
+	if x != nil {
+		return x.Region
+	}
+	return nil
+}
+
+func (x *FormatRequest) GetRoom() *Region {
+	if x != nil {
+		return x.Room
+	}
+	return nil
+}
+
 type FormatReply struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
-	Aside         []*Aside               `protobuf:"bytes,2,rep,name=aside,proto3" json:"aside,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The next bytes of the file are data, and then those of region.
+	Data  []byte   `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	Aside []*Aside `protobuf:"bytes,2,rep,name=aside,proto3" json:"aside,omitempty"`
+	// A part of the room of the oldest request that has not been given back. It must stay as it is.
+	Region *Region `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
+	// Gives that request back: the plugin has done with its region and its room. The end of the call gives back all.
+	Release       bool `protobuf:"varint,4,opt,name=release,proto3" json:"release,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2299,6 +2332,20 @@ func (x *FormatReply) GetAside() []*Aside {
 		return x.Aside
 	}
 	return nil
+}
+
+func (x *FormatReply) GetRegion() *Region {
+	if x != nil {
+		return x.Region
+	}
+	return nil
+}
+
+func (x *FormatReply) GetRelease() bool {
+	if x != nil {
+		return x.Release
+	}
+	return false
 }
 
 type TokenRequest struct {
@@ -3594,7 +3641,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\aorigins\x18\x0e \x03(\tR\aorigins\x12\x1c\n" +
 	"\tversioned\x18\x0f \x01(\bR\tversioned\x12\x16\n" +
 	"\x06alters\x18\x14 \x01(\bR\x06alters\x12\x14\n" +
-	"\x05timed\x18\x1e \x01(\bR\x05timed\"\xe2\x02\n" +
+	"\x05timed\x18\x1e \x01(\bR\x05timed\"\x89\x03\n" +
 	"\tOpenReply\x12\x14\n" +
 	"\x05waits\x18\x01 \x01(\bR\x05waits\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\bR\x06copies\x12\x18\n" +
@@ -3607,7 +3654,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\ascreens\x18\x14 \x01(\bR\ascreens\x12%\n" +
 	"\x0ereads_counters\x18\f \x01(\bR\rreadsCounters\x12'\n" +
 	"\x0fpasses_counters\x18\r \x01(\bR\x0epassesCounters\x12\x18\n" +
-	"\adefines\x18\x0e \x01(\bR\adefines\"\x8b\x01\n" +
+	"\adefines\x18\x0e \x01(\bR\adefines\x12%\n" +
+	"\x0eformats_shared\x18\x0f \x01(\bR\rformatsShared\"\x8b\x01\n" +
 	"\fBacklogReply\x12\x18\n" +
 	"\achanges\x18\x01 \x01(\x03R\achanges\x12!\n" +
 	"\funread_bytes\x18\x02 \x01(\x03R\vunreadBytes\x12\x1d\n" +
@@ -3704,13 +3752,17 @@ const file_plugin_proto_rawDesc = "" +
 	"\n" +
 	"ApplyReply\x12.\n" +
 	"\x05batch\x18\x01 \x01(\v2\x18.xflow.plugin.v1.PayloadR\x05batch\x12,\n" +
-	"\x05aside\x18\x02 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"A\n" +
+	"\x05aside\x18\x02 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"\x9f\x01\n" +
 	"\rFormatRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
-	"\x05batch\x18\x02 \x01(\fR\x05batch\"O\n" +
+	"\x05batch\x18\x02 \x01(\fR\x05batch\x12/\n" +
+	"\x06region\x18\x03 \x01(\v2\x17.xflow.plugin.v1.RegionR\x06region\x12+\n" +
+	"\x04room\x18\x04 \x01(\v2\x17.xflow.plugin.v1.RegionR\x04room\"\x9a\x01\n" +
 	"\vFormatReply\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12,\n" +
-	"\x05aside\x18\x02 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\"@\n" +
+	"\x05aside\x18\x02 \x03(\v2\x16.xflow.plugin.v1.AsideR\x05aside\x12/\n" +
+	"\x06region\x18\x03 \x01(\v2\x17.xflow.plugin.v1.RegionR\x06region\x12\x18\n" +
+	"\arelease\x18\x04 \x01(\bR\arelease\"@\n" +
 	"\fTokenRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\x04R\binstance\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\fR\x05token\"\xca\x01\n" +
@@ -3929,77 +3981,80 @@ var file_plugin_proto_depIdxs = []int32{
 	22, // 19: xflow.plugin.v1.ApplyRequest.room:type_name -> xflow.plugin.v1.Region
 	23, // 20: xflow.plugin.v1.ApplyReply.batch:type_name -> xflow.plugin.v1.Payload
 	39, // 21: xflow.plugin.v1.ApplyReply.aside:type_name -> xflow.plugin.v1.Aside
-	39, // 22: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
-	23, // 23: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
-	39, // 24: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
-	23, // 25: xflow.plugin.v1.ScreenRequest.batch:type_name -> xflow.plugin.v1.Payload
-	38, // 26: xflow.plugin.v1.ScreenReply.holds:type_name -> xflow.plugin.v1.TableHold
-	42, // 27: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
-	49, // 28: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
-	44, // 29: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
-	45, // 30: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
-	47, // 31: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
-	48, // 32: xflow.plugin.v1.Run.attributes:type_name -> xflow.plugin.v1.Attribute
-	46, // 33: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
-	48, // 34: xflow.plugin.v1.Table.attributes:type_name -> xflow.plugin.v1.Attribute
-	48, // 35: xflow.plugin.v1.Column.attributes:type_name -> xflow.plugin.v1.Attribute
-	48, // 36: xflow.plugin.v1.File.attributes:type_name -> xflow.plugin.v1.Attribute
-	47, // 37: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
-	2,  // 38: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
-	7,  // 39: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
-	7,  // 40: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
-	21, // 41: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
-	24, // 42: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
-	24, // 43: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
-	25, // 44: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
-	21, // 45: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
-	33, // 46: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
-	33, // 47: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
-	21, // 48: xflow.plugin.v1.Plugin.Backlog:input_type -> xflow.plugin.v1.InstanceRequest
-	27, // 49: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
-	29, // 50: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
-	31, // 51: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
-	34, // 52: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
-	10, // 53: xflow.plugin.v1.Plugin.Resume:input_type -> xflow.plugin.v1.ResumeRequest
-	36, // 54: xflow.plugin.v1.Plugin.Screen:input_type -> xflow.plugin.v1.ScreenRequest
-	11, // 55: xflow.plugin.v1.Plugin.Match:input_type -> xflow.plugin.v1.MatchRequest
-	21, // 56: xflow.plugin.v1.Plugin.ReadCounters:input_type -> xflow.plugin.v1.InstanceRequest
-	13, // 57: xflow.plugin.v1.Plugin.PassCounters:input_type -> xflow.plugin.v1.CountersRequest
-	15, // 58: xflow.plugin.v1.Plugin.Define:input_type -> xflow.plugin.v1.DefineRequest
-	20, // 59: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
-	40, // 60: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
-	18, // 61: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
-	2,  // 62: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
-	3,  // 63: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
-	2,  // 64: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
-	8,  // 65: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
-	2,  // 66: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
-	23, // 67: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
-	23, // 68: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
-	26, // 69: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
-	2,  // 70: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
-	2,  // 71: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
-	2,  // 72: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
-	9,  // 73: xflow.plugin.v1.Plugin.Backlog:output_type -> xflow.plugin.v1.BacklogReply
-	28, // 74: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
-	30, // 75: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
-	32, // 76: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
-	35, // 77: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
-	2,  // 78: xflow.plugin.v1.Plugin.Resume:output_type -> xflow.plugin.v1.Empty
-	37, // 79: xflow.plugin.v1.Plugin.Screen:output_type -> xflow.plugin.v1.ScreenReply
-	12, // 80: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
-	14, // 81: xflow.plugin.v1.Plugin.ReadCounters:output_type -> xflow.plugin.v1.CountersReply
-	14, // 82: xflow.plugin.v1.Plugin.PassCounters:output_type -> xflow.plugin.v1.CountersReply
-	16, // 83: xflow.plugin.v1.Plugin.Define:output_type -> xflow.plugin.v1.DefineReply
-	2,  // 84: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
-	41, // 85: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
-	2,  // 86: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
-	2,  // 87: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
-	63, // [63:88] is the sub-list for method output_type
-	38, // [38:63] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	22, // 22: xflow.plugin.v1.FormatRequest.region:type_name -> xflow.plugin.v1.Region
+	22, // 23: xflow.plugin.v1.FormatRequest.room:type_name -> xflow.plugin.v1.Region
+	39, // 24: xflow.plugin.v1.FormatReply.aside:type_name -> xflow.plugin.v1.Aside
+	22, // 25: xflow.plugin.v1.FormatReply.region:type_name -> xflow.plugin.v1.Region
+	23, // 26: xflow.plugin.v1.WriteRequest.batch:type_name -> xflow.plugin.v1.Payload
+	39, // 27: xflow.plugin.v1.WriteReply.aside:type_name -> xflow.plugin.v1.Aside
+	23, // 28: xflow.plugin.v1.ScreenRequest.batch:type_name -> xflow.plugin.v1.Payload
+	38, // 29: xflow.plugin.v1.ScreenReply.holds:type_name -> xflow.plugin.v1.TableHold
+	42, // 30: xflow.plugin.v1.StatePage.entries:type_name -> xflow.plugin.v1.StateEntry
+	49, // 31: xflow.plugin.v1.BatchIndex.parts:type_name -> xflow.plugin.v1.Part
+	44, // 32: xflow.plugin.v1.BatchIndex.runs:type_name -> xflow.plugin.v1.Run
+	45, // 33: xflow.plugin.v1.Run.table:type_name -> xflow.plugin.v1.Table
+	47, // 34: xflow.plugin.v1.Run.file:type_name -> xflow.plugin.v1.File
+	48, // 35: xflow.plugin.v1.Run.attributes:type_name -> xflow.plugin.v1.Attribute
+	46, // 36: xflow.plugin.v1.Table.columns:type_name -> xflow.plugin.v1.Column
+	48, // 37: xflow.plugin.v1.Table.attributes:type_name -> xflow.plugin.v1.Attribute
+	48, // 38: xflow.plugin.v1.Column.attributes:type_name -> xflow.plugin.v1.Attribute
+	48, // 39: xflow.plugin.v1.File.attributes:type_name -> xflow.plugin.v1.Attribute
+	47, // 40: xflow.plugin.v1.Part.file:type_name -> xflow.plugin.v1.File
+	2,  // 41: xflow.plugin.v1.Plugin.Describe:input_type -> xflow.plugin.v1.Empty
+	7,  // 42: xflow.plugin.v1.Plugin.Validate:input_type -> xflow.plugin.v1.OpenRequest
+	7,  // 43: xflow.plugin.v1.Plugin.Open:input_type -> xflow.plugin.v1.OpenRequest
+	21, // 44: xflow.plugin.v1.Plugin.Close:input_type -> xflow.plugin.v1.InstanceRequest
+	24, // 45: xflow.plugin.v1.Plugin.Encode:input_type -> xflow.plugin.v1.CodeRequest
+	24, // 46: xflow.plugin.v1.Plugin.Decode:input_type -> xflow.plugin.v1.CodeRequest
+	25, // 47: xflow.plugin.v1.Plugin.Read:input_type -> xflow.plugin.v1.ReadRequest
+	21, // 48: xflow.plugin.v1.Plugin.Wait:input_type -> xflow.plugin.v1.InstanceRequest
+	33, // 49: xflow.plugin.v1.Plugin.Ack:input_type -> xflow.plugin.v1.TokenRequest
+	33, // 50: xflow.plugin.v1.Plugin.Finish:input_type -> xflow.plugin.v1.TokenRequest
+	21, // 51: xflow.plugin.v1.Plugin.Backlog:input_type -> xflow.plugin.v1.InstanceRequest
+	27, // 52: xflow.plugin.v1.Plugin.Parse:input_type -> xflow.plugin.v1.ParseRequest
+	29, // 53: xflow.plugin.v1.Plugin.Apply:input_type -> xflow.plugin.v1.ApplyRequest
+	31, // 54: xflow.plugin.v1.Plugin.Format:input_type -> xflow.plugin.v1.FormatRequest
+	34, // 55: xflow.plugin.v1.Plugin.Write:input_type -> xflow.plugin.v1.WriteRequest
+	10, // 56: xflow.plugin.v1.Plugin.Resume:input_type -> xflow.plugin.v1.ResumeRequest
+	36, // 57: xflow.plugin.v1.Plugin.Screen:input_type -> xflow.plugin.v1.ScreenRequest
+	11, // 58: xflow.plugin.v1.Plugin.Match:input_type -> xflow.plugin.v1.MatchRequest
+	21, // 59: xflow.plugin.v1.Plugin.ReadCounters:input_type -> xflow.plugin.v1.InstanceRequest
+	13, // 60: xflow.plugin.v1.Plugin.PassCounters:input_type -> xflow.plugin.v1.CountersRequest
+	15, // 61: xflow.plugin.v1.Plugin.Define:input_type -> xflow.plugin.v1.DefineRequest
+	20, // 62: xflow.plugin.v1.Plugin.Detach:input_type -> xflow.plugin.v1.DetachRequest
+	40, // 63: xflow.plugin.v1.Host.State:input_type -> xflow.plugin.v1.StateRequest
+	18, // 64: xflow.plugin.v1.Host.Report:input_type -> xflow.plugin.v1.ReportRequest
+	2,  // 65: xflow.plugin.v1.Host.Lifeline:input_type -> xflow.plugin.v1.Empty
+	3,  // 66: xflow.plugin.v1.Plugin.Describe:output_type -> xflow.plugin.v1.Description
+	2,  // 67: xflow.plugin.v1.Plugin.Validate:output_type -> xflow.plugin.v1.Empty
+	8,  // 68: xflow.plugin.v1.Plugin.Open:output_type -> xflow.plugin.v1.OpenReply
+	2,  // 69: xflow.plugin.v1.Plugin.Close:output_type -> xflow.plugin.v1.Empty
+	23, // 70: xflow.plugin.v1.Plugin.Encode:output_type -> xflow.plugin.v1.Payload
+	23, // 71: xflow.plugin.v1.Plugin.Decode:output_type -> xflow.plugin.v1.Payload
+	26, // 72: xflow.plugin.v1.Plugin.Read:output_type -> xflow.plugin.v1.ReadReply
+	2,  // 73: xflow.plugin.v1.Plugin.Wait:output_type -> xflow.plugin.v1.Empty
+	2,  // 74: xflow.plugin.v1.Plugin.Ack:output_type -> xflow.plugin.v1.Empty
+	2,  // 75: xflow.plugin.v1.Plugin.Finish:output_type -> xflow.plugin.v1.Empty
+	9,  // 76: xflow.plugin.v1.Plugin.Backlog:output_type -> xflow.plugin.v1.BacklogReply
+	28, // 77: xflow.plugin.v1.Plugin.Parse:output_type -> xflow.plugin.v1.ParseReply
+	30, // 78: xflow.plugin.v1.Plugin.Apply:output_type -> xflow.plugin.v1.ApplyReply
+	32, // 79: xflow.plugin.v1.Plugin.Format:output_type -> xflow.plugin.v1.FormatReply
+	35, // 80: xflow.plugin.v1.Plugin.Write:output_type -> xflow.plugin.v1.WriteReply
+	2,  // 81: xflow.plugin.v1.Plugin.Resume:output_type -> xflow.plugin.v1.Empty
+	37, // 82: xflow.plugin.v1.Plugin.Screen:output_type -> xflow.plugin.v1.ScreenReply
+	12, // 83: xflow.plugin.v1.Plugin.Match:output_type -> xflow.plugin.v1.MatchReply
+	14, // 84: xflow.plugin.v1.Plugin.ReadCounters:output_type -> xflow.plugin.v1.CountersReply
+	14, // 85: xflow.plugin.v1.Plugin.PassCounters:output_type -> xflow.plugin.v1.CountersReply
+	16, // 86: xflow.plugin.v1.Plugin.Define:output_type -> xflow.plugin.v1.DefineReply
+	2,  // 87: xflow.plugin.v1.Plugin.Detach:output_type -> xflow.plugin.v1.Empty
+	41, // 88: xflow.plugin.v1.Host.State:output_type -> xflow.plugin.v1.StatePage
+	2,  // 89: xflow.plugin.v1.Host.Report:output_type -> xflow.plugin.v1.Empty
+	2,  // 90: xflow.plugin.v1.Host.Lifeline:output_type -> xflow.plugin.v1.Empty
+	66, // [66:91] is the sub-list for method output_type
+	41, // [41:66] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }

@@ -51,6 +51,9 @@ func (m Memory) Slice(r *Region) ([]byte, error) {
 	return m[r.Offset:end:end], nil
 }
 
+// Size returns how many bytes p holds.
+func (p *Payload) Size() int { return len(p.GetInline()) + int(p.GetRegion().GetLength()) }
+
 // Bytes returns the content of p without copying it.
 func (m Memory) Bytes(p *Payload) ([]byte, error) {
 	if p.GetRegion() == nil {

@@ -1,10 +1,14 @@
 // Package buffer reuses the megabyte-sized slices that batches pass through.
 package buffer
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/xflow-etl/xflow/sdk/wire/heap"
+)
 
 // maxKept stops one huge batch from pinning its memory.
-const maxKept = 8 << 20
+const maxKept = heap.Large
 
 var pool sync.Pool
 

@@ -64,7 +64,7 @@ func (p *packet) format(ctx context.Context, sources []*source) (aside []*wire.A
 				return nil, err
 			}
 			sum, size := crc32.New(crc32.MakeTable(crc32.Castagnoli)), new(counter)
-			more, err := p.Formatter.Format(ctx, io.MultiWriter(w, sum, size), t, s.chunksOf(t.Name))
+			more, err := p.Formatter.Format(ctx, io.MultiWriter(w, sum, size), t, s.runsOf(t.Name))
 			if err != nil {
 				return nil, fmt.Errorf("format %q: %w", name, err)
 			}

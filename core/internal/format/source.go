@@ -1,7 +1,6 @@
 package format
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
+	"github.com/xflow-etl/xflow/sdk/wire/heap"
 )
 
 // all yields the file's runs, whose records are borrowed until the next. A transforming hub passes
@@ -36,7 +36,7 @@ func (s *source) all() iter.Seq2[*sdk.Rows, error] {
 			}
 			return true
 		}
-		var room bytes.Buffer
+		var room []byte
 		for _, name := range s.earlier {
 			runs, err := s.read(name, &room)
 			if err != nil {
@@ -47,32 +47,23 @@ func (s *source) all() iter.Seq2[*sdk.Rows, error] {
 				return
 			}
 		}
+		size := cap(room)
+		room = nil
+		heap.Trim(size)
 		give(s.runs, s.replay)
 	}
 }
 
-// chunkSize is about how many bytes of records go to a formatter at once. They travel inline, and
-// each process holds several copies of each message on the way.
-const chunkSize = 256 << 10
-
-// chunksOf is [source.all] for one table, in short runs.
-func (s *source) chunksOf(table string) iter.Seq2[*sdk.Rows, error] {
+// runsOf is [source.all] for one table.
+func (s *source) runsOf(table string) iter.Seq2[*sdk.Rows, error] {
 	return func(yield func(*sdk.Rows, error) bool) {
 		for rows, err := range s.all() {
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			if rows.Table.Name != table {
-				continue
-			}
-			// Each chunk repeats the table, which must not outweigh its records.
-			const perColumn = 1 << 10
-			count := 1 + rows.Size()/max(chunkSize, perColumn*len(rows.Table.Columns))
-			for chunk := range rows.Chunks(rows.Len()/count + 1) {
-				if !yield(chunk, nil) {
-					return
-				}
+			if rows.Table.Name == table && !yield(rows, nil) {
+				return
 			}
 		}
 	}
@@ -85,18 +76,29 @@ func (s *source) damaged() error {
 }
 
 // read returns the runs of an earlier packet, which borrow room.
-func (s *source) read(name string, room *bytes.Buffer) ([]*sdk.Rows, error) {
+func (s *source) read(name string, room *[]byte) ([]*sdk.Rows, error) {
 	f, err := os.Open(filepath.Join(s.dir, name))
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	room.Reset()
-	if _, err := room.ReadFrom(f); err != nil {
+	info, err := f.Stat()
+	if err != nil {
 		return nil, err
 	}
-	uncache(f, int64(room.Len()))
-	b, err := sdk.ReadBatch(room.Bytes())
+	size := int(info.Size())
+	if size > cap(*room) {
+		*room = nil
+		heap.Trim(size)
+		// Later packets may be a little larger.
+		*room = make([]byte, size+size/16)
+	}
+	data := (*room)[:size]
+	if _, err := io.ReadFull(f, data); err != nil {
+		return nil, err
+	}
+	uncache(f, info.Size())
+	b, err := sdk.ReadBatch(data)
 	if err != nil {
 		return nil, s.damaged()
 	}

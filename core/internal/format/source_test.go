@@ -63,7 +63,7 @@ func TestOutlinesAgreeWithRuns(t *testing.T) {
 	})
 }
 
-func TestChunksAreShortAndHoldOneTable(t *testing.T) {
+func TestRunsOfOneTableComeInOrder(t *testing.T) {
 	const count = 1000
 	run := &sdk.Rows{Table: sdk.Table{Name: "a", Columns: make([]sdk.Column, 1)}}
 	for n := range int64(count) {
@@ -74,11 +74,11 @@ func TestChunksAreShortAndHoldOneTable(t *testing.T) {
 	s := &source{dir: t.TempDir(), runs: []*sdk.Rows{&other}}
 	keepIn(t, s, run)
 	var reached int64
-	for chunk, err := range s.chunksOf("a") {
-		if err != nil || chunk.Size() > chunkSize {
-			t.Fatalf("a chunk is too long, or %v", err)
+	for rows, err := range s.runsOf("a") {
+		if err != nil {
+			t.Fatal(err)
 		}
-		for _, row := range chunk.All() {
+		for _, row := range rows.All() {
 			reached++
 			if row.Number != reached {
 				t.Fatalf("record %d comes in place of %d", row.Number, reached)

@@ -2,23 +2,33 @@ package packet
 
 import (
 	"errors"
+	"io"
 	"iter"
 	"slices"
+
+	"github.com/xflow-etl/xflow/core/internal/buffer"
+	"github.com/xflow-etl/xflow/sdk/wire/heap"
 )
 
-// Fragments yields p itself if its body fits one message, and otherwise its
-// fragments, each a packet to be signed.
-func (p *Packet) Fragments() iter.Seq[*Packet] {
-	return func(yield func(*Packet) bool) {
-		if len(p.Content) <= FragmentSize {
-			yield(p)
-			return
-		}
-		for offset := 0; offset < len(p.Content); offset += FragmentSize {
+// Fragments reads the content that p.Body describes, one message's worth at a time. It yields
+// the whole packet if that fits one message, and otherwise its fragments, each a packet to be
+// signed. Their content is borrowed until the next.
+func (p *Packet) Fragments(content io.ReaderAt) iter.Seq2[*Packet, error] {
+	return func(yield func(*Packet, error) bool) {
+		length := p.Body.Length
+		room := slices.Grow(buffer.Get(), min(length, FragmentSize))
+		defer buffer.Put(room)
+		for offset := 0; offset == 0 || offset < length; offset += FragmentSize {
 			f := *p
-			f.Content = p.Content[offset:min(offset+FragmentSize, len(p.Content))]
-			f.Body, f.Whole = Describe(f.Content), &Whole{Section: p.Body, Offset: offset}
-			if !yield(&f) {
+			f.Content = room[:min(length-offset, FragmentSize)]
+			if n, err := content.ReadAt(f.Content, int64(offset)); n < len(f.Content) {
+				yield(nil, err)
+				return
+			}
+			if length > FragmentSize {
+				f.Body, f.Whole = Describe(f.Content), &Whole{Section: p.Body, Offset: offset}
+			}
+			if !yield(&f, nil) {
 				return
 			}
 		}
@@ -51,6 +61,7 @@ func (a *Assembler) Add(p *Packet) (*Packet, error) {
 		if len(a.open) == maxAssemblies {
 			a.open = slices.Delete(a.open, 0, 1)
 		}
+		heap.Trim(p.Whole.Length)
 		i = len(a.open)
 		a.open = append(a.open, &assembly{
 			event: p.Event, whole: p.Whole.Section, content: make([]byte, p.Whole.Length), have: map[int]bool{},

@@ -12,6 +12,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,6 +67,13 @@ type Packet struct {
 func Describe(data []byte) Section {
 	sum := sha256.Sum256(data)
 	return Section{Length: len(data), SHA256: hex.EncodeToString(sum[:])}
+}
+
+// DescribeAll is [Describe] for all that r holds.
+func DescribeAll(r io.Reader) (Section, error) {
+	sum := sha256.New()
+	length, err := io.Copy(sum, r)
+	return Section{Length: int(length), SHA256: hex.EncodeToString(sum.Sum(nil))}, err
 }
 
 // Digest is a packet's name in a stream's chain.

@@ -98,7 +98,10 @@ func TestFragmentsJoinInAnyOrder(t *testing.T) {
 		content := make([]byte, size)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(content)
 		var fragments []*Packet
-		for f := range sample(content).Fragments() {
+		for f, err := range sample(content).Fragments(bytes.NewReader(content)) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			fragments = append(fragments, must(check(must(f.Seal(nil, key)), key.Public)))
 		}
 		if len(fragments) != count {

@@ -16,6 +16,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
+	"github.com/xflow-etl/xflow/sdk/wire/heap"
 )
 
 var errNoParser = sdk.Bad(errors.New("no parse block's pattern matches its name"))
@@ -135,6 +136,7 @@ func (w *work) withdraw(f *sdk.File) {
 
 // add takes a parser's step. An output leaves only when the next step would
 // overfill it, so small files share one, and a file's last run is still here to be marked.
+// But one with a very large record leaves at once, so that it does not wait beside the next.
 func (w *work) add(stage aside.Stage, f *sdk.File, step service.Parsed) error {
 	rows, size := len(step.Aside), 0
 	for _, run := range step.Rows {
@@ -156,6 +158,9 @@ func (w *work) add(stage aside.Stage, f *sdk.File, step service.Parsed) error {
 	w.rows, w.size, w.refused[stage] = w.rows+rows, w.size+size, append(w.refused[stage], step.Aside...)
 	if w.Skip++; len(step.Cursor) > 0 {
 		w.At, w.Skip = step.Cursor, 0
+	}
+	if w.size > max(w.Limits.Bytes, heap.Large) {
+		return w.flush(false)
 	}
 	return nil
 }
@@ -179,12 +184,15 @@ func (w *work) setAside(stage aside.Stage, p sdk.Part, location string, why erro
 
 func (w *work) flush(last bool) (err error) {
 	out := Output{Ticket: w.Ticket, First: w.Batch == "", Last: last, Aside: w.notes.AsideChanges, Spool: &store.SpoolChanges{Keep: w.keep}}
+	heap.Trim(w.size)
 	data := bytes.NewBuffer(buffer.Get())
 	data.Grow(w.size + w.size/16)
 	if _, err := (&sdk.Batch{Rows: w.runs}).WriteTo(data); err != nil {
 		return err
 	}
 	out.Batch = data.Bytes()
+	// They may be large, and emit may wait for long.
+	w.runs = nil
 	for _, p := range w.Parsers {
 		if err := w.notes.Add(p.Stage, out.Batch, w.refused[p.Stage]); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/monitor"
 	"github.com/xflow-etl/xflow/core/internal/packet"
 	"github.com/xflow-etl/xflow/core/internal/service"
+	"github.com/xflow-etl/xflow/sdk/wire/heap"
 )
 
 // lookahead is how many packets of a stream are decoded at once, so that the
@@ -63,6 +64,12 @@ func (d *decoder) decode(ctx context.Context, a *arrival) (batch service.Data, e
 		return d.target.decoderOf(a.Before[i]).Decode(ctx, input, key, aad)
 	})
 	a.steps = watch.Steps
+	if err == nil {
+		// Only a packet that could not be decoded is decoded again.
+		size := len(a.Content)
+		a.Content = nil
+		heap.Trim(size)
+	}
 	return batch, err
 }
 

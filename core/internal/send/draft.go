@@ -67,6 +67,7 @@ func (d *draft) add(data service.Data, to ...string) error {
 func (d *draft) release() {
 	for _, p := range d.pieces {
 		p.data.Release()
+		p.data = service.Data{}
 	}
 	buffer.Put(d.parsed)
 	d.parsed = nil

@@ -64,6 +64,10 @@ func (p *packer) add(ctx context.Context, d *draft) error {
 			p.env.sourceHolder().Persist(ctx, func() error { return p.pack(ctx, piece) })
 		}
 	})
+	if size > maxDraftBytes {
+		// The next batch may be as large, and is not made while this one is in memory.
+		<-d.packed
+	}
 	return nil
 }
 

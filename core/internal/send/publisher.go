@@ -68,40 +68,58 @@ func (p *publisher) claim(n int32) {
 }
 
 func (p *publisher) publish(ctx context.Context, sh *shipment) error {
-	endpoint := p.env.Link
 	out := &packet.Packet{Recipients: sh.recipients}
-	out.Head = endpoint.Head(packet.Probe, p.env.task, p.env.pipeline.Priority, out.Recipients)
-	if sh.packet != nil {
-		if err := p.fill(out, sh.packet); err != nil {
-			return err
-		}
-		defer buffer.Put(out.Content)
+	out.Head = p.env.Link.Head(packet.Probe, p.env.task, p.env.pipeline.Priority, out.Recipients)
+	if sh.packet == nil {
+		return p.send(ctx, sh, out)
 	}
-	for fragment := range out.Fragments() {
-		message, err := endpoint.Sign(buffer.Get(), fragment)
+	body, err := p.env.Store.OpenBody(sh.packet)
+	if err != nil {
+		return fmt.Errorf("outbox: %w", err)
+	}
+	defer body.Close()
+	if err := p.fill(out, sh.packet, body); err != nil {
+		return err
+	}
+	for fragment, err := range out.Fragments(body) {
 		if err != nil {
+			return fmt.Errorf("outbox: the body of %s: %w", out.Event, err)
+		}
+		if err := p.send(ctx, sh, fragment); err != nil {
 			return err
 		}
-		sh.confirms = append(sh.confirms, endpoint.Publish(ctx, sh.route, out.Kind, message))
-		buffer.Put(message)
 	}
 	return nil
 }
 
-// fill makes out the data packet that the outbox holds.
-func (p *publisher) fill(out *packet.Packet, kept *store.Packet) (err error) {
+// send signs and publishes one message of a shipment.
+func (p *publisher) send(ctx context.Context, sh *shipment, out *packet.Packet) error {
+	message, err := p.env.Link.Sign(buffer.Get(), out)
+	if err != nil {
+		return err
+	}
+	sh.confirms = append(sh.confirms, p.env.Link.Publish(ctx, sh.route, out.Kind, message))
+	buffer.Put(message)
+	return nil
+}
+
+// fill makes out the data packet that the outbox holds, but for its content.
+func (p *publisher) fill(out *packet.Packet, kept *store.Packet, body *store.Body) error {
 	out.Kind = packet.Data
 	out.Event = kept.Event
 	out.Created = kept.Created
 	out.Origin = kept.Origin
 	out.Before = kept.Stages
 	out.Body = kept.Body
-	if out.Content, err = p.env.Store.ReadBody(buffer.Get(), kept); err != nil {
-		return fmt.Errorf("outbox: %w", err)
-	}
 	// A body that the disk has damaged would be refused and asked for without end.
-	if out.Recipients[0].Round > 0 && packet.Describe(out.Content) != kept.Body {
-		return fmt.Errorf("outbox: the body of %s is damaged on disk", kept.Event)
+	if out.Recipients[0].Round > 0 {
+		found, err := packet.DescribeAll(body)
+		if err != nil {
+			return fmt.Errorf("outbox: %w", err)
+		}
+		if found != kept.Body {
+			return fmt.Errorf("outbox: the body of %s is damaged on disk", kept.Event)
+		}
 	}
 	if len(kept.DataKey) == 0 {
 		return nil

@@ -18,22 +18,25 @@ func (s *Store) WriteBody(event string, file ...[]byte) error {
 	return disk.Write(s.bodyPath(event), file...)
 }
 
-// ReadBody appends a packet's body to dst.
-func (s *Store) ReadBody(dst []byte, p *Packet) ([]byte, error) {
+// A Body is a packet's body, open for reading.
+type Body struct {
+	*io.SectionReader
+	io.Closer
+}
+
+// OpenBody opens a packet's body, which the caller closes.
+func (s *Store) OpenBody(p *Packet) (*Body, error) {
 	f, err := os.Open(s.bodyPath(p.Event))
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	if _, err := f.Seek(-int64(p.Body.Length), io.SeekEnd); err != nil {
+	length := int64(p.Body.Length)
+	start, err := f.Seek(-length, io.SeekEnd)
+	if err != nil {
+		_ = f.Close()
 		return nil, fmt.Errorf("%s is cut short", f.Name())
 	}
-	start := len(dst)
-	dst = slices.Grow(dst, p.Body.Length)[:start+p.Body.Length]
-	if _, err := io.ReadFull(f, dst[start:]); err != nil {
-		return nil, &os.PathError{Op: "read", Path: f.Name(), Err: err}
-	}
-	return dst, nil
+	return &Body{io.NewSectionReader(f, start, length), f}, nil
 }
 
 // RemoveBody removes a body that no packet refers to. One that stays behind is

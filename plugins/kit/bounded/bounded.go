@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/xflow-etl/xflow/sdk"
+	"github.com/xflow-etl/xflow/sdk/wire/heap"
 )
 
 // ErrTooLong refuses a record of more than [sdk.MaxRecord] bytes.
@@ -35,17 +36,30 @@ func (w *Window) Slide(n int) error {
 	if len(rest) >= most {
 		return ErrTooLong
 	}
-	if (len(w.buffer) < usual || len(rest)*2 >= len(w.buffer)) && len(w.buffer) < most {
-		w.buffer = make([]byte, min(max(2*len(w.buffer), first), most))
+	size := len(w.buffer)
+	switch {
+	case size < usual || len(rest)*2 >= size:
+		size = min(max(2*size, first), most)
+	case size > heap.Large && len(rest)*2 < usual:
+		size = usual
 	}
-	kept := copy(w.buffer, rest)
-	read, err := io.ReadFull(w.Source, w.buffer[kept:])
-	w.Data, w.Offset = w.buffer[:kept+read], w.Offset+int64(n)
+	w.keep(rest, size)
+	read, err := io.ReadFull(w.Source, w.buffer[len(w.Data):])
+	w.Data, w.Offset = w.buffer[:len(w.Data)+read], w.Offset+int64(n)
 	w.Whole = errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	if w.Whole {
 		return nil
 	}
 	return err
+}
+
+// keep makes rest all of Data, at the start of a buffer of some size.
+func (w *Window) keep(rest []byte, size int) {
+	if before := len(w.buffer); size != before {
+		w.buffer = make([]byte, size)
+		defer heap.Trim(before)
+	}
+	w.Data = w.buffer[:copy(w.buffer, rest)]
 }
 
 // A Reader fails with [ErrTooLong] once more than a record's

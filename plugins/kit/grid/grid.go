@@ -51,6 +51,7 @@ func repeated(names []string) (name string, twice bool) {
 
 // A Top is the first rows of a grid that are not blank, and which of them is the header.
 type Top struct {
+	// Rows end with the one that passes 1 MiB in all. Unless that is the header, its long cells are cut short.
 	Rows []records.Record
 	// Header is a position in Rows. It is 0 for a grid with no header.
 	Header int
@@ -65,7 +66,8 @@ type Top struct {
 func (g Layout) Top(r records.Reader, s records.Settings) (top *Top, err error) {
 	const mostRows, mostBytes = 50, 1 << 20
 	top = &Top{grid: g}
-	for size := 0; len(top.Rows) < mostRows && size < mostBytes; {
+	size := 0
+	for len(top.Rows) < mostRows && size < mostBytes {
 		var row *records.Record
 		if row, err = r.Next(); err != nil {
 			break
@@ -74,18 +76,45 @@ func (g Layout) Top(r records.Reader, s records.Settings) (top *Top, err error) 
 		}
 		kept := *row
 		kept.Cells = slices.Clone(row.Cells)
-		for i, c := range kept.Cells {
-			kept.Cells[i].Text, size = bytes.Clone(c.Text), size+len(c.Text)
+		for _, c := range kept.Cells {
+			size += len(c.Text)
+		}
+		// The row that passes the limit may be of any size, and can be borrowed, since no other is read.
+		if size < mostBytes {
+			own(kept.Cells, bytes.Clone)
 		}
 		top.Rows = append(top.Rows, kept)
 	}
 	if g.Header {
 		top.findHeader(s)
 	}
+	switch last := len(top.Rows) - 1; {
+	case size < mostBytes:
+	case g.Header && top.Header == last:
+		own(top.Rows[last].Cells, bytes.Clone)
+	default:
+		own(top.Rows[last].Cells, beginning)
+	}
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return top, err
+}
+
+// own replaces the text of each cell by a copy.
+func own(cells []records.Cell, clone func([]byte) []byte) {
+	for i := range cells {
+		cells[i].Text = clone(cells[i].Text)
+	}
+}
+
+// beginning returns a copy of text, or of enough of it to show whether it is empty.
+func beginning(text []byte) []byte {
+	const most = 1 << 10
+	if len(text) > most {
+		text = bytes.TrimLeftFunc(text, names.IsSpace)
+	}
+	return bytes.Clone(text[:min(len(text), most)])
 }
 
 func isBlankCell(c records.Cell) bool {

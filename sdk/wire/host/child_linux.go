@@ -29,3 +29,8 @@ func sharedFile(size int64) (*os.File, error) {
 	}
 	return f, nil
 }
+
+// discard frees the pages of a range of a shared file, in every process. A failure only leaves them in use.
+func discard(f *os.File, offset, length uint64) {
+	_ = unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, int64(offset), int64(length))
+}

@@ -13,3 +13,5 @@ func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgi
 func killGroup(p *os.Process) { _ = syscall.Kill(-p.Pid, syscall.SIGKILL) }
 
 func sharedFile(int64) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func discard(*os.File, uint64, uint64) {}

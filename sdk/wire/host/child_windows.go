@@ -13,3 +13,5 @@ func childAttributes() *syscall.SysProcAttr {
 func killGroup(p *os.Process) { _ = p.Kill() }
 
 func sharedFile(int64) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func discard(*os.File, uint64, uint64) {}

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/xflow-etl/xflow/sdk/wire"
+	"github.com/xflow-etl/xflow/sdk/wire/heap"
 )
 
 // Data is the input or output of a plugin. What a plugin returns may lie in
@@ -30,15 +31,16 @@ func (a *arena) lend(d Data) Data {
 		d.block.retain()
 		return d
 	}
+	heap.Trim(len(d.Bytes))
 	var b *block
-	if len(d.Bytes) <= blockSize {
+	if uint64(len(d.Bytes)) <= a.blockSize {
 		b = a.take()
 	}
 	if b == nil {
 		return Data{Bytes: d.Bytes}
 	}
 	region := &wire.Region{Offset: b.offset, Length: uint64(len(d.Bytes))}
-	shared := a.memory[b.offset:][:len(d.Bytes)]
+	shared := b.bytes()[:len(d.Bytes)]
 	copy(shared, d.Bytes)
 	return Data{Bytes: shared, block: b, region: region}
 }
@@ -49,6 +51,8 @@ func (d Data) payload() *wire.Payload {
 	}
 	return &wire.Payload{Region: d.region}
 }
+
+var errOutside = errors.New("the plugin's output lies outside the memory that it was given")
 
 // dataOf returns a plugin's output, which is inline or in a block that its call was given.
 func dataOf(p *wire.Payload, given ...*block) (Data, error) {
@@ -62,5 +66,5 @@ func dataOf(p *wire.Payload, given ...*block) (Data, error) {
 			return Data{Bytes: bytes, block: b, region: p.Region}, err
 		}
 	}
-	return Data{}, errors.New("the plugin's output lies outside the memory that it was given")
+	return Data{}, errOutside
 }

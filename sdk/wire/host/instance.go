@@ -193,7 +193,7 @@ func (in *Instance) exchange(ctx context.Context, input Data, rpc func(context.C
 	room := o.arena.take()
 	defer func() {
 		input.block.release(ctx.Err() != nil)
-		room.release(ctx.Err() != nil)
+		room.releaseRoom(ctx.Err() != nil)
 	}()
 	// Large inputs get a second more for each MiB.
 	limit := in.host.opts.Deadline + time.Duration(len(input.Bytes)>>20)*time.Second

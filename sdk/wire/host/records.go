@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"iter"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
 	"github.com/xflow-etl/xflow/sdk/wire/carry"
+	"github.com/xflow-etl/xflow/sdk/wire/heap"
 )
 
 // Applies reports whether the instance has Apply, as a parser may not.
@@ -60,7 +58,7 @@ func (in *Instance) Parse(ctx context.Context, part sdk.Part, path string, from 
 	files := carry.Files{}
 	files.Add(&part.File)
 	room, abandoned := o.arena.take(), false
-	defer func() { room.release(abandoned || ctx.Err() != nil) }()
+	defer func() { room.releaseRoom(abandoned || ctx.Err() != nil) }()
 	return o.call(ctx, 0, func(ctx context.Context) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -78,8 +76,15 @@ func (in *Instance) Parse(ctx context.Context, part sdk.Part, path string, from 
 				return err
 			}
 			p := Parsed{Cursor: reply.Cursor, Aside: reply.Aside}
+			// The room for what follows a large batch waits until that has been taken.
+			large := reply.Batch.GetRegion().GetLength() > heap.Large
 			if reply.Batch != nil {
 				p.Rows, err = copyRows(reply.Batch, room)
+			}
+			if large {
+				room.releaseRoom(false)
+				room = o.arena.take()
+			} else if reply.Batch != nil {
 				_ = stream.Send(&wire.ParseRequest{Room: room.room()})
 			}
 			if err == nil {
@@ -92,6 +97,9 @@ func (in *Instance) Parse(ctx context.Context, part sdk.Part, path string, from 
 				// Its class must not pass for the parser's verdict on the file.
 				return errors.New(err.Error())
 			}
+			if large {
+				_ = stream.Send(&wire.ParseRequest{Room: room.room()})
+			}
 		}
 	})
 }
@@ -102,70 +110,10 @@ func copyRows(p *wire.Payload, room *block) ([]*sdk.Rows, error) {
 		return nil, err
 	}
 	defer data.Release()
+	heap.Trim(len(data.Bytes))
 	b, err := sdk.ReadBatch(bytes.Clone(data.Bytes))
 	if err != nil {
 		return nil, err
 	}
 	return b.Rows, nil
-}
-
-// Format writes one file of a table's records to w.
-func (in *Instance) Format(ctx context.Context, w io.Writer, table sdk.Table, runs iter.Seq2[*sdk.Rows, error]) (aside []*wire.Aside, err error) {
-	o, err := in.ensure(ctx)
-	if err != nil {
-		return nil, err
-	}
-	files := carry.Files{}
-	err = o.call(ctx, 0, func(ctx context.Context) error {
-		group, ctx := errgroup.WithContext(ctx)
-		stream, err := o.client.Format(ctx)
-		if err != nil {
-			return errors.Join(err, group.Wait())
-		}
-		group.Go(func() error { return sendRuns(stream, o.id, table, runs, files) })
-		group.Go(func() error {
-			for {
-				reply, err := stream.Recv()
-				if errors.Is(err, io.EOF) {
-					return nil
-				} else if err != nil {
-					return err
-				}
-				aside = append(aside, reply.Aside...)
-				if _, err := w.Write(reply.Data); err != nil {
-					return err
-				}
-			}
-		})
-		return group.Wait()
-	})
-	if err == nil {
-		err = restoreFiles(aside, files)
-	}
-	return aside, err
-}
-
-// sendRuns adds the runs' files to files.
-func sendRuns(stream wire.Plugin_FormatClient, instance uint64, table sdk.Table, runs iter.Seq2[*sdk.Rows, error], files carry.Files) error {
-	// Send has copied a request by the time that it returns.
-	var data bytes.Buffer
-	send := func(rows *sdk.Rows) (open bool, err error) {
-		files.Add(rows.File)
-		data.Reset()
-		_, err = (&sdk.Batch{Rows: []*sdk.Rows{rows}}).WriteTo(&data)
-		// A failed Send shows as the error of Recv.
-		return err == nil && stream.Send(&wire.FormatRequest{Instance: instance, Batch: data.Bytes()}) == nil, err
-	}
-	if open, err := send(&sdk.Rows{Table: table}); !open {
-		return err
-	}
-	for rows, err := range runs {
-		if err != nil {
-			return err
-		}
-		if open, err := send(rows); !open {
-			return err
-		}
-	}
-	return stream.CloseSend()
 }

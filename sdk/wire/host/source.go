@@ -83,7 +83,7 @@ func (in *Instance) read(ctx context.Context, req *wire.ReadRequest, emit func(E
 				e.Batch, err = dataOf(reply.Batch, room)
 			}
 			if err == nil {
-				room.release(false)
+				room.releaseRoom(false)
 				room = o.arena.take()
 				_ = stream.Send(&wire.ReadRequest{Instance: o.id, Room: room.room()})
 				err = emit(e)
@@ -95,7 +95,7 @@ func (in *Instance) read(ctx context.Context, req *wire.ReadRequest, emit func(E
 			}
 		}
 	})
-	room.release(abandoned || ctx.Err() != nil)
+	room.releaseRoom(abandoned || ctx.Err() != nil)
 	if err != nil && ctx.Err() == nil {
 		// The source may have gone past what was taken from it.
 		in.Close()
