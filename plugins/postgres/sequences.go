@@ -41,31 +41,72 @@ func (c *conn) findSequences(ctx context.Context, t *tables.Table) error {
 // An idRange spans the ids that were loaded, which a sequence must pass whichever way it counts.
 type idRange struct{ lowest, highest int64 }
 
-// noteSequences notes the ids of a set that are within their sequence's own range.
-func (c *conn) noteSequences(s *tables.Set) {
-	for i, column := range s.Columns {
-		seq := column.Sequence
-		if seq == nil || seq.Stuck != "" {
-			continue
-		}
-		ids, found := c.loadedIDs[seq.SQL]
-		for _, row := range s.Rows {
-			n, ok := row[i].Int()
-			if !ok {
-				n, ok = wholeNumber(row[i].Bytes())
-			}
-			if !ok || n < seq.Least || n > seq.Most {
-				continue
-			}
-			if !found {
-				ids, found = idRange{n, n}, true
-			}
-			ids = idRange{min(ids.lowest, n), max(ids.highest, n)}
-		}
-		if found {
-			c.loadedIDs[seq.SQL] = ids
+// An idWatch gathers the ids that some rows have, for each of their columns whose sequence can be moved.
+type idWatch []watchedColumn
+
+type watchedColumn struct {
+	at       int
+	sequence *tables.Sequence
+	// ids is valid once found is set.
+	ids   idRange
+	found bool
+}
+
+func newIDWatch(columns []*tables.Column) (w idWatch) {
+	for i, column := range columns {
+		if seq := column.Sequence; seq != nil && seq.Stuck == "" {
+			w = append(w, watchedColumn{at: i, sequence: seq})
 		}
 	}
+	return w
+}
+
+// see notes the ids of a row that are within their sequence's own range.
+func (w idWatch) see(row []sdk.Value) {
+	for i := range w {
+		column := &w[i]
+		n, ok := row[column.at].Int()
+		if !ok {
+			n, ok = wholeNumber(row[column.at].Bytes())
+		}
+		if !ok || n < column.sequence.Least || n > column.sequence.Most {
+			continue
+		}
+		if !column.found {
+			column.ids, column.found = idRange{n, n}, true
+		}
+		column.ids = column.ids.with(idRange{n, n})
+	}
+}
+
+func (r idRange) with(other idRange) idRange {
+	return idRange{min(r.lowest, other.lowest), max(r.highest, other.highest)}
+}
+
+// noteIDs has the commit pass the ids that a watch has seen.
+func (c *conn) noteIDs(w idWatch) {
+	for _, column := range w {
+		if !column.found {
+			continue
+		}
+		ids := column.ids
+		if earlier, found := c.loadedIDs[column.sequence.SQL]; found {
+			ids = ids.with(earlier)
+		}
+		c.loadedIDs[column.sequence.SQL] = ids
+	}
+}
+
+// noteSequences has the commit pass the ids of a set.
+func (c *conn) noteSequences(s *tables.Set) {
+	w := newIDWatch(s.Columns)
+	if w == nil {
+		return
+	}
+	for _, row := range s.Rows {
+		w.see(row)
+	}
+	c.noteIDs(w)
 }
 
 // wholeNumber reads the id in a column of type numeric or text.

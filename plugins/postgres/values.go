@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -79,10 +80,30 @@ func (c *conn) column(name, declared, unlimited string) *tables.Column {
 }
 
 func storable(v sdk.Value) error {
+	if isPlainASCII(v.Bytes()) {
+		return nil
+	}
 	if bytes.IndexByte(v.Bytes(), 0) >= 0 {
 		return errors.New("has a NUL character, which PostgreSQL's text cannot hold")
 	}
 	return fit.Unicode(v)
+}
+
+// isPlainASCII reports whether every byte is from 1 to 127. For short text that is quicker than two searches.
+func isPlainASCII(text []byte) bool {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; len(text) >= 8; text = text[8:] {
+		// To take one from a zero byte sets its high bit.
+		if word := binary.LittleEndian.Uint64(text); (word|(word-ones))&highBits != 0 {
+			return false
+		}
+	}
+	for _, b := range text {
+		if b-1 >= 127 {
+			return false
+		}
+	}
+	return true
 }
 
 func timeOfDay(v sdk.Value) error {

@@ -12,7 +12,7 @@
 //   - order finds the sets, and the order, that the constraints accept;
 //   - write runs the statements, and cascade follows them through foreign keys.
 //
-// Package scan reads the tables back for verify.
+// A large batch of new rows is instead streamed, where the database can. Package scan reads the tables back for verify.
 package apply
 
 import (

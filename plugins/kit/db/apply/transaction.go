@@ -35,6 +35,8 @@ type transaction struct {
 	// logged is set if the database has a log that a pipeline may read.
 	logged bool
 
+	// smooth is set if the stream's last batch set nothing aside, so that this one is unlikely to.
+	smooth bool
 	doubts batch.Doubts
 	// files is nil if the batch is a repeat, or has versions to order its changes.
 	files *supersede.Files
@@ -58,6 +60,7 @@ func (t *transaction) run(ctx context.Context, m sdk.Mark, mode tables.Mode) err
 		t.asides = last.Asides
 		return err
 	}
+	t.smooth = len(last.Asides) == 0
 	histories, err := t.own.appended.Read(ctx, t.conn, t.batch)
 	if err != nil {
 		return err
@@ -143,6 +146,11 @@ func (t *transaction) applyNewest(ctx context.Context, session *write.Session, x
 func (t *transaction) applyArrivals(ctx context.Context, session *write.Session, x *write.Executor, followed cascade.Transaction, histories []*batch.History) (err error) {
 	if t.files, err = supersede.OpenFiles(t.block.Env.DataDir, t.batch, len(t.settings.Key) > 0); err != nil {
 		return err
+	}
+	if t.smooth {
+		if err := t.streamNew(ctx, session); err != nil {
+			return err
+		}
 	}
 	watcher := cascade.NewWatcher(followed, t.awaited)
 	x.Cascades = watcher

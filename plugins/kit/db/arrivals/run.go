@@ -31,6 +31,9 @@ func (r *Run) SetColumns(hashes []uint64) {
 	r.columns[len(r.Rows)-1] = hashes
 }
 
+// Clear removes the run's rows.
+func (r *Run) Clear() { r.Rows, r.columns = r.Rows[:0], r.columns[:0] }
+
 func (r *Run) columnsOf(row int) []uint64 {
 	if row < len(r.columns) {
 		return r.columns[row]
@@ -100,8 +103,7 @@ func (r *Run) read(data []byte, position int64) (size int) {
 	if !r.Retried {
 		r.At = position
 	}
-	r.Rows = r.Rows[:0]
-	r.columns = r.columns[:0]
+	r.Clear()
 	var number int64
 	var listed []uint64
 	for count := d.varint(); count > 0 && !d.short; count-- {

@@ -4,6 +4,7 @@ package batch
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/convert"
@@ -34,6 +35,8 @@ type Batch struct {
 	// Prepare has a fitter to itself, so that it can run beside the other methods.
 	preparing, altering fit.Fitter
 	values              []sdk.Value
+	// skipped counts the first records, which have been written without changes being kept.
+	skipped int
 	// records holds the runs that have been looked into.
 	records  [][]sdk.Row
 	spellers map[*schema.Binding]*Speller
@@ -53,6 +56,7 @@ func New(o Options) (*Batch, error) {
 func (b *Batch) Reset(source *sdk.Batch, bindings []*schema.Binding) {
 	b.Source, b.Bindings = source, bindings
 	b.Changes = b.Changes[:0]
+	b.skipped = 0
 	b.records = nil
 	b.spellers = nil
 	b.preparing.Reset()
@@ -63,11 +67,13 @@ func (b *Batch) Reset(source *sdk.Batch, bindings []*schema.Binding) {
 // or nil: it leaves out the records that are in it, and adds the others. If ready is not nil, it is given
 // the first fifth of the changes, which a database takes about as long to write as the rest take to be made.
 func (b *Batch) Prepare(histories []*History, ready func([]*Change)) []*Change {
+	starts := b.starts()
 	rows, cells := 0, 0
 	for i, to := range b.Bindings {
 		if to != nil {
-			rows += b.Source.Rows[i].Len()
-			cells += b.Source.Rows[i].Len() * len(to.Columns)
+			left := b.Source.Rows[i].Len() - starts[i]
+			rows += left
+			cells += left * len(to.Columns)
 		}
 	}
 	b.Changes = slices.Grow(b.Changes[:0], rows)
@@ -76,8 +82,14 @@ func (b *Batch) Prepare(histories []*History, ready func([]*Change)) []*Change {
 	room := b.values[:cells]
 	for i, run := range b.Source.Rows {
 		to, h := b.Bindings[i], histories[i]
+		if starts[i] == run.Len() {
+			continue
+		}
 		var first, last int64
 		for j, row := range run.All() {
+			if j < starts[i] {
+				continue
+			}
 			if h != nil && row.Number > 0 {
 				last = row.Number
 				first = cmp.Or(first, last)
@@ -106,6 +118,37 @@ func (b *Batch) Prepare(histories []*History, ready func([]*Change)) []*Change {
 		}
 	}
 	return changes
+}
+
+// Fitted yields a change for each record of a run, which is valid only until the next. It comes before Prepare.
+func (b *Batch) Fitted(run int) iter.Seq[*Change] {
+	return func(yield func(*Change) bool) {
+		to := b.Bindings[run]
+		if to == nil {
+			return
+		}
+		c := &Change{To: to, Run: run, Values: make([]sdk.Value, len(to.Columns))}
+		for j, row := range b.Source.Rows[run].All() {
+			c.Row, c.Number = j, row.Number
+			b.fit(&b.preparing, c, row)
+			if !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// Skip has Prepare pass over some more of the batch's first records.
+func (b *Batch) Skip(records int) { b.skipped += records }
+
+// starts returns how many records of each run are skipped.
+func (b *Batch) starts() []int {
+	starts, left := make([]int, len(b.Source.Rows)), b.skipped
+	for i, run := range b.Source.Rows {
+		starts[i] = min(left, run.Len())
+		left -= starts[i]
+	}
+	return starts
 }
 
 // Run returns the run of a change's record.

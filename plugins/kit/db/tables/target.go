@@ -2,6 +2,7 @@ package tables
 
 import (
 	"context"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,6 +25,13 @@ type Inspector interface {
 	Denied(err error) bool
 	// Dependants lists the foreign keys by which deleting or updating a row of t changes other rows.
 	Dependants(ctx context.Context, t *Table) ([]Dependant, error)
+}
+
+// A Streamer is a [Conn] that can insert rows as they are made.
+type Streamer interface {
+	// Stream inserts, in a transaction, rows that probably have new keys. s has no rows of its own, and each
+	// of rows is borrowed. It may stop at any row, or take none: just those are written for which it asks for more.
+	Stream(ctx context.Context, s *Set, rows iter.Seq[[]sdk.Value]) error
 }
 
 // A Resumer is a [Conn] on which a [Violation] may roll back the whole transaction.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -104,20 +105,20 @@ func appendUUID(dst []byte, v sdk.Value) ([]byte, bool) {
 // the first, the sign, the scale, and the groups. The server drops leading and trailing zeros.
 func appendNumeric(dst []byte, v sdk.Value) ([]byte, bool) {
 	const longest, minus = 1000, 0x4000
-	text, negative := bytes.CutPrefix(v.Bytes(), []byte("-"))
+	text, sign := v.Bytes(), uint64(0)
+	if len(text) > 0 && text[0] == '-' {
+		text, sign = text[1:], minus
+	}
 	if len(text) == 0 || len(text) > longest || text[0] > '9' {
 		return dst, false
 	}
-	whole, fraction, _ := bytes.Cut(text, []byte("."))
+	whole, fraction := text, []byte(nil)
+	if point := slices.Index(text, '.'); point >= 0 {
+		whole, fraction = text[:point], text[point+1:]
+	}
 	before := (len(whole) + 3) / 4
 	after := (len(fraction) + 3) / 4
-	sign := 0
-	if negative {
-		sign = minus
-	}
-	for _, n := range [...]int{before + after, before - 1, sign, len(fraction)} {
-		dst = binary.BigEndian.AppendUint16(dst, uint16(n))
-	}
+	dst = binary.BigEndian.AppendUint64(dst, uint64(before+after)<<48|uint64(before-1)<<32|sign<<16|uint64(len(fraction)))
 	for end := len(whole) - 4*(before-1); end <= len(whole); end += 4 {
 		dst = binary.BigEndian.AppendUint16(dst, uint16(digits(whole[max(0, end-4):end], 0)))
 	}

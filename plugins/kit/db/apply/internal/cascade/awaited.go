@@ -51,6 +51,9 @@ func NewAwaited(env *sdk.Env) *Awaited {
 	return &Awaited{env: env, tables: map[sdk.Doubt]*awaitedRows{}, childless: map[string]time.Time{}}
 }
 
+// Empty reports whether no row is awaited.
+func (a *Awaited) Empty() bool { return len(a.tables) == 0 }
+
 // ForgetChildless is for when tables may have gained foreign keys.
 func (a *Awaited) ForgetChildless() { clear(a.childless) }
 

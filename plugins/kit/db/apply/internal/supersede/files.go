@@ -86,32 +86,39 @@ func (f *Files) List(ctx context.Context, conn tables.Conn) error {
 		for n < len(changes) && changes[n].Run == changes[0].Run {
 			n++
 		}
-		if place, ok := f.places[changes[0].Run]; ok {
-			if err := f.listRun(ctx, conn, place, changes[:n]); err != nil {
-				return err
-			}
+		list, err := f.Lister(ctx, conn, changes[0].Run)
+		if err != nil {
+			return err
+		}
+		for i := range n {
+			list(&changes[i])
 		}
 		changes = changes[n:]
 	}
 	return nil
 }
 
-// listRun fills one of the runs with the changes of one of the batch's.
-func (f *Files) listRun(ctx context.Context, conn tables.Conn, place int, changes []batch.Change) error {
-	b, run := changes[0].To, &f.runs[place]
+// Lister returns what adds, in order, the changes of one of the batch's runs to its rows. It keeps
+// a change only if the run is retried.
+func (f *Files) Lister(ctx context.Context, conn tables.Conn, at int) (func(*batch.Change), error) {
+	place, ok := f.places[at]
+	b := f.batch.Bindings[at]
+	if !ok || b == nil {
+		return func(*batch.Change) {}, nil
+	}
 	speller, err := f.batch.Speller(ctx, conn, b)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var text []byte
 	var header []uint64
 	if b.LacksColumns() {
 		header = hashColumns(b, nil)
 	}
-	for i := range changes {
-		c := &changes[i]
+	run := &f.runs[place]
+	return func(c *batch.Change) {
 		if !c.Keyed {
-			continue
+			return
 		}
 		text = append(text[:0], b.Table.Name...)
 		for _, at := range speller.KeyAt {
@@ -128,8 +135,14 @@ func (f *Files) listRun(ctx context.Context, conn tables.Conn, place int, change
 		if run.Retried {
 			f.changes[place] = append(f.changes[place], c)
 		}
+	}, nil
+}
+
+// Unlist takes back all that has been listed of one of the batch's runs.
+func (f *Files) Unlist(at int) {
+	if place, ok := f.places[at]; ok {
+		f.runs[place].Clear()
 	}
-	return nil
 }
 
 // hashColumns returns the hashes of a binding's columns, but for those that are absent from values.
