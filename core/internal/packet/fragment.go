@@ -10,24 +10,21 @@ import (
 	"github.com/xflow-etl/xflow/sdk/wire/heap"
 )
 
-// Fragments reads the content that p.Body describes, one message's worth at a time. It yields
-// the whole packet if that fits one message, and otherwise its fragments, each a packet to be
-// signed. Their content is borrowed until the next.
+// Fragments reads the content that p.Body describes, which is more than [FragmentSize], a message's worth
+// at a time. It yields each fragment as a packet to be signed, whose content is borrowed until the next.
 func (p *Packet) Fragments(content io.ReaderAt) iter.Seq2[*Packet, error] {
 	return func(yield func(*Packet, error) bool) {
 		length := p.Body.Length
-		room := slices.Grow(buffer.Get(), min(length, FragmentSize))
+		room := slices.Grow(buffer.Get(), FragmentSize)
 		defer buffer.Put(room)
-		for offset := 0; offset == 0 || offset < length; offset += FragmentSize {
+		for offset := 0; offset < length; offset += FragmentSize {
 			f := *p
 			f.Content = room[:min(length-offset, FragmentSize)]
 			if n, err := content.ReadAt(f.Content, int64(offset)); n < len(f.Content) {
 				yield(nil, err)
 				return
 			}
-			if length > FragmentSize {
-				f.Body, f.Whole = Describe(f.Content), &Whole{Section: p.Body, Offset: offset}
-			}
+			f.Body, f.Whole = Describe(f.Content), &Whole{Section: p.Body, Offset: offset}
 			if !yield(&f, nil) {
 				return
 			}

@@ -179,7 +179,9 @@ func (in *inbox) recovered() {
 func (in *inbox) applied(setAside int) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	a := in.state.Queue()[0].Value
+	first := in.state.Queue()[0]
+	a := first.Value
+	in.receipt.bytes += first.Size
 	in.state.Applied(setAside)
 	a.ack()
 	a.batch.Release()

@@ -7,6 +7,8 @@ type receiptState struct {
 	owed, sending bool
 	// hello is set if the one that is owed announces the stream, as on connecting.
 	hello bool
+	// bytes counts those of the packets that have been applied since the last was begun.
+	bytes int
 }
 
 func (in *inbox) requestReceipt(hello bool) {
@@ -22,18 +24,19 @@ func (in *inbox) oweReceipt() {
 	in.env.wakeSigner.Raise()
 }
 
-// beginReceipt returns the receipt that is owed, if any. With onlyIfIdle it returns none while
-// packets wait. [inbox.endReceipt] must follow.
-func (in *inbox) beginReceipt(onlyIfIdle bool) (r delivery.Receipt, ok bool) {
+// beginReceipt returns the receipt that is owed, if any, and how many more bytes it signs for. With
+// onlyIfIdle it returns none while packets wait. [inbox.endReceipt] must follow.
+func (in *inbox) beginReceipt(onlyIfIdle bool) (r delivery.Receipt, bytes int, ok bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if !in.receipt.owed || (onlyIfIdle && len(in.state.Queue()) > 0) {
-		return r, false
+		return r, 0, false
 	}
 	r = in.state.Receipt()
 	r.Hello = in.receipt.hello
+	bytes = in.receipt.bytes
 	in.receipt = receiptState{sending: true}
-	return r, true
+	return r, bytes, true
 }
 
 // endReceipt notes whether r is with the broker. If it is not, another is owed.

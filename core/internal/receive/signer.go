@@ -33,9 +33,10 @@ func (s *signer) run(ctx context.Context) {
 	hold, backoff := s.env.Holds.Holder(s.env.place()), retry.Standard()
 	var lastSent time.Time
 	var delay time.Duration
+	var flow trickle
 	for s.env.wakeSigner.Wait(ctx, delay) {
 		delay = max(time.Until(lastSent.Add(receiptPause)), 0)
-		r, owed := s.inbox.beginReceipt(delay > 0)
+		r, bytes, owed := s.inbox.beginReceipt(delay > 0)
 		if !owed {
 			continue
 		}
@@ -45,7 +46,7 @@ func (s *signer) run(ctx context.Context) {
 		if err == nil {
 			hold.Release()
 			backoff.Reset()
-			pause.For(ctx, receiptPause/10)
+			pause.For(ctx, s.restAfter(flow.note(lastSent, bytes)))
 			continue
 		}
 		// An outage is the transport's to report.
@@ -54,6 +55,15 @@ func (s *signer) run(ctx context.Context) {
 		}
 		pause.For(ctx, backoff.Next())
 	}
+}
+
+// restAfter returns how long to send no receipt. A sender that limits its backlog may be waiting for the next.
+func (s *signer) restAfter(trickles bool) time.Duration {
+	sender := s.env.Link.Files().Config.Node(s.env.route.From)
+	if trickles && sender != nil && !sender.LimitsBacklog() {
+		return receiptPause
+	}
+	return receiptPause / 10
 }
 
 func (s *signer) send(ctx context.Context, r delivery.Receipt) error {

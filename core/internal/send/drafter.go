@@ -118,6 +118,7 @@ func (dr *drafter) submitTo(ctx context.Context, d *draft, batch service.Data, c
 	if d.Advance != nil {
 		d.Advance.Aside = len(d.Aside.Added)
 	}
+	dr.keepPace(ctx)
 	if err := dr.awaitLock(ctx); err != nil {
 		return err
 	}

@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// fewPackets may be on their way to a recipient that keeps up.
-	fewPackets = 4
+	// fewPackets may be on their way to a recipient that keeps up, beside those of the last receiptDelay.
+	fewPackets, receiptDelay = 4, 150 * time.Millisecond
 	// Each further one adds gapStep to the time between reads, up to longestGap.
 	gapStep, longestGap = 25 * time.Millisecond, 2 * time.Second
 	// awayAfter is how long a recipient may sign for nothing, and still be waited for.
@@ -22,13 +22,15 @@ func (ss *streams) readGap(now time.Time) time.Duration {
 	// One that is away may delay only those that are as far behind.
 	var slowest time.Duration
 	var all []time.Duration
+	ss.forgetCommits(now)
 	for _, s := range ss.list {
 		if s.Retired {
 			continue
 		}
-		all = append(all, s.gap())
+		gap := s.gap(len(ss.commits))
+		all = append(all, gap)
 		if now.Sub(s.signedAt) < awayAfter {
-			slowest = max(slowest, s.gap())
+			slowest = max(slowest, gap)
 		}
 	}
 	if len(all) == 0 {
@@ -37,8 +39,19 @@ func (ss *streams) readGap(now time.Time) time.Duration {
 	return max(slowest, slices.Min(all))
 }
 
-// gap returns the time between reads that suits the stream's recipient.
-func (s *stream) gap() time.Duration {
-	excess := max(s.Last-s.Signed, fewPackets) - fewPackets
+// noteCommit is told when packets have entered the outbox. It needs the lock.
+func (ss *streams) noteCommit(now time.Time) {
+	ss.forgetCommits(now)
+	ss.commits = append(ss.commits, now)
+}
+
+func (ss *streams) forgetCommits(now time.Time) {
+	ss.commits = slices.DeleteFunc(ss.commits, func(at time.Time) bool { return now.Sub(at) >= receiptDelay })
+}
+
+// gap returns the time between reads that suits the stream's recipient, who cannot have signed for some recent packets.
+func (s *stream) gap(recent int) time.Duration {
+	allowed := uint64(fewPackets + recent)
+	excess := max(s.Last-s.Signed, allowed) - allowed
 	return min(time.Duration(excess)*gapStep, longestGap)
 }

@@ -155,6 +155,9 @@ func (p *packer) run(ctx context.Context) {
 func (p *packer) commit(drafts []*draft) error {
 	return p.streams.commit(drafts, func(active []*route.Stream) {
 		for _, d := range drafts {
+			if len(d.Ack) > 0 {
+				p.env.acksSettled.Store(false)
+			}
 			if len(d.Ack) > 0 || len(d.Finish) > 0 || d.EndsCopy {
 				p.env.askForTokens()
 			}

@@ -71,7 +71,7 @@ func (p *publisher) publish(ctx context.Context, sh *shipment) error {
 	out := &packet.Packet{Recipients: sh.recipients}
 	out.Head = p.env.Link.Head(packet.Probe, p.env.task, p.env.pipeline.Priority, out.Recipients)
 	if sh.packet == nil {
-		return p.send(ctx, sh, out)
+		return p.send(ctx, sh, out, nil)
 	}
 	body, err := p.env.Store.OpenBody(sh.packet)
 	if err != nil {
@@ -81,22 +81,30 @@ func (p *publisher) publish(ctx context.Context, sh *shipment) error {
 	if err := p.fill(out, sh.packet, body); err != nil {
 		return err
 	}
+	if out.Body.Length <= packet.FragmentSize {
+		return p.send(ctx, sh, out, body)
+	}
 	for fragment, err := range out.Fragments(body) {
 		if err != nil {
 			return fmt.Errorf("outbox: the body of %s: %w", out.Event, err)
 		}
-		if err := p.send(ctx, sh, fragment); err != nil {
+		if err := p.send(ctx, sh, fragment, nil); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// send signs and publishes one message of a shipment.
-func (p *publisher) send(ctx context.Context, sh *shipment, out *packet.Packet) error {
+// send signs and publishes one message of a shipment. body, unless it is nil, has its content.
+func (p *publisher) send(ctx context.Context, sh *shipment, out *packet.Packet, body *store.Body) error {
 	message, err := p.env.Link.Sign(buffer.Get(), out)
 	if err != nil {
 		return err
+	}
+	if body != nil {
+		if message, err = body.AppendTo(message); err != nil {
+			return fmt.Errorf("outbox: the body of %s: %w", out.Event, err)
+		}
 	}
 	sh.confirms = append(sh.confirms, p.env.Link.Publish(ctx, sh.route, out.Kind, message))
 	buffer.Put(message)

@@ -27,6 +27,8 @@ type streams struct {
 	// mu guards each stream but for its route. The list itself never changes.
 	mu   sync.Mutex
 	list []*stream
+	// commits has the times of the latest.
+	commits []time.Time
 }
 
 // A stream is the sending end of one stream.
@@ -165,6 +167,7 @@ func (ss *streams) commit(drafts []*draft, committed func(active []*route.Stream
 			active = append(active, s.route)
 		}
 	}
+	ss.noteCommit(time.Now())
 	committed(active)
 	ss.env.wakePublisher.Raise()
 	return nil

@@ -137,7 +137,8 @@ func (ss *streams) shipped(sh *shipment, err error, last bool) {
 				Action: store.Published, Task: ss.env.task, Peer: s.Recipient, Event: sh.packet.Event,
 				Epoch: e.Epoch, Seq: e.Seq, Bytes: sh.packet.Body.Length,
 			})
-			if last || e.Seq%maxUnconfirmed == 0 {
+			// The next receipt of a recipient that is signing stores it too.
+			if (last && time.Since(s.signedAt) > receiptDelay) || e.Seq%maxUnconfirmed == 0 {
 				moved = append(moved, &s.OutStream)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/xflow-etl/xflow/core/internal/aside"
@@ -63,6 +64,8 @@ type env struct {
 	atHub  bool
 	outbox store.Outbox
 	wakeups
+	// acksSettled is set while the outbox has no ack token that a pass has yet to begin on.
+	acksSettled atomic.Bool
 }
 
 // wakeups are how the goroutines of a task ask each other for work.

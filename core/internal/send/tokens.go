@@ -46,7 +46,14 @@ func (t *tokens) run(ctx context.Context) {
 func (t *tokens) acknowledge(ctx context.Context) error {
 	t.acking.Lock()
 	defer t.acking.Unlock()
-	return Acknowledge(ctx, t.env.outbox, t.source)
+	if t.env.acksSettled.Swap(true) {
+		return nil
+	}
+	err := Acknowledge(ctx, t.env.outbox, t.source)
+	if err != nil {
+		t.env.acksSettled.Store(false)
+	}
+	return err
 }
 
 // Acknowledge gives a source every ack token in its outbox, in order. A running task does so itself.

@@ -24,6 +24,20 @@ type Body struct {
 	io.Closer
 }
 
+// AppendTo appends all of the body to dst.
+func (b *Body) AppendTo(dst []byte) ([]byte, error) {
+	start, size := len(dst), int(b.Size())
+	// The next body may be a little larger, and must not need new memory.
+	if cap(dst)-start < size {
+		dst = slices.Grow(dst, size+size/16)
+	}
+	dst = dst[:start+size]
+	if n, err := b.ReadAt(dst[start:], 0); n < size {
+		return nil, err
+	}
+	return dst, nil
+}
+
 // OpenBody opens a packet's body, which the caller closes.
 func (s *Store) OpenBody(p *Packet) (*Body, error) {
 	f, err := os.Open(s.bodyPath(p.Event))
