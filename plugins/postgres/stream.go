@@ -32,6 +32,8 @@ func (c *conn) Stream(ctx context.Context, s *tables.Set, rows iter.Seq[[]sdk.Va
 		return nil
 	}
 	input, output := io.Pipe()
+	// Should rows panic, the COPY must fail.
+	defer output.CloseWithError(io.ErrUnexpectedEOF)
 	var copying sync.WaitGroup
 	copying.Go(func() {
 		_, err = c.pg.CopyFrom(ctx, input, "COPY "+s.Table.SQL+" ("+tables.List(s.Columns)+") FROM STDIN (FORMAT binary)")

@@ -48,7 +48,9 @@ type Node struct {
 }
 
 // LimitsBacklog reports whether the node sets a limit on what may be unsigned for, which may then be very little.
-func (n *Node) LimitsBacklog() bool { return n.attrs["window"] != nil || n.attrs["outbox_limit"] != nil }
+func (n *Node) LimitsBacklog() bool {
+	return n.attrs["window"] != nil || n.attrs["outbox_limit"] != nil
+}
 
 // A Pipeline is the blocks that move one kind of data.
 type Pipeline struct {

@@ -11,13 +11,16 @@ import (
 const (
 	// longestLead is how many bytes a source may be ahead of a recipient in the same process.
 	longestLead = 16 << 20
-	// Such a recipient is waited for only if it has signed for something within brisk.
-	brisk = 500 * time.Millisecond
+	// Such a recipient is waited for only if it has signed for something within brisk, and for
+	// at most longestYield a batch, so that a pause or a signal is soon obeyed.
+	brisk, longestYield = 500 * time.Millisecond, time.Second
 )
 
 // keepPace waits while a recipient in this process is working through a backlog. To read further ahead would
 // only take the processors from it, and fill the disk's cache. One that is slow or held delays nothing.
 func (dr *drafter) keepPace(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, longestYield)
+	defer cancel()
 	near := func(s *route.Stream) bool { return dr.env.Link.Brokers.Via(s).InProcess() }
 	for dr.streams.leads(near, time.Now()) {
 		if !dr.env.roomFreed.Wait(ctx, brisk/5) {

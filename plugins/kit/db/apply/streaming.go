@@ -17,7 +17,8 @@ import (
 // leastStreamed is how many records repay the statements that streaming them needs.
 const leastStreamed = 1000
 
-// streamNew writes as many of the batch's first records as can be streamed, and has the batch skip them.
+// streamNew writes as many of the batch's first records as can be streamed, and has the batch
+// skip them. None of them has been set aside before, alone or with its file.
 func (t *transaction) streamNew(ctx context.Context, session *write.Session) error {
 	streamer, ok := t.conn.(tables.Streamer)
 	if !ok || t.own.owners != nil || !t.awaited.Empty() || !onlyInserts(t.batch.Source) {
@@ -45,12 +46,9 @@ func (t *transaction) streamNew(ctx context.Context, session *write.Session) err
 	return nil
 }
 
-// onlyInserts reports whether every record of a batch is an insert that has come straight from its source, for the first time.
+// onlyInserts reports whether every record of a batch is an insert that has come straight from its source.
 func onlyInserts(b *sdk.Batch) bool {
 	for _, run := range b.Rows {
-		if run.Retried {
-			return false
-		}
 		for _, row := range run.Project(nil) {
 			if row.Op != sdk.OpInsert || row.Version.Trail != "" {
 				return false

@@ -147,7 +147,8 @@ func (t *transaction) applyArrivals(ctx context.Context, session *write.Session,
 	if t.files, err = supersede.OpenFiles(t.block.Env.DataDir, t.batch, len(t.settings.Key) > 0); err != nil {
 		return err
 	}
-	if t.smooth {
+	late := t.files.Late() || slices.ContainsFunc(t.batch.Source.Rows, func(run *sdk.Rows) bool { return run.Retried })
+	if t.smooth && !late {
 		if err := t.streamNew(ctx, session); err != nil {
 			return err
 		}
@@ -156,7 +157,7 @@ func (t *transaction) applyArrivals(ctx context.Context, session *write.Session,
 	x.Cascades = watcher
 	applier := order.New(session, x)
 	firstPass := t.applyInTurn
-	if bulk(t.batch.Source) && !t.files.Late() {
+	if bulk(t.batch.Source) && !late {
 		firstPass = t.applyAhead
 	}
 	changes, err := firstPass(ctx, applier, histories)
@@ -202,13 +203,10 @@ func (t *transaction) dropEchoes(ctx context.Context, changes []*batch.Change) (
 // leastBulk is how many records take longer to fit than a second statement takes to start.
 const leastBulk = 20_000
 
-// bulk reports whether a batch is large, and has no record that had been set aside.
+// bulk reports whether a batch is large.
 func bulk(b *sdk.Batch) bool {
 	rows := 0
 	for _, run := range b.Rows {
-		if run.Retried {
-			return false
-		}
 		rows += run.Len()
 	}
 	return rows > leastBulk
