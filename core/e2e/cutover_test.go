@@ -88,6 +88,20 @@ func TestCutoverFailsForAForeignKeyThatTheSourceHasLeftBehind(t *testing.T) {
 	w.contains(cutover(1), `table "c" has a foreign key on column "up"`)
 }
 
+func TestCutoverTakesAForeignKeyThatWasAddedByHand(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	source, target := w.database("sqlite", "source"), w.database("postgres", "")
+	source.exec(`CREATE TABLE p (id int PRIMARY KEY)`, `CREATE TABLE c (id int PRIMARY KEY, up int REFERENCES p)`)
+	extract := func(table string) string {
+		return block(fmt.Sprintf(`extract "sqlite" %q`, table), source.setting, fmt.Sprintf("tables = [%q]", table))
+	}
+	w.write("main.hcl", pipeline("p", extract("p"), extract("c"), target.block("load", `create = true`, `schema = "full"`)))
+	w.once(0)
+	target.exec(`ALTER TABLE c ADD FOREIGN KEY (up) REFERENCES p`)
+	w.command(0, "cutover", "p", "--report", "proof.json", "--quiet-period", "1ms")
+}
+
 func TestCutoverCoversWhatCaptureDoesNot(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")

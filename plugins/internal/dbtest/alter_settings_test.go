@@ -47,18 +47,23 @@ func TestANewTableGetsItsSchemaThoughItsChangesComeBeforeItsCopy(t *testing.T) {
 			d.sql(createNamed("first") + "; INSERT INTO first VALUES (1, 'a')")
 			f, load := d.logged(env), target.loader(settings{"create": true, "schema": "full"})
 			f.read()
-			d.sql("CREATE TABLE a (id int AUTO_INCREMENT PRIMARY KEY, n int NOT NULL DEFAULT 7, yes boolean, many boolean); INSERT INTO a VALUES (1, 1, 1, 5); " + createNamed("z"))
+			d.sql("CREATE TABLE a (id int AUTO_INCREMENT PRIMARY KEY, n int NOT NULL DEFAULT 7, yes boolean, many boolean, up int, FOREIGN KEY (up) REFERENCES a (id)); " +
+				"INSERT INTO a VALUES (1, 1, 1, 5, NULL); " + createNamed("z"))
 			// A scan surveys the tables and copies none, so the next change is sent before the copy.
 			must(t, f.source.(sdk.Copier).Copy(t.Context(), nil, func(*sdk.Batch, []byte) error { return nil }))
-			d.sql("INSERT INTO a VALUES (2, 2, 0, 0)")
-			runs := slices.DeleteFunc(f.read(), func(run *sdk.Rows) bool { return run.Table.Name != "a" || run.Len() == 0 })
+			d.sql("INSERT INTO a VALUES (2, 2, 0, 0, NULL); INSERT INTO a VALUES (3, 2, 0, 0, 1)")
+			runs := slices.DeleteFunc(f.read(), func(run *sdk.Rows) bool { return run.File == nil && run.Len() == 0 })
 			if runs[0].File != nil {
 				t.Fatal("the copy came first")
 			}
-			for _, run := range runs {
+			load.write(runs[0])
+			target.want("SELECT count(*) FROM pg_constraint WHERE contype = 'f'", "0")
+			for _, run := range runs[1:] {
 				load.write(run)
 			}
-			target.want("INSERT INTO a (yes) VALUES (true) RETURNING id, n", "3,7")
+			target.want("INSERT INTO a (yes) VALUES (true) RETURNING id, n", "4,7")
+			load.wantAside("")
+			target.want("SELECT count(*) FROM pg_constraint WHERE contype = 'f'", "1")
 			target.want("SELECT many FROM a WHERE id = 1 AND yes", "5")
 		})
 	}
@@ -70,9 +75,9 @@ func TestADroppedColumnsForeignKeyNoLongerCascades(t *testing.T) {
 	for _, kind := range kinds {
 		m.targets = append(m.targets, open(t, kind).follower(settings{"schema": "full"}))
 	}
-	m.do("CREATE TABLE p (id int PRIMARY KEY); CREATE TABLE c (id int PRIMARY KEY, gone int NOT NULL REFERENCES p ON DELETE CASCADE, kept int REFERENCES p)",
-		"INSERT INTO p VALUES (1), (2); INSERT INTO c VALUES (1, 1, 2)")
-	m.do("ALTER TABLE c DROP gone")
+	m.do("CREATE TABLE p (id int PRIMARY KEY, code int UNIQUE); CREATE TABLE c (id int PRIMARY KEY, gone int NOT NULL REFERENCES p ON DELETE CASCADE, "+
+		"code int REFERENCES p (code) ON DELETE CASCADE, kept int REFERENCES p)", "INSERT INTO p VALUES (1, 10), (2, 20); INSERT INTO c VALUES (1, 1, 10, 2)")
+	m.do("ALTER TABLE c DROP gone; ALTER TABLE p DROP code CASCADE")
 	m.do("DELETE FROM p WHERE id = 1")
 	m.arrived("SELECT id, gone FROM c", "1,1")
 	m.wantParents("c", "p")

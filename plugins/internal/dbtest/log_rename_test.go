@@ -96,15 +96,13 @@ func (m *migration) wantSparedSince(doubts int, table string) {
 	}
 }
 
-func TestBinlogSparesATableWhoseTargetTakesItForAnother(t *testing.T) {
+func TestBinlogTakesARenamedCopyForItselfAndNotForItsOriginal(t *testing.T) {
 	t.Parallel()
 	m := &migration{feed: open(t, my).logged(alters), targets: []*follower{open(t, lite).follower(nil)}}
-	m.do("CREATE TABLE whole (id int PRIMARY KEY, a int, b int)", "INSERT INTO whole VALUES "+series(9, ", ", "(#, 10 * #, 20 * #)"))
-	m.do("CREATE TABLE part LIKE whole", "INSERT INTO part VALUES (100, 0, 0)")
-	before := len(m.Doubts())
-	m.db.sql("DELETE FROM part; INSERT INTO part SELECT * FROM whole WHERE id < 6; DROP TABLE whole; ALTER TABLE part RENAME TO kept, RENAME COLUMN id TO code")
-	m.read()
-	m.wantSparedSince(before, "kept")
+	m.named("whole")
+	m.do("CREATE TABLE part LIKE whole", "INSERT INTO part SELECT * FROM whole WHERE id < 6")
+	m.do("DROP TABLE whole", "RENAME TABLE part TO kept", "CREATE VIEW part AS SELECT * FROM kept")
+	m.arrived("SELECT (SELECT count(*) FROM whole), (SELECT count(*) FROM kept)", "9,5")
 }
 
 func TestAlterFollowsARenameThatLeavesAViewBehind(t *testing.T) {
@@ -141,14 +139,17 @@ func TestBinlogDoubtsATableThatReturnsUnderAnotherName(t *testing.T) {
 	m.wantSparedSince(0, "d")
 }
 
-func TestBinlogCopiesATableThatIsRenamedAndGivenAnotherKey(t *testing.T) {
+func TestARenamedTableWhoseKeyCannotBeFollowedWaitsUnderItsOldName(t *testing.T) {
 	t.Parallel()
-	m := &migration{feed: open(t, my).logged(alters), targets: []*follower{open(t, lite).follower(nil)}}
-	m.named("a", "c")
-	m.do("UPDATE a SET a = 'other', id = id + 100", "RENAME TABLE a TO b", "ALTER TABLE b RENAME COLUMN id TO code",
-		"RENAME TABLE c TO d", "ALTER TABLE d ADD k int NOT NULL DEFAULT 1, DROP PRIMARY KEY, ADD PRIMARY KEY (id, k)", "INSERT INTO d VALUES (1, 'new', 2)")
-	m.arrived("SELECT count(*), min(code) FROM b", "9,101")
-	m.arrived("SELECT count(*), max(k) FROM d", "10,2")
+	f := open(t, lite).follower(nil)
+	m := &migration{feed: open(t, my).logged(alters), targets: []*follower{f}}
+	m.named("a")
+	m.db.sql("UPDATE a SET id = id + 100; ALTER TABLE a RENAME TO b, RENAME COLUMN id TO code")
+	announcement := m.read()[0]
+	wantError(t, f.try(announcement), `it is still named "a" here, and has no column "code"`)
+	f.db.sql("ALTER TABLE a RENAME id TO code")
+	f.write(announcement)
+	m.arrived("SELECT count(code) FROM b", "9")
 }
 
 func TestBinlogThatIsLostSparesTablesThroughASurveyThatFails(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/ddl"
 	"github.com/xflow-etl/xflow/plugins/kit/db/deferred"
+	"github.com/xflow-etl/xflow/plugins/kit/db/design"
 	"github.com/xflow-etl/xflow/plugins/kit/db/lineage"
 	"github.com/xflow-etl/xflow/plugins/kit/db/load"
 	"github.com/xflow-etl/xflow/plugins/kit/db/schema"
@@ -61,7 +62,7 @@ func (e *executor) make(ctx context.Context, c change) error {
 	}
 	statements, err := e.statements(ctx, c)
 	if err == nil && c.action == retire {
-		err = e.dropForeignKeys(ctx, c.name)
+		err = e.retireKeys(ctx, c.name)
 	}
 	if err != nil || len(statements) == 0 {
 		return err
@@ -114,36 +115,37 @@ func (e *executor) prepareWidening(ctx context.Context, c change) error {
 		}
 	}
 	dialect := e.conn().DDL()
-	style := dialect.Style()
-	if style.Engine != ddl.MySQL {
+	if dialect.Style().Engine != ddl.MySQL {
 		return nil
 	}
 	keys, err := builder.Reopen(ctx, conn, dialect, p.table.Name, c.name)
 	if err != nil {
 		return err
 	}
-	for _, k := range keys {
-		if err := e.alter(ctx, []string{"ALTER TABLE " + style.Quote(k.Table) + " DROP FOREIGN KEY " + style.Quote(k.Name)}); err != nil {
-			return err
-		}
-	}
-	return nil
+	return e.dropKeys(ctx, keys)
 }
 
-// dropForeignKeys drops the load's own from a column that the source has dropped. They
-// would refuse the delete of a parent, or cascade to rows that the source keeps.
-func (e *executor) dropForeignKeys(ctx context.Context, column string) error {
-	table, dialect := e.plan.table, e.conn().DDL()
-	keys, err := e.catalog.schema.Deferred().Retire(ctx, e.catalog.conn, dialect, table.Name, column)
+// retireKeys drops the load's own foreign keys on a column that the source has dropped, or to it.
+// They would refuse the delete of a parent, or cascade to rows that the source keeps.
+func (e *executor) retireKeys(ctx context.Context, column string) error {
+	keys, err := e.catalog.schema.Deferred().Retire(ctx, e.catalog.conn, e.conn().DDL(), e.plan.table.Name, column)
 	if err != nil {
 		return err
 	}
-	style, drop := dialect.Style(), " DROP CONSTRAINT "
+	return e.dropKeys(ctx, keys)
+}
+
+func (e *executor) dropKeys(ctx context.Context, keys []design.Object) error {
+	style, drop := e.conn().DDL().Style(), " DROP CONSTRAINT "
 	if style.Engine == ddl.MySQL {
 		drop = " DROP FOREIGN KEY "
 	}
 	for _, k := range keys {
-		if err := e.alter(ctx, []string{"ALTER TABLE " + table.SQL + drop + style.Quote(k.Name)}); err != nil {
+		child, found := e.catalog.ref(k.Table)
+		if !found {
+			continue
+		}
+		if err := e.alter(ctx, []string{"ALTER TABLE " + child.SQL + drop + style.Quote(k.Name)}); err != nil {
 			return err
 		}
 	}

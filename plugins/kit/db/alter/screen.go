@@ -98,6 +98,9 @@ func (p *plan) blocked() string {
 	if p.table == nil {
 		return "it does not exist; " + p.obstacle
 	}
+	if len(p.changes) > 0 && p.changes[0].action == renameTable {
+		return fmt.Sprintf("it is still named %q here, and has no column %q; %s", p.table.Name, p.obstructed, p.obstacle)
+	}
 	return fmt.Sprintf("it has no column %q; %s", p.obstructed, p.obstacle)
 }
 

@@ -72,7 +72,17 @@ func (b *Builder) Widen(ctx context.Context, conn tables.Conn, table, column str
 
 // Reopen returns the foreign keys that the block has built on a column, or to it. The caller may
 // drop them, and [Builder.Build] then builds them again. To repeat it does no harm.
-func (b *Builder) Reopen(ctx context.Context, conn tables.Conn, dialect design.Dialect, table, column string) (keys []design.Object, err error) {
+func (b *Builder) Reopen(ctx context.Context, conn tables.Conn, dialect design.Dialect, table, column string) ([]design.Object, error) {
+	return b.markKeys(ctx, conn, dialect, table, column, false)
+}
+
+// Retire is [Builder.Reopen] for a column that the source has dropped. No such key is built again.
+func (b *Builder) Retire(ctx context.Context, conn tables.Conn, dialect design.Dialect, table, column string) ([]design.Object, error) {
+	return b.markKeys(ctx, conn, dialect, table, column, true)
+}
+
+// markKeys sets whether the foreign keys on a column, or to it, are done. It returns those that exist.
+func (b *Builder) markKeys(ctx context.Context, conn tables.Conn, dialect design.Dialect, table, column string, done bool) (keys []design.Object, err error) {
 	e, err := b.altered(ctx, conn, table)
 	if e == nil || e.schema.Column(column) == nil {
 		return nil, err
@@ -82,21 +92,21 @@ func (b *Builder) Reopen(ctx context.Context, conn tables.Conn, dialect design.D
 		return nil, fmt.Errorf("list the indexes and constraints: %w", err)
 	}
 	for _, child := range b.ledger.entries {
-		before := len(keys)
+		marked := false
 		for i, it := range child.Items {
 			key := design.Object{Kind: design.KindForeignKey, Table: child.Table, Name: it.Name}
-			if it.Kind != key.Kind || !slices.Contains(objects, key) {
+			if it.Kind != key.Kind || !e.concerns(column, child, child.schema.ForeignKeys[it.At]) {
 				continue
 			}
-			k := child.schema.ForeignKeys[it.At]
-			from := child == e && slices.Contains(k.Columns, column)
-			to := k.Parent == e.schema.Origin && slices.Contains(k.To, e.schema.Column(column).Origin)
-			if from || to {
-				child.Items[i].Done = false
+			exists := slices.Contains(objects, key)
+			if exists {
 				keys = append(keys, key)
 			}
+			if exists || done {
+				child.Items[i].Done, marked = done, true
+			}
 		}
-		if len(keys) == before {
+		if !marked {
 			continue
 		}
 		if err := b.ledger.save(ctx, conn, child); err != nil {
@@ -106,27 +116,11 @@ func (b *Builder) Reopen(ctx context.Context, conn tables.Conn, dialect design.D
 	return keys, nil
 }
 
-// Retire returns the foreign keys that the block has built on a column which the source has
-// dropped. The caller may drop them, and none is built later. To repeat it does no harm.
-func (b *Builder) Retire(ctx context.Context, conn tables.Conn, dialect design.Dialect, table, column string) (keys []design.Object, err error) {
-	e, err := b.altered(ctx, conn, table)
-	if e == nil {
-		return nil, err
-	}
-	objects, err := dialect.Objects(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("list the indexes and constraints: %w", err)
-	}
-	for i, it := range e.Items {
-		if it.Kind != design.KindForeignKey || !slices.Contains(e.schema.ForeignKeys[it.At].Columns, column) {
-			continue
-		}
-		e.Items[i].Done = true
-		if key := (design.Object{Kind: it.Kind, Table: e.Table, Name: it.Name}); slices.Contains(objects, key) {
-			keys = append(keys, key)
-		}
-	}
-	return keys, b.ledger.save(ctx, conn, e)
+// concerns reports whether a child's foreign key is on one of the table's columns, or to it.
+func (e *entry) concerns(column string, child *entry, k ddl.ForeignKey) bool {
+	from := child == e && slices.Contains(k.Columns, column)
+	to := k.Parent == e.schema.Origin && slices.Contains(k.To, e.schema.Column(column).Origin)
+	return from || to
 }
 
 // altered returns the entry of a table that is about to be altered, or nil. What the database has refused is tried again.

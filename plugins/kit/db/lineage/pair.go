@@ -29,12 +29,10 @@ func (p *pairing) by(same func(*look, *record) bool) {
 	})
 }
 
-// byNames pairs each table with the record of a name that it has had. One whose key has
-// changed too is left to other evidence, since no load can give a table another key.
+// byNames pairs each table with the record of a name that it has had.
 func (p *pairing) byNames(former map[string][]string) {
 	p.by(func(l *look, r *record) bool {
-		named := slices.ContainsFunc(former[l.Local.Name], func(name string) bool { return asText(name) == r.Local })
-		return named && slices.EqualFunc(r.Key, l.record.Key, func(was, is int) bool { return r.Columns[was].Local == l.record.Columns[is].Local })
+		return slices.ContainsFunc(former[l.Local.Name], func(name string) bool { return asText(name) == r.Local })
 	})
 }
 

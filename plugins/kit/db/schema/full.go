@@ -86,7 +86,7 @@ func (r *resolver) makeFull(ctx context.Context, run *sdk.Rows, d destination) e
 	}
 	r.builder.List(d.table, t.Schema.Omitted)
 	if described {
-		if err := r.builder.Intend(ctx, r.conn, t, run.File == nil || run.Retried); err != nil {
+		if err := r.builder.Intend(ctx, r.conn, t, run.Retried || (run.File == nil && !tables.CopyOwed(run))); err != nil {
 			return err
 		}
 	}

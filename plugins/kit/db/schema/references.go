@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/xflow-etl/xflow/plugins/kit/db/ddl"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
 )
 
-// Parents returns the tables that were made with a full schema, and that t has foreign keys to. It fails if
-// such a key is on a column that t was made with, and that is no longer among those which the source fills.
+// Parents returns the tables to which t has the foreign keys of a full schema. It fails if such
+// a key is on a column that is no longer among those which the source fills.
 func (s *Schema) Parents(ctx context.Context, conn tables.Conn, t *tables.Table, filled []*tables.Column) (names []string, err error) {
 	made, err := s.builder.Description(ctx, conn, t.Name)
 	if made == nil {
@@ -20,11 +21,14 @@ func (s *Schema) Parents(ctx context.Context, conn tables.Conn, t *tables.Table,
 		if err != nil {
 			return nil, err
 		}
-		if parent == nil {
+		carried := func(own ddl.ForeignKey) bool {
+			return own.Parent == parent.Origin && slices.Equal(own.Columns, k.Columns)
+		}
+		if parent == nil || !slices.ContainsFunc(made.ForeignKeys, carried) {
 			continue
 		}
 		for _, name := range k.Columns {
-			if made.Column(name) != nil && !slices.Contains(filled, t.Column(name)) {
+			if !slices.Contains(filled, t.Column(name)) {
 				return nil, fmt.Errorf("table %q has a foreign key on column %q, which the source no longer sends; drop that key, and add any that xflow schema prints", t.Name, name)
 			}
 		}

@@ -37,6 +37,7 @@ func (s *Source) Introducing(ctx context.Context, conn tables.Conn, units []*Uni
 			// A feed may use its batch again.
 			described := *run
 			attach(&described.Table)
+			tables.SetCopyOwed(&described)
 			b = &sdk.Batch{Rows: slices.Clone(b.Rows)}
 			b.Rows[i] = &described
 		}
@@ -44,20 +45,22 @@ func (s *Source) Introducing(ctx context.Context, conn tables.Conn, units []*Uni
 	}, nil
 }
 
-// surveyedDraft is [Unit.draft] with no boolean that has other values than 0 and 1.
+// surveyedDraft is [Unit.draft] with no boolean that has other values than 0 and 1 in the table's first rows.
 func (u *Unit) surveyedDraft(ctx context.Context, conn tables.Conn) (*draft.Table, error) {
 	d, err := u.draft(ctx, conn)
-	if err != nil {
-		return nil, err
+	flags := u.flags(d)
+	if err != nil || flags == nil {
+		return d, err
 	}
-	for _, f := range u.flags(d) {
-		misused, err := tables.Exists(ctx, conn, tables.Statement("SELECT 1 FROM ", u.Local.SQL, " WHERE ", u.Local.Columns[f.at].SQL, " NOT IN (0, 1)"))
-		if err != nil {
-			return nil, err
-		}
-		if misused {
-			f.widen()
-		}
+	columns := make([]*tables.Column, len(flags))
+	for i, f := range flags {
+		columns[i], flags[i].at = u.Local.Columns[f.at], i
 	}
-	return d, nil
+	query := conn.Limit(tables.Statement("SELECT ", tables.List(columns), " FROM ", u.Local.SQL), surveyStep, 0)
+	return d, conn.Query(ctx, query, columns, func(row []sdk.Value) error {
+		for _, f := range flags {
+			f.see(row)
+		}
+		return nil
+	})
 }

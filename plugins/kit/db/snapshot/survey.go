@@ -47,11 +47,9 @@ func (u *Unit) flags(d *draft.Table) (flags []flag) {
 // see describes the column as an integer if a row has more in it than a boolean holds.
 func (f flag) see(row []sdk.Value) {
 	if n, ok := row[f.at].Int(); ok && n != 0 && n != 1 {
-		f.widen()
+		f.described.Type = ddl.Type{Kind: ddl.Int, Bits: 8, Unsigned: f.unsigned}
 	}
 }
-
-func (f flag) widen() { f.described.Type = ddl.Type{Kind: ddl.Int, Bits: 8, Unsigned: f.unsigned} }
 
 // survey sets [sdk.Column.WiderType] in a copy's first run, and mends the booleans of a draft, which may
 // be nil. The database finds the rows that may not fit; only if one does not are all the rows read.
