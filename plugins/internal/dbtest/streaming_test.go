@@ -19,7 +19,7 @@ func newRows(first int) []string {
 	return rows
 }
 
-func wholeFile(name string, rows ...string) *sdk.Rows {
+func readingsFile(name string, rows ...string) *sdk.Rows {
 	run := records("t: id* n due up", rows...)
 	run.File, run.First, run.Last = &sdk.File{ID: name, Name: name, Size: 10}, true, true
 	return run
@@ -63,12 +63,12 @@ func TestStreamedRecordsAreNotUndoneByAnEarlierFilesRetry(t *testing.T) {
 	d := open(t, pg)
 	d.sql("CREATE TABLE t (id int PRIMARY KEY, n numeric(3), due date, up int, how text DEFAULT current_query())")
 	l := d.loader(nil)
-	l.write(wholeFile("early", "5,x,2026-01-05,1", "9000,x,2026-01-05,1")).wantAside("5:n 9000:n")
-	l.write(wholeFile("between", "8000,1,2026-01-05,1"))
-	l.write(wholeFile("late", newRows(1)...))
+	l.write(readingsFile("early", "5,x,2026-01-05,1", "9000,x,2026-01-05,1")).wantAside("5:n 9000:n")
+	l.write(readingsFile("between", "8000,1,2026-01-05,1"))
+	l.write(readingsFile("late", newRows(1)...))
 	d.want("SELECT count(*) FROM t WHERE how LIKE '%FORMAT binary%'", fmt.Sprint(streamedRows))
 
-	retry := wholeFile("early", "5,555,2026-01-05,1", "9000,555,2026-01-05,1")
+	retry := readingsFile("early", "5,555,2026-01-05,1", "9000,555,2026-01-05,1")
 	retry.Retried = true
 	l.write(retry)
 	d.want("SELECT n FROM t WHERE id IN (5, 9000) ORDER BY id", "4 555")
@@ -80,8 +80,8 @@ func TestAFileThatWasSetAsideWholeIsNotStreamedOverLaterOnes(t *testing.T) {
 	d.sql("CREATE TABLE t (id int PRIMARY KEY, n numeric(3), due date, up int)")
 	l := d.loader(nil)
 	l.write(&sdk.Rows{File: &sdk.File{ID: "unread", Name: "early", Size: 10}, Abort: true})
-	l.write(wholeFile("late", "5,555,2026-01-05,1"))
-	l.write(wholeFile("later", "delete 5,?,?,?"))
-	l.write(wholeFile("early", newRows(1)...))
+	l.write(readingsFile("late", "5,555,2026-01-05,1"))
+	l.write(readingsFile("later", "delete 5,?,?,?"))
+	l.write(readingsFile("early", newRows(1)...))
 	d.want("SELECT count(*), count(*) FILTER (WHERE id = 5) FROM t", fmt.Sprint(streamedRows-1, ",0"))
 }
