@@ -18,6 +18,7 @@ const (
 	SET DateStyle = 'ISO, YMD' SET IntervalStyle = 'postgres' SET TimeZone = 'UTC' SET extra_float_digits = 3
 	SET bytea_output = 'hex' SET lc_monetary = 'C' AS `
 	functionBody = `
+BEGIN{shortcut}
 DECLARE
 	trail text := current_setting('xflow.trail', true);
 	deepest int := coalesce(nullif(current_setting(TG_ARGV[2], true), '')::int, 1);
@@ -47,7 +48,21 @@ BEGIN
 		{store}
 	END IF;
 	RETURN NULL;
+END;
 END`
+	// functionShortcut stores the usual row: the application's own, from no other trigger, in a table
+	// with no partitions. The server readies each expression anew in every transaction, so it has few.
+	functionShortcut = `
+IF concat(current_setting('xflow.trail', true), current_setting(TG_ARGV[2], true), pg_trigger_depth(), TG_LEVEL, TG_NARGS) = '1ROW3'
+	AND to_regclass({name}) IS NOT NULL THEN
+	DECLARE
+		image text := concat(OLD::text, NEW::text);
+	BEGIN
+		INSERT INTO {buffer} (tbl, op, clock, txn, items, size, layout, images)
+			VALUES (TG_ARGV[0], TG_ARGV[1]::smallint, ` + entryClock + `, txid_current(), 1, octet_length(image), to_json({names}), image);
+		RETURN NULL;
+	END;
+END IF;`
 	functionLoop = `LOOP
 			images := array_append(images, image);
 			size := size + octet_length(image);
@@ -64,8 +79,9 @@ END`
 			EXECUTE (SELECT format('INSERT INTO %s.%I ` + entryColumns + ` VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)', pronamespace::regnamespace, {table})
 				FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE tgrelid = TG_RELID AND tgname = TG_NAME) USING ` + entryValues + `;
 		END IF;`
+	entryClock   = `date_part('epoch', statement_timestamp()) * 1000000`
 	entryColumns = `(tbl, op, clock, trail, txn, items, size, layout, images)`
-	entryValues  = `TG_ARGV[0], op, date_part('epoch', statement_timestamp()) * 1000000, trail, txid_current(), cardinality(images), size,
+	entryValues  = `TG_ARGV[0], op, ` + entryClock + `, trail, txid_current(), cardinality(images), size,
 			to_json({names}
 				|| CASE WHEN TG_NARGS > 3 THEN ARRAY['', pg_relation_filenode(TG_RELID)::text]::name[] END),
 			array_to_string(images, '')`
@@ -81,15 +97,15 @@ var wholeRows = strings.NewReplacer(
 )
 
 func function(w *buffer.Watch) string {
-	body := strings.ReplaceAll(functionBody, "{loop}", functionLoop)
+	parts, shortcut := wholeRows, functionShortcut
+	if isNarrow(w) {
+		parts, shortcut = narrowRows(w), ""
+	}
+	body := strings.NewReplacer("{loop}", functionLoop, "{shortcut}", shortcut).Replace(functionBody)
 	body = strings.ReplaceAll(body, "{store}", functionStore)
 	body = strings.NewReplacer(
 		"{pipeline}", w.Pipeline, "{doubtful}", strconv.Itoa(buffer.Doubtful), "{rows}", strconv.Itoa(w.Rows),
 		"{buffer}", w.Buffer.SQL, "{name}", pgsql.Literal(w.Buffer.SQL),
 	).Replace(body)
-	parts := wholeRows
-	if isNarrow(w) {
-		parts = narrowRows(w)
-	}
 	return "CREATE OR REPLACE FUNCTION " + functionName(w) + functionHead + pgsql.Literal(parts.Replace(body))
 }
