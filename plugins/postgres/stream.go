@@ -57,7 +57,8 @@ func (c *conn) Stream(ctx context.Context, s *tables.Set, rows iter.Seq[[]sdk.Va
 // A write fails only once the COPY has, and that gives the cause.
 func (c *conn) encodeRows(w io.Writer, encoder copybin.Encoder, columns []*tables.Column, rows iter.Seq[[]sdk.Value]) idWatch {
 	ids := newIDWatch(columns)
-	chunk := append(c.buffer[:0], copybin.Header...)
+	c.buffer = append(c.buffer[:0], copybin.Header...)
+	chunk := c.buffer
 	for row := range rows {
 		longer, ok := encoder.AppendRow(chunk, row)
 		if !ok {

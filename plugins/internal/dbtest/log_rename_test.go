@@ -107,7 +107,7 @@ func TestBinlogTakesARenamedCopyForItselfAndNotForItsOriginal(t *testing.T) {
 
 func TestAlterFollowsARenameThatLeavesAViewBehind(t *testing.T) {
 	t.Parallel()
-	eachMigration(t, 1, func(t *testing.T, m *migration) {
+	eachMigration(t, 1, func(_ *testing.T, m *migration) {
 		m.named("customers")
 		m.do("ALTER TABLE customers RENAME TO clients", "CREATE VIEW customers AS SELECT * FROM clients", "INSERT INTO clients VALUES (20, 'new')")
 		m.wantColumns("customers", "")

@@ -64,7 +64,7 @@ func (d *descent) rename(r Rename) {
 // formerNames implements [lineage.Witness], from the ledger's position to the present end of the log. It changes nothing.
 func (l *ledger) formerNames(ctx context.Context, log Log) (map[string][]string, error) {
 	if !l.started() || l.lost != nil || l.restart != continued {
-		return nil, nil
+		return nil, nil //nolint:nilerr // A log that is lost vouches for nothing, and the survey starts it anew.
 	}
 	status, err := log.Status(ctx, l.position.Place)
 	if err != nil || status.Lost != "" {
