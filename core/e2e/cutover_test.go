@@ -84,8 +84,11 @@ func TestCutoverFailsForAForeignKeyThatTheSourceHasLeftBehind(t *testing.T) {
 	cutover(0)
 	source.exec(`DROP TABLE p CASCADE`)
 	w.contains(cutover(1), `table "c" has a foreign key to "p"`)
-	source.exec(`ALTER TABLE c DROP up`)
-	w.contains(cutover(1), `table "c" has a foreign key on column "up"`)
+	source.exec(`ALTER TABLE c RENAME up TO parent`)
+	target.exec(`ALTER TABLE c RENAME up TO parent`)
+	w.contains(cutover(1), `table "c" has a foreign key to "p"`)
+	source.exec(`ALTER TABLE c DROP parent`)
+	w.contains(cutover(1), `table "c" has a foreign key on column "parent"`)
 }
 
 func TestCutoverTakesAForeignKeyThatWasAddedByHand(t *testing.T) {

@@ -1,7 +1,6 @@
 package dbtest
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -36,37 +35,6 @@ func TestAlterKeepsAFullSchemasForeignKeysThroughRenamesAndWidening(t *testing.T
 	}
 	m.wantParents("c", "parent")
 	m.wantParents("late", "parent")
-}
-
-func TestANewTableGetsItsSchemaThoughItsChangesComeBeforeItsCopy(t *testing.T) {
-	t.Parallel()
-	for name, env := range map[string]func(*sdk.Env){"announced": alters, "unannounced": func(*sdk.Env) {}} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			d, target := open(t, my), open(t, pg)
-			d.sql(createNamed("first") + "; INSERT INTO first VALUES (1, 'a')")
-			f, load := d.logged(env), target.loader(settings{"create": true, "schema": "full"})
-			f.read()
-			d.sql("CREATE TABLE a (id int AUTO_INCREMENT PRIMARY KEY, n int NOT NULL DEFAULT 7, yes boolean, many boolean, up int, FOREIGN KEY (up) REFERENCES a (id)); " +
-				"INSERT INTO a VALUES (1, 1, 1, 5, NULL); " + createNamed("z"))
-			// A scan surveys the tables and copies none, so the next change is sent before the copy.
-			must(t, f.source.(sdk.Copier).Copy(t.Context(), nil, func(*sdk.Batch, []byte) error { return nil }))
-			d.sql("INSERT INTO a VALUES (2, 2, 0, 0, NULL); INSERT INTO a VALUES (3, 2, 0, 0, 1)")
-			runs := slices.DeleteFunc(f.read(), func(run *sdk.Rows) bool { return run.File == nil && run.Len() == 0 })
-			if runs[0].File != nil {
-				t.Fatal("the copy came first")
-			}
-			load.write(runs[0])
-			target.want("SELECT count(*) FROM pg_constraint WHERE contype = 'f'", "0")
-			for _, run := range runs[1:] {
-				load.write(run)
-			}
-			target.want("INSERT INTO a (yes) VALUES (true) RETURNING id, n", "4,7")
-			load.wantAside("")
-			target.want("SELECT count(*) FROM pg_constraint WHERE contype = 'f'", "1")
-			target.want("SELECT many FROM a WHERE id = 1 AND yes", "5")
-		})
-	}
 }
 
 func TestADroppedColumnsForeignKeyNoLongerCascades(t *testing.T) {

@@ -152,6 +152,41 @@ func TestARenamedTableWhoseKeyCannotBeFollowedWaitsUnderItsOldName(t *testing.T)
 	m.arrived("SELECT count(code) FROM b", "9")
 }
 
+func TestATableWhoseKeyIsWidenedWaitsUntilItIsMendedAtTheTarget(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]string{"c": "", "d": "RENAME TO d,"} {
+		f := open(t, pg).follower(nil)
+		m := &migration{feed: open(t, my).logged(alters), targets: []*follower{f}}
+		m.do("CREATE TABLE c (id int PRIMARY KEY, k int NOT NULL)", "INSERT INTO c VALUES (1, 1)")
+		m.db.sql("ALTER TABLE c " + change + " DROP PRIMARY KEY, ADD PRIMARY KEY (id, k); INSERT INTO " + name + " VALUES (1, 2)")
+		runs := m.read()
+		wantError(t, f.try(runs[0]), `no column "k" in its primary key`)
+		f.db.sql("ALTER TABLE c DROP CONSTRAINT c_pkey, ADD PRIMARY KEY (id, k)")
+		for _, run := range runs {
+			f.write(run)
+		}
+		m.arrived("SELECT count(*) FROM "+name, "2")
+	}
+}
+
+func TestBinlogSparesATableThatIsRenamedBeforeItsNewDateIsExplained(t *testing.T) {
+	t.Parallel()
+	d := open(t, my)
+	m := &migration{feed: d.logged(alters)}
+	m.named("a", "z")
+	d.awaitNextDate()
+	d.admin().sql("SET sql_log_bin = 0; DROP TABLE a; " + createNamed("a") + "; INSERT INTO a VALUES (1, 'a1')")
+	// More than a batch, so that the survey is stored before the log has been read to the restore.
+	d.sql("SET @n = 100; INSERT INTO z SELECT @n := @n + 1, 'x' FROM z a, z b, z c, z d, z e LIMIT 30000")
+	d.sql("INSERT INTO z VALUES (51, 'x')")
+	m.switchTo("log", nil)
+	wantError(t, m.try(1), errCrash.Error())
+	m.switchTo("log", nil)
+	d.sql("RENAME TABLE a TO b")
+	m.do()
+	m.wantSparedSince(0, "b")
+}
+
 func TestBinlogThatIsLostSparesTablesThroughASurveyThatFails(t *testing.T) {
 	d := open(t, my)
 	m := &migration{feed: d.logged(alters)}

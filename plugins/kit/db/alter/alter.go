@@ -175,7 +175,7 @@ func (f *Follower) follow(ctx context.Context, x *translator, b *sdk.Batch, run 
 	revision := lineage.Revision(run.Table)
 	last, seen := f.settled[id]
 	switch {
-	case seen && lineage.Revision(last) == revision && slices.Equal(last.Columns, run.Table.Columns):
+	case seen && lineage.Revision(last) == revision && slices.Equal(last.Columns, run.Table.Columns) && slices.Equal(last.Key, run.Table.Key):
 		return nil
 	case !f.options.Alter && (!f.options.Peers || f.memory.find(x.origin, run.Table.Name).Applied >= revision):
 		return nil
@@ -201,7 +201,7 @@ func (f *Follower) follow(ctx context.Context, x *translator, b *sdk.Batch, run 
 	if err := f.memory.noteRefusal(x.origin, run.Table.Name, ""); err != nil {
 		return err
 	}
-	f.settled[id] = sdk.Table{Columns: slices.Clone(run.Table.Columns), Attributes: run.Table.Attributes}
+	f.settled[id] = sdk.Table{Columns: slices.Clone(run.Table.Columns), Key: slices.Clone(run.Table.Key), Attributes: run.Table.Attributes}
 	return nil
 }
 

@@ -57,8 +57,8 @@ type plan struct {
 	changes []change
 	// obstacle, unless it is empty, says why the plan must not be carried out, and what to do.
 	obstacle string
-	// obstructed names the missing column that the obstacle is about.
-	obstructed string
+	// lack is what the obstacle is about, such as `no column "a"`.
+	lack string
 }
 
 // A planner makes the plans for one batch.
@@ -102,11 +102,14 @@ func (r planner) plan(ctx context.Context, run *sdk.Rows, n *note) (*plan, error
 		if p.obstacle != "" {
 			continue
 		}
-		p.obstructed = name
+		p.lack = fmt.Sprintf("no column %q", name)
 		p.checkAddition(p.layout.Columns[i].Name)
 		if err := r.checkPeer(ctx, p, table.Name, name); err != nil {
 			return nil, err
 		}
+	}
+	if r.alters && p.obstacle == "" && !r.catalog.schema.Keyed() {
+		p.checkKey()
 	}
 	p.loosen()
 	return p, nil
@@ -171,6 +174,16 @@ func cloneTable(t *tables.Table) *tables.Table {
 	clone.Columns = make([]*tables.Column, len(t.Columns))
 	for i, c := range t.Columns {
 		clone.Columns[i] = new(*c)
+	}
+	own := func(index []*tables.Column) (cloned []*tables.Column) {
+		for _, c := range index {
+			cloned = append(cloned, clone.Column(c.Name))
+		}
+		return cloned
+	}
+	clone.Primary, clone.Unique = own(t.Primary), nil
+	for _, index := range t.Unique {
+		clone.Unique = append(clone.Unique, own(index))
 	}
 	return &clone
 }
@@ -280,6 +293,22 @@ func (p *plan) checkAddition(name string) {
 	}
 	if p.table.Derived {
 		p.obstacle = "this is a view or a partition, which xflow does not alter; add it"
+	}
+}
+
+// checkKey looks for a primary key that is only a part of the records', as when the source's has been widened.
+func (p *plan) checkKey() {
+	key := make([]*tables.Column, len(p.layout.Key))
+	for i, name := range p.layout.Key {
+		key[i] = p.find(name)
+	}
+	other := func(c *tables.Column) bool { return !slices.Contains(key, c) }
+	if p.table.Primary == nil || slices.Contains(key, nil) || slices.ContainsFunc(p.table.Primary, other) || p.table.Indexed(key) {
+		return
+	}
+	if i := slices.IndexFunc(key, func(c *tables.Column) bool { return !slices.Contains(p.table.Primary, c) }); i >= 0 {
+		p.lack = fmt.Sprintf("no column %q in its primary key", key[i].Name)
+		p.obstacle = "rows that differ only in that would overwrite one another; mend the key, or add a unique index on the columns of the source's"
 	}
 }
 

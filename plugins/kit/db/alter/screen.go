@@ -99,9 +99,9 @@ func (p *plan) blocked() string {
 		return "it does not exist; " + p.obstacle
 	}
 	if len(p.changes) > 0 && p.changes[0].action == renameTable {
-		return fmt.Sprintf("it is still named %q here, and has no column %q; %s", p.table.Name, p.obstructed, p.obstacle)
+		return fmt.Sprintf("it is still named %q here, and has %s; %s", p.table.Name, p.lack, p.obstacle)
 	}
-	return fmt.Sprintf("it has no column %q; %s", p.obstructed, p.obstacle)
+	return fmt.Sprintf("it has %s; %s", p.lack, p.obstacle)
 }
 
 // refusal says why a table that the load does not alter cannot take its records of a batch, or returns "".

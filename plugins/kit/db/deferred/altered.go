@@ -92,7 +92,7 @@ func (b *Builder) markKeys(ctx context.Context, conn tables.Conn, dialect design
 		return nil, fmt.Errorf("list the indexes and constraints: %w", err)
 	}
 	for _, child := range b.ledger.entries {
-		marked := false
+		marked := done && e.withdrawKeys(column, child)
 		for i, it := range child.Items {
 			key := design.Object{Kind: design.KindForeignKey, Table: child.Table, Name: it.Name}
 			if it.Kind != key.Kind || !e.concerns(column, child, child.schema.ForeignKeys[it.At]) {
@@ -114,6 +114,16 @@ func (b *Builder) markKeys(ctx context.Context, conn tables.Conn, dialect design
 		}
 	}
 	return keys, nil
+}
+
+// withdrawKeys takes such keys from a child that has no items yet, and reports whether it had any.
+func (e *entry) withdrawKeys(column string, child *entry) bool {
+	if child.Begun {
+		return false
+	}
+	count := len(child.schema.ForeignKeys)
+	child.schema.ForeignKeys = slices.DeleteFunc(child.schema.ForeignKeys, func(k ddl.ForeignKey) bool { return e.concerns(column, child, k) })
+	return len(child.schema.ForeignKeys) < count
 }
 
 // concerns reports whether a child's foreign key is on one of the table's columns, or to it.

@@ -188,11 +188,9 @@ func (b *Builder) Build(ctx context.Context, conn tables.Conn, dialect design.Di
 	if err := b.orphaned.update(ctx, b.block.Env, p.orphans); err != nil {
 		return 0, err
 	}
-	var uncopied []sdk.Doubt
-	for _, e := range b.ledger.entries {
-		if e.postponed() {
-			uncopied = append(uncopied, sdk.Doubt{Table: e.schema.Origin, Reason: "its indexes and constraints are built when its copy ends"})
-		}
+	uncopied, err := p.uncopied(ctx)
+	if err != nil {
+		return 0, err
 	}
 	return p.built, b.pending.update(ctx, b.block.Env, uncopied)
 }

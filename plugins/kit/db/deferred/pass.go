@@ -71,6 +71,23 @@ func (p *pass) run(ctx context.Context) (err error) {
 	return nil
 }
 
+// uncopied returns a doubt for each table whose items wait for its copy, which never comes if the source has dropped it.
+func (p *pass) uncopied(ctx context.Context) (doubts []sdk.Doubt, err error) {
+	if p.ledger.first((*entry).postponed) == nil {
+		return nil, nil
+	}
+	if p.refs, err = p.conn.Tables(ctx); err != nil {
+		return nil, fmt.Errorf("list the tables: %w", err)
+	}
+	for _, e := range p.ledger.entries {
+		if _, found := p.refOf(e.Table); found && e.postponed() {
+			reason := "its indexes and constraints are built when its copy ends; if the source has dropped it, drop it here"
+			doubts = append(doubts, sdk.Doubt{Table: e.schema.Origin, Reason: reason})
+		}
+	}
+	return doubts, nil
+}
+
 // refOf finds a table that the block has made. MySQL may be set to keep its name in lower case.
 func (p *pass) refOf(table string) (tables.Ref, bool) {
 	if ref, found := tables.Named(p.refs, table); found {

@@ -156,7 +156,10 @@ func (x *examiner) vouch(ctx context.Context, list []*inspection, vanished []*re
 		return err
 	}
 	for _, in := range list {
-		shown := func(r *record) bool { return !r.Left && slices.Contains(former[in.Local.Name], r.Table) }
+		// One with a date that is not yet explained may have been restored.
+		shown := func(r *record) bool {
+			return !r.Left && !r.Making.Unexplained && slices.Contains(former[in.Local.Name], r.Table)
+		}
 		// A target goes by the lineage, and so may have given it the rows of some other table than the log names.
 		guessed := func(r *record) bool { return !r.Left && slices.Contains(in.FormerNames(), r.Sent) && !shown(r) }
 		in.vouched = slices.ContainsFunc(vanished, shown) && !slices.ContainsFunc(vanished, guessed)

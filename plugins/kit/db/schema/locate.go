@@ -20,6 +20,9 @@ func (s *Schema) Place(source sdk.Table, refs []tables.Ref) Place {
 	return Place{s.mapping.destination(source, refs)}
 }
 
+// Keyed reports whether a setting names the key.
+func (s *Schema) Keyed() bool { return len(s.mapping.Key) > 0 }
+
 // Table returns the local name of their table, which may not exist.
 func (p Place) Table() string { return p.destination.table }
 

@@ -22,7 +22,9 @@ func (s *Schema) Parents(ctx context.Context, conn tables.Conn, t *tables.Table,
 			return nil, err
 		}
 		carried := func(own ddl.ForeignKey) bool {
-			return own.Parent == parent.Origin && slices.Equal(own.Columns, k.Columns)
+			// A column that was renamed by hand is described under its old name.
+			renamed := slices.ContainsFunc(own.Columns, func(name string) bool { return t.Column(name) == nil })
+			return own.Parent == parent.Origin && (renamed || slices.Equal(own.Columns, k.Columns))
 		}
 		if parent == nil || !slices.ContainsFunc(made.ForeignKeys, carried) {
 			continue

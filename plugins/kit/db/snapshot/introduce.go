@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/ddl/draft"
 	"github.com/xflow-etl/xflow/plugins/kit/db/tables"
@@ -22,7 +23,7 @@ func (s *Source) Introducing(ctx context.Context, conn tables.Conn, units []*Uni
 		if _, begun := state[u.ID]; begun {
 			continue
 		}
-		d, err := u.surveyedDraft(ctx, conn)
+		d, err := newCopying(s.env, s.link.Dialect, conn, u).surveyedDraft(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("describe table %q: %w", u.Local.Name, err)
 		}
@@ -45,22 +46,24 @@ func (s *Source) Introducing(ctx context.Context, conn tables.Conn, units []*Uni
 	}, nil
 }
 
-// surveyedDraft is [Unit.draft] with no boolean that has other values than 0 and 1 in the table's first rows.
-func (u *Unit) surveyedDraft(ctx context.Context, conn tables.Conn) (*draft.Table, error) {
-	d, err := u.draft(ctx, conn)
-	flags := u.flags(d)
+// surveyedDraft is [Unit.draft] with no boolean that has other values than 0 and 1.
+func (c *copying) surveyedDraft(ctx context.Context) (*draft.Table, error) {
+	d, err := c.draft(ctx, c.conn)
+	flags := c.flags(d)
 	if err != nil || flags == nil {
 		return d, err
 	}
-	columns := make([]*tables.Column, len(flags))
-	for i, f := range flags {
-		columns[i], flags[i].at = u.Local.Columns[f.at], i
+	key, err := c.steppingKey(ctx)
+	if err != nil {
+		return nil, err
 	}
-	query := conn.Limit(tables.Statement("SELECT ", tables.List(columns), " FROM ", u.Local.SQL), surveyStep, 0)
-	return d, conn.Query(ctx, query, columns, func(row []sdk.Value) error {
+	see := func(row []sdk.Value) {
 		for _, f := range flags {
 			f.see(row)
 		}
-		return nil
-	})
+	}
+	if key == nil {
+		return d, c.visitAll(ctx, see)
+	}
+	return d, c.visitTable(ctx, key, strings.Join(c.misuses(flags), " OR "), see)
 }

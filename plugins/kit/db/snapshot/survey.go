@@ -44,6 +44,14 @@ func (u *Unit) flags(d *draft.Table) (flags []flag) {
 	return flags
 }
 
+// misuses returns, for each flag, the condition that a row has more in it than a boolean holds.
+func (u *Unit) misuses(flags []flag) (conditions []string) {
+	for _, f := range flags {
+		conditions = append(conditions, u.Local.Columns[f.at].SQL+" NOT IN (0, 1)")
+	}
+	return conditions
+}
+
 // see describes the column as an integer if a row has more in it than a boolean holds.
 func (f flag) see(row []sdk.Value) {
 	if n, ok := row[f.at].Int(); ok && n != 0 && n != 1 {
@@ -54,11 +62,8 @@ func (f flag) see(row []sdk.Value) {
 // survey sets [sdk.Column.WiderType] in a copy's first run, and mends the booleans of a draft, which may
 // be nil. The database finds the rows that may not fit; only if one does not are all the rows read.
 func (c *copying) survey(ctx context.Context, key []*tables.Column, first *sdk.Rows, d *draft.Table) error {
-	var conditions []string
 	flags := c.flags(d)
-	for _, f := range flags {
-		conditions = append(conditions, c.Local.Columns[f.at].SQL+" NOT IN (0, 1)")
-	}
+	conditions := c.misuses(flags)
 	var suspects []*suspect
 	for i, column := range c.Local.Columns {
 		if where := c.conn.Suspect(column); where != "" {
