@@ -87,8 +87,7 @@ func (r *replication) insert(first, last int, processes ...*rig.Process) (result
 	if _, err := query(r.from, fmt.Sprintf(ordersInsert, first, last)); err != nil {
 		return result{}, err
 	}
-	// To read a process's memory slows it, and the peer has none that is read.
-	memory, failure := awaitSampling(5*time.Second, func() (found bool) {
+	memory, failure := await(func() (found bool) {
 		time.Sleep(pause)
 		err = target.QueryRow(ctx, `SELECT EXISTS (SELECT FROM orders WHERE id = $1)`, last).Scan(&found)
 		return found || err != nil

@@ -17,11 +17,9 @@ import (
 type bench struct {
 	dir, xflow string
 	rounds     int
-	// cold leaves out the round that warms the machine.
-	cold     bool
-	heats    []heat
-	rabbit   *rig.Rabbit
-	postgres *rig.Postgres
+	heats      []heat
+	rabbit     *rig.Rabbit
+	postgres   *rig.Postgres
 }
 
 // cases holds each case, to be run at a multiple of its usual size.
@@ -56,7 +54,6 @@ func main() {
 	var b bench
 	flag.IntVar(&b.rounds, "rounds", 5, "runs of each contender")
 	flag.StringVar(&b.xflow, "xflow", "", "measure this program in place of a fresh build, as a profiler needs")
-	flag.BoolVar(&b.cold, "cold", false, "leave out the round that warms the machine")
 	flag.Parse()
 	err := b.run(*only, *scale)
 	if err == nil && *picture != "" {

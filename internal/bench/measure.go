@@ -47,23 +47,24 @@ func machineCPU() (busy time.Duration) {
 	return busy
 }
 
-// await polls for done, sampling memory meanwhile. It fails if a process does.
-func await(done func() bool, processes ...*rig.Process) (memory int64, err error) {
-	return awaitSampling(250*time.Millisecond, done, processes...)
-}
+// weighing is set during a round that measures memory, and not time. To read a process's memory slows it,
+// and a node with its plugins far more than a peer that is one process.
+var weighing bool
 
-func awaitSampling(every time.Duration, done func() bool, processes ...*rig.Process) (memory int64, err error) {
+// await polls for done, and meanwhile samples memory if the round is for that. It fails if a process does.
+func await(done func() bool, processes ...*rig.Process) (memory int64, err error) {
 	var sampled time.Time
 	finished := rig.Eventually(20*time.Minute, func() bool {
-		if time.Since(sampled) < every {
-			return done()
+		due := weighing && time.Since(sampled) > 100*time.Millisecond
+		if due {
+			sampled = time.Now()
 		}
-		sampled = time.Now()
 		for _, p := range processes {
-			if !exited(p) {
+			switch ended := exited(p); {
+			case ended && p.Wait() != 0:
+				err = fmt.Errorf("exit status %d:\n%s", p.Wait(), p.Output())
+			case due && !ended:
 				memory = max(memory, p.Memory())
-			} else if status := p.Wait(); status != 0 {
-				err = fmt.Errorf("exit status %d:\n%s", status, p.Output())
 			}
 		}
 		return err != nil || done()

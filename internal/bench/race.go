@@ -51,19 +51,20 @@ func (b *bench) race(title string, contenders []contender, check func(dir string
 }
 
 // compare runs the contenders in turn, round after round, so that they meet the
-// same machine. The first round only warms it. check verifies each run's output.
+// same machine. The first round warms it, and measures only memory. check verifies each run's output.
 func (b *bench) compare(contenders []contender, check func(dir string) error) ([][]result, error) {
 	results := make([][]result, len(contenders))
+	peaks := make([]int64, len(contenders))
 	for round := range b.rounds + 1 {
+		weighing = round == 0
 		for i, c := range contenders {
-			if round == 0 && b.cold {
-				continue
-			}
 			r, err := b.runOnce(c, check)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", c.name, err)
 			}
-			if round > 0 {
+			peaks[i] = max(peaks[i], r.memory)
+			if !weighing {
+				r.memory = peaks[i]
 				results[i] = append(results[i], r)
 			}
 		}
