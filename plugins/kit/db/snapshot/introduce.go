@@ -65,5 +65,6 @@ func (c *copying) surveyedDraft(ctx context.Context) (*draft.Table, error) {
 	if key == nil {
 		return d, c.visitAll(ctx, see)
 	}
-	return d, c.visitTable(ctx, key, strings.Join(c.misuses(flags), " OR "), see)
+	positions, conditions := c.misuses(flags)
+	return d, c.visitTable(ctx, key, positions, strings.Join(conditions, " OR "), see)
 }

@@ -44,12 +44,13 @@ func (u *Unit) flags(d *draft.Table) (flags []flag) {
 	return flags
 }
 
-// misuses returns, for each flag, the condition that a row has more in it than a boolean holds.
-func (u *Unit) misuses(flags []flag) (conditions []string) {
+// misuses returns the position of each flag, and the condition that a row has more in it than a boolean holds.
+func (u *Unit) misuses(flags []flag) (positions []int, conditions []string) {
 	for _, f := range flags {
+		positions = append(positions, f.at)
 		conditions = append(conditions, u.Local.Columns[f.at].SQL+" NOT IN (0, 1)")
 	}
-	return conditions
+	return positions, conditions
 }
 
 // see describes the column as an integer if a row has more in it than a boolean holds.
@@ -63,11 +64,12 @@ func (f flag) see(row []sdk.Value) {
 // be nil. The database finds the rows that may not fit; only if one does not are all the rows read.
 func (c *copying) survey(ctx context.Context, key []*tables.Column, first *sdk.Rows, d *draft.Table) error {
 	flags := c.flags(d)
-	conditions := c.misuses(flags)
+	positions, conditions := c.misuses(flags)
 	var suspects []*suspect
 	for i, column := range c.Local.Columns {
 		if where := c.conn.Suspect(column); where != "" {
 			suspects = append(suspects, &suspect{Widener: fit.NewWidener(column), at: i})
+			positions = append(positions, i)
 			conditions = append(conditions, "("+where+")")
 		}
 	}
@@ -85,7 +87,7 @@ func (c *copying) survey(ctx context.Context, key []*tables.Column, first *sdk.R
 		case key == nil:
 			return c.visitSpool(each)
 		}
-		return c.visitTable(ctx, key, where, each)
+		return c.visitTable(ctx, key, positions, where, each)
 	}
 
 	err := visit(strings.Join(conditions, " OR "), func(row []sdk.Value) {
@@ -146,15 +148,21 @@ func (c *copying) visitSpool(each func([]sdk.Value)) error {
 	return nil
 }
 
-// visitTable reads the rows that meet a condition, a range of keys at a time so that
-// no lock is held for long.
-func (c *copying) visitTable(ctx context.Context, key []*tables.Column, where string, each func([]sdk.Value)) error {
+// visitTable reads the rows that meet a condition, a range of keys at a time so that no lock is held for long.
+// Of each it reads only the columns at some positions, and gives the rest as absent.
+func (c *copying) visitTable(ctx context.Context, key []*tables.Column, positions []int, where string, each func([]sdk.Value)) error {
+	columns := make([]*tables.Column, len(positions))
+	for i, at := range positions {
+		columns[i] = c.Local.Columns[at]
+	}
+	selection := c.Local.SelectOnly(c.conn, columns)
+	row := make([]sdk.Value, len(c.Local.Columns))
 	for from := []cell(nil); ; {
 		to, err := c.keyAhead(ctx, key, from)
 		if err != nil {
 			return err
 		}
-		s := tables.Statement(c.Local.Select, " WHERE (", where, ")")
+		s := tables.Statement(selection, " WHERE (", where, ")")
 		if from != nil {
 			c.after(s.Add(" AND "), key, from)
 		}
@@ -163,7 +171,10 @@ func (c *copying) visitTable(ctx context.Context, key []*tables.Column, where st
 			// SQLite does not find the end of a range behind a NOT.
 			s.Add(" AND ", key[0].SQL, " <= ").Value(key[0], sdk.Raw(to[0].Type, to[0].Text))
 		}
-		err = c.conn.Query(ctx, s, c.Local.Columns, func(row []sdk.Value) error {
+		err = c.conn.Query(ctx, s, columns, func(values []sdk.Value) error {
+			for i, at := range positions {
+				row[at] = values[i]
+			}
 			each(row)
 			return nil
 		})
@@ -176,14 +187,13 @@ func (c *copying) visitTable(ctx context.Context, key []*tables.Column, where st
 
 // keyAhead returns the key that is a step after from, or nil if the table ends first.
 func (c *copying) keyAhead(ctx context.Context, key []*tables.Column, from []cell) (ahead []cell, err error) {
-	s := tables.Statement(c.Local.Select)
+	s := tables.Statement(c.Local.SelectOnly(c.conn, key))
 	if from != nil {
 		c.after(s.Add(" WHERE "), key, from)
 	}
 	s = c.conn.Limit(s.Add(" ORDER BY ", tables.List(key)), 1, surveyStep)
-	err = c.conn.Query(ctx, s, c.Local.Columns, func(row []sdk.Value) error {
-		for _, column := range key {
-			v := row[slices.Index(c.Local.Columns, column)]
+	err = c.conn.Query(ctx, s, key, func(row []sdk.Value) error {
+		for _, v := range row {
 			ahead = append(ahead, cell{v.Type(), v.Append(nil)})
 		}
 		return nil
