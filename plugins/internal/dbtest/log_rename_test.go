@@ -152,20 +152,20 @@ func TestARenamedTableWhoseKeyCannotBeFollowedWaitsUnderItsOldName(t *testing.T)
 	m.arrived("SELECT count(code) FROM b", "9")
 }
 
-func TestATableWhoseKeyIsWidenedWaitsUntilItIsMendedAtTheTarget(t *testing.T) {
+func TestATableWhoseKeyGainsAColumnWaitsUntilItIsMendedAtTheTarget(t *testing.T) {
 	t.Parallel()
-	for name, change := range map[string]string{"c": "", "d": "RENAME TO d,"} {
+	for _, c := range []struct{ name, rename, key string }{{"c", "", "id, k"}, {"d", "RENAME TO d,", "id, k"}, {"c", "", "k"}} {
 		f := open(t, pg).follower(nil)
 		m := &migration{feed: open(t, my).logged(alters), targets: []*follower{f}}
 		m.do("CREATE TABLE c (id int PRIMARY KEY, k int NOT NULL)", "INSERT INTO c VALUES (1, 1)")
-		m.db.sql("ALTER TABLE c " + change + " DROP PRIMARY KEY, ADD PRIMARY KEY (id, k); INSERT INTO " + name + " VALUES (1, 2)")
+		m.db.sql("ALTER TABLE c " + c.rename + " DROP PRIMARY KEY, ADD PRIMARY KEY (" + c.key + "); INSERT INTO " + c.name + " VALUES (1, 2)")
 		runs := m.read()
 		wantError(t, f.try(runs[0]), `no column "k" in its primary key`)
-		f.db.sql("ALTER TABLE c DROP CONSTRAINT c_pkey, ADD PRIMARY KEY (id, k)")
+		f.db.sql("ALTER TABLE c DROP CONSTRAINT c_pkey, ADD PRIMARY KEY (" + c.key + ")")
 		for _, run := range runs {
 			f.write(run)
 		}
-		m.arrived("SELECT count(*) FROM "+name, "2")
+		m.arrived("SELECT count(*) FROM "+c.name, "2")
 	}
 }
 

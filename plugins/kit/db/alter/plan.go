@@ -296,19 +296,22 @@ func (p *plan) checkAddition(name string) {
 	}
 }
 
-// checkKey looks for a primary key that is only a part of the records', as when the source's has been widened.
+// checkKey looks for a primary key that the load would go by, and that lacks a part of the records' own.
 func (p *plan) checkKey() {
-	key := make([]*tables.Column, len(p.layout.Key))
-	for i, name := range p.layout.Key {
-		key[i] = p.find(name)
+	var sent, key []*tables.Column
+	for _, c := range p.layout.Columns {
+		sent = append(sent, p.find(c.Name))
 	}
-	other := func(c *tables.Column) bool { return !slices.Contains(key, c) }
-	if p.table.Primary == nil || slices.Contains(key, nil) || slices.ContainsFunc(p.table.Primary, other) || p.table.Indexed(key) {
+	for _, name := range p.layout.Key {
+		key = append(key, p.find(name))
+	}
+	unsent := func(c *tables.Column) bool { return !slices.Contains(sent, c) }
+	if p.table.Primary == nil || slices.Contains(key, nil) || slices.ContainsFunc(p.table.Primary, unsent) || p.table.Indexed(key) {
 		return
 	}
 	if i := slices.IndexFunc(key, func(c *tables.Column) bool { return !slices.Contains(p.table.Primary, c) }); i >= 0 {
 		p.lack = fmt.Sprintf("no column %q in its primary key", key[i].Name)
-		p.obstacle = "rows that differ only in that would overwrite one another; mend the key, or add a unique index on the columns of the source's"
+		p.obstacle = fmt.Sprintf("two rows could be taken for one; give it the key that these rows were sent with, (%s), or a unique index on that", tables.List(key))
 	}
 }
 

@@ -21,12 +21,7 @@ func (s *Schema) Parents(ctx context.Context, conn tables.Conn, t *tables.Table,
 		if err != nil {
 			return nil, err
 		}
-		carried := func(own ddl.ForeignKey) bool {
-			// A column that was renamed by hand is described under its old name.
-			renamed := slices.ContainsFunc(own.Columns, func(name string) bool { return t.Column(name) == nil })
-			return own.Parent == parent.Origin && (renamed || slices.Equal(own.Columns, k.Columns))
-		}
-		if parent == nil || !slices.ContainsFunc(made.ForeignKeys, carried) {
+		if parent == nil || !carried(t, k, made, parent) {
 			continue
 		}
 		for _, name := range k.Columns {
@@ -37,4 +32,15 @@ func (s *Schema) Parents(ctx context.Context, conn tables.Conn, t *tables.Table,
 		names = append(names, k.Table)
 	}
 	return names, nil
+}
+
+// carried reports whether one of t's foreign keys is among those that its description has to a parent.
+func carried(t *tables.Table, k tables.Parent, made, parent *ddl.Table) bool {
+	described := slices.DeleteFunc(slices.Clone(made.ForeignKeys), func(own ddl.ForeignKey) bool { return own.Parent != parent.Origin })
+	present := slices.DeleteFunc(slices.Clone(t.Parents), func(other tables.Parent) bool { return other.Table != k.Table })
+	return slices.ContainsFunc(described, func(own ddl.ForeignKey) bool {
+		// A column that was renamed by hand is described under its old name. Its key cannot be told from one that was added by hand.
+		renamed := slices.ContainsFunc(own.Columns, func(name string) bool { return t.Column(name) == nil })
+		return slices.Equal(own.Columns, k.Columns) || (renamed && len(present) <= len(described))
+	})
 }
