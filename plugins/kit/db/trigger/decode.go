@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/db/buffer"
 	"github.com/xflow-etl/xflow/plugins/kit/db/marks"
@@ -31,10 +32,11 @@ type recheck struct {
 }
 
 // decode returns [capture.ErrReplan] if the site is out of date, or a table needs another copy.
-func decode(ctx context.Context, at *site, entries []*buffer.Entry) (changes []change, err error) {
+func decode(ctx context.Context, at *site, entries []*buffer.Entry) ([]change, error) {
 	const keyless = "rows changed while its triggers could not name their key"
 	dropped, shapeChecked := 0, false
 	doubted := map[*watched]bool{}
+	lists := make([][]change, len(entries))
 	for i, e := range entries {
 		w := at.tableOf(e)
 		switch {
@@ -68,15 +70,15 @@ func decode(ctx context.Context, at *site, entries []*buffer.Entry) (changes []c
 			}
 			doubted[w] = true
 		}
-		for _, c := range list {
-			c.entry = i
-			changes = append(changes, c)
+		for j := range list {
+			list[j].entry = i
 		}
+		lists[i] = list
 	}
 	if dropped > 0 {
 		at.block.env.Log.Warn("the waiting changes of a table that is no longer captured are dropped", "entries", dropped)
 	}
-	return changes, nil
+	return slices.Concat(lists...), nil
 }
 
 // displaced reports whether an entry's rows were written to storage that the table
