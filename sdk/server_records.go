@@ -30,12 +30,17 @@ func (s *asides) add(a Aside) error {
 		one.Append(a.Row)
 		b.Rows = []*Rows{one}
 	}
+	heap.Trim(b.size())
 	data, err := b.Bytes()
 	if err != nil {
 		return err
 	}
+	// A call may set many small rows aside, and each would keep its spare capacity.
+	if len(data) <= heap.Large {
+		data = bytes.Clone(data)
+	}
 	s.list = append(s.list, &wire.Aside{
-		Batch: bytes.Clone(data), Reason: validText(a.Reason.Error()), Column: validText(a.Column), Again: a.Again, Foreign: a.Foreign,
+		Batch: data, Reason: validText(a.Reason.Error()), Column: validText(a.Column), Again: a.Again, Foreign: a.Foreign,
 	})
 	return nil
 }
@@ -43,6 +48,7 @@ func (s *asides) add(a Aside) error {
 func (s *asides) take() []*wire.Aside {
 	list := s.list
 	s.list = nil
+	heap.Trim(wire.LargestAside(list))
 	return list
 }
 

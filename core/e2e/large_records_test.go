@@ -61,7 +61,28 @@ func TestLargestRecordsPassInBoundedMemoryAtSize(t *testing.T) {
 		peak = max(peak, p.Memory())
 		return w.exists("out/a.jsonl")
 	})
-	if peak > int64(6*len(large)+usual) || w.read("out/a.jsonl") != want {
-		t.Errorf("the node took %d MiB, or the file differs", peak>>20)
+	t.Logf("the node took %d MiB", peak>>20)
+	if peak > int64(6*len(large)+usual) {
+		t.Error("that is more than six times the record, beyond the usual")
+	}
+	if w.read("out/a.jsonl") != want {
+		t.Error("the file differs")
+	}
+}
+
+func TestLargestRecordIsSetAsideInBoundedMemoryAtSize(t *testing.T) {
+	t.Parallel()
+	const usual = 200 << 20
+	w := newWorld(t, strings.Replace(csvToLines, "header = true", `types = { v = "int" }`, 1))
+	large := strings.Repeat("x", size(12<<20, 60<<20))
+	w.writeCells(large, "7")
+	p := w.start()
+	var peak int64
+	w.await("the rest has arrived", func() bool {
+		peak = max(peak, p.Memory())
+		return w.exists("out/a.jsonl")
+	})
+	if got := w.read("out/a.jsonl"); peak > int64(6*len(large)+usual) || got != "{\"v\":7}\n" {
+		t.Errorf("the node took %d MiB, and wrote %.40q", peak>>20, got)
 	}
 }

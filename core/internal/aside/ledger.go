@@ -9,6 +9,7 @@ import (
 	"github.com/xflow-etl/xflow/core/internal/store"
 	"github.com/xflow-etl/xflow/sdk"
 	"github.com/xflow-etl/xflow/sdk/wire"
+	"github.com/xflow-etl/xflow/sdk/wire/heap"
 )
 
 // A Ledger follows the items of one end of a stream, so that a later change to
@@ -98,6 +99,7 @@ func (n Notes) Add(stage Stage, batch []byte, list []*wire.Aside) error {
 		*n.discarded += len(list)
 		return nil
 	}
+	heap.Trim(wire.LargestAside(list))
 	items := make([]item, 0, len(list))
 	now := time.Now()
 	// fresh has the keys that no earlier item can have.

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"database/sql"
 	"strings"
+
+	"github.com/xflow-etl/xflow/sdk/wire/heap"
 )
 
 // itemsPerInsert is small, as the driver's time to bind values grows with their square.
@@ -66,6 +68,8 @@ func insert(tx *sql.Tx, statement *sql.Stmt, items []*Aside, gone *[]string) err
 	}
 	for _, a := range items {
 		args = append(args, a.ID, a.Reason, a.Line, a.Identity, a.Key, a.Batch)
+		// SQLite makes several copies.
+		heap.Trim(len(a.Batch))
 	}
 	result, err := statement.Exec(args...)
 	if err != nil {
