@@ -93,8 +93,11 @@ func (p *Process) Children() map[int]string {
 // bytes. It needs /proc.
 func (p *Process) Memory() int64 {
 	total := pss(p.cmd.Process.Pid)
-	for pid := range p.Children() {
-		total += pss(pid)
+	for pid, command := range p.Children() {
+		// Until a child has started its own program, it shows all its parent's memory.
+		if command != strings.Join(p.cmd.Args, " ") {
+			total += pss(pid)
+		}
 	}
 	return total
 }
