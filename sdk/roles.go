@@ -66,6 +66,8 @@ const (
 	RoleFolder Role = "folder"
 	// RolePattern is the pattern of the files to send.
 	RolePattern Role = "pattern"
+	// RoleFile is the name of the only file to send.
+	RoleFile Role = "file"
 	// RoleExclude lists the patterns of files and folders to leave.
 	RoleExclude Role = "exclude"
 	// RoleReady is the suffix of the file that says another is whole.
@@ -97,6 +99,7 @@ var roleShapes = map[Role]wire.Setting_Shape{
 	RoleAliases: wire.Setting_SHAPE_MAP, RoleTables: wire.Setting_SHAPE_LIST,
 	RoleFolder: wire.Setting_SHAPE_ONE, RolePattern: wire.Setting_SHAPE_ONE, RoleExclude: wire.Setting_SHAPE_LIST,
 	RoleReady: wire.Setting_SHAPE_ONE, RoleArchiveFolder: wire.Setting_SHAPE_ONE, RoleWaitFor: wire.Setting_SHAPE_LIST,
+	RoleFile: wire.Setting_SHAPE_ONE,
 }
 
 // setRoles reads a field's role tag into its setting.

@@ -132,3 +132,19 @@ func TestNameTooLongForOnePathLands(t *testing.T) {
 		t.Errorf("got %q: %v", got, err)
 	}
 }
+
+func TestNameReplacesAFilesOwnButKeepsRetriedRowsApart(t *testing.T) {
+	s := newStation(t)
+	sink, err := sdktest.Open[sdk.Sink](s.host, Load(), sdktest.Settings{"path": s.path("out"), "name": "day/report.csv"})
+	s.check(err)
+	parts := []sdk.Part{whole("in/a.csv", "rows"), whole("in/a~retry-0badf00d.csv", "retried")}
+	s.check(sink.Write(s.Context(), sdk.Mark{Stream: "s", Epoch: 1, Seq: 1}, &sdk.Batch{Parts: parts}))
+	s.holds("out/day/report.csv", "rows")
+	s.holds("out/day/report~retry-0badf00d.csv", "retried")
+
+	for _, name := range []string{"../a", "/a", "a//b", ".xflow-a"} {
+		if _, err := sdktest.Open[sdk.Sink](s.host, Load(), sdktest.Settings{"path": s.path("out"), "name": name}); err == nil {
+			t.Errorf("name = %q is accepted", name)
+		}
+	}
+}

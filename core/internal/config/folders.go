@@ -19,6 +19,8 @@ type folderBlock struct {
 
 	path, pattern, archive string
 	exclude, waitFor       []string
+	// oneFile is set for an extract that reads a single file, and so no subfolder.
+	oneFile bool
 	// removes is set for an extract that deletes or archives what it has sent.
 	removes bool
 }
@@ -28,7 +30,7 @@ func (f *folderBlock) task() string { return f.pipeline.Task(f.block) }
 // enters reports whether an extract reads the files in a folder.
 func (f *folderBlock) enters(folder string) bool {
 	rel, inside := disk.Within(f.path, folder)
-	if !inside {
+	if !inside || (f.oneFile && rel != ".") {
 		return false
 	}
 	if f.archive != "" {
@@ -59,7 +61,7 @@ func (s *scope) folderBlocks(plan *Plan, of func(*Pipeline) []*Block) (list []*f
 			f := &folderBlock{
 				pipeline: p, block: b, removes: settings.holds(sdk.RoleRemoves),
 				path: settings.text(sdk.RoleFolder), pattern: settings.text(sdk.RolePattern), archive: settings.text(sdk.RoleArchiveFolder),
-				exclude: settings.texts(sdk.RoleExclude), waitFor: settings.texts(sdk.RoleWaitFor),
+				exclude: settings.texts(sdk.RoleExclude), waitFor: settings.texts(sdk.RoleWaitFor), oneFile: settings.text(sdk.RoleFile) != "",
 			}
 			if f.path == "" || plan.Settings[b] == nil {
 				continue

@@ -3,6 +3,7 @@ package config
 import (
 	"context"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -73,6 +74,9 @@ func (t *Test) Trial(ctx context.Context, files []string, vars map[string]string
 	return trial
 }
 
+// patternSigns are those that have a meaning in a pattern of files.
+var patternSigns = regexp.MustCompile(`[*?\[\]{}\\]`)
+
 // replace hands b to a stand-in. It checks the names of b's settings, but not
 // their values, which may need secrets.
 func (c *Config) replace(b *Block, plugins Plugins, problems *Problems) (list []*Replaced) {
@@ -92,6 +96,10 @@ func (c *Config) replace(b *Block, plugins Plugins, problems *Problems) (list []
 			r.Pattern = s.roleText(b, sdk.RolePattern)
 			r.Ready = s.roleText(b, sdk.RoleReady)
 			r.Exclude, _ = s.roleTexts(b, sdk.RoleExclude)
+			if file := s.roleText(b, sdk.RoleFile); file != "" {
+				r.Pattern = patternSigns.ReplaceAllString(file, `\$0`)
+				r.Exclude = append(r.Exclude, "*/*")
+			}
 			r.Copies = s.holds(b, sdk.RoleCopies) || s.holds(b, sdk.RoleQuery)
 		}
 		list = append(list, r)

@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 const (
@@ -44,6 +48,27 @@ func checkName(name string) error {
 		}
 	}
 	return nil
+}
+
+// retryTag finds the tag of a formatted file that has only the retried rows of another.
+var retryTag = regexp.MustCompile(`~(retry-[0-9a-f]+)\.[^/]*$`)
+
+// renamed returns parts whose files have a name in place of their own, unless that is empty.
+// A file of retried rows keeps its tag, or it would replace the file that has the other rows.
+func renamed(parts []sdk.Part, name string) []sdk.Part {
+	if name == "" {
+		return parts
+	}
+	parts = slices.Clone(parts)
+	for i := range parts {
+		f := &parts[i].File
+		if tag := retryTag.FindStringSubmatch(f.Name); tag != nil {
+			f.Name = tagged(name, tag[1])
+		} else if !f.Mode.IsDir() {
+			f.Name = name
+		}
+	}
+	return parts
 }
 
 // numbered returns name for n = 1, and otherwise name with "~n" before its extension.

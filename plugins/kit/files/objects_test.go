@@ -325,3 +325,16 @@ func TestEmptyFolderNeedsAFolderMaker(t *testing.T) {
 	s.check(sink.Write(t.Context(), sdk.Mark{Stream: "s", Epoch: 1, Seq: 2}, &sdk.Batch{Parts: []sdk.Part{empty}}))
 	s.has(o, "d/=")
 }
+
+func TestFileChoosesOneNameAndEntersNoFolder(t *testing.T) {
+	s, o := newObjectStation(t, "keep")
+	s.settings["file"] = "a[1]*"
+	for _, key := range []string{"a[1]*", "a1", "a[1]x", "d/a[1]*"} {
+		o.set(key, "1")
+	}
+	o.before = failOn("list", "d", os.ErrPermission)
+	s.sends("a[1]*")
+	if doubts := s.host.Doubts(); len(doubts) > 0 {
+		t.Errorf("doubts: %v", doubts)
+	}
+}

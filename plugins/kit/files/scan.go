@@ -58,7 +58,7 @@ func (sc *scan) run(ctx context.Context) error {
 	if err := sc.packer.flush(); err != nil {
 		return err
 	}
-	sc.notices.pattern(sc.selection.pattern, sc.tally, full)
+	sc.notices.pattern(cmp.Or(sc.selection.pattern, sc.selection.file), sc.tally, full)
 	return sc.backlog.end(ctx, func(name, dir string) bool {
 		return full || sc.seen[dir] || (sc.found[name] && dir == path.Dir(name))
 	})

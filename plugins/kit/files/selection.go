@@ -12,6 +12,8 @@ import (
 type selection struct {
 	store   Store
 	pattern string
+	// file, unless empty, is the only name that is not excluded.
+	file    string
 	exclude []string
 	ready   string
 }
@@ -24,7 +26,7 @@ func matches(pattern, name string) bool {
 }
 
 func (s selection) excludes(name string) bool {
-	if IsOwn(path.Base(name)) {
+	if IsOwn(path.Base(name)) || (s.file != "" && name != s.file) {
 		return true
 	}
 	for _, p := range s.exclude {
@@ -44,7 +46,7 @@ func (s selection) takes(name string) bool {
 }
 
 // takesEmptyFolders reports whether folders are sent that no file would bring into being.
-func (s selection) takesEmptyFolders() bool { return s.pattern == "" }
+func (s selection) takesEmptyFolders() bool { return s.pattern == "" && s.file == "" }
 
 // isReady reports whether a file has its marker, or needs none.
 func (s selection) isReady(ctx context.Context, name string) (bool, error) {

@@ -37,7 +37,7 @@ func NewSource(env *sdk.Env, settings SourceSettings, store Store) (*Source, err
 	}
 	settings.Settle = max(settings.Settle, minSettle)
 	s := &Source{env: env, settings: settings, store: store, history: history}
-	s.selection = selection{store: store, pattern: settings.Pattern, exclude: settings.Exclude, ready: settings.Ready}
+	s.selection = selection{store: store, pattern: settings.Pattern, file: settings.File, exclude: settings.Exclude, ready: settings.Ready}
 	s.schedule = newSchedule(env, settings, store)
 	s.backlog = newBacklog(env, settings.Settle, s.schedule)
 	// The files that the pattern matched may all have been taken away.
