@@ -89,6 +89,7 @@ func (a *app) root() *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&level, "log-level", "info", "the least `level` logged: debug, info, warn or error")
 	root.PersistentFlags().StringVar(&format, "log-format", "text", "the `form` of log lines: text or json")
+	root.AddCommand(a.copyCommand(), peekCommand())
 	root.AddCommand(a.runCommand(), a.validateCommand(), routesCommand(), a.asideCommand(), doubtsCommand(), a.verifyCommand(), a.resyncCommand(), retireCommand(), a.detachCommand(),
 		a.schemaCommand(), a.waitCommand(), a.cutoverCommand(), pauseCommand(), resumeCommand(),
 		a.statusCommand(), traceCommand(), keygenCommand(), inspectCommand(), a.pluginCommand(), a.versionCommand())

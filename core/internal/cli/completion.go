@@ -20,6 +20,7 @@ func (a *app) complete(cmd *cobra.Command) *cobra.Command {
 		"node": nodeNames, "to": nodeNames, "pipeline": pipelineNames, "var": variableNames, "run": testNames,
 		"state": folders, "plugin-dir": folders, "out": folders, "sdk": folders,
 		"broker": nothing, "load": nothing, "http": nothing, "timeout": nothing, "patience": nothing, "plugin-deadline": nothing,
+		"from": fileFormats, "existing": oneOf("keep", "replace"), "key": nothing, "type": nothing, "set": nothing, "charset": nothing, "sheet": nothing,
 		"log-level": oneOf("debug", "info", "warn", "error"), "log-format": oneOf("text", "json"),
 		"kind": oneOf("extract", "parse", "transform", "protocol", "encode", "compress", "encrypt", "format", "load"),
 	} {
@@ -73,6 +74,8 @@ func (a *app) argument(cmd *cobra.Command, args []string, typed string) ([]cobra
 var (
 	nothing = cobra.NoFileCompletions
 	folders = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+
+	fileFormats = oneOf("csv", "jsonl", "json", "xml", "xlsx")
 )
 
 func oneOf(names ...string) cobra.CompletionFunc {

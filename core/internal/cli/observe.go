@@ -28,6 +28,10 @@ type observeFlags struct {
 	pace               paceFlags
 	address, tokenFile string
 	hosts              []string
+	// files, unless empty, is a space and the FILES that the commands in a summary need.
+	files string
+	// unsaid are messages that a terminal is spared.
+	unsaid []string
 }
 
 func (f *observeFlags) register(cmd *cobra.Command) {
@@ -99,7 +103,8 @@ func forTerminal(log *slog.Logger, skip func(message string) bool) (*slog.Logger
 func newObserver(f *observeFlags, log *slog.Logger) (o *observer, err error) {
 	o = &observer{flags: f, started: time.Now()}
 	log, o.screen = forTerminal(log, func(message string) bool {
-		return o.barred.Load() && slices.Contains([]string{"extracted", "transformed", "loaded"}, message)
+		drawn := o.barred.Load() && slices.Contains([]string{"extracted", "transformed", "loaded"}, message)
+		return drawn || slices.Contains(f.unsaid, message)
 	})
 	o.repeats = logging.CountRepeats(log.Handler())
 	o.log = slog.New(o.repeats)
@@ -238,9 +243,9 @@ func (o *observer) summarise(aside uint64, failure error) {
 	}
 	row(extracted != status.Amount{} || loaded == status.Amount{}, "extracted", extracted.String())
 	row(loaded != status.Amount{}, "loaded", loaded.String())
-	row(aside > 0, "set aside", terminal.Count(int64(aside), "item")+"; see xflow aside list")
-	row(earlier > 0, "still aside", terminal.Count(earlier, "item")+" from earlier runs; see xflow aside list")
-	row(len(o.last.Doubts) > 0, "in doubt", terminal.Count(len(o.last.Doubts), "doubt")+"; see xflow doubts")
+	row(aside > 0, "set aside", terminal.Count(int64(aside), "item")+"; see xflow aside list"+o.flags.files)
+	row(earlier > 0, "still aside", terminal.Count(earlier, "item")+" from earlier runs; see xflow aside list"+o.flags.files)
+	row(len(o.last.Doubts) > 0, "in doubt", terminal.Count(len(o.last.Doubts), "doubt")+"; see xflow doubts"+o.flags.files)
 	row(unsigned > 0, "unsigned", terminal.Count(unsigned, "packet")+", kept in the outbox; see xflow status")
 	// The work is done, whether or not the terminal is still there.
 	_ = o.screen.Print(append([]terminal.Line{nil, {tone.Say("%s %s", word, took)}}, terminal.Table("", rows)...)...)

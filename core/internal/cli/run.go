@@ -65,11 +65,16 @@ func (a *app) runCommand() *cobra.Command {
 
 // registerLink adds the flags of every command that may run nodes.
 func (f *runFlags) registerLink(cmd *cobra.Command) {
+	f.registerWaits(cmd)
+	f.broker = cmd.Flags().String("broker", "", "the broker's AMQP `URL`, or a cluster's with commas between, in place of the files'; empty for the embedded transport")
+}
+
+// registerWaits adds those of them that need no broker.
+func (f *runFlags) registerWaits(cmd *cobra.Command) {
 	f.plugins.register(cmd)
 	flags := cmd.Flags()
 	flags.DurationVar(&f.timeout, "timeout", 0, "exit with status 4 after this long")
 	flags.DurationVar(&f.patience, "patience", 10*time.Second, "in a single run, how long a stream may stay held")
-	f.broker = flags.String("broker", "", "the broker's AMQP `URL`, or a cluster's with commas between, in place of the files'; empty for the embedded transport")
 }
 
 func (f *runFlags) check(cmd *cobra.Command) error {

@@ -14,6 +14,11 @@ type signals struct {
 	hangup chan os.Signal
 }
 
+// untilSignal returns a context that the first SIGINT or SIGTERM ends, for work that has only temporary files to remove.
+func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+}
+
 func watchSignals(ctx context.Context) (s signals, end func()) {
 	stop, restore := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(stop, restore)
