@@ -152,6 +152,21 @@ func TestARenamedTableWhoseKeyCannotBeFollowedWaitsUnderItsOldName(t *testing.T)
 	m.arrived("SELECT count(code) FROM b", "9")
 }
 
+func TestAKeyThatChangesWithinABatchHoldsTheTable(t *testing.T) {
+	t.Parallel()
+	f := open(t, pg).follower(nil)
+	m := &migration{feed: open(t, my).logged(alters), targets: []*follower{f}}
+	m.do("CREATE TABLE c (id int PRIMARY KEY, k int NOT NULL)", "INSERT INTO c VALUES (1, 1)")
+	m.db.sql("INSERT INTO c VALUES (2, 1)")
+	runs := m.read()
+	m.db.sql("ALTER TABLE c DROP PRIMARY KEY, ADD PRIMARY KEY (id, k); INSERT INTO c VALUES (1, 2)")
+	runs = append(runs, m.read()...)
+	wantError(t, f.try(runs...), `no column "k" in its primary key`)
+	f.db.sql("ALTER TABLE c DROP CONSTRAINT c_pkey, ADD PRIMARY KEY (id, k)")
+	f.write(runs...)
+	m.arrived("SELECT count(*) FROM c", "3")
+}
+
 func TestATableWhoseKeyGainsAColumnWaitsUntilItIsMendedAtTheTarget(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ name, rename, key string }{{"c", "", "id, k"}, {"d", "RENAME TO d,", "id, k"}, {"c", "", "k"}} {

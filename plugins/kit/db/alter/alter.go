@@ -140,7 +140,7 @@ func leaders(b *sdk.Batch) []*sdk.Rows {
 		if i, seen := at[run.Table.Name]; !seen {
 			at[run.Table.Name] = len(list)
 			list = append(list, run)
-		} else if lineage.Revision(run.Table) > lineage.Revision(list[i].Table) {
+		} else if supersedes(run.Table, list[i].Table) {
 			list[i] = run
 		}
 	}
@@ -153,6 +153,12 @@ func leaders(b *sdk.Batch) []*sdk.Rows {
 		}
 	}
 	return tables.ParentsFirst(list, func(run *sdk.Rows) []*sdk.Rows { return leaving[run.Table.Name] })
+}
+
+// supersedes reports whether a layout is newer than one that came before it. A new key alone is no new revision.
+func supersedes(later, earlier sdk.Table) bool {
+	ahead := lineage.Revision(later) - lineage.Revision(earlier)
+	return ahead > 0 || (ahead == 0 && !slices.Equal(later.Key, earlier.Key))
 }
 
 // plan returns nil for records whose layout the table has left behind.
