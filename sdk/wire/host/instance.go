@@ -180,6 +180,13 @@ func (in *Instance) code(ctx context.Context, input Data, req *wire.CodeRequest,
 	})
 }
 
+// ended reports whether a call may have been given up. gRPC gives one up at its deadline,
+// which may be before the context's own timer has fired.
+func ended(ctx context.Context) bool {
+	deadline, timed := ctx.Deadline()
+	return ctx.Err() != nil || (timed && !time.Now().Before(deadline))
+}
+
 // exchange makes a call that turns one payload into another, under the deadline.
 func (in *Instance) exchange(ctx context.Context, input Data, rpc func(context.Context, *opened, *wire.Payload, *wire.Region) (*wire.Payload, error)) (output Data, err error) {
 	// Waiting here, not in the plugin, takes no memory and none of the deadline.
@@ -192,8 +199,9 @@ func (in *Instance) exchange(ctx context.Context, input Data, rpc func(context.C
 	input = o.arena.lend(input)
 	room := o.arena.take()
 	defer func() {
-		input.block.release(ctx.Err() != nil)
-		room.releaseRoom(ctx.Err() != nil)
+		abandoned := ended(ctx)
+		input.block.release(abandoned)
+		room.releaseRoom(abandoned)
 	}()
 	// Large inputs get a second more for each MiB.
 	limit := in.host.opts.Deadline + time.Duration(len(input.Bytes)>>20)*time.Second
