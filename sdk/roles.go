@@ -30,8 +30,10 @@ const (
 	RoleDestination Role = "destination"
 	// RoleTable names the one table that a load fills or a parser makes. In an extract
 	// it names the result of its [RoleQuery], which is otherwise named as the pipeline.
+	// In a transform it names a table that is added beside those which pass.
 	RoleTable Role = "table"
-	// RoleKey lists the columns that a load finds rows by.
+	// RoleKey lists the columns that a load finds rows by. In a transform it gives
+	// a file's records a key, and says that deletes may then be among them.
 	RoleKey Role = "key"
 	// RoleConflict marks a setting that must be given where several nodes feed the load.
 	RoleConflict Role = "conflict"

@@ -57,7 +57,7 @@ func judgeCopies(reports []verify.TableReport) (stale []string, left Status) {
 		case r.Skipped == verify.NoKey && r.Source != r.Target:
 			left.concern("table %q is not known to be equal at %s, and has no key, so another copy would double its rows", r.Table, r.To)
 		case found.Missing+found.Different+r.Changing > 0:
-			stale = union(stale, []string{r.Table})
+			stale = union(stale, []string{r.SourceTable()})
 		}
 		if found.Extra > 0 {
 			left.concern("table %q has %s at %s that the source lacks, since a copy deletes nothing; xflow verify --repair does",

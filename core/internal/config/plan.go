@@ -91,6 +91,7 @@ func (c *Config) Plan(ctx context.Context, node *Node, plugins Plugins, broker *
 		s.noteCopies(p, plan)
 		plan.Selections[p] = s.selections(p)
 		problems.checkContent(p, plugins)
+		problems.checkReshaping(p)
 		s.checkAuditedContent(p, plugins)
 		s.checkUnseenLoads(p, plugins)
 		s.checkVersions(p, problems)

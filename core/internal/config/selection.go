@@ -14,6 +14,8 @@ type Selection struct {
 	Tables []string
 	// Sure is set if the block is given the tables under the source's names.
 	Sure bool
+	// Added names the tables that transforms before the block add to the source's.
+	Added []string
 }
 
 // selections lists the settings that name the tables which this node extracts for a pipeline.
@@ -23,6 +25,7 @@ func (s *scope) selections(p *Pipeline) (list []Selection) {
 		return nil
 	}
 	sure := true
+	var added []string
 	for _, b := range p.Transforms {
 		node, runs := flow.nodeOf(b, s.node)
 		if !runs {
@@ -33,8 +36,12 @@ func (s *scope) selections(p *Pipeline) (list []Selection) {
 			continue
 		}
 		// What is wrong with another node's settings, or cannot be known here, is that node's to report.
-		if tables, ok := newScope(s.config, &Problems{}, node).roleTexts(b, sdk.RoleTables); ok {
-			list = append(list, Selection{Block: b, Tables: tables, Sure: sure})
+		there := newScope(s.config, &Problems{}, node)
+		if tables, ok := there.roleTexts(b, sdk.RoleTables); ok {
+			list = append(list, Selection{Block: b, Tables: tables, Sure: sure, Added: slices.Clip(added)})
+		}
+		if table := there.roleText(b, sdk.RoleTable); table != "" {
+			added = append(added, table)
 		}
 	}
 	for _, load := range p.Loads {
@@ -46,7 +53,7 @@ func (s *scope) selections(p *Pipeline) (list []Selection) {
 		}
 		// A load that names its table may label an alias with that name.
 		if sure && len(labels) > 0 && !load.says(sdk.RoleTable) && len(p.Extracts) == 1 {
-			list = append(list, Selection{Block: load, Tables: labels})
+			list = append(list, Selection{Block: load, Tables: labels, Added: added})
 		}
 	}
 	return list

@@ -10,15 +10,8 @@ import (
 // A table that has none is named too, since the target's may be behind its own rows.
 func (r *Run) moveCounters(ctx context.Context, own Statement, at watermark) (counters []Counter, err error) {
 	r.tell("the sequences at %s are being moved on", own.To)
-	sources := map[string]sdk.Table{}
-	for _, t := range r.Verifier.Listed() {
-		sources[t.Name] = t
-	}
-	for _, t := range at.numbered {
-		sources[t.Name] = t
-	}
 	for _, t := range own.Tables {
-		shaped, err := r.Verifier.Shape(ctx, sources[t.Name])
+		shaped, err := r.Verifier.Shape(ctx, t.Name, at.numbered)
 		if err != nil {
 			return nil, err
 		}

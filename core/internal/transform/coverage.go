@@ -37,17 +37,28 @@ type Tables struct {
 	Others func() (tables []string, all bool, err error)
 }
 
+// with returns t with the tables that transforms add. A source that has none gives them nothing to add.
+func (t Tables) with(added []string) Tables {
+	for _, table := range added {
+		if len(t.Listed) > 0 && !slices.Contains(t.Listed, table) {
+			t.Listed = append(slices.Clip(t.Listed), table)
+		}
+	}
+	return t
+}
+
 // Check fails if a name matches no table, or could mean two. It only warns of a pattern,
 // whose tables may be yet to come, and of a name that may be of a table that it cannot see.
 //
 // Where a transform that sees one table at a time would judge some table wrongly,
 // the result holds the tables that it is meant to act on.
-func (c *Coverage) Check(t Tables) (meant map[*config.Block][]string, err error) {
+func (c *Coverage) Check(source Tables) (meant map[*config.Block][]string, err error) {
 	meant = map[*config.Block][]string{}
-	all := slices.Concat(t.Listed, t.Passing)
-	slices.Sort(all)
-	all = slices.Compact(all)
 	for _, s := range c.Selections {
+		t := source.with(s.Added)
+		all := slices.Concat(t.Listed, t.Passing)
+		slices.Sort(all)
+		all = slices.Compact(all)
 		chosen := map[string]bool{}
 		for _, name := range s.Tables {
 			if err := c.checkName(s, name, t); err != nil {
@@ -171,7 +182,7 @@ func (c *Coverage) Watch(tables []string) {
 		}
 		passing := slices.DeleteFunc(slices.Clone(tables), func(table string) bool { return covers(s, table) })
 		for _, name := range s.Tables {
-			if slices.ContainsFunc(tables, func(table string) bool { return names.Covers(name, table) }) {
+			if slices.ContainsFunc(slices.Concat(tables, s.Added), func(table string) bool { return names.Covers(name, table) }) {
 				c.settle(entry{s.Block, name})
 			} else if len(passing) > 0 {
 				c.warn(s, name, "has matched no table so far, and others pass untouched", passing)

@@ -87,7 +87,7 @@ func (c Cost) Plus(d Cost) Cost {
 func Outcomes(reports []TableReport) map[string]Outcome {
 	outcomes := map[string]Outcome{}
 	for _, r := range reports {
-		outcomes[r.Table] = outcomes[r.Table].plus(Outcome{Compared: r.Skipped == "", Skipped: r.Skipped, Left: r.left})
+		outcomes[r.SourceTable()] = outcomes[r.SourceTable()].plus(Outcome{Compared: r.Skipped == "", Skipped: r.Skipped, Left: r.left})
 	}
 	return outcomes
 }

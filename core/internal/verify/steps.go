@@ -45,21 +45,27 @@ func (v *Verifier) Check(ctx context.Context, table string, may Remit) (total Ou
 	}
 	v.scanner = v.Sender.Scanner()
 	defer v.scanner.Close()
+	products, err := v.productsOf(ctx, v.tables[i])
+	if err != nil {
+		return total, err
+	}
 	for _, load := range v.loads() {
-		outcome, err := v.check(ctx, load, v.tables[i], may)
-		if errors.Is(err, service.ErrCannotScan) {
-			outcome, err = Outcome{Skipped: NoTables}, nil
-		}
-		total = total.plus(outcome)
-		if err != nil {
-			return total, err
+		for _, made := range products {
+			outcome, err := v.check(ctx, load, made, may)
+			if errors.Is(err, service.ErrCannotScan) {
+				outcome, err = Outcome{Skipped: NoTables}, nil
+			}
+			total = total.plus(outcome)
+			if err != nil {
+				return total, err
+			}
 		}
 	}
 	return total, nil
 }
 
-func (v *Verifier) check(ctx context.Context, load *config.Block, table sdk.Table, may Remit) (Outcome, error) {
-	s, err := v.open(ctx, load, table)
+func (v *Verifier) check(ctx context.Context, load *config.Block, made product, may Remit) (Outcome, error) {
+	s, err := v.open(ctx, load, made)
 	if errors.Is(err, errOfChanges) {
 		return Outcome{Skipped: OfChanges}, nil
 	}
@@ -72,7 +78,7 @@ func (v *Verifier) check(ctx context.Context, load *config.Block, table sdk.Tabl
 	defer s.ours.Close()
 	m := &mender{
 		comparison: s.comparison, sender: v.Sender, batch: v.Route.Pipeline.Batch, may: may, limit: mendRows,
-		isBehind: func() (bool, error) { return v.Doubts.IsBehind(table.Name) },
+		isBehind: func() (bool, error) { return v.Doubts.IsBehind(made.source.Name) },
 	}
 	outcome, err := m.run(ctx)
 	if err == nil && outcome.Proved() {

@@ -62,41 +62,41 @@ func (v *Verifier) Retally(ctx context.Context) (map[string]Tally, error) {
 	}
 	tallies := map[string]Tally{}
 	for _, source := range v.tables {
-		var h hasher
-		var sum total
-		var count int64
-		var values []sdk.Value
-		sent := v.shaperOf(source)
-		t, err := sent.layout(ctx, source, nil)
+		products, err := v.productsOf(ctx, source)
 		if err != nil {
 			return nil, err
 		}
-		err = sent.scan(ctx, func(rows *sdk.Rows) error {
-			l, err := layoutOf(t, rows)
-			if err != nil {
-				return err
+		for _, p := range products {
+			if tallies[p.name], err = v.tally(ctx, p); err != nil {
+				return nil, err
 			}
-			for _, row := range rows.All() {
-				if row.Op != sdk.OpDelete {
-					values = pick(values, row.Values, l.columns)
-					sum.add(h.sum(values))
-					count++
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
 		}
-		tallies[source.Name] = Tally{Rows: count, Checksum: sum.String()}
 	}
 	return tallies, nil
 }
 
-// Listed returns the source's tables, as the last comparison found them.
-func (v *Verifier) Listed() []sdk.Table { return v.tables }
-
-// Shape returns what the transforms make of one of the source's tables.
-func (v *Verifier) Shape(ctx context.Context, source sdk.Table) (sdk.Table, error) {
-	return v.shaperOf(source).layout(ctx, source, nil)
+func (v *Verifier) tally(ctx context.Context, p product) (Tally, error) {
+	t, err := p.layout(nil)
+	if err != nil {
+		return Tally{}, err
+	}
+	var h hasher
+	var sum total
+	var count int64
+	var values []sdk.Value
+	err = v.shaperOf(p).scan(ctx, func(rows *sdk.Rows) error {
+		l, err := layoutOf(t, rows)
+		if err != nil {
+			return err
+		}
+		for _, row := range rows.All() {
+			if row.Op != sdk.OpDelete {
+				values = pick(values, row.Values, l.columns)
+				sum.add(h.sum(values))
+				count++
+			}
+		}
+		return nil
+	})
+	return Tally{Rows: count, Checksum: sum.String()}, err
 }

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -25,6 +26,8 @@ type TableReport struct {
 	Load  string   `json:"load"`
 	Table string   `json:"table"`
 	Key   []string `json:"key"`
+	// MadeOf names the source's table, if Table is another that a transform makes of it.
+	MadeOf string `json:"made_of,omitempty"`
 	// Skipped says why there is no comparison.
 	Skipped string `json:"skipped,omitempty"`
 	Result
@@ -40,6 +43,9 @@ type TableReport struct {
 	// left is the drift that was last seen.
 	left Counts
 }
+
+// SourceTable returns the name of the table that was read.
+func (r TableReport) SourceTable() string { return cmp.Or(r.MadeOf, r.Table) }
 
 // A Sender is the running sending end of one stream, at the node that extracts.
 type Sender interface {
@@ -81,6 +87,8 @@ type Verifier struct {
 
 	scanner *service.Instance
 	tables  []sdk.Table
+	// products has those of the tables that have been asked about, by the table's name.
+	products map[string][]product
 }
 
 // Run compares every table with every load of the recipient. With an error it returns the
@@ -101,17 +109,36 @@ func (v *Verifier) Run(ctx context.Context) (reports []TableReport, err error) {
 	}
 	for _, load := range v.loads() {
 		for _, table := range tables {
-			r := TableReport{From: v.Route.Origin, To: v.Route.To, Load: load.Name, Table: table.Name, Shared: v.shared(load)}
-			r.Rows = []Difference{}
-			if err := v.compare(ctx, &r, load, table); errors.Is(err, service.ErrCannotScan) {
-				r.Skipped = NoTables
-			} else if err != nil {
-				return reports, fmt.Errorf("table %q: %w", r.Table, err)
+			more, err := v.report(ctx, load, table)
+			reports = append(reports, more...)
+			if err != nil {
+				return reports, err
 			}
-			reports = append(reports, r)
 		}
 	}
 	return reports, v.disprove(reports, began)
+}
+
+// report compares each product of one of the source's tables with one load.
+func (v *Verifier) report(ctx context.Context, load *config.Block, source sdk.Table) (reports []TableReport, err error) {
+	products, err := v.productsOf(ctx, source)
+	if err != nil {
+		return nil, fmt.Errorf("table %q: %w", source.Name, err)
+	}
+	for _, p := range products {
+		r := TableReport{From: v.Route.Origin, To: v.Route.To, Load: load.Name, Table: p.name, Shared: v.shared(load)}
+		if p.name != source.Name {
+			r.MadeOf = source.Name
+		}
+		r.Rows = []Difference{}
+		if err := v.compare(ctx, &r, load, p); errors.Is(err, service.ErrCannotScan) {
+			r.Skipped = NoTables
+		} else if err != nil {
+			return reports, fmt.Errorf("table %q: %w", r.Table, err)
+		}
+		reports = append(reports, r)
+	}
+	return reports, nil
 }
 
 // loads returns those of the recipient.
@@ -120,6 +147,7 @@ func (v *Verifier) loads() []*config.Block {
 }
 
 func (v *Verifier) listTables(ctx context.Context) (err error) {
+	v.products = map[string][]product{}
 	v.tables, err = list(ctx, v.scanner)
 	if err != nil {
 		return fmt.Errorf("extract %q: %w", v.Route.Extract.Name, err)
@@ -144,17 +172,17 @@ type pairing struct {
 	theirs     *remote
 }
 
-func (v *Verifier) shaperOf(source sdk.Table) *shaper {
-	return &shaper{scanner: v.scanner, chain: v.Sender.Transforms(), origin: v.Route.Origin, table: source.Name}
-}
-
 // open returns nil if the table has no key, unless it is to be tallied.
-func (v *Verifier) open(ctx context.Context, load *config.Block, source sdk.Table) (*pairing, error) {
-	sent := v.shaperOf(source)
-	t, err := sent.layout(ctx, source, v.Route.Pipeline.Key)
+func (v *Verifier) open(ctx context.Context, load *config.Block, made product) (*pairing, error) {
+	t, err := made.layout(v.Route.Pipeline.Key)
 	if err != nil || (len(t.Key) == 0 && !v.Tallies) {
 		return nil, err
 	}
+	twinned, err := v.hasTwin(ctx, made)
+	if err != nil {
+		return nil, err
+	}
+	sent := v.shaperOf(made)
 	ours := &Local{
 		Dir: filepath.Join(v.Scratch, rand.Text()), Distinct: true,
 		Scan: func(ctx context.Context, _ string, _ sdk.Table, emit func(*sdk.Rows) error) error {
@@ -167,19 +195,19 @@ func (v *Verifier) open(ctx context.Context, load *config.Block, source sdk.Tabl
 	}
 	theirs := &remote{via: v.Via, answers: v.Answers, route: v.Route}
 	c := &Comparison{
-		Source: ours, Target: theirs, Rows: sent.scan, Load: load.Name, Table: t, Shared: v.shared(load), Several: len(v.tables) > 1,
+		Source: ours, Target: theirs, Rows: sent.scan, Load: load.Name, Table: t, Shared: twinned || v.shared(load), Several: len(v.tables) > 1,
 		// A two-way pipeline captures every row that either side has.
 		Claimed: v.Reclaim || v.Route.Pipeline.TwoWay(),
 	}
 	if v.Tallies {
-		c.scanning = Ask{Checksum: true, Cutover: v.Cutover, Name: source.Name}
+		c.scanning = Ask{Checksum: true, Cutover: v.Cutover, Name: made.name}
 	}
 	return &pairing{comparison: c, ours: ours, theirs: theirs}, nil
 }
 
 // compare fills in the report of one table, and repairs it if that is asked for.
-func (v *Verifier) compare(ctx context.Context, r *TableReport, load *config.Block, source sdk.Table) error {
-	p, err := v.open(ctx, load, source)
+func (v *Verifier) compare(ctx context.Context, r *TableReport, load *config.Block, made product) error {
+	p, err := v.open(ctx, load, made)
 	if errors.Is(err, errOfChanges) {
 		r.Skipped = OfChanges
 		return nil
@@ -203,7 +231,7 @@ func (v *Verifier) compare(ctx context.Context, r *TableReport, load *config.Blo
 	r.Result = *found
 	r.Key, r.Shared = c.Table.Key, c.Shared
 	if v.Repair && found.Differing > 0 {
-		if found, err = v.repair(ctx, c, found); err != nil {
+		if found, err = v.repair(ctx, c, found, made); err != nil {
 			return err
 		}
 		r.Left = &found.Differing
@@ -218,9 +246,9 @@ func (v *Verifier) compare(ctx context.Context, r *TableReport, load *config.Blo
 }
 
 // repair sends what mends the drift that was found, and compares again.
-func (v *Verifier) repair(ctx context.Context, c *Comparison, found *Result) (*Result, error) {
+func (v *Verifier) repair(ctx context.Context, c *Comparison, found *Result, made product) (*Result, error) {
 	// The comparison has read the source to its end, which is when a restore is noticed.
-	if err := v.Doubts.CheckRepair(c.Table.Name); err != nil {
+	if err := v.Doubts.CheckRepair(made.source.Name); err != nil {
 		return nil, err
 	}
 	scan := func(emit func(*sdk.Rows) error) error { return c.Rows(ctx, emit) }
@@ -241,7 +269,7 @@ func (v *Verifier) repair(ctx context.Context, c *Comparison, found *Result) (*R
 func (v *Verifier) disprove(reports []TableReport, began time.Time) error {
 	proven := map[string]bool{}
 	for _, r := range reports {
-		for _, table := range []string{r.Table, ""} {
+		for _, table := range []string{r.SourceTable(), ""} {
 			sofar, seen := proven[table]
 			proven[table] = r.proven && (sofar || !seen)
 		}
