@@ -72,6 +72,12 @@ func fixture(t *testing.T, servers map[string]func() (string, error), name strin
 		f.Settings = sdktest.Settings{"rules": []sdk.Expr{{Name: "id is too high", Source: "row.id < 9"}}}
 	case "transform-map":
 		f.Settings = sdktest.Settings{"set": []sdk.Expr{{Name: "total", Source: "row.amount * row.id"}}, "drop": []string{"name"}}
+	case "transform-unpivot":
+		f.Settings = sdktest.Settings{"keep": []string{"id"}, "name": "property"}
+	case "transform-explode":
+		f.Settings, f.Rows = sdktest.Settings{"column": "items", "table": "lines", "keep": []string{"id"}}, orders()
+	case "transform-lookup":
+		f.Setup = func() sdktest.Settings { return lookupTable(t) }
 	case "parse-csv":
 		f.Settings, f.Files = typed, map[string]string{"a.csv": "id,name\r\n" + series("%s,\"two\nlines\"\r\n", "")}
 	case "parse-jsonl":
@@ -105,6 +111,21 @@ func series(format, separator string) string {
 		items = append(items, fmt.Sprintf(format, id))
 	}
 	return strings.Join(items, separator)
+}
+
+func orders() *sdk.Rows {
+	run := &sdk.Rows{Table: sdk.Table{Name: "orders", Columns: []sdk.Column{{Name: "id", Type: sdk.TypeInt}, {Name: "items", Type: sdk.TypeText}}}}
+	for i, items := range []string{"[1, 2]", "[]", `[{"a": 1}]`, "no array", "[3]", "[4, 5, 6]"} {
+		run.Append(sdk.Row{Values: []sdk.Value{sdk.Int(int64(i)), sdk.Text(items)}})
+	}
+	return run
+}
+
+func lookupTable(t *testing.T) sdktest.Settings {
+	db, settings := database(t, nil, "sqlite")
+	_, err := db.Exec("CREATE TABLE titles (id INTEGER, title TEXT); INSERT INTO titles VALUES (1, 'a'), (2, 'b'), (2, 'c'), (3, 'd')")
+	must(t, err)
+	return sdktest.Settings{"path": settings["path"], "table": "titles", "on": []string{"id"}, "take": []string{"title"}}
 }
 
 func workbook(t *testing.T) string {

@@ -29,7 +29,7 @@ func All() []sdk.Service {
 		sqlite.Extract(), sqlite.Load(), postgres.Extract(), postgres.Load(), mysql.Extract(), mysql.Load(),
 		csv.Parse(), json.ParseLines(), json.Parse(), xml.Parse(), xlsx.Parse(),
 		csv.Format(), json.FormatLines(), json.Format(), xml.Format(), xlsx.Format(),
-		transform.Map(), transform.Filter(), transform.Validate(),
+		transform.Map(), transform.Filter(), transform.Validate(), transform.Unpivot(), transform.Explode(), transform.Lookup(),
 		binary.Service(), xml.Protocol(), delimited.Service(),
 		base64.Service(), charset.Service(),
 		lz4.Service(), zstd.Service(), gzip.Service(),

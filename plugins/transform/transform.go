@@ -1,5 +1,5 @@
-// Package transform holds the transforms that run row expressions: [Map],
-// [Filter] and [Validate].
+// Package transform holds the built-in transforms. [Map], [Filter] and [Validate] run row
+// expressions, [Unpivot] and [Explode] make several rows of one, and [Lookup] adds columns from a database.
 package transform
 
 import (
@@ -18,7 +18,7 @@ import (
 // maxPlans bounds the layouts that are remembered, as each file may be a table of its own.
 const maxPlans = 1024
 
-// common holds the settings of all three transforms.
+// common holds the settings of every transform.
 type common struct {
 	Tables []string `xflow:"tables" role:"tables" doc:"The tables to act on, by name or by a pattern such as \"sales_*\". Others pass untouched. A name that a database lacks holds the stream. The default is all."`
 	convert.Options
@@ -54,6 +54,10 @@ type plan struct {
 	step func(e *expr.Evaluator, row sdk.Row) (sdk.Row, verdict, error)
 	// inserts, unless it is nil, is a quicker way to what step makes of inserts.
 	inserts *insertPlan
+	// expansion, unless it is nil, takes the place of step where a record gives several rows.
+	expansion *expansion
+	// gather, unless it is nil, tells a lookup which keys step will need for a run.
+	gather func(*sdk.Rows)
 }
 
 // A planner fails if the table lacks what the settings name.
@@ -104,12 +108,16 @@ func open[S settings](_ context.Context, env *sdk.Env, s S) (sdk.Transform, erro
 	if err != nil {
 		return nil, sdk.Invalid(err)
 	}
-	evaluator, err := expr.NewEvaluator(s.shared().Options)
-	opened := &stage{common: s.shared(), env: env, planner: planner, evaluator: evaluator, plans: map[string]*planned{}, spare: &workspace{}}
+	opened, err := newStage(env, s.shared(), planner)
 	if m, isMap := any(s).(mapSettings); isMap && env.Alters {
 		opened.masked = m.masked()
 	}
 	return opened, err
+}
+
+func newStage(env *sdk.Env, c common, planner planner) (*stage, error) {
+	evaluator, err := expr.NewEvaluator(c.Options)
+	return &stage{common: c, env: env, planner: planner, evaluator: evaluator, plans: map[string]*planned{}, spare: &workspace{}}, err
 }
 
 func (s *stage) Apply(ctx context.Context, in *sdk.Batch) (*sdk.Batch, error) {
@@ -161,7 +169,7 @@ func (s *stage) planFor(t sdk.Table) *planned {
 
 // applyRun returns run itself if nothing in it changes.
 func (s *stage) applyRun(run *sdk.Rows) (*sdk.Rows, error) {
-	if len(run.Table.Columns) == 0 && onlyTruncates(run) {
+	if isBare(run) {
 		return run, nil
 	}
 	p := s.planFor(run.Table)
@@ -182,6 +190,9 @@ func (s *stage) applyRun(run *sdk.Rows) (*sdk.Rows, error) {
 	relabelled.Table = p.table
 	return &relabelled, nil
 }
+
+// isBare reports whether a run has no columns and needs none, as it only ends a file or empties a table.
+func isBare(run *sdk.Rows) bool { return len(run.Table.Columns) == 0 && onlyTruncates(run) }
 
 func onlyTruncates(run *sdk.Rows) bool {
 	for _, row := range run.All() {
@@ -210,7 +221,7 @@ func (s *stage) rewrite(run *sdk.Rows, p plan) (*sdk.Rows, error) {
 			if size > sdk.MaxRecord {
 				err = fmt.Errorf("the row grows past the %d MiB that a record may hold", sdk.MaxRecord>>20)
 			} else if s.made += size + sizeOf(result.Old); s.made > sdk.MaxOutput {
-				return nil, fmt.Errorf("table %q: a batch grows past %d MiB; lower rows in the pipeline's batch block", run.Table.Name, sdk.MaxOutput>>20)
+				return nil, batchTooLarge(run.Table)
 			}
 		}
 		if err != nil {
@@ -227,6 +238,10 @@ func (s *stage) rewrite(run *sdk.Rows, p plan) (*sdk.Rows, error) {
 		}
 	}
 	return out, nil
+}
+
+func batchTooLarge(t sdk.Table) error {
+	return fmt.Errorf("table %q: a batch grows past %d MiB; lower rows in the pipeline's batch block", t.Name, sdk.MaxOutput>>20)
 }
 
 func sizeOf(values []sdk.Value) (size int) {

@@ -190,6 +190,11 @@ func Attach(t *sdk.Table, h History) {
 	}
 }
 
+// Detach takes any history and revision from t, for a transform whose columns they do not describe.
+func Detach(t *sdk.Table) {
+	t.Attributes = t.Attributes.With(hintHistory, "").With(hintRevision, "")
+}
+
 // Announces reports whether a run has no records, and only tells of a change of schema.
 func Announces(run *sdk.Rows) bool {
 	return run.File == nil && run.Len() == 0 && run.Table.Attributes.Get(hintHistory) != ""
