@@ -65,6 +65,14 @@ func (c *Converter) readMoment(text []byte, t sdk.Type) (v sdk.Value, clue Clue,
 	if clue, err = d.arrange(&m, c.order); err != nil {
 		return v, clue, err
 	}
+	if m.hour == 24 {
+		if t == sdk.TypeDate {
+			return v, clue, errHasClock
+		} else if m.day == 0 {
+			return v, clue, errCalendar
+		}
+		m.set(time.Date(m.year, time.Month(m.month), m.day+1, 0, 0, 0, 0, time.UTC))
+	}
 	if err = c.rezone(&m, t == sdk.TypeTimestampTZ); err != nil {
 		return v, clue, err
 	}
@@ -135,7 +143,11 @@ func (m *moment) readRest(s *scanner) bool {
 		s.spaces()
 		s.word("at ")
 	}
-	if !m.readClock(s, true) || m.hour > 23 {
+	if !m.readClock(s, true) {
+		return false
+	}
+	// 24:00 is the end of the day.
+	if m.hour > 24 || (m.hour == 24 && m.minute+m.second+len(m.fraction) > 0) {
 		return false
 	}
 	s.spaces()
