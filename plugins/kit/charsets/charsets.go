@@ -6,6 +6,7 @@ package charsets
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -40,6 +41,39 @@ func Lookup(label string) (Charset, error) {
 		return Charset{}, fmt.Errorf("%q is not supported; try utf-8, gbk, gb18030, big5, shift_jis, euc-kr, windows-1252 or utf-16", label)
 	}
 	return Charset{name, e}, nil
+}
+
+// ForWriting is [Lookup] for a file that another program will read. The web takes ASCII and
+// some parts of ISO 8859 to mean the Windows charsets that add to them. Here they keep their
+// own names, and [Charset.Holds] tells what was added.
+func ForWriting(label string) (Charset, error) {
+	c, err := Lookup(label)
+	label = strings.ToLower(strings.TrimSpace(label))
+	narrow, widened := subsets[c.Name]
+	switch {
+	case !widened || strings.Contains(label, strings.TrimPrefix(c.Name, "windows-")):
+	case strings.Contains(label, "ascii") || strings.HasPrefix(label, "ansi_x3.4"):
+		c.Name = ascii
+	default:
+		c.Name = narrow
+	}
+	return c, err
+}
+
+const ascii = "us-ascii"
+
+// subsets holds the part of ISO 8859 that a Windows charset adds to, in the bytes from 0x80 to 0x9F.
+var subsets = map[string]string{"windows-1252": "iso-8859-1", "windows-1254": "iso-8859-9", "windows-874": "tis-620"}
+
+// Holds reports whether a charset from [ForWriting] has all the bytes that its encoder gave.
+func (c Charset) Holds(encoded []byte) bool {
+	switch c.Name {
+	case ascii:
+		return !slices.ContainsFunc(encoded, func(b byte) bool { return b >= 0x80 })
+	case "iso-8859-1", "iso-8859-9", "tis-620":
+		return !slices.ContainsFunc(encoded, func(b byte) bool { return b >= 0x80 && b <= 0x9f })
+	}
+	return true
 }
 
 // known is [Lookup] for a name that is written in this package.

@@ -34,7 +34,7 @@ type TextWriter struct {
 
 // NewWriter returns a writer to w.
 func (o TextOutput) NewWriter(w io.Writer) (*TextWriter, error) {
-	c, err := charsets.Lookup(cmp.Or(o.Charset, charsets.UTF8))
+	c, err := charsets.ForWriting(cmp.Or(o.Charset, charsets.UTF8))
 	if err != nil {
 		return nil, fmt.Errorf("charset: %w", err)
 	}
@@ -54,7 +54,7 @@ func (t *TextWriter) encode(text []byte) ([]byte, bool) {
 		return text, true
 	}
 	encoded, err := t.Charset.NewEncoder().Bytes(text)
-	if err != nil {
+	if err != nil || !t.Charset.Holds(encoded) {
 		return nil, false
 	}
 	back, err := t.Charset.NewDecoder().Bytes(encoded)
