@@ -10,6 +10,8 @@ type notices struct {
 	log   *slog.Logger
 	store Store
 	given map[string]bool
+	// misses counts the files that have been named for each reason.
+	misses map[string]int
 	// patternChecked is set once the pattern has matched a file, or has been warned of.
 	patternChecked bool
 }
@@ -20,6 +22,19 @@ func (n *notices) file(name, message string) {
 		n.given[key] = true
 		n.log.Warn(message, "file", n.store.Location(name))
 	}
+}
+
+// nearMiss names the first few files that a pattern only just leaves. reason is empty for any other.
+func (n *notices) nearMiss(name, reason string) {
+	const most = 20
+	if reason == "" || n.given[reason+name] || n.misses[reason] == most {
+		return
+	}
+	if n.misses == nil {
+		n.misses = map[string]int{}
+	}
+	n.misses[reason]++
+	n.file(name, reason)
 }
 
 // A tally counts the files that a scan's selection took and left.

@@ -229,6 +229,7 @@ func (sc *scan) selected(dir string, entries []Entry) []Entry {
 		case !isFolder && !sc.selection.takes(name):
 			if e.Type.IsRegular() && !IsOwn(e.Name) {
 				sc.tally.left++
+				sc.notices.nearMiss(name, sc.selection.nearMiss(name))
 			}
 		case !isFolder && !e.Type.IsRegular():
 			sc.notices.file(name, "skipped: not a regular file")

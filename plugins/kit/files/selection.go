@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -42,7 +43,32 @@ func (s selection) takes(name string) bool {
 	if s.excludes(name) || (s.ready != "" && strings.HasSuffix(name, s.ready)) {
 		return false
 	}
-	return s.pattern == "" || matches(s.pattern, name)
+	return s.pattern == "" || (matches(s.pattern, name) && !s.isLock(name))
+}
+
+// officeExtensions are those of the documents beside which Microsoft Office keeps a lock file.
+var officeExtensions = []string{".xlsx", ".xlsm", ".xlsb", ".xls", ".docx", ".docm", ".doc", ".pptx", ".pptm", ".ppt"}
+
+// isLock reports whether a name is that of the lock file of an open document, such as
+// ~$a.xlsx, and the pattern asks for that kind of document and not for its lock.
+func (s selection) isLock(name string) bool {
+	if !strings.HasPrefix(path.Base(name), "~$") || strings.Contains(s.pattern, "~") || path.Ext(s.pattern) == "" && !strings.Contains(s.pattern, "{") {
+		return false
+	}
+	return slices.Contains(officeExtensions, strings.ToLower(path.Ext(name)))
+}
+
+// nearMiss says why a file is not taken although the pattern seems to mean it, or returns "".
+func (s selection) nearMiss(name string) string {
+	switch {
+	case s.pattern == "" || !matches(strings.ToLower(s.pattern), strings.ToLower(name)):
+		return ""
+	case s.excludes(name) || (s.ready != "" && strings.HasSuffix(name, s.ready)):
+		return ""
+	case s.isLock(name):
+		return "skipped: the lock file of an open document"
+	}
+	return "skipped: pattern differs from its name in letter case, which counts"
 }
 
 // takesEmptyFolders reports whether folders are sent that no file would bring into being.
