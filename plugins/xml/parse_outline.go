@@ -1,7 +1,6 @@
 package xml
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/xflow-etl/xflow/plugins/kit/records"
-	"github.com/xflow-etl/xflow/sdk"
 )
 
 // A shape sums up all the elements, or attributes, at one path of a document.
@@ -26,6 +24,8 @@ type shape struct {
 	met, parent int64
 	// column counts from 1, and is 0 if the shape has none of its own.
 	column int
+	// list is set if the elements are the items of a JSON array. column is then an item's.
+	list *list
 }
 
 func (s *shape) local() string { return string(localName([]byte(s.name))) }
@@ -55,22 +55,22 @@ func (o *outliner) part(s *shape, name []byte, attribute bool) *shape {
 
 // outline reads a document and returns the shape of its records, or nil if it has
 // none. named is the `records` setting.
-func outline(w *walker, named string, log *slog.Logger) (*shape, error) {
+func outline(w *walker, named path, log *slog.Logger) (*shape, error) {
 	var o outliner
 	top := &shape{}
 	// Outside the records that are named, the path holds top.
 	path := []*shape{top}
-	named = string(localName([]byte(named)))
+	unnamed := len(named.steps) == 0
 	others := 0
 	err := w.step()
 	for ; err == nil; err = w.step() {
 		s := path[len(path)-1]
 		switch w.kind {
 		case kindStart:
-			if named == "" || s != top {
+			if unnamed || s != top {
 				s = o.part(s, w.name, false)
-			} else if others++; string(localName(w.name)) == named {
-				s = o.part(s, []byte(named), false)
+			} else if others++; w.at(named) {
+				s = o.part(s, localName(w.name), false)
 			}
 			for _, a := range w.attributes {
 				if s != top && isData(a.name) {
@@ -97,7 +97,7 @@ func outline(w *walker, named string, log *slog.Logger) (*shape, error) {
 		return nil, nil
 	case len(top.parts) > 1:
 		return nil, doubt(top.parts)
-	case named != "" || top.parts[0].repeats:
+	case !unnamed || top.parts[0].repeats:
 		return top.parts[0], nil
 	}
 	return chooseRecord(top.parts[0], log)
@@ -154,35 +154,4 @@ func names(shapes []*shape) string {
 
 func doubt(shapes []*shape) error {
 	return fmt.Errorf("it is not plain which element is a record: set records to one such as %s", names(shapes))
-}
-
-// A layout gives shapes their columns.
-type layout struct {
-	columns []sdk.Column
-	taken   map[string]bool
-}
-
-// add gives columns to s and its parts. path is empty for the record itself.
-func (l *layout) add(s *shape, path string) {
-	if s.hasText || (len(s.parts) == 0 && path != "") {
-		name := cmp.Or(path, decodeName(s.local()))
-		for n := 2; l.taken[name]; n++ {
-			name = fmt.Sprintf("%s_%d", cmp.Or(path, decodeName(s.local())), n)
-		}
-		if l.taken == nil {
-			l.taken = map[string]bool{}
-		}
-		l.taken[name], l.columns = true, append(l.columns, sdk.Column{Name: name, Type: sdk.TypeText})
-		s.column = len(l.columns)
-	}
-	for _, p := range s.parts {
-		name := cmp.Or(decodeName(p.local()), p.name)
-		if p.attribute && s.byName[p.name] != nil {
-			name = "@" + name
-		}
-		if path != "" {
-			name = path + "." + name
-		}
-		l.add(p, name)
-	}
 }

@@ -42,8 +42,8 @@ null null null null null null`},
 		{Name: "bad rows", Settings: rt.Types("A", "int"), File: "<!DOCTYPE t [<!ENTITY e SYSTEM 'other.xml'>]><t>\n<r><a>&e;</a></r>\r\n<r><a>1</a><a>2</a></r>\n<r><a>x</a></r><r><a> 3 </a></r></t>",
 			Want: `A:int
 int:3
-aside line 2 [A] text:"&e;": &e; is not one of XML's five entities, and no others are expanded
-aside line 3 [A] text:"1\n2": it comes more than once in the record; if each is a record, set records
+aside line 2 [A] text:"&e;": &e; stands for something outside the document, which is never read
+aside line 3 [A] text:"1\n2": it comes more than once in the record; set records if each is a record, or else repeated = "json"
 aside line 4 [A] text:"x": "x" is not an int`},
 		{Name: "crossed", File: "<t>\n<r></t>", Want: "refused: line 2: </t> comes where <r> must be closed"},
 		{Name: "cut short", File: "<t>\n" + rows, Want: "refused: line 2: the document is cut short"},
@@ -89,8 +89,10 @@ func TestAnotherLibraryReadsTheFile(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(`<?xml encoding="gbk"?><t><r a="1">x<b xsi:nil="1"/><c xflow.text="base64">AA==</c></r><n:r><![CDATA[]]>&#65;</n:r></t>`))
 	f.Add([]byte(`<t><r><a>1</a></r><r><a>2</a><r/></r></t>`))
+	f.Add([]byte(`<!DOCTYPE t [<!ENTITY e "&#65;&f;"><!ENTITY f 'x'><!ATTLIST t a (x|y) "&e;">]><t><r><b>&e;</b><c d="1"/><c/></r><h><b>1</b></h></t>`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		rt.Parse(t, Parse(), nil, data)
 		rt.Parse(t, Parse(), sdktest.Settings{"records": "r"}, data)
+		rt.Parse(t, Parse(), sdktest.Settings{"records": "t/r", "inherit": []string{"t/@a", "t/h/b", "r/a"}, "repeated": "json", "lists": []string{"b"}}, data)
 	})
 }

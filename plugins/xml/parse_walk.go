@@ -20,6 +20,8 @@ type walker struct {
 	// open holds the names of the open elements end to end, and starts where each begins.
 	open   []byte
 	starts []int
+	// doctype is nil unless the document declares entities or attributes.
+	doctype *doctype
 }
 
 func newWalker(text *charsets.Text) (*walker, error) {
@@ -45,6 +47,9 @@ func (w *walker) step() error {
 		w.following += records.Lines(w.data[start:w.pos])
 		err = w.nest()
 	}
+	if err == nil && (w.declared != nil || w.doctype != nil) {
+		err = w.applyDoctype()
+	}
 	switch ended := errors.Is(err, io.EOF); {
 	case err == nil || (ended && w.depth() == 0):
 		return err
@@ -52,6 +57,22 @@ func (w *walker) step() error {
 		err = errShort
 	}
 	return records.AtLine(w.line, err)
+}
+
+// applyDoctype takes the latest token if it is a DOCTYPE, and completes it if it is a start.
+func (w *walker) applyDoctype() (err error) {
+	if w.declared != nil {
+		if w.doctype == nil && w.depth() == 0 {
+			w.doctype, err = parseDoctype(w.declared)
+		}
+		w.declared = nil
+		return err
+	}
+	w.doctype.read = w.offset()
+	if w.kind == kindStart {
+		w.attributes, err = w.doctype.withDefaults(w.name, w.attributes)
+	}
+	return err
 }
 
 func (w *walker) nest() error {
@@ -79,6 +100,11 @@ func (w *walker) nest() error {
 const maxName = 1024
 
 func localName(name []byte) []byte { return name[bytes.IndexByte(name, ':')+1:] }
+
+// isNil reports whether an attribute marks its element as null.
+func isNil(a attribute) bool {
+	return !isData(a.name) && string(localName(a.name)) == "nil" && (string(a.value) == "true" || string(a.value) == "1")
+}
 
 // isData reports whether an attribute holds a value, and is not XML's own machinery.
 func isData(name []byte) bool {

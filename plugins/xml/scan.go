@@ -44,6 +44,8 @@ type scanner struct {
 	kind       kind
 	name, text []byte
 	attributes []attribute
+	// declared is the latest DOCTYPE, for a reader that wants it to take.
+	declared []byte
 	// empty is set for a start such as <a/>, whose end is the next token.
 	empty bool
 }
@@ -108,11 +110,14 @@ func (s *scanner) declaration(rest []byte) error {
 			closing = string(rune(c))
 		case bytes.HasPrefix(rest[i:], []byte(comment)):
 			closing = "-->"
+		case bytes.HasPrefix(rest[i:], []byte("<?")):
+			closing = "?>"
 		case c == '<':
 			depth++
 		case c == '>':
 			if depth--; depth == 0 {
 				s.kind, s.pos = kindOther, s.pos+i+1
+				s.declared = rest[:i+1]
 				return nil
 			}
 		}

@@ -74,7 +74,10 @@ var special = [...][256]bool{
 
 // unescape resolves references and line ends as XML requires. Its result may be
 // text itself.
-func unescape(text []byte, p place) ([]byte, error) {
+func unescape(text []byte, p place) ([]byte, error) { return (*doctype)(nil).unescape(text, p) }
+
+// unescape also expands the entities that d, if it is not nil, declares.
+func (d *doctype) unescape(text []byte, p place) ([]byte, error) {
 	var out []byte
 	done, stop, all := 0, &special[p], byte(0)
 	for i := 0; i < len(text); i++ {
@@ -90,11 +93,11 @@ func unescape(text []byte, p place) ([]byte, error) {
 		case c == 0:
 			return nil, errors.New("the text holds a NUL byte")
 		case c == '&':
-			r, size, err := reference(text[i:])
+			longer, size, err := d.appendReference(out, text[i:], p)
 			if err != nil {
 				return nil, err
 			}
-			out, i = utf8.AppendRune(out, r), i+size-1
+			out, i = longer, i+size-1
 		case c == '\r' && i+1 < len(text) && text[i+1] == '\n':
 		case p == inAttribute:
 			out = append(out, ' ')
@@ -114,7 +117,7 @@ func unescape(text []byte, p place) ([]byte, error) {
 
 var errCharset = errors.New("the text holds bytes that are not of the document's charset")
 
-// reference reads the reference that text starts with.
+// reference reads the reference that text starts with. For an unknown entity it returns the size with the error.
 func reference(text []byte) (r rune, size int, err error) {
 	name, _, closed := bytes.Cut(text[1:min(len(text), 64)], []byte(";"))
 	digits, numeric := bytes.CutPrefix(name, []byte("#"))
@@ -123,7 +126,7 @@ func reference(text []byte) (r rune, size int, err error) {
 	}
 	if !numeric {
 		if r = entities[string(name)]; r == 0 {
-			err = fmt.Errorf("&%s; is not one of XML's five entities, and no others are expanded", name)
+			err = fmt.Errorf("&%s; is not one of XML's five entities, nor declared within the document", name)
 		}
 		return r, len(name) + 2, err
 	}
