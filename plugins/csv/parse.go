@@ -25,13 +25,52 @@ type parseSettings struct {
 	grid.Layout
 	Charset     string `xflow:"charset" doc:"The charset of files that have no byte-order mark, such as utf-8, gbk or windows-1250. Without it, one that is not UTF-8 is guessed with a warning, or set aside."`
 	Delimiter   string `xflow:"delimiter" doc:"What separates fields. By default a comma, semicolon, tab or bar, as the file shows."`
+	Quote       string `xflow:"quote" default:"auto" doc:"The character around fields, or \"\" for none. \"auto\" is the double quote, but sets aside lines of tabs that read as well without it."`
+	Escape      string `xflow:"escape" doc:"A character, such as a backslash, that takes the next one literally. With it \\n is a line end, \\t a tab, and \\N null."`
+	Comment     string `xflow:"comment" doc:"Lines that start with this text, such as \"#\", are skipped."`
 	Pad         bool   `xflow:"pad" doc:"Fill a row that lacks its last fields with nulls. By default it is set aside."`
 	QuotedNulls bool   `xflow:"quoted_nulls" doc:"Apply nulls to text in quotes too, for files that quote every field."`
 	Guard       bool   `xflow:"formula_guard" default:"true" doc:"Drop the apostrophe that guards a quoted formula, as in \"'=1+1\"."`
 }
 
 func (s parseSettings) Validate() error {
-	return cmp.Or(charsets.Validate(s.Charset), checkDelimiter(s.Delimiter), s.Settings.Validate(), s.Layout.Validate())
+	return cmp.Or(charsets.Validate(s.Charset), checkDelimiter(s.Delimiter), s.checkMarks(), s.Settings.Validate(), s.Layout.Validate())
+}
+
+// autoQuote is the default of `quote`.
+const autoQuote = "auto"
+
+func (s parseSettings) checkMarks() error {
+	isMark := func(text string) bool {
+		return text == "" || (len(text) == 1 && text[0] > ' ' && !isWordByte(text[0]) && !strings.Contains(s.Delimiter, text))
+	}
+	switch {
+	case s.Quote != autoQuote && !isMark(s.Quote):
+		return errors.New(`quote: it is one ASCII punctuation mark that is not in the delimiter, or "" for none`)
+	case !isMark(s.Escape):
+		return errors.New("escape: it is one ASCII punctuation mark that is not in the delimiter")
+	case strings.ContainsAny(s.Comment, "\r\n"):
+		return errors.New("comment: it cannot hold a line end")
+	}
+	return nil
+}
+
+// dialect returns what the settings say of a file.
+func (s parseSettings) dialect() dialect {
+	d := dialect{delimiter: s.Delimiter, guarded: s.Guard, comment: s.Comment}
+	if s.Quote == autoQuote {
+		d.quote, d.wary = '"', true
+	} else if s.Quote != "" {
+		d.quote = s.Quote[0]
+	}
+	// A quote that escapes itself is just doubled.
+	if s.Escape != "" && s.Escape[0] != d.quote {
+		d.escape = s.Escape[0]
+	}
+	if s.QuotedNulls {
+		d.nulls = s.Nulls
+	}
+	return d
 }
 
 func checkDelimiter(d string) error {
@@ -57,16 +96,16 @@ func (s parseSettings) cut(in *records.Input) ([]records.Sheet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := file{text: text, dialect: dialect{delimiter: s.Delimiter, guarded: s.Guard}}
-	if s.QuotedNulls {
-		f.nulls = s.Nulls
-	}
+	f := file{text: text, dialect: s.dialect()}
 	if err := f.readHint(); err != nil {
 		return nil, err
 	}
 	top, err := s.findDelimiter(&f)
 	if err != nil {
 		return nil, err
+	}
+	if s.Delimiter == "" && f.delimiter == "," && isList(top) {
+		top.Header = 0
 	}
 	if len(top.Rows) > 0 && s.Header {
 		f.spaced = isSpaced(top.Rows[top.Header].Cells)
@@ -112,7 +151,7 @@ type trial struct {
 }
 
 func (s parseSettings) findDelimiter(f *file) (*grid.Top, error) {
-	candidates := delimiters
+	candidates := slices.DeleteFunc(slices.Clone(delimiters), func(d string) bool { return d == s.Quote || d == s.Escape })
 	if f.delimiter != "" {
 		candidates = []string{f.delimiter}
 	}
@@ -124,7 +163,7 @@ func (s parseSettings) findDelimiter(f *file) (*grid.Top, error) {
 		}
 		t := trial{delimiter: f.delimiter}
 		t.top, t.err = s.Top(r, s.Settings)
-		t.score = score(t.top)
+		t.score = s.score(t.top)
 		if order := slices.Compare(t.score, best.score); order > 0 {
 			best, rival = t, trial{}
 		} else if order == 0 && t.score[1] > 0 {
@@ -146,12 +185,18 @@ func (s parseSettings) findDelimiter(f *file) (*grid.Top, error) {
 
 // score prefers a header with names from the settings, then one that is split at
 // all, then rows that agree with it, then more columns.
-func score(top *grid.Top) []int {
-	if len(top.Rows) == 0 {
+func (s parseSettings) score(top *grid.Top) []int {
+	rows := top.Rows[top.Header:]
+	if !s.Header {
+		rows = top.Body()
+	}
+	if len(rows) == 0 {
 		return []int{0, 0, 0, 0}
 	}
-	rows := top.Rows[top.Header:]
-	width, agree := len(rows[0].Cells), 0
+	width, agree := 0, 0
+	for _, row := range rows[:min(max(s.HeaderRows, 1), len(rows))] {
+		width = max(width, len(row.Cells))
+	}
 	if width == 1 {
 		return []int{top.Matches, 0, 0, 0}
 	}

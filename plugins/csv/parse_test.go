@@ -128,7 +128,7 @@ aside line 3 [] text:"4" null: the row has only 1 of the header's 2 fields; pad 
 		{Name: "unnamed index", File: ",a,b\nx,y,z\n", Want: "column_1:text a:text b:text\n" + `text:"x" text:"y" text:"z"`},
 		{Name: "no header", Settings: sdktest.Settings{"header": false, "columns": []string{"a", "b"}}, File: "1,2\n", Want: "a:text b:text\n" + `text:"1" text:"2"`},
 		{Name: "header line", Settings: sdktest.Settings{"header_line": 2}, File: "x,y\na,b\n", Want: "a:text b:text"},
-		{Name: "twice", File: "a,a\n", Want: `refused: line 1: the header names "a" twice: set columns to name them, or header_line if it is not the header`},
+		{Name: "twice", File: "a,a\n", Want: `refused: line 1: the header names "a" twice: set columns to name them, header_rows if it has several rows, or header_line if it is not the header`},
 		{Name: "other columns", Settings: number, File: "a,b\n", Want: `refused: types names "n", but the columns are "a", "b"`},
 		{Name: "no key", Settings: sdktest.Settings{"key": []string{"id"}}, File: "a\n", Want: `refused: key names "id", but the columns are "a"`},
 		{Name: "workbook", File: "PK\x03\x04", Want: `refused: the file is not text: it is a zip archive or a workbook, which parse "xlsx" reads`},
@@ -239,7 +239,7 @@ func FuzzScan(f *testing.F) {
 			return
 		}
 		cut := min(int(edge), len(text))
-		s := newScanner(strings.NewReader(text[cut:]), records.Position{}, dialect{delimiter: ","})
+		s := newScanner(strings.NewReader(text[cut:]), records.Position{}, dialect{delimiter: ",", quote: '"'})
 		s.Data = []byte(text[:cut])
 		var got [][]string
 		for r, err := s.Next(); err == nil; r, err = s.Next() {
@@ -264,5 +264,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		rt.Parse(t, Parse(), nil, data)
 		rt.Parse(t, Parse(), rt.Types("a", "decimal", "b", "timestamp"), data)
+		rt.Parse(t, Parse(), sdktest.Settings{"header_rows": 2, "skip_rows": 1, "comment": "#", "quote": "'", "escape": `\`}, data)
+		rt.Parse(t, Parse(), sdktest.Settings{"header": false, "skip_rows": 2, "quote": "", "pad": true}, data)
 	})
 }

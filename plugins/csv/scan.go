@@ -28,13 +28,19 @@ type scanner struct {
 	// lines counts those before pos.
 	lines  int64
 	record records.Record
-	// unquoted holds the record's fields that had doubled quotes.
+	// unquoted holds the record's fields that had doubled quotes or escapes.
 	unquoted []byte
 }
 
 // A dialect is how one file is written.
 type dialect struct {
 	delimiter string
+	// quote and escape are 0 for none.
+	quote, escape byte
+	// wary is set if it is only assumed that the file knows quotes.
+	wary bool
+	// comment, unless it is empty, starts the lines to skip.
+	comment string
 	// spaced is set if a space follows each delimiter.
 	spaced bool
 	// guarded is set if an apostrophe before a formula is to be dropped.
@@ -46,7 +52,8 @@ type dialect struct {
 func newScanner(r io.Reader, from records.Position, d dialect) *scanner {
 	s := &scanner{Window: bounded.Window{Source: r, Offset: from.Offset}, dialect: d, lines: from.Line}
 	s.stops['\n'], s.stops['\r'], s.stops[d.delimiter[0]] = true, true, true
-	s.plain = len(d.delimiter) == 1 && !d.spaced
+	s.plain = len(d.delimiter) == 1 && !d.spaced && (d.quote == '"' || d.quote == 0) && d.escape == 0 && d.comment == ""
+	s.wary = d.wary && d.delimiter == "\t"
 	return s
 }
 
@@ -59,6 +66,9 @@ func (s *scanner) Next() (*records.Record, error) {
 		return r, nil
 	}
 	for {
+		if s.comment != "" {
+			s.skipComments()
+		}
 		data := s.Data[s.pos:]
 		if len(data) == 0 && s.Whole {
 			return nil, io.EOF
@@ -68,6 +78,9 @@ func (s *scanner) Next() (*records.Record, error) {
 		if err == nil {
 			s.pos, s.lines = s.pos+size, s.lines+lines
 			r.End = records.Position{Offset: s.Offset + int64(s.pos), Line: s.lines}
+			if lines > 1 && s.wary && r.Fault == nil {
+				r.Fault = mergedRows(data[:size], r.Line, lines, len(r.Cells))
+			}
 			if r.Fault == nil && !utf8.Valid(data[:size]) {
 				r.Fault = records.ErrNotUTF8
 				r.Column = 1 + slices.IndexFunc(r.Cells, func(c records.Cell) bool { return !utf8.Valid(c.Text) })
@@ -86,8 +99,32 @@ func (s *scanner) Next() (*records.Record, error) {
 	}
 }
 
+// skipComments passes the comments that come next, and that end within the window.
+func (s *scanner) skipComments() {
+	for s.isComment(s.Data[s.pos:]) {
+		data := s.Data[s.pos:]
+		end := bytes.IndexAny(data, "\r\n")
+		switch {
+		case !s.Whole && (end < 0 || end == len(data)-1):
+			return
+		case end < 0:
+			s.pos += len(data)
+		default:
+			s.pos += lineEnd(data, end)
+		}
+		s.lines++
+	}
+}
+
+func (s *scanner) isComment(data []byte) bool {
+	return s.comment != "" && bytes.HasPrefix(data, []byte(s.comment))
+}
+
 // scan reads the record that data starts with, and returns how many bytes and lines it takes.
 func (s *scanner) scan(data []byte) (size int, lines int64, err error) {
+	if s.isComment(data) {
+		return 0, 0, errShort
+	}
 	cells, i := s.record.Cells, 0
 	for {
 		start := i
@@ -95,7 +132,7 @@ func (s *scanner) scan(data []byte) (size int, lines int64, err error) {
 			i++
 		}
 		var cell records.Cell
-		if i < len(data) && data[i] == '"' {
+		if i < len(data) && data[i] == s.quote && s.quote != 0 {
 			var inner int64
 			if cell, i, inner, err = s.quoted(data, i); err != nil {
 				return 0, 0, err
@@ -105,8 +142,14 @@ func (s *scanner) scan(data []byte) (size int, lines int64, err error) {
 			if s.spaced && i > start && len(cells) > 0 {
 				start++
 			}
-			i = s.fieldEnd(data, i)
-			cell.Text = data[start:i]
+			if s.escape == 0 {
+				i = s.fieldEnd(data, i)
+				cell.Text = data[start:i]
+			} else {
+				var inner int64
+				cell, i, inner = s.escapedField(data, start)
+				lines += inner
+			}
 		}
 		cells = append(cells, cell)
 		s.record.Cells = cells
@@ -151,14 +194,19 @@ func lineEnd(data []byte, i int) int {
 func (s *scanner) quoted(data []byte, open int) (cell records.Cell, end int, lines int64, err error) {
 	doubled := false
 	for end = open + 1; ; end += 2 {
-		n := bytes.IndexByte(data[end:], '"')
+		var n int
+		if s.escape == 0 {
+			n = bytes.IndexByte(data[end:], s.quote)
+		} else {
+			n = s.nextQuote(data[end:])
+		}
 		if n < 0 && !s.Whole {
 			return cell, 0, 0, errShort
 		} else if n < 0 {
 			cell, end = s.broken(data, open, errors.New("a quote opens and is never closed"))
 			return cell, end, 0, nil
 		}
-		if end += n; end+1 == len(data) || data[end+1] != '"' {
+		if end += n; end+1 == len(data) || data[end+1] != s.quote {
 			break
 		}
 		doubled = true
@@ -181,7 +229,9 @@ func (s *scanner) quoted(data []byte, open int) (cell records.Cell, end int, lin
 		cell, end = s.broken(data, open, errors.New(`text follows a closing quote; a quote within quotes is written ""`))
 		return cell, end, 0, nil
 	}
-	if doubled {
+	if s.escape != 0 {
+		text = s.unescape(text, true)
+	} else if doubled {
 		text = s.undouble(text)
 	}
 	if s.guarded && len(text) > 1 && text[0] == '\'' && needsGuard(text) {
@@ -207,7 +257,7 @@ func (s *scanner) undouble(text []byte) []byte {
 	start := len(s.unquoted)
 	s.unquoted = slices.Grow(s.unquoted, len(text))
 	for {
-		n := bytes.IndexByte(text, '"')
+		n := bytes.IndexByte(text, s.quote)
 		if n < 0 {
 			s.unquoted = append(s.unquoted, text...)
 			return s.unquoted[start:]

@@ -30,7 +30,7 @@ func TestPlainScanAgreesWithFull(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(line, 5, 30).Draw(t, "lines"), "")
 		for _, delimiter := range []string{",", "\t", " ", "\x00", "\xac", "¬"} {
-			d := dialect{delimiter: delimiter, spaced: rapid.IntRange(0, 5).Draw(t, "spaced") == 5}
+			d := dialect{delimiter: delimiter, quote: rapid.SampledFrom([]byte{'"', '"', 0}).Draw(t, "quote"), spaced: rapid.IntRange(0, 5).Draw(t, "spaced") == 5}
 			full := newScanner(strings.NewReader(text), records.Position{}, d)
 			full.plain = false
 			got, want := scanAll(newScanner(strings.NewReader(text), records.Position{}, d)), scanAll(full)

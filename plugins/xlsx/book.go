@@ -12,6 +12,7 @@ import (
 
 	"github.com/xflow-etl/xflow/plugins/kit/bounded"
 	"github.com/xflow-etl/xflow/plugins/kit/records"
+	"github.com/xflow-etl/xflow/plugins/xlsx/internal/numfmt"
 )
 
 // A book is a workbook that is open for reading.
@@ -21,7 +22,9 @@ type book struct {
 	parts  map[string]*zip.File
 	sheets []worksheet
 	// styles says how each style shows a number.
-	styles  []look
+	styles []look
+	// formats holds parsed codes of styles.
+	formats map[string]numfmt.Format
 	strings sharedStrings
 	budget  budget
 	is1904  bool

@@ -156,8 +156,8 @@ func appendCell(dst []byte, v sdk.Value) []byte {
 		return append(dst, `" t="b"><v>0</v></c>`...)
 	case sdk.TypeInt, sdk.TypeDecimal:
 		_, fraction, _ := bytes.Cut(text, []byte("."))
-		if plainNumber.Match(text) && significant(text) <= exactDigits && len(fraction) <= exactDigits {
-			return number(styleFixed+len(fraction), text)
+		if plainNumber.Match(text) && isExact(text) && len(bytes.TrimRight(fraction, "0")) <= exactDigits {
+			return number(styleFixed+min(len(fraction), exactDigits), text)
 		}
 	case sdk.TypeFloat:
 		if !bytes.ContainsAny(text, "NI") {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,8 +31,14 @@ var (
 	epoch1904 = time.Date(1904, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
-// A look is what a number format shows of a number: a day, a clock, both or neither.
-type look struct{ day, clock bool }
+// A look is what a number format shows of a number.
+type look struct {
+	day, clock bool
+	// places is set if a fraction or a percentage is shown.
+	places bool
+	// code is empty for a numbered format that differs by country.
+	code string
+}
 
 func (b *book) readStyles(part string) error {
 	type format struct {
@@ -45,12 +52,15 @@ func (b *book) readStyles(part string) error {
 	err := b.decode(part, &styles)
 	custom := map[int]look{}
 	for _, f := range styles.Formats {
-		custom[f.ID] = lookOf(f.Code)
+		l := lookOf(f.Code)
+		l.code = f.Code
+		custom[f.ID] = l
 	}
 	for _, style := range styles.Cells {
 		l, ok := custom[style.ID]
 		if !ok {
 			l = builtIn(style.ID)
+			l.code = builtInCodes[style.ID]
 		}
 		b.styles = append(b.styles, l)
 	}
@@ -61,6 +71,8 @@ func (b *book) readStyles(part string) error {
 func builtIn(id int) look {
 	within := func(first, last int) bool { return id >= first && id <= last }
 	switch {
+	case slices.Contains([]int{2, 4, 7, 8, 9, 10, 11, 12, 13, 39, 40, 43, 44, 48}, id):
+		return look{places: true}
 	case id == 22 || id == 77:
 		return look{day: true, clock: true}
 	case within(18, 21) || within(32, 35) || within(45, 47) || within(55, 56) || within(75, 76) || within(78, 80):
@@ -80,7 +92,7 @@ func lookOf(code string) look {
 	// A code with places for digits is a number, whatever unit follows them, unless they are a second's.
 	code, _, _ = strings.Cut(code, ";")
 	if strings.ContainsAny(code, "#?0") && !strings.Contains(code, "s.0") && !strings.Contains(code, "s,0") {
-		return look{}
+		return look{places: strings.ContainsAny(code, ".%/")}
 	}
 	clock := strings.ContainsAny(code, "hs")
 	return look{day: strings.ContainsAny(code, "yd") || (!clock && strings.Contains(code, "m")), clock: clock}
@@ -92,6 +104,24 @@ var plainNumber = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?$`)
 func significant(number []byte) int {
 	digits := bytes.TrimLeft(number, "-0.")
 	return len(digits) - bytes.Count(digits, []byte("."))
+}
+
+// isExact reports whether a plain number has no more digits than a cell keeps, apart from zeros that end a fraction.
+func isExact(number []byte) bool {
+	if bytes.Contains(number, []byte(".")) {
+		number = bytes.TrimRight(number, "0")
+	}
+	return significant(number) <= exactDigits
+}
+
+// withoutNoise rounds the result of a formula to the digits that a spreadsheet shows and
+// means: 0.1+0.2 is stored as 0.30000000000000004.
+func withoutNoise(text []byte) []byte {
+	f, err := strconv.ParseFloat(string(text), 64)
+	if err != nil || len(text) <= exactDigits || f == math.Trunc(f) || math.Abs(f) >= 1e15 {
+		return text
+	}
+	return strconv.AppendFloat(nil, f, 'e', exactDigits-1, 64)
 }
 
 // number reads a numeric cell, which holds a binary float: 7.0999999999999996 is
@@ -107,8 +137,12 @@ func (b *book) number(dst, text []byte, l look) (sdk.Type, []byte, error) {
 		}
 		return records.Bare, append(dst, text...), fmt.Errorf("the cell is shown as a date, but %s is no day of the calendar", text)
 	}
-	if !plainNumber.Match(text) || (significant(text) > exactDigits && bytes.Contains(text, []byte("."))) {
+	if !plainNumber.Match(text) || (!isExact(text) && bytes.Contains(text, []byte("."))) {
 		text = strconv.AppendFloat(nil, f, 'f', -1, 64)
+	}
+	// An amount that happens to be whole must not make its column one of ints.
+	if l.places {
+		return sdk.TypeDecimal, append(dst, text...), nil
 	}
 	return records.Number(text).Type, append(dst, text...), nil
 }

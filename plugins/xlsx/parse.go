@@ -27,6 +27,8 @@ type parseSettings struct {
 	records.Settings
 	grid.Layout
 	Sheet       string   `xflow:"sheet" doc:"The sheet to read, or \"*\" for each one that is not hidden. Needed only where several could be meant."`
+	Merged      string   `xflow:"merged" default:"first" choices:"first,fill" doc:"Which of merged cells have the value: the first, or with \"fill\" all of them."`
+	AsShown     bool     `xflow:"as_shown" default:"true" doc:"Read a number or a date in a column that types makes text as the spreadsheet shows it, such as 00042. Otherwise it is read as it is stored."`
 	MaxUnpacked sdk.Size `xflow:"max_unpacked" default:"2147483648" doc:"The most that a workbook may hold once it is unpacked, and its shared texts are written out."`
 }
 
@@ -101,9 +103,28 @@ func (s parseSettings) describe(b *book, w worksheet) (records.Sheet, error) {
 	if err != nil {
 		return records.Sheet{}, err
 	}
-	sheet, err := top.Sheet(b.in, grid.Shape{Sparse: true, Joiner: ","}, func(records.Position) (records.Reader, error) { return b.rows(w) })
+	v := &view{book: b, worksheet: w}
+	if s.Merged == "fill" {
+		if err := v.fillMerged(top); err != nil {
+			return records.Sheet{}, err
+		}
+	}
+	if !s.Header && len(s.Columns) == 0 && len(top.Body()) > 0 {
+		if err := v.widen(&top.Body()[0]); err != nil {
+			return records.Sheet{}, err
+		}
+	}
+	sheet, err := top.Sheet(b.in, grid.Shape{Sparse: true, Joiner: ","}, v.open)
 	if err != nil {
 		return records.Sheet{}, err
+	}
+	if s.AsShown {
+		// Sheet has passed the names.
+		names, first, _ := top.Names()
+		v.shown = make([]bool, first)
+		for _, name := range names {
+			v.shown = append(v.shown, s.Declared(name) == sdk.TypeText)
+		}
 	}
 	// The sheet refers to top, but has no more use for these.
 	top.Rows = nil

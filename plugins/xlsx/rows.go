@@ -23,6 +23,9 @@ type rows struct {
 	kept, value []byte
 	// ended is set once the rows' parent element has closed.
 	ended bool
+	// shown marks the columns, from 0, that are read as a spreadsheet shows them.
+	shown  []bool
+	filler filler
 }
 
 func (b *book) rows(w worksheet) (*rows, error) {
@@ -59,7 +62,11 @@ func (r *rows) Next() (*records.Record, error) {
 			}
 			line, _ := strconv.ParseInt(attribute(t, "r"), 10, 32)
 			r.record = records.Record{Cells: r.record.Cells[:0], Line: max(line, r.record.Line+1)}
-			if err := r.row(); err != nil {
+			err := r.row()
+			if err == nil {
+				err = r.fill()
+			}
+			if err != nil {
 				return nil, records.AtLine(r.record.Line, err)
 			}
 			return &r.record, nil
@@ -91,6 +98,18 @@ func (r *rows) row() error {
 			return records.ErrTooLong
 		}
 	}
+}
+
+// fill counts the text that merged cells repeat as it counts shared text.
+func (r *rows) fill() error {
+	if len(r.filler.ahead)+len(r.filler.open) == 0 {
+		return nil
+	}
+	added, err := r.filler.fill(&r.record)
+	if err != nil {
+		return err
+	}
+	return r.tab.cite(added)
 }
 
 // columnOf returns the column of a reference such as AB12, from 1.
@@ -128,7 +147,10 @@ func (r *rows) cell(start xml.StartElement) error {
 		if kind == "s" {
 			record.Cells[column-1], err = r.shared()
 		} else {
-			record.Cells[column-1], fault = r.typed(kind, l)
+			record.Cells[column-1], fault = r.typed(kind, l, formula)
+		}
+		if fault == nil && column <= len(r.shown) && r.shown[column-1] {
+			record.Cells[column-1] = r.show(record.Cells[column-1], l)
 		}
 	case formula:
 		fault = errors.New("the cell has a formula with no stored result: open the workbook in a spreadsheet and save it")
@@ -184,11 +206,15 @@ func (r *rows) shared() (records.Cell, error) {
 }
 
 // typed makes a cell of r.value. With a fault, the cell has the text as it stands.
-func (r *rows) typed(kind string, l look) (cell records.Cell, fault error) {
+func (r *rows) typed(kind string, l look, formula bool) (cell records.Cell, fault error) {
 	from := len(r.kept)
 	switch kind {
 	case "", "n":
-		cell.Type, r.kept, fault = r.book.number(r.kept, bytes.TrimSpace(r.value), l)
+		stored := bytes.TrimSpace(r.value)
+		if formula && !l.day && !l.clock {
+			stored = withoutNoise(stored)
+		}
+		cell.Type, r.kept, fault = r.book.number(r.kept, stored, l)
 	case "b":
 		cell.Type, r.kept = sdk.TypeBool, strconv.AppendBool(r.kept, string(r.value) == "1" || bytes.EqualFold(r.value, []byte("true")))
 	case "e":

@@ -58,7 +58,7 @@ func TestSerialNumbers(t *testing.T) {
 	}{
 		{45292.5, 22, false, noon}, {45292.5, `yyyy"年"m"月"d"日"`, false, noon}, {43830.5, 22, true, noon}, {45292.5, "h:mm", false, noon},
 		{45292, 31, false, "a:date\ndate:2024-01-01"}, {1, 14, false, "a:date\ndate:1900-01-01"}, {1.5, "[h]:mm", false, "a:time\ntime:36:00:00"},
-		{45292, `[Red]0.0" days"`, false, "a:int\nint:45292"}, {0.25, "0%", false, "a:decimal\ndecimal:0.25"},
+		{45292, `[Red]0.0" days"`, false, "a:decimal\ndecimal:45292"}, {0.25, "0%", false, "a:decimal\ndecimal:0.25"},
 		{60, 14, false, "a:text\n" + `aside line 2 [a] text:"60": the cell is shown as a date, but 60 is no day of the calendar`},
 	} {
 		file := workbook(t, "A1", [][]any{{"a"}, {c.serial}}, func(f *excelize.File) {
@@ -204,5 +204,11 @@ func TestAFullSheetGoesOnInAnother(t *testing.T) {
 
 func FuzzSheet(f *testing.F) {
 	f.Add(`<row r="4"><c r="A4" s="4"><v>45292.5</v></c><c s="3"><v>-0.5</v></c><c t="inlineStr"><is><t>_x0041_</t></is></c></row><row><c><v>-0</v></c></row>`)
-	f.Fuzz(func(t *testing.T, rows string) { rt.Parse(t, Parse(), nil, withSheet(t, rows)) })
+	f.Add(`<row><c s="7"><v>1</v></c></row><row><c r="B3"><f/><v>0.30000000000000004</v></c></row></sheetData><mergeCell ref="A2:A4"/><sheetData>`)
+	f.Fuzz(func(t *testing.T, rows string) {
+		file := withSheet(t, rows)
+		rt.Parse(t, Parse(), nil, file)
+		rt.Parse(t, Parse(), sdktest.Settings{"merged": "fill", "header_rows": 2}, file)
+		rt.Parse(t, Parse(), sdktest.Settings{"merged": "fill", "header": false, "types": map[string]string{"column_1": "text"}}, file)
+	})
 }

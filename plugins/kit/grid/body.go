@@ -21,7 +21,7 @@ type Shape struct {
 type body struct {
 	records.Reader
 	Shape
-	// after is the line of the header.
+	// after is the line of the last row above the records.
 	after int64
 	// first is the position of the first column among a row's cells.
 	first, width int
@@ -69,6 +69,9 @@ func (b *body) fit(r *records.Record) *records.Record {
 	}
 	if slices.ContainsFunc(r.Cells[end:], filled) {
 		fault = fmt.Errorf("the row has %d fields, but the header has %d", len(r.Cells), b.first+b.width)
+		if b.width == 1 {
+			fault = fmt.Errorf("%w; set header_line if that is a title, or delimiter if this is one value", fault)
+		}
 		cells[b.width-1] = b.join(append([]records.Cell{cells[b.width-1]}, r.Cells[end:]...))
 	}
 	f.Cells = cells

@@ -23,14 +23,27 @@ import (
 type Layout struct {
 	Header     bool     `xflow:"header" default:"true" doc:"Whether a row names the columns."`
 	HeaderLine int      `xflow:"header_line" doc:"The line of the header, from 1. By default it is found, below any title."`
+	HeaderRows int      `xflow:"header_rows" default:"1" doc:"How many rows the header has. A column's names are joined, as in results_ph."`
+	SkipRows   int      `xflow:"skip_rows" doc:"How many rows to skip below the header, such as one of units. With no header, they are the first."`
 	Columns    []string `xflow:"columns" doc:"Names for the columns, in order, in place of the header's."`
 	KeepEmpty  bool     `xflow:"keep_empty" doc:"Read a row of empty fields as a record of nulls. By default it is skipped."`
 }
+
+const (
+	maxHeaderRows = 10
+	maxSkipRows   = 100
+)
 
 // Validate checks that the settings agree.
 func (g Layout) Validate() error {
 	if g.HeaderLine < 0 || (g.HeaderLine > 0 && !g.Header) {
 		return errors.New("header_line: it counts from 1, and needs header = true")
+	}
+	if g.HeaderRows < 0 || g.HeaderRows > maxHeaderRows || (g.HeaderRows > 1 && !g.Header) {
+		return fmt.Errorf("header_rows: it is from 1 to %d, and needs header = true", maxHeaderRows)
+	}
+	if g.SkipRows < 0 || g.SkipRows > maxSkipRows {
+		return fmt.Errorf("skip_rows: it is from 0 to %d", maxSkipRows)
 	}
 	if name, twice := repeated(g.Columns); twice {
 		return fmt.Errorf("columns: %q comes twice", name)
@@ -57,23 +70,40 @@ type Top struct {
 	Header int
 	// Matches counts the header's names that `types` or `key` has.
 	Matches int
+	// Filled is set by a format that has filled the merged cells of Rows, so that an empty one is just that.
+	Filled bool
 
 	grid Layout
+	key  []string
+	// places holds the number of each of Rows, from 1, among all rows.
+	places []int64
+	// partial is set if more rows may follow, and titled if a header of several rows may start with a title.
+	partial, titled bool
 }
 
 // Top reads as much of a grid as it takes to find its header. With an error, it
 // also returns what it has found.
 func (g Layout) Top(r records.Reader, s records.Settings) (top *Top, err error) {
 	const mostRows, mostBytes = 50, 1 << 20
-	top = &Top{grid: g}
+	top = &Top{grid: g, key: s.Key}
 	size := 0
-	for len(top.Rows) < mostRows && size < mostBytes {
+	var place int64
+	var remarks remarks
+	for len(top.Rows)-remarks.rows < mostRows+max(g.HeaderRows-1, 0)+g.SkipRows && size < mostBytes {
 		var row *records.Record
 		if row, err = r.Next(); err != nil {
 			break
-		} else if row.Line < int64(g.HeaderLine) || isBlank(row.Cells) {
+		}
+		place++
+		// Where rows do not span lines, those that a file leaves out are blank.
+		if row.End.Line == 0 {
+			place = row.Line
+		}
+		if row.Line < int64(g.HeaderLine) || isBlank(row.Cells) {
 			continue
 		}
+		remarks.add(row)
+		top.places = append(top.places, place)
 		kept := *row
 		kept.Cells = slices.Clone(row.Cells)
 		for _, c := range kept.Cells {
@@ -85,7 +115,10 @@ func (g Layout) Top(r records.Reader, s records.Settings) (top *Top, err error) 
 		}
 		top.Rows = append(top.Rows, kept)
 	}
-	if g.Header {
+	top.partial = err == nil
+	if g.headerRows() > 1 {
+		top.findTallHeader(s)
+	} else if g.Header {
 		top.findHeader(s)
 	}
 	switch last := len(top.Rows) - 1; {
@@ -99,6 +132,22 @@ func (g Layout) Top(r records.Reader, s records.Settings) (top *Top, err error) 
 		err = nil
 	}
 	return top, err
+}
+
+// remarks counts the rows at the start of a grid that begin with "#". A data portal writes
+// hundreds, so they do not count among those in which the header is looked for.
+type remarks struct {
+	rows, cells int
+	ended       bool
+}
+
+func (m *remarks) add(row *records.Record) {
+	const mostRows, mostCells = 1000, 4000
+	m.cells += len(row.Cells)
+	m.ended = m.ended || m.rows == mostRows || m.cells > mostCells || !bytes.HasPrefix(row.Cells[0].Text, []byte("#"))
+	if !m.ended {
+		m.rows++
+	}
 }
 
 // own replaces the text of each cell by a copy.
@@ -160,15 +209,19 @@ func (t *Top) Names() (names []string, first int, err error) {
 		return g.Columns, 0, nil
 	}
 	header := t.Rows[t.Header]
-	if !g.Header {
-		header = records.Record{Cells: make([]records.Cell, len(header.Cells))}
-	} else if header.Fault != nil {
+	var heading []string
+	switch {
+	case g.Header && header.Fault != nil:
 		return nil, 0, records.AtLine(header.Line, header.Fault)
+	case g.Header:
+		heading = t.heading(t.Header)
+	case len(t.Body()) > 0:
+		heading = make([]string, len(t.Body()[0].Cells))
 	}
 	used := func(i int) bool {
 		return !g.Header || slices.ContainsFunc(t.Rows[t.Header:], func(r records.Record) bool { return i < len(r.Cells) && !isEmpty(r.Cells[i]) })
 	}
-	end, unnamed := len(header.Cells), 0
+	end, unnamed := len(heading), 0
 	for end > 1 && !used(end-1) {
 		end--
 	}
@@ -176,7 +229,7 @@ func (t *Top) Names() (names []string, first int, err error) {
 		first++
 	}
 	for i := first; i < end; i++ {
-		name := trimmed(header.Cells[i])
+		name := heading[i]
 		if name == "" {
 			name = "column_" + strconv.Itoa(i+1)
 			if used(i) {
@@ -185,9 +238,10 @@ func (t *Top) Names() (names []string, first int, err error) {
 		}
 		names = append(names, name)
 	}
-	if name, twice := repeated(names); twice {
-		return nil, 0, records.AtLine(header.Line, fmt.Errorf("the header names %q twice: set columns to name them, or header_line if it is not the header", name))
-	} else if g.Header && g.HeaderLine == 0 && t.Matches == 0 && unnamed*2 > len(names) {
+	if err := t.numberRepeats(names); err != nil {
+		return nil, 0, err
+	}
+	if g.Header && g.HeaderLine == 0 && t.Matches == 0 && unnamed*2 > len(names) {
 		return nil, 0, records.AtLine(header.Line, errors.New("most columns have no name here: set header_line to the line of the header"))
 	}
 	return names, first, nil
@@ -195,7 +249,15 @@ func (t *Top) Names() (names []string, first int, err error) {
 
 // Sheet describes the grid, with columns of text. open reads every row from a position on.
 func (t *Top) Sheet(in *records.Input, shape Shape, open func(records.Position) (records.Reader, error)) (records.Sheet, error) {
+	if len(t.Rows) > 0 {
+		if err := t.checkHeading(); err != nil {
+			return records.Sheet{}, err
+		}
+	}
 	names, first, err := t.Names()
+	if err == nil && shape.Sparse {
+		err = t.checkWidth(first + len(names))
+	}
 	if err != nil {
 		return records.Sheet{}, err
 	}
@@ -204,11 +266,12 @@ func (t *Top) Sheet(in *records.Input, shape Shape, open func(records.Position) 
 		s.Columns = append(s.Columns, sdk.Column{Name: name, Type: sdk.TypeText})
 	}
 	var after int64
-	if t.grid.Header && len(t.Rows) > 0 {
-		after = t.Rows[t.Header].Line
+	if above := len(t.Rows) - len(t.Body()); above > 0 {
+		after = t.Rows[above-1].Line
+		t.warnOfSkipped(in.Log)
 	}
 	if t.Header > 0 {
-		in.Log.Info("the lines above the header are skipped; set header_line if it is not the header", "line", after, "header", records.List(names))
+		in.Log.Info("the lines above the header are skipped; set header_line if it is not the header", "line", t.Rows[t.Header].Line, "header", records.List(names))
 	}
 	s.Open = func(from records.Position) (records.Reader, error) {
 		r, err := open(from)

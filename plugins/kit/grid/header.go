@@ -12,13 +12,7 @@ import (
 // findHeader takes the first row that has the most of the names in the settings.
 // Failing that, it passes over rows that can only be a title.
 func (t *Top) findHeader(s records.Settings) {
-	known := map[string]bool{}
-	for _, name := range s.Key {
-		known[names.FoldHeading(name)] = true
-	}
-	for name := range s.Types {
-		known[names.FoldHeading(name)] = true
-	}
+	known := knownNames(s, names.FoldHeading)
 	rows := t.Rows
 	if t.grid.HeaderLine > 0 {
 		rows = rows[:min(len(rows), 1)]
@@ -51,10 +45,24 @@ func (t *Top) findHeader(s records.Settings) {
 	}
 }
 
+func knownNames(s records.Settings, fold func(string) string) map[string]bool {
+	known := map[string]bool{}
+	for _, name := range s.Key {
+		known[fold(name)] = true
+	}
+	for name := range s.Types {
+		known[fold(name)] = true
+	}
+	return known
+}
+
 // underTitle reports whether row i is a header, and all above it a title.
 func (t *Top) underTitle(i int) bool {
-	header, body := t.Rows[i], t.Rows[i+1:]
+	header, body := t.Rows[i], t.Rows[t.past(i, 1+t.grid.SkipRows):]
 	width, end := filled(header)
+	if width < 2 {
+		return false
+	}
 	wider := 0
 	for _, row := range body {
 		if n, _ := filled(row); n > end {
@@ -63,7 +71,7 @@ func (t *Top) underTitle(i int) bool {
 	}
 	first := header.Cells[max(slices.IndexFunc(header.Cells, func(c records.Cell) bool { return !isEmpty(c) }), 0)]
 	named := !slices.ContainsFunc(header.Cells, isData)
-	if width < 2 || wider*2 > len(body) || isData(first) || header.Fault != nil {
+	if wider*2 > len(body) || isData(first) || header.Fault != nil {
 		return false
 	}
 	gap := header.Line > t.Rows[i-1].Line+1 && !slices.ContainsFunc(t.Rows[i-1].Cells, func(c records.Cell) bool { return bytes.ContainsAny(c.Text, "\r\n") })

@@ -21,12 +21,14 @@ type Settings struct {
 	Nulls []string            `xflow:"nulls" doc:"Texts that stand for null, such as \"NA\". For CSV the default is the empty field."`
 	Trim  bool                `xflow:"trim" doc:"Drop the spaces around text, unless it is in CSV's quotes."`
 	convert.Options
+	Currency    []string          `xflow:"currency" doc:"Signs to drop from before or after numbers, such as \"$\", \"EUR\" or \"元\"."`
+	DateFormats map[string]string `xflow:"date_formats" doc:"How the dates and times of columns in types are written, by name, as in { day = \"%d%m%y\" }."`
 }
 
 // Validate checks the options of conversion.
 func (s Settings) Validate() error {
 	_, err := convert.New(s.Options)
-	return err
+	return cmp.Or(err, s.validateNotations())
 }
 
 // Declared returns the type that `types` gives a name in a file, or absent.

@@ -35,7 +35,8 @@ type typer struct {
 	// converters holds the one that follows the settings, and one for each clue.
 	converters [convert.MonthFirst + 1]*convert.Converter
 	// verbatim has, for each column, the length above which a bare cell is text as it stands.
-	verbatim []int
+	verbatim  []int
+	notations []notation
 }
 
 func newTyper(s Settings, columns []sdk.Column) *typer {
@@ -49,6 +50,7 @@ func newTyper(s Settings, columns []sdk.Column) *typer {
 		// Settings.Validate has passed the options.
 		t.converters[clue], _ = convert.New(o)
 	}
+	t.notations = s.notations(columns)
 	longestNull := -1
 	for _, null := range s.Nulls {
 		longestNull = max(longestNull, len(null))
@@ -91,7 +93,8 @@ func (t *typer) read(r *Record) (column int, fault error) {
 
 func (t *typer) value(i int, c Cell) (sdk.Value, error) {
 	want := t.columns[i].Type
-	if c.Type != Bare && c.Type != sdk.TypeText {
+	// A date such as 20260105 may be stored as a number.
+	if c.Type != Bare && c.Type != sdk.TypeText && (c.Type != sdk.TypeInt || t.notations[i] == nil) {
 		return t.native(c, want)
 	}
 	if c.Type == Bare && t.settings.Trim {
@@ -103,6 +106,12 @@ func (t *typer) value(i int, c Cell) (sdk.Value, error) {
 	if want == sdk.TypeText {
 		return sdk.Raw(want, c.Text), nil
 	}
+	if rewrite := t.notations[i]; rewrite != nil && !IsNull(t.settings.Nulls, bytes.TrimSpace(c.Text)) {
+		var err error
+		if c.Text, err = rewrite(c.Text); err != nil {
+			return sdk.Value{}, err
+		}
+	}
 	v, clue, err := t.converters[0].Read(c.Text, want)
 	switch {
 	case clue == convert.Doubtful:
@@ -111,6 +120,8 @@ func (t *typer) value(i int, c Cell) (sdk.Value, error) {
 		t.seen[i] |= clue
 	case !Literal(want) && IsNull(t.settings.Nulls, bytes.TrimSpace(c.Text)):
 		return sdk.Null(), nil
+	default:
+		err = withCurrencyHint(c.Text, want, err)
 	}
 	return v, err
 }
@@ -236,6 +247,10 @@ func (s *survey) read(t *typer, kind convert.Clue) error {
 		converter.Reset()
 		for i, c := range r.Cells {
 			if want := t.columns[i].Type; r.Fault == nil && kindOf(want) == kind && (c.Type == Bare || c.Type == sdk.TypeText) {
+				if rewrite := t.notations[i]; rewrite != nil {
+					// Text that does not fit its notation gives no clue.
+					c.Text, _ = rewrite(c.Text)
+				}
 				if _, clue, err := converter.Read(c.Text, want); err == nil {
 					s.found[i], s.all = s.found[i]|clue&kind, s.all|clue&kind
 				}
