@@ -74,7 +74,17 @@ func (s *scanner) Next() (*records.Record, error) {
 			return nil, io.EOF
 		}
 		r.Cells, r.Line, r.Fault, r.Column, s.unquoted = r.Cells[:0], s.lines+1, nil, 0, s.unquoted[:0]
-		size, lines, err := s.scan(data)
+		var size int
+		var lines int64
+		var err error
+		switch {
+		case s.isComment(data):
+			err = errShort
+		case s.escape != 0:
+			size, lines, err = s.scanEscaped(data)
+		default:
+			size, lines, err = s.scan(data)
+		}
 		if err == nil {
 			s.pos, s.lines = s.pos+size, s.lines+lines
 			r.End = records.Position{Offset: s.Offset + int64(s.pos), Line: s.lines}
@@ -122,9 +132,6 @@ func (s *scanner) isComment(data []byte) bool {
 
 // scan reads the record that data starts with, and returns how many bytes and lines it takes.
 func (s *scanner) scan(data []byte) (size int, lines int64, err error) {
-	if s.isComment(data) {
-		return 0, 0, errShort
-	}
 	cells, i := s.record.Cells, 0
 	for {
 		start := i
@@ -142,14 +149,8 @@ func (s *scanner) scan(data []byte) (size int, lines int64, err error) {
 			if s.spaced && i > start && len(cells) > 0 {
 				start++
 			}
-			if s.escape == 0 {
-				i = s.fieldEnd(data, i)
-				cell.Text = data[start:i]
-			} else {
-				var inner int64
-				cell, i, inner = s.escapedField(data, start)
-				lines += inner
-			}
+			i = s.fieldEnd(data, i)
+			cell.Text = data[start:i]
 		}
 		cells = append(cells, cell)
 		s.record.Cells = cells

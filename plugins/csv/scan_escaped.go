@@ -13,6 +13,38 @@ import (
 // controls holds what a letter or a digit stands for after the escape, as MySQL and PostgreSQL write them.
 var controls = map[byte]byte{'0': 0, 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t', 'v': '\v', 'Z': 0x1a}
 
+// scanEscaped is [scanner.scan] for a dialect with an escape. It is apart so that no other pays for it.
+func (s *scanner) scanEscaped(data []byte) (size int, lines int64, err error) {
+	for i := 0; ; i += len(s.delimiter) {
+		var cell records.Cell
+		var inner int64
+		start := i
+		for i < len(data) && data[i] == ' ' && !s.stops[' '] {
+			i++
+		}
+		if s.spaced && i > start && len(s.record.Cells) > 0 {
+			start++
+		}
+		if i == len(data) || s.quote == 0 || data[i] != s.quote {
+			cell, i, inner = s.escapedField(data, start)
+		} else if cell, i, inner, err = s.quoted(data, i); err != nil {
+			return 0, 0, err
+		}
+		lines += inner
+		s.record.Cells = append(s.record.Cells, cell)
+		switch {
+		case len(s.record.Cells) > records.MaxColumns:
+			return 0, 0, records.ErrTooWide
+		case i+len(s.delimiter) >= len(data) && !s.Whole:
+			return 0, 0, errShort
+		case i == len(data):
+			return i, lines + 1, nil
+		case data[i] == '\n' || data[i] == '\r':
+			return lineEnd(data, i), lines + 1, nil
+		}
+	}
+}
+
 // escapedField reads the field that has no quotes and starts at start. It returns
 // the position after it, and the escaped line ends within it.
 func (s *scanner) escapedField(data []byte, start int) (cell records.Cell, end int, lines int64) {

@@ -80,8 +80,8 @@ func currencyNotation(signs []string) notation {
 }
 
 // withCurrencyHint names the setting in the refusal of a number that has a currency sign.
-func withCurrencyHint(text []byte, want sdk.Type, err error) error {
-	if kindOf(want) != marks || !bytes.ContainsFunc(text, func(r rune) bool { return unicode.Is(unicode.Sc, r) }) {
+func (t *typer) withCurrencyHint(i int, text []byte, err error) error {
+	if kindOf(t.columns[i].Type) != marks || !bytes.ContainsFunc(text, func(r rune) bool { return unicode.Is(unicode.Sc, r) }) {
 		return err
 	}
 	return fmt.Errorf("%w; list its sign in currency to drop it", err)

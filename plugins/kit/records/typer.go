@@ -35,8 +35,10 @@ type typer struct {
 	// converters holds the one that follows the settings, and one for each clue.
 	converters [convert.MonthFirst + 1]*convert.Converter
 	// verbatim has, for each column, the length above which a bare cell is text as it stands.
-	verbatim  []int
-	notations []notation
+	verbatim []int
+	// notations has nil for a column without one.
+	notations    []notation
+	hasNotations bool
 }
 
 func newTyper(s Settings, columns []sdk.Column) *typer {
@@ -51,6 +53,7 @@ func newTyper(s Settings, columns []sdk.Column) *typer {
 		t.converters[clue], _ = convert.New(o)
 	}
 	t.notations = s.notations(columns)
+	t.hasNotations = slices.ContainsFunc(t.notations, func(n notation) bool { return n != nil })
 	longestNull := -1
 	for _, null := range s.Nulls {
 		longestNull = max(longestNull, len(null))
@@ -76,6 +79,9 @@ func (t *typer) read(r *Record) (column int, fault error) {
 	if r.Fault != nil {
 		return r.Column, r.Fault
 	}
+	if t.hasNotations {
+		return t.readNotated(r)
+	}
 	values, verbatim := t.values[:len(r.Cells)], t.verbatim[:len(r.Cells)]
 	for i := range r.Cells {
 		c := &r.Cells[i]
@@ -85,7 +91,27 @@ func (t *typer) read(r *Record) (column int, fault error) {
 		}
 		var err error
 		if values[i], err = t.value(i, *c); err != nil && fault == nil {
-			column, fault = i+1, err
+			column, fault = i+1, t.withCurrencyHint(i, c.Text, err)
+		}
+	}
+	return column, fault
+}
+
+// readNotated is the loop of read for a table with notations. It is apart so that no other pays for them.
+func (t *typer) readNotated(r *Record) (column int, fault error) {
+	for i, c := range r.Cells {
+		var err error
+		// A date such as 20260105 may be stored as a number.
+		written := c.Type == Bare || c.Type == sdk.TypeText || c.Type == sdk.TypeInt
+		if rewrite := t.notations[i]; rewrite != nil && written && !IsNull(t.settings.Nulls, bytes.TrimFunc(c.Text, names.IsSpace)) {
+			c.Type = Bare
+			c.Text, err = rewrite(c.Text)
+		}
+		if err == nil {
+			t.values[i], err = t.value(i, c)
+		}
+		if err != nil && fault == nil {
+			column, fault = i+1, t.withCurrencyHint(i, c.Text, err)
 		}
 	}
 	return column, fault
@@ -93,8 +119,7 @@ func (t *typer) read(r *Record) (column int, fault error) {
 
 func (t *typer) value(i int, c Cell) (sdk.Value, error) {
 	want := t.columns[i].Type
-	// A date such as 20260105 may be stored as a number.
-	if c.Type != Bare && c.Type != sdk.TypeText && (c.Type != sdk.TypeInt || t.notations[i] == nil) {
+	if c.Type != Bare && c.Type != sdk.TypeText {
 		return t.native(c, want)
 	}
 	if c.Type == Bare && t.settings.Trim {
@@ -106,12 +131,6 @@ func (t *typer) value(i int, c Cell) (sdk.Value, error) {
 	if want == sdk.TypeText {
 		return sdk.Raw(want, c.Text), nil
 	}
-	if rewrite := t.notations[i]; rewrite != nil && !IsNull(t.settings.Nulls, bytes.TrimSpace(c.Text)) {
-		var err error
-		if c.Text, err = rewrite(c.Text); err != nil {
-			return sdk.Value{}, err
-		}
-	}
 	v, clue, err := t.converters[0].Read(c.Text, want)
 	switch {
 	case clue == convert.Doubtful:
@@ -120,8 +139,6 @@ func (t *typer) value(i int, c Cell) (sdk.Value, error) {
 		t.seen[i] |= clue
 	case !Literal(want) && IsNull(t.settings.Nulls, bytes.TrimSpace(c.Text)):
 		return sdk.Null(), nil
-	default:
-		err = withCurrencyHint(c.Text, want, err)
 	}
 	return v, err
 }
