@@ -60,6 +60,8 @@ const (
 	// RoleTables lists the tables that a transform acts on, by name or pattern. A
 	// transform that has such a setting renames no table.
 	RoleTables Role = "tables"
+	// RoleMultiplies is a condition: the transform makes many rows of one, so the pipeline's batches are smaller by default.
+	RoleMultiplies Role = "multiplies"
 )
 
 // The roles in an extract of files. Each setting means what it does in extract "folder".
@@ -93,7 +95,7 @@ type Declarer interface {
 	Declare() []Role
 }
 
-var conditions = []Role{RoleNeedsVersions, RoleAlters, RoleNeedsTimes, RoleKeepsRows, RoleCopies, RoleUnversioned, RoleQuery, RoleRemoves, RoleArchives}
+var conditions = []Role{RoleNeedsVersions, RoleAlters, RoleNeedsTimes, RoleKeepsRows, RoleCopies, RoleUnversioned, RoleQuery, RoleRemoves, RoleArchives, RoleMultiplies}
 
 // roleShapes holds the shape of setting that each role needs, but for the conditions and [RoleDestination].
 var roleShapes = map[Role]wire.Setting_Shape{

@@ -209,3 +209,19 @@ func TestLookupHoldsWhileItsServerIsAway(t *testing.T) {
 	w.command(0, "verify", "p", "--repair")
 	target.has(rows, "1,uno;2,NULL;3,uno")
 }
+
+func TestBatchesAreSmallerWhereRowsMultiply(t *testing.T) {
+	t.Parallel()
+	for batch, packets := range map[string]int{"": 3, "batch { rows = 9000 }": 1} {
+		w := newWorld(t, "")
+		w.write("in/a.csv", "site,x\n"+strings.Repeat("a,1\n", 5000))
+		w.write("main.hcl", pipeline("p", batch, `extract "folder" {
+				path   = "in"
+				settle = "0s"
+			}`, `parse "csv" {}`, `transform "unpivot" { keep = ["site"] }`, w.database("sqlite", "target").block("load", "create = true")))
+		w.once(0)
+		if got := w.applied("local"); got != packets {
+			t.Errorf("with %q: %d packets, want %d", batch, got, packets)
+		}
+	}
+}

@@ -43,6 +43,8 @@ type explodeSettings struct {
 
 func (s explodeSettings) Validate() error { return validate(s) }
 
+func (explodeSettings) Declare() []sdk.Role { return []sdk.Role{sdk.RoleMultiplies} }
+
 // made names the columns that an element fills.
 func (s explodeSettings) made() []string {
 	if s.Fields == nil {

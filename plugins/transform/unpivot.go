@@ -37,6 +37,8 @@ type unpivotSettings struct {
 
 func (s unpivotSettings) Validate() error { return validate(s) }
 
+func (unpivotSettings) Declare() []sdk.Role { return []sdk.Role{sdk.RoleMultiplies} }
+
 func (s unpivotSettings) compile() (planner, error) {
 	if err := checkList("keep", s.Keep); err != nil {
 		return nil, err

@@ -87,6 +87,9 @@ type Pipeline struct {
 	// Timed is set if a load or a row expression needs the times of changes.
 	Timed bool
 
+	// rowsGiven is set if the batch block has rows.
+	rowsGiven bool
+
 	where hcl.Range
 }
 

@@ -33,6 +33,9 @@ func (c *Config) declare(plugins Plugins, problems *Problems) {
 		p.Timed = p.Timed || slices.ContainsFunc(p.blocks(), (*Block).readsTime)
 		p.OneTable = !slices.ContainsFunc(p.Loads, func(load *Block) bool { return !load.says(sdk.RoleTable) })
 		p.Key = s.commonKey(p.Loads)
+		if !p.rowsGiven && slices.ContainsFunc(p.Transforms, func(b *Block) bool { return s.holds(b, sdk.RoleMultiplies) }) {
+			p.Batch.Rows = multipliedBatchRows
+		}
 	}
 }
 

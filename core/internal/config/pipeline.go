@@ -18,6 +18,8 @@ const (
 	// defaultBatchBytes is as much as fits one message, with a batch's index.
 	defaultBatchBytes = 4_000_000
 	defaultBatchRows  = 50_000
+	// multipliedBatchRows is the default where a transform makes many rows of each, all of which a load holds at once.
+	multipliedBatchRows = 2_000
 )
 
 var pipelineBlocks = []string{"batch", "extract", "parse", "transform", "protocol", "encode", "compress", "encrypt", "format", "load", "audit"}
@@ -105,6 +107,7 @@ func (l *loader) batch(p *Pipeline, b *hclsyntax.Block) {
 	attrs := b.Body.Attributes
 	if rows, ok := read(l.scope, attrs["rows"], between(asInt, 1, 10_000_000, humanize.Comma)); ok {
 		p.Batch.Rows = int(rows)
+		p.rowsGiven = true
 	}
 	if size, ok := read(l.scope, attrs["bytes"], between(asSize, 1<<10, 64<<20, showSize)); ok {
 		p.Batch.Bytes = int(size)
