@@ -94,7 +94,7 @@ func (f *formatting) run(ctx context.Context, w io.Writer, table sdk.Table, runs
 			stop(err)
 		}
 	})
-	abandoned := ctx.Err() != nil || errors.Is(err, errOutside)
+	abandoned := ended(ctx) || errors.Is(err, errOutside)
 	err = cmp.Or(context.Cause(sending), err)
 	cancel()
 	sender.Wait()

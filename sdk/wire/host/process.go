@@ -147,7 +147,9 @@ func (p *process) call(ctx context.Context, limit time.Duration, rpc func(contex
 	if err == nil {
 		return nil
 	}
-	if ctx.Err() != nil {
+	if ended(ctx) {
+		// Callers ask the context whether the plugin may still be using their memory.
+		<-ctx.Done()
 		return ctx.Err()
 	}
 	s, ok := status.FromError(err)
