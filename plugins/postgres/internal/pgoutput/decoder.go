@@ -3,6 +3,7 @@
 package pgoutput
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -109,10 +110,20 @@ func (d *Decoder) Decode(message []byte) ([]logfeed.Event, error) {
 	return d.events, err
 }
 
+// decodeRelation returns an error where the library panics, at a message that is cut short.
+func decodeRelation(m *pglogrepl.RelationMessage, body []byte) (err error) {
+	defer func() {
+		if recover() != nil {
+			err = errDamaged
+		}
+	}()
+	return m.Decode(body)
+}
+
 // describe takes a relation's layout, which comes before its first change, and again after its entry in the catalog has changed.
 func (d *Decoder) describe(body []byte) error {
 	var m pglogrepl.RelationMessage
-	if err := m.Decode(body); err != nil {
+	if err := decodeRelation(&m, body); err != nil {
 		return err
 	}
 	for _, c := range m.Columns {
@@ -249,6 +260,10 @@ func (d *Decoder) fill(row []sdk.Value, fields []field, l *layout) error {
 
 // truncate reads a list of leaves. The log does not say which rows went, so a table that keeps some is healed.
 func (d *Decoder) truncate(body []byte) error {
+	// The library trusts the count, which comes before a byte of options and the leaves.
+	if len(body) < 5 || int64(binary.BigEndian.Uint32(body))*4 > int64(len(body)-5) {
+		return errDamaged
+	}
 	var m pglogrepl.TruncateMessage
 	if err := m.Decode(body); err != nil {
 		return err
