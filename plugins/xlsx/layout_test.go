@@ -69,8 +69,8 @@ func TestTextIsReadAsItIsShown(t *testing.T) {
 			must(t, err, f.SetCellStyle("Sheet1", "B2", "B2", id))
 		})
 		text := rt.Types("A", "text")
-		cases = append(cases, rt.Case{Name: c.shown, Settings: text, File: file, Want: "A:text\ntext:\"" + c.shown + `"`},
-			rt.Case{Name: c.shown + " stored", Settings: rt.With(text, "as_shown", false), File: file, Want: "A:text\ntext:\"" + c.stored + `"`})
+		cases = append(cases, rt.Case{Name: c.shown, Settings: rt.With(text, "as_shown", true), File: file, Want: "A:text\ntext:\"" + c.shown + `"`},
+			rt.Case{Name: c.shown + " stored", Settings: text, File: file, Want: "A:text\ntext:\"" + c.stored + `"`})
 	}
 	rt.Run(t, Parse(), cases)
 }
@@ -81,6 +81,10 @@ func TestNumbersMeanWhatTheSheetShows(t *testing.T) {
 		`<c><f>0.1+0.2</f><v>0.30000000000000004</v></c>`:     "a:decimal\ndecimal:0.3",
 		`<c><f t="shared"/><v>-4.3999999999999995</v></c>`:    "a:decimal\ndecimal:-4.4",
 		`<c><f>x</f><v>1.1000000000000003E-7</v></c>`:         "a:decimal\ndecimal:0.00000011",
+		`<c><f>1/3</f><v>0.33333333333333331</v></c>`:         "a:decimal\ndecimal:0.3333333333333333",
+		`<c><f>x</f><v>123456789012345.67</v></c>`:            "a:decimal\ndecimal:123456789012345.67",
+		`<c><f>x</f><v>100000000000000.25</v></c>`:            "a:decimal\ndecimal:100000000000000.25",
+		`<c><v>7.1000000000000000</v></c>`:                    "a:decimal\ndecimal:7.1",
 		`<c><f>2^53+1</f><v>9007199254740993</v></c>`:         "a:int\nint:9007199254740993",
 		`<c><v>0.30000000000000004</v></c>`:                   "a:decimal\ndecimal:0.30000000000000004",
 		`<c s="7"><v>10</v></c>` /* shown with two places */ : "a:decimal\ndecimal:10",
@@ -97,8 +101,31 @@ func TestZerosAtTheEndDoNotMakeText(t *testing.T) {
 			t.Errorf("%s is written as %s", text, cell)
 		}
 		file, _ := rt.Format(t, Format(), nil, sdk.Table{Columns: []sdk.Column{{Name: "a"}}}, sdk.Row{Values: []sdk.Value{v}})
-		if got := rt.Once(t, Parse(), rt.Types("a", "decimal"), file).String(); got != "a:decimal\ndecimal:"+text {
+		want := text
+		if number {
+			want = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+		}
+		if got := rt.Once(t, Parse(), rt.Types("a", "decimal"), file).String(); got != "a:decimal\ndecimal:"+want {
 			t.Errorf("%s comes back as %s", text, got)
+		}
+	}
+}
+
+func TestAShownKeyKeepsItsDigits(t *testing.T) {
+	settings := sdktest.Settings{"types": map[string]string{"id": "text"}, "key": []string{"ID"}, "as_shown": true}
+	for _, c := range []struct {
+		value      any
+		code, want string
+	}{
+		{123456789012, "0.00E+00", "123456789012"}, {1.25, "0", "1.25"}, {1234, "0,", "1234"},
+		{45292, "mm/yyyy", "2024-01-01"}, {42, "00000", "00042"}, {5551234, "000-0000", "555-1234"},
+	} {
+		file := workbook(t, "A1", [][]any{{"id"}, {c.value}}, func(f *excelize.File) {
+			id, err := f.NewStyle(&excelize.Style{CustomNumFmt: &c.code})
+			must(t, err, f.SetCellStyle("Sheet1", "A2", "A2", id))
+		})
+		if got := rt.Once(t, Parse(), settings, []byte(file)).String(); !strings.HasSuffix(got, `text:"`+c.want+`"`) {
+			t.Errorf("%v as %s gives %s", c.value, c.code, got)
 		}
 	}
 }

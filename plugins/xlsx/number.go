@@ -114,14 +114,20 @@ func isExact(number []byte) bool {
 	return significant(number) <= exactDigits
 }
 
-// withoutNoise rounds the result of a formula to the digits that a spreadsheet shows and
-// means: 0.1+0.2 is stored as 0.30000000000000004.
+// withoutNoise rounds the result of a formula if that leaves a short number: 0.1+0.2 is
+// stored as 0.30000000000000004. The last digits of any other, such as 1/3, may be real.
 func withoutNoise(text []byte) []byte {
+	const shortDigits = 12
 	f, err := strconv.ParseFloat(string(text), 64)
-	if err != nil || len(text) <= exactDigits || f == math.Trunc(f) || math.Abs(f) >= 1e15 {
+	if err != nil || len(text) <= exactDigits || f == math.Trunc(f) || math.Abs(f) >= math.Pow10(shortDigits) {
 		return text
 	}
-	return strconv.AppendFloat(nil, f, 'e', exactDigits-1, 64)
+	rounded := strconv.AppendFloat(nil, f, 'e', exactDigits-1, 64)
+	mantissa, _, _ := bytes.Cut(rounded, []byte("e"))
+	if significant(bytes.TrimRight(mantissa, "0")) > shortDigits {
+		return text
+	}
+	return rounded
 }
 
 // number reads a numeric cell, which holds a binary float: 7.0999999999999996 is
@@ -137,7 +143,7 @@ func (b *book) number(dst, text []byte, l look) (sdk.Type, []byte, error) {
 		}
 		return records.Bare, append(dst, text...), fmt.Errorf("the cell is shown as a date, but %s is no day of the calendar", text)
 	}
-	if !plainNumber.Match(text) || (!isExact(text) && bytes.Contains(text, []byte("."))) {
+	if !plainNumber.Match(text) || (significant(text) > exactDigits && bytes.Contains(text, []byte("."))) {
 		text = strconv.AppendFloat(nil, f, 'f', -1, 64)
 	}
 	// An amount that happens to be whole must not make its column one of ints.

@@ -28,7 +28,7 @@ type parseSettings struct {
 	grid.Layout
 	Sheet       string   `xflow:"sheet" doc:"The sheet to read, or \"*\" for each one that is not hidden. Needed only where several could be meant."`
 	Merged      string   `xflow:"merged" default:"first" choices:"first,fill" doc:"Which of merged cells have the value: the first, or with \"fill\" all of them."`
-	AsShown     bool     `xflow:"as_shown" default:"true" doc:"Read a number or a date in a column that types makes text as the spreadsheet shows it, such as 00042. Otherwise it is read as it is stored."`
+	AsShown     bool     `xflow:"as_shown" doc:"Read a number or a date in a column that types makes text as the spreadsheet shows it, such as 00042. Otherwise it is read as it is stored."`
 	MaxUnpacked sdk.Size `xflow:"max_unpacked" default:"2147483648" doc:"The most that a workbook may hold once it is unpacked, and its shared texts are written out."`
 }
 
@@ -121,9 +121,9 @@ func (s parseSettings) describe(b *book, w worksheet) (records.Sheet, error) {
 	if s.AsShown {
 		// Sheet has passed the names.
 		names, first, _ := top.Names()
-		v.shown = make([]bool, first)
+		v.shown = make([]showing, first)
 		for _, name := range names {
-			v.shown = append(v.shown, s.Declared(name) == sdk.TypeText)
+			v.shown = append(v.shown, s.showing(name))
 		}
 	}
 	// The sheet refers to top, but has no more use for these.

@@ -23,8 +23,8 @@ type rows struct {
 	kept, value []byte
 	// ended is set once the rows' parent element has closed.
 	ended bool
-	// shown marks the columns, from 0, that are read as a spreadsheet shows them.
-	shown  []bool
+	// shown says how each column, from 0, is read.
+	shown  []showing
 	filler filler
 }
 
@@ -149,8 +149,8 @@ func (r *rows) cell(start xml.StartElement) error {
 		} else {
 			record.Cells[column-1], fault = r.typed(kind, l, formula)
 		}
-		if fault == nil && column <= len(r.shown) && r.shown[column-1] {
-			record.Cells[column-1] = r.show(record.Cells[column-1], l)
+		if fault == nil && column <= len(r.shown) && r.shown[column-1] != showNone {
+			record.Cells[column-1] = r.show(record.Cells[column-1], l, r.shown[column-1])
 		}
 	case formula:
 		fault = errors.New("the cell has a formula with no stored result: open the workbook in a spreadsheet and save it")

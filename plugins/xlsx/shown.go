@@ -2,13 +2,48 @@ package xlsx
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/xflow-etl/xflow/plugins/kit/names"
 	"github.com/xflow-etl/xflow/plugins/kit/records"
 	"github.com/xflow-etl/xflow/plugins/xlsx/internal/numfmt"
 	"github.com/xflow-etl/xflow/sdk"
 )
+
+// A showing says which cells of a column are read as a spreadsheet shows them.
+type showing uint8
+
+const (
+	showNone showing = iota
+	showAll
+	// showExact is for a key, whose values must stay apart.
+	showExact
+)
+
+func (s parseSettings) showing(column string) showing {
+	switch {
+	case s.Declared(column) != sdk.TypeText:
+		return showNone
+	case slices.ContainsFunc(s.Key, func(key string) bool { return names.Alike(key, column) }):
+		return showExact
+	}
+	return showAll
+}
+
+// keepsDigits reports whether shown has just the digits of a whole number, after any zeros.
+func keepsDigits(shown string, stored []byte) bool {
+	digits := strings.Map(func(r rune) rune {
+		if r < '0' || r > '9' {
+			return -1
+		}
+		return r
+	}, shown)
+	scaled := strings.ContainsAny(shown, ".%") || strings.Contains(shown, "E+")
+	return !scaled && digits != "" && strings.TrimLeft(digits, "0") == string(bytes.TrimLeft(stored, "0"))
+}
 
 // builtInCodes holds the numbered formats that are the same in every country. The others,
 // such as the short date 14 and the currencies, show what the reader's own settings say.
@@ -35,7 +70,7 @@ func (b *book) format(code string) numfmt.Format {
 
 // show returns a cell as the text that a spreadsheet shows, or as it is if that cannot be told.
 // r.value is what the cell stores.
-func (r *rows) show(cell records.Cell, l look) records.Cell {
+func (r *rows) show(cell records.Cell, l look, how showing) records.Cell {
 	var shown string
 	var ok bool
 	switch {
@@ -47,7 +82,7 @@ func (r *rows) show(cell records.Cell, l look) records.Cell {
 	case l.day || l.clock:
 		shown, ok = r.showMoment(cell, l)
 	}
-	if !ok {
+	if !ok || (how == showExact && !keepsDigits(shown, cell.Text)) {
 		return cell
 	}
 	from := len(r.kept)

@@ -15,7 +15,7 @@ type view struct {
 	worksheet
 	// merges are the ranges to fill, and shown marks the columns to read as they are shown.
 	merges []merge
-	shown  []bool
+	shown  []showing
 }
 
 func (v *view) open(records.Position) (records.Reader, error) {
