@@ -115,6 +115,10 @@ func (s *scout) give(r *records.Record, w *walker) error {
 		}
 	}
 	if s.done || s.start > w.offset() {
+		if r.Fault == nil {
+			r.Fault = fmt.Errorf("the record is not within <%s>: start the path in inherit at an element that holds the record", s.ancestor)
+			r.Column = s.values[0].index + 1
+		}
 		return nil
 	}
 	ancestors := 0

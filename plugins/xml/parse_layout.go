@@ -35,7 +35,7 @@ func (l *layout) nameOf(s *shape) string {
 
 // add gives columns to s and its parts. path is empty for the record itself.
 func (l *layout) add(s *shape, path, prefixes string) {
-	if s.hasText || (len(s.parts) == 0 && path != "") {
+	if s.hasText || (!s.hasWrittenParts && path != "") {
 		s.column = l.addColumn(cmp.Or(path, l.nameOf(s)), sdk.TypeText, prefixes)
 	}
 	for _, p := range s.parts {
@@ -73,16 +73,19 @@ func (l *layout) addColumn(name string, t sdk.Type, prefixes string) (column int
 	return len(l.columns)
 }
 
-// numberRepeats tells columns of one name apart. The one with no prefix keeps the name, and
-// the rest follow in the order of theirs, so that the order within a document does not count.
+// numberRepeats tells columns of one name apart. The one with no prefix keeps the name
+// wherever it stands, and the rest follow in the document's order.
 func (l *layout) numberRepeats() {
-	order := make([]int, len(l.columns))
-	for i := range order {
-		order[i] = i
+	var bare, prefixed []int
+	for i, prefixes := range l.prefixes {
+		if prefixes == "" {
+			bare = append(bare, i)
+		} else {
+			prefixed = append(prefixed, i)
+		}
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(l.prefixes[a], l.prefixes[b]) })
 	taken := map[string]bool{}
-	for _, i := range order {
+	for _, i := range slices.Concat(bare, prefixed) {
 		c := &l.columns[i]
 		plain := c.Name
 		for n := 2; taken[c.Name]; n++ {

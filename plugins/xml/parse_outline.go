@@ -20,6 +20,8 @@ type shape struct {
 	byName, byAttribute map[string]*shape
 	// hasText is set if any has more than white space, and repeats if a parent has two.
 	hasText, repeats bool
+	// hasWrittenParts is set if any has a part that is not just a default of the DOCTYPE.
+	hasWrittenParts bool
 	// met counts the elements; parent is the parent's count when the last was met.
 	met, parent int64
 	// column counts from 1, and is 0 if the shape has none of its own.
@@ -68,13 +70,15 @@ func outline(w *walker, named path, log *slog.Logger) (*shape, error) {
 		switch w.kind {
 		case kindStart:
 			if unnamed || s != top {
+				s.hasWrittenParts = true
 				s = o.part(s, w.name, false)
 			} else if others++; w.at(named) {
 				s = o.part(s, localName(w.name), false)
 			}
-			for _, a := range w.attributes {
+			for i, a := range w.attributes {
 				if s != top && isData(a.name) {
 					o.part(s, a.name, true)
+					s.hasWrittenParts = s.hasWrittenParts || i < len(w.attributes)-w.defaults
 				}
 			}
 			path = append(path, s)
@@ -106,7 +110,7 @@ func outline(w *walker, named path, log *slog.Logger) (*shape, error) {
 // children returns the elements that have parts, and those that hold only text.
 func (s *shape) children() (branches, leaves []*shape) {
 	for _, p := range s.parts {
-		if len(p.parts) > 0 {
+		if p.hasWrittenParts {
 			branches = append(branches, p)
 		} else if !p.attribute {
 			leaves = append(leaves, p)

@@ -21,6 +21,7 @@ const invoices = `<Batch day="5" xmlns:c="urn:c">
 
 func TestAnInvoiceWithItsLines(t *testing.T) {
 	const one = `<t><r><l>1</l></r></t>`
+	const outside = ": the record is not within <r>: start the path in inherit at an element that holds the record"
 	lines := sdktest.Settings{"records": "Invoice/Line", "repeated": "json"}
 	inherit := func(entries ...string) sdktest.Settings { return sdktest.Settings{"records": "l", "inherit": entries} }
 	rt.Run(t, Parse(), []rt.Case{
@@ -39,7 +40,8 @@ text:"B" null null json:[{"n":"1","Tag":[null]}] null`},
 			`aside line 1 [l] text:"1" text:"[\"&x;\",\"\"]": &x; is not one of XML's five entities, nor declared within the document`},
 		{Name: "no such ancestor", Settings: inherit("x/@id"), File: one, Want: `refused: inherit names the ancestor "x", which the document lacks`},
 		{Name: "outside the ancestor", Settings: inherit("r/@id"), File: `<t><l>1</l><r id="a"><l>2</l></r><l>3</l></t>`,
-			Want: "l:text r.id:text\n" + `text:"1" null` + "\n" + `text:"2" text:"a"` + "\n" + `text:"3" null`},
+			Want: "l:text r.id:text\n" + `text:"2" text:"a"` + "\n" + `aside line 1 [r.id] text:"1" null` + outside + "\n" + `aside line 1 [r.id] text:"3" null` + outside},
+		{Name: "beside the ancestor", Settings: inherit("r/no"), File: `<t><r><no>7</no></r><l>1</l></t>`, Want: "l:text r.no:text\n" + `aside line 1 [r.no] text:"1" null` + outside},
 		{Name: "two values", Settings: inherit("r/a"), File: `<r><a>1</a><l/><a>2</a><l>x</l></r>`, Want: "l:text r.a:text\n" +
 			strings.TrimSuffix(`aside line 1 [r.a] text:"" text:"1": it comes more than once in <r>, so inherit could mean either
 aside line 1 [r.a] text:"x" text:"1": it comes more than once in <r>, so inherit could mean either`, "\n")},
@@ -53,11 +55,11 @@ aside line 1 [r.a] text:"x" text:"1": it comes more than once in <r>, so inherit
 	}
 }
 
-func TestNamesDoNotDependOnOrder(t *testing.T) {
+func TestTheNameWithNoPrefixComesFirst(t *testing.T) {
 	const file = `<t><r><z:a>1</z:a><m:a>2</m:a><a>3</a></r></t>`
 	const row = "\n" + `text:"1" text:"2" text:"3"`
 	rt.Run(t, Parse(), []rt.Case{
-		{Name: "numbered", File: file, Want: "a_3:text a_2:text a:text" + row},
+		{Name: "numbered", File: file, Want: "a_2:text a_3:text a:text" + row},
 		{Name: "prefixes", Settings: sdktest.Settings{"prefixes": true}, File: file, Want: "z:a:text m:a:text a:text" + row},
 	})
 }
@@ -87,4 +89,14 @@ func TestEntitiesCannotGrowWithoutBound(t *testing.T) {
 	if r := rt.Once(t, Parse(), nil, []byte("<!DOCTYPE t ["+subset+"]><t><r><a>&e12;</a></r></t>")); !errors.Is(r.Err, errGrowth) {
 		t.Error(r)
 	}
+}
+
+func TestDefaultsTakeNoColumnAway(t *testing.T) {
+	const doctype = `<!DOCTYPE t [<!ATTLIST a u CDATA "kg">]>`
+	const want = "a:text a.u:text b:text\n" + `text:"" text:"kg" text:"1"`
+	rt.Run(t, Parse(), []rt.Case{
+		{Name: "in a record", File: doctype + `<t><r><a/><b>1</b></r></t>`, Want: want},
+		{Name: "in the root", File: doctype + `<t><a/><b>1</b></t>`, Want: want},
+		{Name: "written", File: doctype + `<t><r><a u="g"/><b>1</b></r></t>`, Want: "a.u:text b:text\n" + `text:"g" text:"1"`},
+	})
 }

@@ -22,6 +22,8 @@ type walker struct {
 	starts []int
 	// doctype is nil unless the document declares entities or attributes.
 	doctype *doctype
+	// defaults counts the last attributes of the latest start, which doctype has supplied.
+	defaults int
 }
 
 func newWalker(text *charsets.Text) (*walker, error) {
@@ -70,7 +72,9 @@ func (w *walker) applyDoctype() (err error) {
 	}
 	w.doctype.read = w.offset()
 	if w.kind == kindStart {
+		written := len(w.attributes)
 		w.attributes, err = w.doctype.withDefaults(w.name, w.attributes)
+		w.defaults = len(w.attributes) - written
 	}
 	return err
 }
