@@ -49,17 +49,37 @@ func TestHeadersOfSeveralRows(t *testing.T) {
 }
 
 func TestOrdinaryFilesNeedNoSetting(t *testing.T) {
-	const wide = "the row has 2 fields, but the header has 1; set header_line if that is a title, or delimiter if this is one value"
 	rt.Run(t, Parse(), []rt.Case{
 		{Name: "a name twice", File: "sum;cur;rest;cur;cur_2;cur\n1;2;3;4;5;6\n", Want: texts("sum|cur|rest|cur_3|cur_2|cur_4", "1|2|3|4|5|6")},
 		{Name: "the key twice", Settings: sdktest.Settings{"key": []string{"ID"}}, File: "id,a,id\n",
 			Want: `refused: line 1: the header names "id" twice: set columns to name them, header_rows if it has several rows, or header_line if it is not the header`},
-		{Name: "long remarks", File: strings.Repeat("# note\n", 700) + "a;b\n1;2\n", Want: texts("a|b", "1|2")},
 		{Name: "rows that start with a hash", File: "#,b\n#1,x\n#2,y\nall,2\n", Want: texts("#|b", "#1|x", "#2|y", "all|2")},
-		{Name: "a list", File: "address\nMill Lane\nOld Farm, Northfield\nHigh Street, 12\n",
-			Want: texts("address", "Mill Lane") + "\n" + `aside line 3 [] text:"Old Farm, Northfield": ` + wide + "\n" + `aside line 4 [] text:"High Street, 12": ` + wide},
+		{Name: "a short table", File: "Report\nStation 5\nid, ph\n1, 7\n", Want: texts("id|ph", "1|7")},
+		{Name: "indented text", File: "a\tb\n1\t\"steps:\n\tdo this\"\n", Want: texts("a|b", "1|steps:\n\tdo this")},
 		{Name: "two titles", File: "Readings\nMay\na, b\n1, 2\n3, 4\nend\n",
 			Want: texts("a|b", "1|2", "3|4") + "\n" + `aside line 6 [] text:"end" null: the row has only 1 of the header's 2 fields; pad = true fills such rows with nulls`},
+	})
+}
+
+func TestDoubtfulHeadersAreRefused(t *testing.T) {
+	const list = "address\nMill Lane\nOld Farm, Northfield\nHigh Street, 12\n"
+	const twice = " twice, and the row below has no number or date: set header_line if this is the whole header, header_rows if it has more rows, or header = false"
+	const short = " null: the row has only 1 of the header's 2 fields; pad = true fills such rows with nulls"
+	remarks, first := strings.Repeat("# note\n", 60)+"a;b\n1;2\n", sdktest.Settings{"header_line": 1}
+	rt.Run(t, Parse(), []rt.Case{
+		{Name: "remarks", File: remarks,
+			Want: `refused: line 1: every row in which the header is looked for starts with "#": set comment = "#" to skip such lines, or header_line if they are rows`},
+		{Name: "remarks and comment", Settings: sdktest.Settings{"comment": "#"}, File: remarks, Want: texts("a|b", "1|2")},
+		{Name: "a table of hashes", File: "#,b\n" + strings.Repeat("#1,x\n", 60), Want: texts("#|b", slices.Repeat([]string{"#1|x"}, 60)...)},
+		{Name: "a list", File: list, Want: "refused: line 3: this may be a header below a title, or a value in a file of one column: set header_line to 3 or to 1"},
+		{Name: "no list", Settings: sdktest.Settings{"header_line": 3}, File: list, Want: texts("Old Farm|Northfield", "High Street|12")},
+		{Name: "two footers", File: "Report\nMay\na, b\nx, 1\ny, 2\nend\nbye\n",
+			Want: texts("a|b", "x|1", "y|2") + "\n" + `aside line 6 [] text:"end"` + short + "\n" + `aside line 7 [] text:"bye"` + short},
+		{Name: "two rows of names", File: "site,up,down,up,down\n,ph,ph,nh3,nh3\nS1,1,2,3,4\n", Want: `refused: line 1: the header names "up"` + twice},
+		{Name: "no header", File: "Ann,Paris,Ann\nBob,Rome,Cy\n", Want: `refused: line 1: the header names "Ann"` + twice},
+		{Name: "placed", Settings: first, File: "a,b,a\nx,y,z\n", Want: texts("a|b|a_2", "x|y|z")},
+		{Name: "blank", Settings: rt.With(first, "header_rows", 2), File: ",\nsite,ph\nS1,7\n", Want: "refused: line 1: header_line names a line with no names, " +
+			"and the next row is on line 2: set header_line to where the header starts, and count header_rows and skip_rows from there"},
 	})
 }
 
@@ -89,6 +109,9 @@ func TestNotations(t *testing.T) {
 		{Name: "signs", Settings: money, File: "n\tt\n$1,234\t$\n-US$ 5.25\t\n($7)\t\n8元\t\n1$2\t\n",
 			Want: "n:decimal t:text\n" + `decimal:1234 text:"$"` + "\ndecimal:-5.25 null\ndecimal:-7 null\ndecimal:8 null\n" +
 				`aside line 6 [n] text:"1$2" null: "1$2" is not a decimal; list its sign in currency to drop it`},
+		{Name: "a point after letters", Settings: rt.With(rt.Types("n", "decimal"), "currency", []string{"Rs", "kr", "kr.", "$"}), File: "n\nRs.500\nkr.500\n$.5\n",
+			Want: "n:decimal\ndecimal:500\ndecimal:0.5\n" +
+				`aside line 2 [n] text:"Rs.500": the mark after Rs in "Rs.500" may end the sign or start a fraction: list "Rs." in currency if it ends the sign`},
 		{Name: "marks behind signs", Settings: money, File: "n;t\n1.234 €;\n7,5\u00a0€;\n", Want: "n:decimal t:text\ndecimal:1234 null\ndecimal:7.5 null"},
 		{Name: "date", Settings: dated("date", "%d%m%y"), File: "d,t\n050126,\n ,x\n2026-01-05,\n",
 			Want: "d:date t:text\ndate:2026-01-05 null\n" + `null text:"x"` + "\n" + `aside line 4 [d] text:"2026-01-05" null: "2026-01-05" is not a date of the form "%d%m%y", which date_formats gives`},

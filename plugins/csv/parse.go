@@ -104,8 +104,8 @@ func (s parseSettings) cut(in *records.Input) ([]records.Sheet, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Delimiter == "" && f.delimiter == "," && isList(top) {
-		top.Header = 0
+	if err := s.checkGuess(top, f.delimiter); err != nil {
+		return nil, err
 	}
 	if len(top.Rows) > 0 && s.Header {
 		f.spaced = isSpaced(top.Rows[top.Header].Cells)

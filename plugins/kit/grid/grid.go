@@ -77,6 +77,8 @@ type Top struct {
 	key  []string
 	// places holds the number of each of Rows, from 1, among all rows.
 	places []int64
+	// numbered lists the names that Names has made for repeated ones.
+	numbered []string
 	// partial is set if more rows may follow, and titled if a header of several rows may start with a title.
 	partial, titled bool
 }
@@ -88,8 +90,7 @@ func (g Layout) Top(r records.Reader, s records.Settings) (top *Top, err error) 
 	top = &Top{grid: g, key: s.Key}
 	size := 0
 	var place int64
-	var remarks remarks
-	for len(top.Rows)-remarks.rows < mostRows+max(g.HeaderRows-1, 0)+g.SkipRows && size < mostBytes {
+	for len(top.Rows) < mostRows+max(g.HeaderRows-1, 0)+g.SkipRows && size < mostBytes {
 		var row *records.Record
 		if row, err = r.Next(); err != nil {
 			break
@@ -102,7 +103,6 @@ func (g Layout) Top(r records.Reader, s records.Settings) (top *Top, err error) 
 		if row.Line < int64(g.HeaderLine) || isBlank(row.Cells) {
 			continue
 		}
-		remarks.add(row)
 		top.places = append(top.places, place)
 		kept := *row
 		kept.Cells = slices.Clone(row.Cells)
@@ -134,21 +134,8 @@ func (g Layout) Top(r records.Reader, s records.Settings) (top *Top, err error) 
 	return top, err
 }
 
-// remarks counts the rows at the start of a grid that begin with "#". A data portal writes
-// hundreds, so they do not count among those in which the header is looked for.
-type remarks struct {
-	rows, cells int
-	ended       bool
-}
-
-func (m *remarks) add(row *records.Record) {
-	const mostRows, mostCells = 1000, 4000
-	m.cells += len(row.Cells)
-	m.ended = m.ended || m.rows == mostRows || m.cells > mostCells || !bytes.HasPrefix(row.Cells[0].Text, []byte("#"))
-	if !m.ended {
-		m.rows++
-	}
-}
+// Partial reports whether more rows may follow Rows.
+func (t *Top) Partial() bool { return t.partial }
 
 // own replaces the text of each cell by a copy.
 func own(cells []records.Cell, clone func([]byte) []byte) {
@@ -269,6 +256,9 @@ func (t *Top) Sheet(in *records.Input, shape Shape, open func(records.Position) 
 	if above := len(t.Rows) - len(t.Body()); above > 0 {
 		after = t.Rows[above-1].Line
 		t.warnOfSkipped(in.Log)
+	}
+	if len(t.numbered) > 0 {
+		in.Log.Warn("names that the header repeats are numbered; set columns to name them", "columns", records.List(t.numbered))
 	}
 	if t.Header > 0 {
 		in.Log.Info("the lines above the header are skipped; set header_line if it is not the header", "line", t.Rows[t.Header].Line, "header", records.List(names))

@@ -111,6 +111,9 @@ func (t *Top) checkHeading() error {
 	switch {
 	case t.grid.headerRows() <= 1 && t.grid.SkipRows == 0:
 		return nil
+	case t.grid.HeaderLine > 0 && line != int64(t.grid.HeaderLine):
+		return records.AtLine(int64(t.grid.HeaderLine),
+			fmt.Errorf("header_line names a line with no names, and the next row is on line %d: set header_line to where the header starts, and count header_rows and skip_rows from there", line))
 	case t.titled:
 		return records.AtLine(line, errors.New("this may be a title or the header's first row: set header_line to the line where the header starts"))
 	case t.partial && len(t.Body()) == 0:
@@ -140,6 +143,7 @@ func (t *Top) checkWidth(width int) error {
 
 // numberRepeats renames the second "a" to "a_2". It refuses a repeat that casts doubt on the
 // header or the key: neighbours of one name most likely stand over a second row of names.
+// A repeat above a row with no number or date may do so too, or be a record of a file with no header.
 func (t *Top) numberRepeats(list []string) error {
 	taken := map[string]bool{}
 	for _, name := range list {
@@ -148,6 +152,9 @@ func (t *Top) numberRepeats(list []string) error {
 	header := t.Rows[t.Header]
 	placed := t.grid.HeaderLine > 0 || t.grid.headerRows() > 1
 	hasData := slices.ContainsFunc(header.Cells, isData)
+	body := t.Body()
+	aboveNames := t.grid.HeaderLine == 0 && len(body) > 0 && !slices.ContainsFunc(body[0].Cells, isData)
+	t.numbered = nil
 	counts := map[string]int{}
 	previous := ""
 	for i, name := range list {
@@ -161,11 +168,16 @@ func (t *Top) numberRepeats(list []string) error {
 			return records.AtLine(header.Line, fmt.Errorf(
 				"the header names %q twice: set columns to name them, header_rows if it has several rows, or header_line if it is not the header", name))
 		}
+		if aboveNames {
+			return records.AtLine(header.Line, fmt.Errorf(
+				"the header names %q twice, and the row below has no number or date: set header_line if this is the whole header, header_rows if it has more rows, or header = false", name))
+		}
 		for taken[name+"_"+strconv.Itoa(counts[name])] {
 			counts[name]++
 		}
 		list[i] = name + "_" + strconv.Itoa(counts[name])
 		taken[list[i]] = true
+		t.numbered = append(t.numbered, list[i])
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/ncruces/go-strftime"
 
@@ -72,11 +73,20 @@ func currencyNotation(signs []string) notation {
 		for _, sign := range signs {
 			before, after, found := bytes.Cut(text, []byte(sign))
 			if found && bytes.ContainsFunc(before, unicode.IsDigit) != bytes.ContainsFunc(after, unicode.IsDigit) {
+				if last, _ := utf8.DecodeLastRuneInString(sign); unicode.IsLetter(last) && startsWithFraction(after) {
+					return nil, fmt.Errorf("the mark after %s in %s may end the sign or start a fraction: list %q in currency if it ends the sign",
+						sign, convert.Quote(text), sign+string(after[:1]))
+				}
 				return slices.Concat(bytes.TrimSpace(before), bytes.TrimSpace(after)), nil
 			}
 		}
 		return text, nil
 	}
+}
+
+// startsWithFraction reports whether text has a decimal mark first, and digits after it.
+func startsWithFraction(text []byte) bool {
+	return bytes.IndexAny(text, ".,") == 0 && bytes.ContainsFunc(text, unicode.IsDigit)
 }
 
 // withCurrencyHint names the setting in the refusal of a number that has a currency sign.
