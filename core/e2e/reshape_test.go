@@ -225,3 +225,24 @@ func TestBatchesAreSmallerWhereRowsMultiply(t *testing.T) {
 		}
 	}
 }
+
+func TestTablesThatAreExplodedIntoOneKeepEachOthersRows(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"", `mode = "copy"`} {
+		w := newWorld(t, "")
+		source, target := w.database("sqlite", "source"), w.database("sqlite", "target")
+		source.exec(`CREATE TABLE orders (id integer PRIMARY KEY, items json)`, `INSERT INTO orders VALUES (1, '[{"sku":"x"}]')`,
+			`CREATE TABLE returns (id integer PRIMARY KEY, items json)`, `INSERT INTO returns VALUES (2, '[{"sku":"y"}]')`,
+			`CREATE TABLE parts (id integer, position integer, sku text, PRIMARY KEY (id, position))`, `INSERT INTO parts VALUES (3, 1, 'z')`)
+		w.write("main.hcl", pipeline("p", source.block("extract", mode), `transform "explode" {
+				tables = ["orders", "returns"]
+				column = "items"
+				table  = "parts"
+				fields = ["sku"]
+			}`, target.block("load", "create = true")))
+		w.once(0)
+		w.command(0, "verify", "p", "--repair")
+		target.has(`SELECT sku FROM parts ORDER BY 1`, "x;y;z")
+		w.contains(w.command(0, "cutover", "p", "--quiet-period", "0s"), "parts (of returns)")
+	}
+}

@@ -12,7 +12,7 @@ import (
 func judge(reports []verify.TableReport) (tables []Table, err error) {
 	var differing int64
 	for _, r := range reports {
-		t := Table{Load: r.Load, Name: r.Table, Tally: r.Source}
+		t := Table{Load: r.Load, Name: r.TallyName(), Tally: r.Source}
 		differing += r.Differing
 		switch {
 		case r.Skipped == verify.NoTables:

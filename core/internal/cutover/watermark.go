@@ -70,8 +70,8 @@ func (m watermark) checkSame(later watermark, copies bool) error {
 func checkTallies(reports []verify.TableReport, now map[string]verify.Tally) error {
 	compared := map[string]bool{}
 	for _, r := range reports {
-		compared[r.Table] = true
-		if r.Skipped != verify.NoTables && now[r.Table] != r.Source {
+		compared[r.TallyName()] = true
+		if r.Skipped != verify.NoTables && now[r.TallyName()] != r.Source {
 			return written("table %q has changed meanwhile", r.Table)
 		}
 	}

@@ -1,10 +1,12 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
+	"github.com/xflow-etl/xflow/internal/names"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
@@ -29,10 +31,10 @@ func (v *Verifier) shaperOf(p product) *shaper {
 	return s
 }
 
-// hasTwin reports whether a table that a transform adds is also made of another of the source's, whose rows
-// a repair must leave.
+// hasTwin reports whether a product's table also gets rows from another of the source's tables, which
+// a repair must leave. Either may be the source's own table of that name.
 func (v *Verifier) hasTwin(ctx context.Context, p product) (bool, error) {
-	if p.name == p.source.Name {
+	if len(v.Sender.Transforms()) == 0 || p.table.Name == "" {
 		return false, nil
 	}
 	for _, other := range v.tables {
@@ -43,18 +45,35 @@ func (v *Verifier) hasTwin(ctx context.Context, p product) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if slices.ContainsFunc(list, func(q product) bool { return q.table.Name == p.table.Name }) {
+		if slices.ContainsFunc(list, func(q product) bool { return names.Alike(q.table.Name, p.table.Name) }) {
 			return true, nil
 		}
 	}
 	return false, nil
 }
 
-// Shape returns a table as the transforms make it, by its name in a report. The source's tables
+// tallyName tells a product's tally from those of its twins, which have its name.
+func (v *Verifier) tallyName(ctx context.Context, p product) (string, error) {
+	if p.name == p.source.Name {
+		return p.name, nil
+	}
+	twinned, err := v.hasTwin(ctx, p)
+	if err != nil || !twinned {
+		return p.name, err
+	}
+	return p.twinName(), nil
+}
+
+func (p product) twinName() string { return fmt.Sprintf("%s (of %s)", p.name, p.source.Name) }
+
+// TallyName returns the name under which a cut-over tells of the table. No other of the load has it.
+func (r TableReport) TallyName() string { return cmp.Or(r.tallyName, r.Table) }
+
+// Shape returns a table as the transforms make it, by its [TableReport.TallyName]. The source's tables
 // are as the last comparison found them, but for those among newer.
 func (v *Verifier) Shape(ctx context.Context, name string, newer []sdk.Table) (sdk.Table, error) {
 	for _, source := range v.tables {
-		named := func(p product) bool { return p.name == name }
+		named := func(p product) bool { return p.name == name || p.twinName() == name }
 		if !slices.ContainsFunc(v.products[source.Name], named) {
 			continue
 		}

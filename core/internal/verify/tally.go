@@ -53,7 +53,7 @@ func (r *Result) noteScans(source, target Answer) {
 	r.Source, r.Target = source.tally(), target.tally()
 }
 
-// Retally reads the source's tables again, and returns the tally of each by its name.
+// Retally reads the source's tables again, and returns the tally of each by its [TableReport.TallyName].
 func (v *Verifier) Retally(ctx context.Context) (map[string]Tally, error) {
 	v.scanner = v.Sender.Scanner()
 	defer v.scanner.Close()
@@ -67,7 +67,11 @@ func (v *Verifier) Retally(ctx context.Context) (map[string]Tally, error) {
 			return nil, err
 		}
 		for _, p := range products {
-			if tallies[p.name], err = v.tally(ctx, p); err != nil {
+			name, err := v.tallyName(ctx, p)
+			if err != nil {
+				return nil, err
+			}
+			if tallies[name], err = v.tally(ctx, p); err != nil {
 				return nil, err
 			}
 		}

@@ -42,6 +42,8 @@ type TableReport struct {
 	proven bool
 	// left is the drift that was last seen.
 	left Counts
+
+	tallyName string
 }
 
 // SourceTable returns the name of the table that was read.
@@ -130,6 +132,9 @@ func (v *Verifier) report(ctx context.Context, load *config.Block, source sdk.Ta
 		if p.name != source.Name {
 			r.MadeOf = source.Name
 		}
+		if r.tallyName, err = v.tallyName(ctx, p); err != nil {
+			return reports, fmt.Errorf("table %q: %w", r.Table, err)
+		}
 		r.Rows = []Difference{}
 		if err := v.compare(ctx, &r, load, p); errors.Is(err, service.ErrCannotScan) {
 			r.Skipped = NoTables
@@ -200,7 +205,11 @@ func (v *Verifier) open(ctx context.Context, load *config.Block, made product) (
 		Claimed: v.Reclaim || v.Route.Pipeline.TwoWay(),
 	}
 	if v.Tallies {
-		c.scanning = Ask{Checksum: true, Cutover: v.Cutover, Name: made.name}
+		name, err := v.tallyName(ctx, made)
+		if err != nil {
+			return nil, err
+		}
+		c.scanning = Ask{Checksum: true, Cutover: v.Cutover, Name: name}
 	}
 	return &pairing{comparison: c, ours: ours, theirs: theirs}, nil
 }
