@@ -135,3 +135,36 @@ func TestCopyThatEndsLeavesAnothersPosition(t *testing.T) {
 	w.exits(slow, 0)
 	w.keepsNothingOfCopies(pg)
 }
+
+func TestCopyGoesOnOnlyIfWhatHadArrivedIsThere(t *testing.T) {
+	w := newCopyWorld(t)
+	pg := w.database("postgres", "")
+	w.write("in/a.csv", "n\n1\nx\n")
+	w.write("in/b.csv", "n\n2\n")
+	args := []string{"copy", "in", pg.address, "--type", "n=int"}
+	w.command(3, args...)
+	w.command(3, args...)
+	pg.exec(`DROP TABLE b`)
+	w.contains(w.command(2, args...), `"b" had received data`, "--restart")
+}
+
+func TestSecondFileDoesNotReplaceTheFirstUnderOneName(t *testing.T) {
+	w := newCopyWorld(t)
+	w.write("main.hcl", pipeline("p", `extract "folder" {
+			path   = "in"
+			settle = "0s"
+			after  = "delete"
+		}`, `load "folder" {
+			path = "out"
+			name = "x"
+		}`))
+	for _, version := range []string{"first", "second"} {
+		w.write("in/a", version)
+		w.once(0)
+	}
+	w.write("in/b", "other")
+	w.awaitOutput(w.start(), "would replace")
+	if got := w.read("out/x"); got != "second" || !w.exists("in/b") {
+		t.Errorf("x has %q, or b has gone", got)
+	}
+}

@@ -56,7 +56,7 @@ The source is only read. If the copy is stopped, the same command resumes it.`,
 	flags.StringArrayVar(&f.request.Tables, "table", nil, "a `table` to read, and may repeat (default: all); or the table that files fill (default: each file's name)")
 	flags.StringArrayVar(&f.request.Key, "key", nil, "a `column` that identifies a row, so that it replaces the target's; repeat it for several")
 	flags.BoolVar(&f.request.Append, "append", false, "add the rows to a table that has some already, although there is no key")
-	flags.StringVar(&f.request.Existing, "existing", "", "`replace` a file that is in the way, or keep both (default: refuse)")
+	flags.StringVar(&f.request.Existing, "existing", "", "`replace` a file that is in the way, or keep both; replace also lets rows replace those with the same primary key (default: refuse)")
 	flags.StringVar(&f.request.To, "to", "", "the `format` to write, where the extension does not tell: csv, jsonl, json, xml or xlsx")
 	f.reading.register(cmd, "another setting of the parser, as `NAME=VALUE`; or format.NAME=VALUE, or load.NAME=VALUE")
 	flags.BoolVar(&f.printHCL, "print-hcl", false, "print the pipeline for xflow run, and copy nothing")
@@ -136,6 +136,7 @@ func (a *app) copy(cmd *cobra.Command, f *copyFlags, plan *oneoff.Plan) (err err
 	announce(log, job, start)
 	if start != oneoff.Finished {
 		if err := a.runCopy(cmd, f, job, host); err != nil {
+			f.survey(cmd.Context(), log, job)
 			return err
 		}
 	}
@@ -143,6 +144,23 @@ func (a *app) copy(cmd *cobra.Command, f *copyFlags, plan *oneoff.Plan) (err err
 		return fmt.Errorf("all is copied, but: %w; run the same command again to finish", err)
 	}
 	return nil
+}
+
+// surveyPatience keeps a target that hangs from holding up a copy that has failed.
+const surveyPatience = 10 * time.Second
+
+// survey only warns of a failure, which leaves the job as a kill would.
+func (f *copyFlags) survey(ctx context.Context, log *slog.Logger, job *oneoff.Job) {
+	ctx, cancel := context.WithTimeout(ctx, surveyPatience)
+	defer cancel()
+	reader, end, err := f.run.plugins.startReader(ctx, log)
+	if err == nil {
+		defer end()
+		err = job.Survey(ctx, reader)
+	}
+	if err != nil {
+		log.Warn("could not note what has arrived at the target", "error", err)
+	}
 }
 
 func (f *copyFlags) open(ctx context.Context, plan *oneoff.Plan, host copyHost) (job *oneoff.Job, err error) {
@@ -203,7 +221,7 @@ func (a *app) runCopy(cmd *cobra.Command, f *copyFlags, job *oneoff.Job, host co
 	return exitError{exitAside, fmt.Errorf(`done, with %s set aside; the rest has arrived
   To see why:         xflow aside list %[2]s
   To have the rows:   xflow aside export %[2]s --out FOLDER
-  To retry them:      the same command, once the target or the flags are mended
-  To copy all again:  the same command with --restart, once the source is mended
+  To retry them:      the same command, once the target is mended
+  To copy all again:  the same command with --restart, once the source or the flags are mended
   To give them up:    the same command with --discard`, count(items, "item"), dir)}
 }

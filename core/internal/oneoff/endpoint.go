@@ -32,7 +32,8 @@ type endpoint struct {
 
 var (
 	servers      = map[string]string{"postgres": "postgres", "postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql"}
-	addressSigns = regexp.MustCompile(`(?i)://|:.*@|(password|pwd)\s*=`)
+	addressSigns = regexp.MustCompile(`(?i)://|:.*@|(pass(word|wd|phrase)?|pwd)\s*=`)
+	secretOption = regexp.MustCompile(`(?i)pass(word|wd|phrase|$)|pwd|secret|token`)
 )
 
 // LikeAddress reports whether text may be a URL or a connection string, even a mistyped one, and so must not be quoted.
@@ -81,7 +82,7 @@ func parseServer(role, plugin, address, variable string) (endpoint, error) {
 		u.User = url.User(u.User.Username())
 	}
 	for name := range options {
-		if strings.Contains(strings.ToLower(name), "password") {
+		if secretOption.MatchString(name) {
 			options.Del(name)
 			secret = true
 		}

@@ -15,12 +15,13 @@ import (
 	"strings"
 
 	"github.com/xflow-etl/xflow/core/internal/reading"
+	"github.com/xflow-etl/xflow/internal/disk"
 	"github.com/xflow-etl/xflow/internal/names"
 	"github.com/xflow-etl/xflow/sdk"
 )
 
-// A guard looks at both ends before a copy begins. It refuses one that would overwrite a file
-// or double rows unasked, and fails at once on a database that cannot be reached.
+// A guard looks at both ends before a copy begins. It refuses one that would overwrite a file,
+// or replace or double rows unasked, and fails at once on a database that cannot be reached.
 type guard struct {
 	*Plan
 	reader reading.Reader
@@ -28,8 +29,8 @@ type guard struct {
 	sent []sdk.Table
 }
 
-func (p *Plan) guard(ctx context.Context, r reading.Reader) error {
-	g := &guard{Plan: p, reader: r}
+func (g *guard) check(ctx context.Context) error {
+	p := g.Plan
 	if p.source.isDatabase() {
 		if err := g.findTables(ctx); err != nil {
 			return fmt.Errorf("SOURCE %s: %w", p.source, err)
@@ -91,10 +92,13 @@ func (g *guard) everySheet(f sourceFile) bool {
 	return f.format != "" && g.parseSettings(f.format).Values.Get("sheet") == "*"
 }
 
-func (g *guard) checkFiles(ctx context.Context) error {
+func (g *guard) checkFiles(ctx context.Context) error { return g.eachLanding(ctx, g.checkFree) }
+
+// eachLanding visits the names that files would have in the target folder. from is nil unless one file gives just that one.
+func (g *guard) eachLanding(ctx context.Context, visit func(name string, from *sourceFile) error) error {
 	if g.source.isDatabase() {
 		for _, t := range g.sent {
-			if err := g.checkFree(g.landsAs(t.Name+".table"), nil); err != nil {
+			if err := visit(g.landsAs(t.Name+".table"), nil); err != nil {
 				return err
 			}
 		}
@@ -107,7 +111,7 @@ func (g *guard) checkFiles(ctx context.Context) error {
 				return err
 			}
 			for _, t := range sheets {
-				if err := g.checkFree(stem(f.name)+"."+strings.ReplaceAll(t.Name, "/", "_")+"."+g.format, nil); err != nil {
+				if err := visit(stem(f.name)+"."+strings.ReplaceAll(t.Name, "/", "_")+"."+g.format, nil); err != nil {
 					return err
 				}
 			}
@@ -115,15 +119,17 @@ func (g *guard) checkFiles(ctx context.Context) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		return g.checkFree(g.landsAs(f.name), &f)
+		return visit(g.landsAs(f.name), &f)
 	})
 }
 
 // checkFree refuses a name that is taken, unless by the very file that would land there. from may be nil.
 func (g *guard) checkFree(name string, from *sourceFile) error {
 	path := filepath.Join(g.into, name)
-	if g.Existing == "replace" && g.source.isFolder() && strings.HasPrefix(path, g.dir+string(filepath.Separator)) {
-		return usageError("%s is part of SOURCE, and would be replaced", path)
+	if g.Existing == "replace" && g.source.isFolder() {
+		if _, inside := disk.Within(g.dir, filepath.Dir(path)); inside {
+			return usageError("%s is part of SOURCE, and would be replaced", path)
+		}
 	}
 	there, err := os.Lstat(path)
 	if g.Existing != "" || err != nil {
@@ -160,7 +166,7 @@ func (g *guard) checkTables(ctx context.Context) error {
 	if g.target.path != "" && g.target.info == nil {
 		return nil
 	}
-	if g.Append || len(g.Key) > 0 {
+	if len(g.Key) > 0 || (g.Append && g.Existing == "replace") {
 		// This only shows that it can be reached.
 		_, err := tablesOf(ctx, g.reader, g.target, map[string]any{"query": "SELECT 1 AS one", "key": []string{"one"}})
 		return err
@@ -178,12 +184,19 @@ func (g *guard) checkTables(ctx context.Context) error {
 	empty := map[string]bool{}
 	return g.eachArrival(ctx, existing, func(sent sdk.Table) error {
 		for _, t := range existing {
-			if !sameTable(sent.Name, t.Name) || empty[t.Name] || upserts(sent, t) {
+			if !sameTable(sent.Name, t.Name) || empty[t.Name] {
+				continue
+			}
+			replaces := upserts(sent, t)
+			if (replaces && g.Existing == "replace") || (!replaces && g.Append) {
 				continue
 			}
 			filled, err := target.hasRows(ctx, t.Name)
 			if err != nil {
-				return fmt.Errorf("cannot tell whether table %q has rows, which --append would add to: %w", t.Name, err)
+				return fmt.Errorf("cannot tell whether table %q has rows: %w", t.Name, err)
+			}
+			if filled && replaces {
+				return usageError("table %q has rows already, and these would replace those with the same key; give --existing replace, or --key, to allow that", t.Name)
 			}
 			if filled {
 				return usageError("table %q has rows already, and no key tells which of these are among them; give --key to replace those, or --append to add all", t.Name)

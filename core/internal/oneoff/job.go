@@ -18,6 +18,7 @@ import (
 
 	"github.com/xflow-etl/xflow/core/internal/reading"
 	"github.com/xflow-etl/xflow/internal/disk"
+	"github.com/xflow-etl/xflow/sdk"
 )
 
 // The files of a job's folder, beside the state folder.
@@ -58,6 +59,11 @@ type record struct {
 	// Source and Shape change with the source's files and with the request.
 	Source string `json:"source"`
 	Shape  string `json:"shape"`
+	// Sent names the tables of a source database.
+	Sent []string `json:"sent,omitempty"`
+	// Filled names the target's files, or its tables with rows, as last seen. Surveyed is set if nothing has run since.
+	Filled   []string `json:"filled,omitempty"`
+	Surveyed bool     `json:"surveyed,omitempty"`
 }
 
 // A Host does to a job's folder what the commands of those names do to any other.
@@ -153,10 +159,9 @@ func (j *Job) Prepare(ctx context.Context, r reading.Reader, restart bool) (Star
 	case phase == done && sameSource && sameShape:
 		return Finished, nil
 	case phase == copying && sameSource && sameShape:
-		return Resuming, j.writePipeline()
-	case phase == delivered && sameSource:
-		j.record.Shape = shape
-		if err := j.writePipeline(); err != nil {
+		return Resuming, j.goOn(ctx, r)
+	case phase == delivered && sameSource && sameShape:
+		if err := j.goOn(ctx, r); err != nil {
 			return 0, err
 		}
 		return Retrying, j.host.Retry(j.dir)
@@ -165,10 +170,30 @@ func (j *Job) Prepare(ctx context.Context, r reading.Reader, restart bool) (Star
 			return 0, err
 		}
 	}
-	if err := j.plan.guard(ctx, r); err != nil {
+	g := &guard{Plan: j.plan, reader: r}
+	if err := g.check(ctx); err != nil {
 		return 0, err
 	}
-	return Afresh, j.begin(ctx, shape)
+	return Afresh, j.begin(ctx, shape, g.sent)
+}
+
+// goOn readies an earlier copy for another run.
+func (j *Job) goOn(ctx context.Context, r reading.Reader) error {
+	g := j.guard(r)
+	// The flag may be new, and must not reach into the source.
+	if g.Existing == "replace" && g.source.isFolder() && !g.target.isDatabase() {
+		if err := g.checkFiles(ctx); err != nil {
+			return err
+		}
+	}
+	if err := j.checkFilled(ctx, g); err != nil {
+		return err
+	}
+	if err := j.writePipeline(); err != nil {
+		return err
+	}
+	j.record.Surveyed = false
+	return j.enter(j.record.Phase)
 }
 
 // checkRestart refuses to begin again unasked where that would lose items, or where no guard keeps it from doubling data.
@@ -180,14 +205,14 @@ func (j *Job) checkRestart() error {
 		return err
 	case items > 0:
 		return usageError("%s, and it has items set aside in %s; give --restart to drop them and copy everything again", changed, j.dir)
-	case j.plan.Append || j.plan.Existing == "keep":
+	case j.record.Phase == delivered || j.plan.Append || j.plan.Existing == "keep":
 		return usageError("%s, and part of it may have arrived; give --restart to copy everything again", changed)
 	}
 	return nil
 }
 
 // begin takes the place of any earlier copy. It keeps that one's name, so that a folder's load removes its partial files.
-func (j *Job) begin(ctx context.Context, shape string) error {
+func (j *Job) begin(ctx context.Context, shape string, sent []sdk.Table) error {
 	name := j.record.Pipeline
 	if j.record.Phase == none {
 		name = "copy-" + strings.ToLower(rand.Text()[:12])
@@ -198,6 +223,9 @@ func (j *Job) begin(ctx context.Context, shape string) error {
 		return err
 	}
 	j.record = record{Version: recordVersion, Pipeline: name, Begun: time.Now(), Source: j.plan.listing.stamp, Shape: shape}
+	for _, t := range sent {
+		j.record.Sent = append(j.record.Sent, t.Name)
+	}
 	if err := j.writePipeline(); err != nil {
 		return err
 	}

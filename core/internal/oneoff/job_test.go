@@ -107,6 +107,7 @@ func TestPasswordIsInNoPipelineOrError(t *testing.T) {
 	for address, sound := range map[string]bool{
 		"postgres://u:hunter2@h/d": true, "mariadb://u:hunter2@h:1/d": true, "postgresql://h/d?password=hunter2": true,
 		"postgres://h/d?sslPassword=hunter2&user=u": true, "postgres://u:a@hunter2@h/d": true, "postgres://h/d?pass%77ord=hunter2": true,
+		"mysql://h/d?pwd=hunter2": true, "mysql://h/d?Passwd=hunter2": true, "postgres://h/d?pass=hunter2": true, "host=h passwd=hunter2": false,
 
 		"postgres://u:12/hunter2@h/d": false, "postgres://u:12?hunter2@h/d": false, "mysql://u:12#hunter2@h/d": false, "postgres://u:hunter2%@h/d": false,
 		"postgres:/u:hunter2@h/d": false, "postgres:u:hunter2@h/d": false, "postgress://u:hunter2@h/d": false, "host=h password=hunter2": false,

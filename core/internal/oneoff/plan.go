@@ -30,6 +30,7 @@ type Request struct {
 	Tables []string
 	Shape
 	// Existing is the load's setting of that name. If it is empty, a file that is in the way is an error.
+	// At a database, "replace" allows rows to be replaced by their primary key.
 	Existing string
 	// Append allows adding rows to a table that has some, although no key tells which are there already.
 	Append bool
@@ -180,8 +181,8 @@ func (p *Plan) checkOptions() error {
 	switch {
 	case fromDatabase && (p.From != "" || len(p.Parse.Values)+len(p.Parse.Types) > 0):
 		return usageError("SOURCE is a database, so it takes no --from, --type, --charset, --sheet or other setting of a parser")
-	case toDatabase && (p.To != "" || p.Existing != "" || len(p.Format) > 0):
-		return usageError("TARGET is a database, so it takes no --to, --existing or --set format.NAME")
+	case toDatabase && (p.To != "" || p.Existing == "keep" || len(p.Format) > 0):
+		return usageError("TARGET is a database, so it takes no --to, --existing keep or --set format.NAME")
 	case !toDatabase && (len(p.Key)+len(p.Load) > 0 || p.Append):
 		return usageError("--key, --append and --set load.NAME need a database as TARGET")
 	case !fromDatabase && !toDatabase && len(p.Tables) > 0:

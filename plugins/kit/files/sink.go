@@ -54,6 +54,9 @@ func (s *Sink) Write(ctx context.Context, m sdk.Mark, b *sdk.Batch) error {
 	if len(b.Rows) > 0 {
 		return sdk.Invalid(errors.New(`it was sent records; add a block such as format "csv" {} to write them as files`))
 	}
+	if err := s.claimName(b); err != nil {
+		return err
+	}
 	files, err := group(renamed(b.Parts, s.settings.Name), s.env.SetAside)
 	if err != nil {
 		return err
