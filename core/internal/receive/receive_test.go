@@ -80,8 +80,8 @@ func (r *recipient) run() { r.ctx, r.stop = r.Go(r.stream.Run) }
 func (r *recipient) offer(numbers ...int) {
 	r.Helper()
 	for _, n := range numbers {
-		p := r.packets[n-1]
-		r.Check(r.stream.Offer(r.ctx, p, p.Recipients[0], func() { r.acked.Add(1) }))
+		p := *r.packets[n-1]
+		r.Check(r.stream.Offer(r.ctx, &p, p.Recipients[0], func() { r.acked.Add(1) }))
 	}
 }
 

@@ -123,7 +123,7 @@ func (s *Stream) Run(ctx context.Context) {
 }
 
 // Offer takes a checked data packet, or a fragment of one; me is this node among its recipients.
-// ctx is that of [Stream.Run]. Unless there is an error, ack is called, now or later.
+// The stream keeps p, and changes it. ctx is that of [Stream.Run]. Unless there is an error, ack is called, now or later.
 func (s *Stream) Offer(ctx context.Context, p *packet.Packet, me packet.Recipient, ack func()) error {
 	return s.inbox.offer(ctx, p, me, ack)
 }
