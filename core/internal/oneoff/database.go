@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 
 	"github.com/xflow-etl/xflow/core/internal/reading"
@@ -46,10 +47,10 @@ func (o onlooker) hasRows(ctx context.Context, table string) (found bool, err er
 		found = true
 		return errors.New("read enough")
 	})
-	if found {
-		return true, nil
+	if err != nil && !found {
+		return false, fmt.Errorf("cannot tell whether table %q has rows: %w", table, err)
 	}
-	return false, err
+	return found, nil
 }
 
 // scan gives a table's runs, or with no name an empty run of each table.

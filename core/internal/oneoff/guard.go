@@ -1,13 +1,10 @@
 package oneoff
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/xflow-etl/xflow/core/internal/reading"
+	"github.com/xflow-etl/xflow/core/internal/service"
 	"github.com/xflow-etl/xflow/internal/disk"
 	"github.com/xflow-etl/xflow/internal/names"
 	"github.com/xflow-etl/xflow/sdk"
@@ -146,20 +144,9 @@ func isSame(f sourceFile, path string, there fs.FileInfo) bool {
 	if there.Mode() != f.info.Mode().Perm() || there.Size() != f.info.Size() || !there.ModTime().Equal(f.info.ModTime()) {
 		return false
 	}
-	ours, errOurs := digest(f.path)
-	theirs, errTheirs := digest(path)
-	return errOurs == nil && errTheirs == nil && bytes.Equal(ours, theirs)
-}
-
-func digest(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	sum := sha256.New()
-	_, err = io.Copy(sum, f)
-	return sum.Sum(nil), err
+	ours, errOurs := service.Digest(f.path)
+	theirs, errTheirs := service.Digest(path)
+	return errOurs == nil && errTheirs == nil && ours == theirs
 }
 
 func (g *guard) checkTables(ctx context.Context) error {
@@ -193,7 +180,7 @@ func (g *guard) checkTables(ctx context.Context) error {
 			}
 			filled, err := target.hasRows(ctx, t.Name)
 			if err != nil {
-				return fmt.Errorf("cannot tell whether table %q has rows: %w", t.Name, err)
+				return err
 			}
 			if filled && replaces {
 				return usageError("table %q has rows already, and these would replace those with the same key; give --existing replace, or --key, to allow that", t.Name)

@@ -92,7 +92,7 @@ func (g *guard) filledTables(ctx context.Context) (list []string, err error) {
 			seen[t.Name] = true
 			filled, err := target.hasRows(ctx, t.Name)
 			if err != nil {
-				return fmt.Errorf("cannot tell whether table %q has rows: %w", t.Name, err)
+				return err
 			}
 			if filled {
 				list = append(list, t.Name)
