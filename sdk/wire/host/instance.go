@@ -199,7 +199,7 @@ func (in *Instance) exchange(ctx context.Context, input Data, rpc func(context.C
 	input = o.arena.lend(input)
 	room := o.arena.take()
 	defer func() {
-		abandoned := ended(ctx)
+		abandoned := ctx.Err() != nil
 		input.block.release(abandoned)
 		room.releaseRoom(abandoned)
 	}()
