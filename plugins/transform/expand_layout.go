@@ -137,7 +137,9 @@ func describeRows(d *ddl.Table, t sdk.Table, beside bool) {
 	})
 	if beside {
 		d.Origin = t.Name
-		d.Checks, d.ForeignKeys, d.Omitted = nil, nil, nil
+		d.Checks = nil
+		d.ForeignKeys = nil
+		d.Omitted = nil
 	}
 	if len(t.Key) == 0 {
 		return
